@@ -1,0 +1,1 @@
+"""Numerical work on moments and densities. Knows no theorem."""
