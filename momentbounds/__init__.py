@@ -1,0 +1,1 @@
+"""A calculator for moment-based domain-adaptation bounds."""

@@ -1,0 +1,1 @@
+"""The public functions: here paths and frames become named blocks of numbers."""

@@ -1,0 +1,1 @@
+"""Result types, errors and rounding to the safe side."""

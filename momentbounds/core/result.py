@@ -1,0 +1,63 @@
+"""What every result can do: print, render in Jupyter and turn into strict JSON."""
+
+import dataclasses
+import enum
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from momentbounds.core.render import to_html, to_text
+from momentbounds.core.report import Block
+
+
+class Result:
+    """Base of the frozen dataclasses that public functions return."""
+
+    #: Properties that `to_dict` lists after the fields.
+    _derived: ClassVar[tuple[str, ...]] = ()
+
+    def report(self) -> list[Block]:
+        """The blocks of the printed form."""
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        """The public fields as strict JSON data. Infinity is "inf", and NaN is None."""
+        return _fields(self)
+
+    def __str__(self) -> str:
+        return to_text(self.report())
+
+    def _repr_html_(self) -> str:
+        return to_html(self.report())
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    names = [field.name for field in dataclasses.fields(record) if not field.name.startswith("_")]
+    names += getattr(record, "_derived", ())
+    return {name: json_data(getattr(record, name)) for name in names}
+
+
+def json_data(value: Any) -> Any:
+    """`value` in the types that strict JSON has."""
+    if isinstance(value, enum.Enum):
+        return json_data(value.value)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        if math.isnan(value):
+            return None
+        return float(value) if math.isfinite(value) else str(float(value))
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if dataclasses.is_dataclass(value):
+        return _fields(value)
+    if isinstance(value, Mapping):
+        return {str(key): json_data(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        return json_data(value.tolist())
+    if isinstance(value, list | tuple):
+        return [json_data(item) for item in value]
+    return str(value)

@@ -1,0 +1,67 @@
+"""Rounding to the safe side, in floats and in print."""
+
+import math
+from collections.abc import Callable
+from decimal import (
+    MAX_EMAX,
+    MIN_EMIN,
+    ROUND_CEILING,
+    ROUND_FLOOR,
+    ROUND_HALF_EVEN,
+    Context,
+    Decimal,
+)
+from typing import Literal, Self
+
+Side = Literal["up", "down", "nearest"]
+
+_MODES = {"up": ROUND_CEILING, "down": ROUND_FLOOR, "nearest": ROUND_HALF_EVEN}
+
+
+def decimal_context(side: Side, digits: int) -> Context:
+    """Decimal arithmetic that rounds to `side` and practically never overflows."""
+    return Context(prec=digits, rounding=_MODES[side], Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
+
+
+class Rounded(float):
+    """A float on a known side of the true value. So are the digits that `repr` prints.
+
+    `decimal` holds the figure on the same side with a far wider range, so a value that
+    overflows to `inf` or underflows to 0 can still be read.
+    """
+
+    decimal: Decimal
+    side: Side
+
+    def __new__(cls, decimal: Decimal, side: Side) -> Self:
+        value = float(decimal)
+        if side == "up":
+            while min(Decimal.from_float(value), Decimal(repr(value))) < decimal:
+                value = math.nextafter(value, math.inf)
+        elif side == "down":
+            while max(Decimal.from_float(value), Decimal(repr(value))) > decimal:
+                value = math.nextafter(value, -math.inf)
+        rounded = super().__new__(cls, value)
+        rounded.decimal, rounded.side = decimal, side
+        return rounded
+
+    def __reduce__(self) -> tuple[Callable[..., Self], tuple[Decimal, Side]]:
+        return type(self), (self.decimal, self.side)
+
+
+def figure(value: float, side: Side | None = None, digits: int = 7) -> str:
+    """`value` in at most `digits` significant digits. A `Rounded` keeps its side by default.
+
+    >>> figure(0.014740110, "up", 4), figure(2.3323e-5, "down", 2), figure(6.3e9)
+    ('0.01475', '2.3e-5', '6.3e9')
+    """
+    if isinstance(value, Rounded):
+        decimal, side = value.decimal, side or value.side
+    else:
+        decimal = Decimal(value if isinstance(value, int) else repr(float(value)))
+    decimal = decimal_context(side or "nearest", digits).normalize(decimal)
+    if not decimal.is_finite():
+        return str(float(decimal))
+    if -4 <= decimal.adjusted() < 7:
+        return f"{decimal:f}"
+    return f"{decimal:e}".replace("e+", "e")

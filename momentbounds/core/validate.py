@@ -1,0 +1,87 @@
+"""Checks on scalar arguments."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+
+from momentbounds.core.errors import InputError
+
+Number = float | Fraction | Decimal
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The values that a scalar may take: an interval of the reals or of the whole numbers."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    open_low: bool = False
+    open_high: bool = False
+    integer: bool = False
+
+    def __str__(self) -> str:
+        kind = "a whole number" if self.integer else "a finite number"
+        limits = []
+        if self.low > -math.inf:
+            limits.append(f"{'>' if self.open_low else '>='} {self.low:.15g}")
+        if self.high < math.inf:
+            limits.append(f"{'<' if self.open_high else '<='} {self.high:.15g}")
+        return f"{kind} {' and '.join(limits)}".strip()
+
+    def __contains__(self, value: Fraction) -> bool:
+        above = value > self.low if self.open_low else value >= self.low
+        below = value < self.high if self.open_high else value <= self.high
+        return above and below and (not self.integer or value.denominator == 1)
+
+    def exact(self, name: str, value: object) -> Fraction:
+        """`value` as a fraction, or an error. A float is read as it prints: 0.2 is 1/5."""
+        fraction = _as_fraction(value)
+        if fraction is None or fraction not in self:
+            shown = f"{value:g}" if isinstance(value, float) else repr(value)
+            raise InputError(f"`{name}=` must be {self}, not {shown}")
+        return fraction
+
+
+def _as_fraction(value: object) -> Fraction | None:
+    if isinstance(value, bool):
+        return None
+    if isinstance(value, numbers.Rational):
+        return Fraction(int(value.numerator), int(value.denominator))
+    if isinstance(value, Decimal):
+        return Fraction(value) if value.is_finite() else None
+    if isinstance(value, numbers.Real) and math.isfinite(value):
+        return Fraction(repr(float(value)))
+    return None
+
+
+NON_NEGATIVE = Domain(0)
+POSITIVE = Domain(0, open_low=True)
+UNIT_INTERVAL = Domain(0, 1)
+PROBABILITY = Domain(0, 1, open_low=True, open_high=True)
+COUNT = Domain(1, integer=True)
+
+
+def whole_number(name: str, value: object, low: int = 1, high: float = math.inf) -> int:
+    """`value` as an int in [low, high], or an error that names the option."""
+    return int(Domain(low, high, integer=True).exact(name, value))
+
+
+def real_number(name: str, value: object, domain: Domain = NON_NEGATIVE) -> float:
+    """`value` as a float in the domain, or an error that names the option."""
+    return float(domain.exact(name, value))
+
+
+def one_of(kind: str, name: str, choices: Collection[str]) -> str:
+    """`name` if it is a choice. Otherwise an error with the nearest choices, or all of a few."""
+    if name in choices:
+        return name
+    nearest = difflib.get_close_matches(str(name), choices, n=3, cutoff=0.5)
+    if len(choices) <= 16 or not nearest:
+        hint = f"choose from {', '.join(list(choices)[:16])}{', ...' * (len(choices) > 16)}"
+    else:
+        hint = f"the nearest are {', '.join(nearest)}"
+    raise InputError(f"unknown {kind} {name!r}; {hint}")

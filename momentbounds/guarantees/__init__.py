@@ -1,0 +1,1 @@
+"""Joins statements and numbers."""

@@ -1,0 +1,1 @@
+"""Constants and statements in SymPy. This layer never sees data."""

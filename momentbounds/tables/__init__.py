@@ -1,0 +1,1 @@
+"""Files, arrays and frames, read as named blocks of numbers."""

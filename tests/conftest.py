@@ -1,0 +1,36 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+# Tests run in parallel processes, where BLAS threads only compete.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of public data sets, which is not part of the repository."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not in ../shared/data")
+    return folder
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process: cli("evaluate", "--m", 5)."""
+    from momentbounds.cli.app import run
+
+    def invoke(*arguments):
+        status = run([str(argument) for argument in arguments])
+        return Run(status, *capsys.readouterr())
+
+    return invoke
