@@ -1,0 +1,48 @@
+"""The one place where paths, arrays and frames become named blocks of numbers."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from momentbounds.tables.arrays import ArraySource
+from momentbounds.tables.arrow import frame_source
+from momentbounds.tables.failures import reading
+from momentbounds.tables.files import file_source
+from momentbounds.tables.options import ReadKeywords, ReadOptions
+from momentbounds.tables.table import Source, Table, choose_columns
+
+__all__ = ["ReadKeywords", "ReadOptions", "Table", "open_table", "open_tables"]
+
+
+def open_table(source: object, options: ReadOptions | None = None) -> Table:
+    """Open a path (CSV, TSV, Parquet, npy), an array or a data frame."""
+    return open_tables([source], options, names=["the sample"])[0]
+
+
+def open_tables(
+    sources: Sequence[object],
+    options: ReadOptions | None = None,
+    *,
+    names: Sequence[str] | None = None,
+) -> list[Table]:
+    """Open several tables, all with the columns of the first, in its order.
+
+    Columns are matched by name in any letter case, or by position if a table has no names.
+    `names` is what to call the sources that are not files.
+    """
+    options = options or ReadOptions()
+    names = names or [f"sample {i + 1}" for i in range(len(sources))]
+    tables: list[Table] = []
+    for source, name in zip(sources, names, strict=True):
+        like = tables[0] if tables else None
+        tables.append(choose_columns(_open_source(source, name, options), options, like))
+    return tables
+
+
+def _open_source(source: Any, name: str, options: ReadOptions) -> Source:
+    if isinstance(source, str | os.PathLike):
+        return file_source(os.fspath(source), options)
+    if hasattr(source, "columns") or hasattr(source, "to_frame"):
+        with reading(name):
+            return frame_source(source, name, options)
+    return ArraySource(name, source)

@@ -1,0 +1,142 @@
+"""The map that takes each column to [0, 1]."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from momentbounds.core.errors import InputError
+
+Support = Sequence[float] | Sequence[Sequence[float]] | NDArray[np.float64]
+"""One (low, high) for all columns, or one per column."""
+
+_QUANTILE_PIECES = 32
+
+
+@dataclass(frozen=True)
+class UnitMap:
+    """An increasing, piecewise linear map of each column onto [0, 1], flat beyond its knots.
+
+    Column j takes `knots[j][i]` to `levels[j][i]`. A constant column has one knot, at level 1/2.
+
+    >>> UnitMap.linear((10, 20))([10, 15, 30]).tolist()
+    [0.0, 0.5, 1.0]
+    """
+
+    knots: tuple[tuple[float, ...], ...]
+    levels: tuple[tuple[float, ...], ...]
+
+    def __post_init__(self) -> None:
+        if not self.knots or list(map(len, self.knots)) != list(map(len, self.levels)):
+            raise InputError("a unit map needs at least one column, and a level for each knot")
+        for knots, levels in zip(self.knots, self.levels, strict=True):
+            if not knots or not math.isfinite(knots[-1] - knots[0]) or not _rises(knots):
+                raise InputError(f"knots must rise over a finite range, unlike {knots}; rescale")
+            if not (_rises(levels) and levels[0] >= 0 and levels[-1] <= 1):
+                raise InputError(f"levels must rise within [0, 1], unlike {levels}")
+
+    @classmethod
+    def linear(cls, supports: Support) -> Self:
+        """Stretch each column's (low, high) onto [0, 1]; low = high marks a constant column."""
+        pairs = _pairs(supports)
+        return cls(
+            tuple((low,) if low == high else (low, high) for low, high in pairs),
+            tuple((0.5,) if low == high else (0.0, 1.0) for low, high in pairs),
+        )
+
+    @classmethod
+    def from_quantiles(cls, pilot: ArrayLike, support: Support | None = None) -> Self:
+        """Make pilot rows, of shape (rows,) or (rows, d), roughly uniform.
+
+        The knots are 33 equally spaced quantiles, with ties merged. The ends of `support`
+        replace the outer ones.
+        """
+        rows = np.asarray(pilot, dtype=np.float64)
+        if rows.ndim not in (1, 2) or rows.size == 0 or not np.isfinite(rows).all():
+            raise InputError("pilot rows must be finite numbers of shape (rows,) or (rows, d)")
+        levels = np.linspace(0, 1, _QUANTILE_PIECES + 1)
+        quantiles = np.quantile(rows.reshape(len(rows), -1), levels, axis=0)
+        if support is not None:
+            low, high = np.transpose(column_supports(support, quantiles.shape[1]))
+            quantiles = np.clip(quantiles, low, high)
+            quantiles[0], quantiles[-1] = low, high
+        merged = [_merge_ties(column, levels) for column in quantiles.T]
+        return cls(tuple(knots for knots, _ in merged), tuple(levels for _, levels in merged))
+
+    @property
+    def supports(self) -> tuple[tuple[float, float], ...]:
+        """The outer knots of each column."""
+        return tuple((knots[0], knots[-1]) for knots in self.knots)
+
+    def __call__(self, block: ArrayLike) -> NDArray[np.float64]:
+        """Map rows of shape (rows, d), or (rows,) for a single column, keeping their shape."""
+        columns = self._columns(block)
+        mapped = np.empty(columns.shape)
+        for values, out, knots, levels in zip(
+            columns, mapped, self.knots, self.levels, strict=True
+        ):
+            if levels == (0.0, 1.0):  # Several times faster than interpolating.
+                np.clip(values, knots[0], knots[1], out=out)
+                out -= knots[0]
+                out /= knots[1] - knots[0]
+            else:
+                out[:] = np.interp(values, knots, levels, left=0.0, right=1.0)
+        return mapped.T.reshape(np.shape(block))
+
+    def count_beyond(self, block: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """How many values of each column lie below its first knot, and above its last."""
+        columns = self._columns(block)
+        ends = np.array(self.supports)
+        return (columns < ends[:, :1]).sum(axis=1), (columns > ends[:, 1:]).sum(axis=1)
+
+    def _columns(self, block: ArrayLike) -> NDArray[np.float64]:
+        values = np.asarray(block, dtype=np.float64)
+        columns = np.atleast_2d(values.T)
+        if columns.ndim != 2 or len(columns) != len(self.knots):
+            raise InputError(
+                f"this map takes rows of shape (rows, {len(self.knots)}), not {values.shape}"
+            )
+        return columns
+
+
+def column_supports(support: Support, d: int) -> list[tuple[float, float]]:
+    """A declared support as one (low, high) for each of d columns."""
+    pairs = _pairs(support)
+    if len(pairs) not in (1, d):
+        raise InputError(
+            f"`support=` has {len(pairs)} intervals for {d} column{'s' * (d != 1)}; "
+            "give one for all, or one per column"
+        )
+    if any(low == high for low, high in pairs):
+        raise InputError("`support=` has an interval of length 0; its low end must be the smaller")
+    return pairs * (d // len(pairs))
+
+
+def _pairs(support: Support) -> list[tuple[float, float]]:
+    try:
+        pairs = [(float(low), float(high)) for low, high in np.atleast_2d(support)]
+    except (TypeError, ValueError):
+        raise InputError("`support=` must be one (low, high), or one per column") from None
+    for low, high in pairs:
+        if not 0 <= high - low < math.inf:
+            raise InputError(
+                f"`support=` must run from low to high over a finite range, not {low:g}:{high:g}"
+            )
+    return pairs
+
+
+def _rises(values: tuple[float, ...]) -> bool:
+    return bool((np.diff(values) > 0).all())
+
+
+def _merge_ties(
+    quantiles: NDArray[np.float64], levels: NDArray[np.float64]
+) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    knots, group = np.unique(quantiles, return_inverse=True)
+    merged = np.bincount(group, levels) / np.bincount(group)
+    if len(knots) > 1:
+        merged[0], merged[-1] = 0.0, 1.0
+    return tuple(knots.tolist()), tuple(merged.tolist())

@@ -1,0 +1,48 @@
+"""NumPy arrays, in memory or mapped from an npy file, as a source."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from momentbounds.core.errors import InputError
+from momentbounds.tables.table import default_names, no_rows
+
+_BLOCK_CELLS = 1 << 17
+
+
+class ArraySource:
+    """One row per observation; a 1-D array is a single column. Masked cells are missing."""
+
+    has_header = False
+
+    def __init__(self, name: str, values: ArrayLike) -> None:
+        try:
+            array = np.asanyarray(values)
+            if array.dtype == object:
+                array = array.astype(np.float64)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{name} is not a table; give a path, a data frame or equally long rows of numbers"
+            ) from None
+        if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
+            raise InputError(
+                f"{name} has shape {array.shape} and type {array.dtype}; "
+                "give real numbers of shape (rows,) or (rows, columns)"
+            )
+        if array.size == 0:
+            raise no_rows(name)
+        self._array = array[:, None] if array.ndim == 1 else array
+        self.name = name
+        self.names = default_names(self._array.shape[1])
+
+    def non_numeric(self) -> dict[int, str]:
+        """Nothing: every column of an array is numeric."""
+        return {}
+
+    def numbers(self, positions: Sequence[int]) -> Iterator[NDArray[np.float64]]:
+        """Copies, so that a caller cannot change the user's array."""
+        step = max(1, _BLOCK_CELLS // len(positions))
+        for start in range(0, len(self._array), step):
+            block = self._array[start : start + step, list(positions)]
+            yield np.asarray(np.ma.filled(block.astype(np.float64, copy=False), np.nan))

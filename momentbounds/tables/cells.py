@@ -1,0 +1,64 @@
+"""Text cells to numbers. A cell is read in the one declared way or refused, never guessed."""
+
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from momentbounds.tables.options import ReadOptions
+
+_MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none"])
+_DOTTED_DATE = r"^\d{1,4}\.\d{1,2}\.\d{1,4}\.?$"
+# Also "1,5", "$12", "(3)" and "12 kg": such a column must be refused, not left out as text.
+_NUMBER_LIKE = r"^[^\pL\pN]*\pN[\pN.,'’\pZ]*([eE][+-]?\d+)?[^\pN]{0,8}$|^[+-]?(?i:inf|infinity)$"
+
+
+class NotANumberError(Exception):
+    """Carries the offending cell's index, and a message to follow the cell's address."""
+
+    def __init__(self, index: int, text: str) -> None:
+        super().__init__(f"holds {text[:40]!r}, {_advice(text)}")
+        self.index = index
+
+
+def tidy(cells: pa.Array) -> pa.Array:
+    """Trimmed cells, with null for each spelling of a missing value."""
+    cells = pc.replace_substring(pc.utf8_trim_whitespace(cells.cast(pa.string())), "\u2212", "-")
+    return pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING), None, cells)
+
+
+def looks_numeric(cells: pa.Array) -> pa.Array:
+    """Which tidy cells were meant as numbers, in whatever notation."""
+    return pc.and_not(
+        pc.match_substring_regex(cells, _NUMBER_LIKE), pc.match_substring_regex(cells, _DOTTED_DATE)
+    )
+
+
+def parse_numbers(cells: pa.Array, options: ReadOptions) -> pa.Array:
+    """The cells as float64, null where missing. Raises `NotANumberError` at the first bad one."""
+    if options.decimal_mark == ".":
+        try:
+            return cells.cast(pa.float64())
+        except pa.ArrowInvalid:
+            pass  # Some cell is padded, missing, grouped or bad: the checks below tell which.
+    cells = tidy(cells)
+    separator = r"\pZ" if options.thousands == " " else re.escape(options.thousands or "")
+    valid = pc.match_substring_regex(cells, _number_pattern(options.decimal_mark, separator))
+    if (index := pc.index(valid, False).as_py()) >= 0:
+        raise NotANumberError(index, cells[index].as_py())
+    if separator:
+        cells = pc.replace_substring_regex(cells, separator, "")
+    return pc.replace_substring(cells, options.decimal_mark, ".").cast(pa.float64())
+
+
+def _number_pattern(decimal: str, separator: str) -> str:
+    # Groups must have three digits, so a wrong separator cannot turn 1000.25 into 100025.
+    whole = rf"\d+|[1-9]\d{{0,2}}({separator}\d{{3}})+" if separator else r"\d+"
+    mark = re.escape(decimal)
+    return rf"^[+-]?((({whole})({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
+
+
+def _advice(text: str) -> str:
+    if re.fullmatch(r"[+-]?[0-9][0-9.,'\s]*([eE][+-]?[0-9]+)?", text):
+        return "whose notation is unclear; name its marks with `decimal=` and `thousands=`"
+    return "which is not a number; correct it, or pick other columns with `columns=`"

@@ -1,0 +1,148 @@
+"""Where the table starts in a text file, and how its fields are separated."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from momentbounds.core.errors import InputError
+from momentbounds.tables.options import ReadOptions
+from momentbounds.tables.table import default_names, no_rows
+
+_DELIMITERS = "\t;|,"  # A tie goes to the earlier one: commas also occur inside numbers.
+_LINES_SAMPLED = 100
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A text table's shape. The data begin after `lines_before` lines."""
+
+    delimiter: str
+    names: tuple[str, ...]
+    has_header: bool
+    lines_before: int
+
+
+@dataclass(frozen=True)
+class Record:
+    """The trimmed fields of a row, and the first and last of the lines that it takes up."""
+
+    fields: list[str]
+    first_line: int
+    last_line: int
+
+
+def open_text(path: Path, options: ReadOptions) -> io.TextIOWrapper:
+    """The file as text, decompressed if its name says so."""
+    return io.TextIOWrapper(pa.input_stream(path), options.encoding)
+
+
+def records(lines: Iterable[str], delimiter: str, lines_before: int) -> Iterator[Record]:
+    """The rows after `lines_before` lines, without the blank ones."""
+    rest = itertools.islice(lines, lines_before, None)
+    reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=delimiter != " ")
+    done = lines_before
+    for row in reader:
+        record = Record([field.strip() for field in row], done + 1, lines_before + reader.line_num)
+        done = record.last_line
+        if any(record.fields):
+            yield record
+
+
+def find_layout(path: Path, name: str, options: ReadOptions) -> Layout:
+    """Read the layout off the first lines. What the options state is never second-guessed."""
+    skipped = options.skip_rows or 0
+    with open_text(path, options) as text:
+        lines = [line.lstrip("\ufeff") for line in itertools.islice(text, skipped + _LINES_SAMPLED)]
+    if lines and "\0" in lines[0]:
+        raise UnicodeError  # UTF-16 without a byte-order mark is also valid UTF-8.
+    candidates = options.delimiter or _DELIMITERS
+    splits = {mark: list(records(lines, mark, skipped)) for mark in candidates}
+    delimiter = max(splits, key=lambda mark: _agreement(splits[mark]))
+    if delimiter == options.decimal == "," and not options.delimiter and '"' not in "".join(lines):
+        delimiter = ";"  # Unquoted decimal commas cannot also separate fields: it is one column.
+    rows = splits[delimiter]
+    if not rows:
+        raise no_rows(name)
+
+    start = 0 if options.skip_rows is not None else _count_titles(rows)
+    first = rows[start]
+    has_header = _is_header(rows[start:], name) if options.header is None else options.header
+    if start and (not has_header or any(map(_is_number, rows[start - 1].fields[:1]))):
+        raise InputError(
+            f"{name}: line {rows[start - 1].first_line} does not match the fields of line "
+            f"{first.first_line}; pass `skip_rows=` for a title, or `decimal=` for decimal commas"
+        )
+    if delimiter == ";" and options.decimal is None and options.thousands is None:
+        _refuse_doubtful_points(rows[start + has_header :], name)
+    if has_header:
+        return Layout(delimiter, tuple(first.fields), True, first.last_line)
+    return Layout(delimiter, default_names(len(first.fields)), False, first.first_line - 1)
+
+
+def _usual_width(rows: list[Record]) -> tuple[int, int]:
+    return Counter(len(row.fields) for row in rows).most_common(1)[0] if rows else (0, 0)
+
+
+def _agreement(rows: list[Record]) -> int:
+    width, count = _usual_width(rows)
+    return count if width > 1 else 0
+
+
+def _count_titles(rows: list[Record]) -> int:
+    """Leading rows of another width, or padded to the width with empty fields."""
+    width, _ = _usual_width(rows)
+    fits = (len(row.fields) == width and (width == 1 or any(row.fields[1:])) for row in rows)
+    return next((i for i, fit in enumerate(fits) if fit), 0)
+
+
+def _is_header(rows: list[Record], name: str) -> bool:
+    first = [field for field in rows[0].fields if field]
+    if not any(map(_is_number, first)):
+        return True
+    if all(map(_is_number, first)) and not _could_be_labels(first, rows[1:]):
+        return False
+    raise InputError(
+        f"{name}: line {rows[0].first_line} could be column names or data; pass `header=` if it "
+        "is names, --no-header (header=False) if it is data, or `skip_rows=` if it is neither"
+    )
+
+
+def _could_be_labels(first: list[str], rest: list[Record]) -> bool:
+    """Rising whole numbers, such as years, above other numbers; or pandas' 0, 1, 2."""
+    if not all(field.isdecimal() for field in first):
+        return False
+    labels = [float(field) for field in first]
+    whole = all(field.isdecimal() for row in rest for field in row.fields)
+    counting = len(labels) > 1 and labels == list(range(len(labels)))
+    return counting or (not whole and labels == sorted(set(labels)))
+
+
+def _refuse_doubtful_points(rows: list[Record], name: str) -> None:
+    """Semicolons come from regions where 1.250 can mean 1250; one 0.5 or 1.25 rules that out."""
+    pointed = [
+        (row.first_line, field)
+        for row in rows
+        for field in row.fields
+        if "." in field and _is_number(field)
+    ]
+    if pointed and all(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", field) for _, field in pointed):
+        line, field = pointed[0]
+        raise InputError(
+            f"{name}: the point in {field!r} on line {line} could mark decimals or thousands; "
+            "pass '.' as `decimal=` or as `thousands=`"
+        )
+
+
+def _is_number(field: str) -> bool:
+    try:
+        float(field.replace(",", "."))
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,64 @@
+"""How a table is read. Imports nothing heavy, so the command line can use it."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+from momentbounds.core.errors import InputError
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The fields of `ReadOptions`, for functions that take them as keywords."""
+
+    columns: str | Sequence[str] | None
+    encoding: str
+    delimiter: str | None
+    decimal: str | None
+    thousands: str | None
+    header: bool | None
+    skip_rows: int | None
+    drop_missing: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Which columns to read, and how a text file spells them. None leaves it to the file."""
+
+    columns: str | Sequence[str] | None = None
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    drop_missing: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except LookupError:
+            raise InputError(
+                f"{self.encoding!r} is not an encoding; give `encoding=` one such as cp1252"
+            ) from None
+        if self.delimiter is not None and (
+            len(self.delimiter.encode()) != 1 or self.delimiter in '\r\n"\0'
+        ):
+            raise InputError(f"`delimiter=` must be one character such as ; not {self.delimiter!r}")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"`decimal=` must be '.' or ',', not {self.decimal!r}")
+        if self.thousands not in (None, ",", ".", " ", "'"):
+            raise InputError(
+                f"`thousands=` must be a comma, point, space or apostrophe, not {self.thousands!r}"
+            )
+        if self.thousands == self.decimal_mark:
+            raise InputError("`thousands=` and `decimal=` must differ")
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise InputError(f"`skip_rows=` must be 0 or more, not {self.skip_rows}")
+        if self.columns is not None and len(self.columns) == 0:
+            raise InputError("`columns=` names no column; name one, or omit it to read them all")
+
+    @property
+    def decimal_mark(self) -> str:
+        """The decimal mark in force."""
+        return self.decimal or ("," if self.thousands == "." else ".")
