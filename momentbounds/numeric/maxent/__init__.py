@@ -1,0 +1,1 @@
+"""Maximum-entropy densities on an interval, fitted to moments."""

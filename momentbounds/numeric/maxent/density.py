@@ -1,0 +1,177 @@
+"""A fitted density on one interval."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import log
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from momentbounds.core.errors import InputError
+from momentbounds.core.report import Block, Heading, Paragraph, Table
+from momentbounds.core.result import Result
+from momentbounds.numeric.legendre import Floats, panel_rule
+from momentbounds.numeric.maxent import divergences
+from momentbounds.numeric.maxent.cumulative import Cumulative
+from momentbounds.numeric.maxent.mesh import PANEL_NODES, legendre_series, panel_edges, series_at
+from momentbounds.numeric.maxent.refine import PreciseFit
+
+Seed = int | np.random.Generator | None
+
+
+@dataclass(frozen=True, eq=False)
+class MaxEntDensity(Result):
+    """The density of largest entropy on `support` among those with m given moments.
+
+    With u the point mapped to [0, 1], the log density of u is
+    `coefficients . eta(u) - log_partition`, where eta_1..eta_m are the orthonormal Legendre
+    polynomials. Methods take and give values in the units of `support`, and entropies in nats.
+
+    `legendre_moments` are the moments asked for. `residual` is the largest error in them or in
+    the total mass, measured on a quadrature rule that the solver did not use.
+    """
+
+    support: tuple[float, float]
+    coefficients: Floats
+    log_partition: float
+    legendre_moments: Floats
+    residual: float
+    precise: PreciseFit | None = None
+
+    def __post_init__(self) -> None:
+        self.coefficients.flags.writeable = self.legendre_moments.flags.writeable = False
+
+    @property
+    def m(self) -> int:
+        return len(self.coefficients)
+
+    def logpdf(self, x: ArrayLike) -> Floats:
+        """The log density; minus infinity outside the support."""
+        points = np.asarray(x, dtype=np.float64)
+        inside = series_at(self._series, self._to_unit(points)) - log(self._width)
+        outside = (points < self.support[0]) | (points > self.support[1])
+        return np.where(outside, -np.inf, inside)[()]
+
+    def pdf(self, x: ArrayLike) -> Floats:
+        return np.exp(self.logpdf(x))
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        return self._from_left.mass_below(self._to_unit(x))[()]
+
+    def sf(self, x: ArrayLike) -> Floats:
+        """1 - cdf, summed from the right so that small tails keep their digits."""
+        return self._from_right.mass_below(1 - self._to_unit(x))[()]
+
+    def ppf(self, q: ArrayLike) -> Floats:
+        """The quantiles at levels q in [0, 1]."""
+        levels = np.asarray(q, dtype=np.float64)
+        if not ((levels >= 0) & (levels <= 1)).all():
+            raise InputError("quantile levels must lie in [0, 1]")
+        unit, upper = np.empty_like(levels), levels > 0.5
+        unit[~upper] = self._from_left.quantiles(levels[~upper])
+        unit[upper] = 1 - self._from_right.quantiles(1 - levels[upper])
+        return self._from_unit(unit)[()]
+
+    def rvs(self, size: int | tuple[int, ...] = (), random_state: Seed = None) -> Floats:
+        """Independent draws."""
+        if np.any(np.asarray(size) < 0):
+            raise InputError(f"the number of draws must not be negative, got {size}")
+        draws = self._from_left.draw(int(np.prod(size)), np.random.default_rng(random_state))
+        return self._from_unit(draws).reshape(size)[()]
+
+    def mean(self) -> float:
+        nodes, masses = self._masses()
+        return self.support[0] + self._width * float(masses @ nodes)
+
+    def std(self) -> float:
+        nodes, masses = self._masses()
+        return self._width * float(np.sqrt(masses @ (nodes - masses @ nodes) ** 2))
+
+    def entropy(self) -> float:
+        """The differential entropy."""
+        nodes, masses = self._masses()
+        return log(self._width) - float(masses @ series_at(self._series, nodes))
+
+    def entropy_gap(self, distribution: Any) -> float:
+        """KL(distribution, self), with the distribution cut to the support and renormalised.
+
+        If this density was fitted to that distribution's moments, it equals the difference of
+        their entropies. If it was not, it is larger than the distribution's own gap.
+        """
+        if isinstance(distribution, MaxEntDensity) and distribution.support == self.support:
+            return distribution.kl(self)
+        return divergences.kl_from_distribution(distribution, self._shape)
+
+    def kl(self, other: "MaxEntDensity") -> float:
+        """KL(self, other): never negative, and relatively accurate however close the two are."""
+        return divergences.kl(self._shape, _shape_of(other))
+
+    def l1(self, other: "MaxEntDensity") -> float:
+        """The integral of the absolute difference, which is twice the total variation."""
+        return divergences.l1(self._shape, _shape_of(other))
+
+    def report(self) -> list[Block]:
+        low, high = self.support
+        rows = [
+            (str(j), f"{moment:.10g}", f"{coefficient:.10g}")
+            for j, (moment, coefficient) in enumerate(
+                zip(self.legendre_moments, self.coefficients, strict=True), 1
+            )
+        ]
+        return [
+            Heading(f"Maximum-entropy density on [{low:.10g}, {high:.10g}], m = {self.m}"),
+            Paragraph(
+                f"Mean {self.mean():.10g}, standard deviation {self.std():.6g}, "
+                f"entropy {self.entropy():.10g} nats, residual {self.residual:.1e}."
+            ),
+            Table(("j", "Legendre moment", "coefficient c_j"), rows, "rrr"),
+            Paragraph(f"{FORM} Here log Z = {self.log_partition:.10g}."),
+            *(self.precise.report() if self.precise else []),
+        ]
+
+    @property
+    def _width(self) -> float:
+        return self.support[1] - self.support[0]
+
+    def _to_unit(self, x: ArrayLike) -> Floats:
+        inside = np.clip(np.asarray(x, dtype=np.float64), *self.support)
+        return np.asarray((inside - self.support[0]) / self._width)
+
+    def _from_unit(self, unit: Floats) -> Floats:
+        low, high = self.support
+        return np.where(unit < 0.5, low + self._width * unit, high - self._width * (1 - unit))
+
+    def _masses(self) -> tuple[Floats, Floats]:
+        nodes, weights = panel_rule(self._shape.edges, PANEL_NODES)
+        masses = weights * np.exp(series_at(self._series, nodes))
+        return nodes, masses / masses.sum()
+
+    @cached_property
+    def _series(self) -> Floats:
+        return legendre_series(self.coefficients, -self.log_partition)
+
+    @cached_property
+    def _shape(self) -> divergences.Shape:
+        return divergences.Shape(self._series, panel_edges(self.coefficients), self.support)
+
+    @cached_property
+    def _from_left(self) -> Cumulative:
+        return Cumulative(self.coefficients, self.log_partition)
+
+    @cached_property
+    def _from_right(self) -> Cumulative:
+        mirror = (-1.0) ** np.arange(1, self.m + 1)
+        return Cumulative(self.coefficients * mirror, self.log_partition)
+
+
+FORM = (
+    "The density is exp(c_1 eta_1(u) + ... + c_m eta_m(u) - log Z) / (high - low), with "
+    "u = (x - low) / (high - low) and eta_j the orthonormal Legendre polynomials on [0, 1]."
+)
+
+
+def _shape_of(other: object) -> divergences.Shape:
+    if not isinstance(other, MaxEntDensity):
+        raise InputError(f"expected a density fitted to one column, got {type(other).__name__}")
+    return other._shape

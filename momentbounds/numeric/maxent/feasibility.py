@@ -1,0 +1,93 @@
+"""Whether any density has the given moments, and if not, why.
+
+Moments belong to a density on [0, 1] exactly when every polynomial that is non-negative there
+gets a positive mean. Those polynomials are sums of w q^2, with w in {1, x(1 - x)} at even degree
+and in {x, 1 - x} at odd degree, so the worst one is an eigenvector of a small matrix.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from momentbounds.core.errors import ImpossibleMomentsError, InputError, MomentBoundsError
+from momentbounds.numeric.legendre import Floats, gauss_rule, legendre_basis
+
+_ARITHMETIC_NOISE = 2e-14
+# A narrow density's margins shrink gradually with the order; those of point masses collapse.
+_COLLAPSE = 1e8
+
+ROUNDING_ADVICE = "give exact moments (fractions) or Legendre moments (`basis=` legendre)"
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """The first order at which the moments leave the interior of the moment space."""
+
+    order: int
+    error: MomentBoundsError
+
+
+def find_obstacle(target: Floats, rounding: Floats, tolerance: float) -> Obstacle | None:
+    """Why no density has these Legendre moments, or None if one may be within the tolerance."""
+    previous_margin = 1.0
+    for order in range(1, len(target) + 1):
+        weight, margin, witness = min(_margins(target[:order]), key=lambda found: found[1])
+        blur = _ARITHMETIC_NOISE + float(np.abs(witness) @ rounding[:order])
+        reach = tolerance * float(np.abs(witness).sum())
+        if margin < -reach - blur:
+            return Obstacle(order, ImpossibleMomentsError(_why_impossible(order, weight)))
+        if margin <= blur and (previous_margin > _COLLAPSE * blur or order <= 2 and blur < reach):
+            return Obstacle(order, ImpossibleMomentsError(_why_degenerate(order, weight)))
+        if margin < -reach - _ARITHMETIC_NOISE:
+            message = f"rounding to floats has made moment {order} impossible; {ROUNDING_ADVICE}"
+            return Obstacle(order, InputError(message))
+        previous_margin = margin
+    return None
+
+
+def _margins(target: Floats) -> Iterator[tuple[str, float, Floats]]:
+    """For each w: the least mean of a w q^2 that integrates to 1, and its Legendre coefficients."""
+    order = len(target)
+    x, weights = gauss_rule(order + 1)
+    basis = legendre_basis(x, order)
+    signed_density = 1 + basis @ target
+    with_constant = np.column_stack([np.ones_like(x), basis])
+    half = order // 2
+    if order % 2:
+        choices = [("x", x, half), ("1-x", 1 - x, half)]
+    else:
+        choices = [("1", np.ones_like(x), half), ("x(1-x)", x * (1 - x), half - 1)]
+    for name, w, degree in choices:
+        q = with_constant[:, : degree + 1]
+        weighted = q.T * (weights * w)
+        values, vectors = eigh((weighted * signed_density) @ q, weighted @ q)
+        yield name, float(values[0]), (weights * w * (q @ vectors[:, 0]) ** 2) @ basis
+
+
+def _why_impossible(order: int, weight: str) -> str:
+    advice = "check the moments, `basis=` and `support=`"
+    if order == 1:
+        reason = "the mean lies outside the support"
+    elif order == 2 and weight == "1":
+        reason = "they imply a negative variance"
+    elif order == 2:
+        reason = "the variance exceeds (mean - low)(high - mean), the most the support allows"
+    else:
+        side = "small" if weight in ("1", "x") else "large"
+        reason = f"moment {order} is too {side} for the moments before it"
+        advice += ", or give more digits"
+    return f"no distribution has these moments: {reason}; {advice}"
+
+
+def _why_degenerate(order: int, weight: str) -> str:
+    if order == 1:
+        return "only a point mass has these moments: the mean is an end of the support; widen it"
+    if order == 2:
+        reason = "the variance is 0" if weight == "1" else "all mass is at the ends of the support"
+        return f"only point masses have these moments, no density: {reason}; check the moments"
+    return (
+        f"only point masses have these moments, no density: they fix at most {order // 2 + 1} "
+        f"distinct values; use at most {order - 1} moments"
+    )

@@ -1,0 +1,52 @@
+"""Panels on [0, 1] on which the exponential of a polynomial is easy to integrate."""
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from momentbounds.numeric.legendre import Floats, legendre_norms, panel_rule
+
+PANEL_NODES = 20
+_CHECK_NODES = 27
+_LARGEST_RISE = 6.0
+_MAX_HALVINGS = 48
+
+
+def legendre_series(coefficients: Floats, constant: float = 0.0) -> Floats:
+    """constant + coefficients . eta, as a NumPy Legendre series in 2x - 1."""
+    return np.concatenate([[constant], coefficients * legendre_norms(len(coefficients))])
+
+
+def series_at(series: Floats, x: Floats) -> Floats:
+    return np.asarray(legendre.legval(2 * x - 1, series), dtype=np.float64)
+
+
+def roots_inside(series: Floats) -> Floats:
+    """Points of (0, 1) that include every real root of the series."""
+    trimmed = legendre.legtrim(series, 1e-15 * float(np.abs(series).max()))
+    # Complex roots are kept too: a close pair may be a double root, and a spare edge is harmless.
+    roots = (np.real(legendre.legroots(trimmed)) + 1) / 2
+    return np.asarray(roots[(roots > 0) & (roots < 1)], dtype=np.float64)
+
+
+def panel_edges(coefficients: Floats, depth: float = 60.0) -> Floats:
+    """Edges between which the exponent is monotone and changes little.
+
+    Turning points are edges, so no peak can hide inside a panel. Panels that stay more than
+    `depth` below the highest point are left wide.
+    """
+    series = legendre_series(coefficients)
+    start = (1 - np.cos(np.linspace(0, np.pi, max(len(coefficients), 4) + 1))) / 2
+    edges = np.union1d(start, roots_inside(legendre.legder(series)))
+    for _ in range(_MAX_HALVINGS):
+        heights = series_at(series, edges)
+        matters = np.maximum(heights[:-1], heights[1:]) > heights.max() - depth
+        steep = matters & (np.abs(np.diff(heights)) > _LARGEST_RISE)
+        if not steep.any():
+            break
+        edges = np.union1d(edges, (edges[:-1][steep] + edges[1:][steep]) / 2)
+    return edges
+
+
+def checking_rule(edges: Floats) -> tuple[Floats, Floats]:
+    """A finer rule that shares no node with the one the solver uses on these panels."""
+    return panel_rule(np.union1d(edges, (edges[:-1] + edges[1:]) / 2), _CHECK_NODES)
