@@ -76,8 +76,8 @@ class ArrowSource:
         try:
             return parse_numbers(cells.cast(pa.string()), self.options)
         except NotANumberError as error:
-            cell = locate(self, position, rows_before + error.index)
-            raise InputError(f"{cell} {error}") from None
+            row = rows_before + error.index
+            raise InputError(f"{locate(self, position, row)} {error.explain(row)}") from None
 
 
 def parquet_source(path: Path, name: str, options: ReadOptions) -> ArrowSource:

@@ -10,15 +10,29 @@ from momentbounds.tables.options import ReadOptions
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none"])
 _DOTTED_DATE = r"^\d{1,4}\.\d{1,2}\.\d{1,4}\.?$"
 # Also "1,5", "$12", "(3)" and "12 kg": such a column must be refused, not left out as text.
-_NUMBER_LIKE = r"^[^\pL\pN]*\pN[\pN.,'’\pZ]*([eE][+-]?\d+)?[^\pN]{0,8}$|^[+-]?(?i:inf|infinity)$"
+_NUMBER_LIKE = (
+    r"^[^\pL\pN]*\pN[\pN.,'\x{2019}\pZ]*([eE][+-]?\d+)?[^\pN]{0,8}$|^[+-]?(?i:inf|infinity)$"
+)
 
 
 class NotANumberError(Exception):
-    """Carries the offending cell's index, and a message to follow the cell's address."""
+    """Carries the offending cell's index and text."""
 
     def __init__(self, index: int, text: str) -> None:
-        super().__init__(f"holds {text[:40]!r}, {_advice(text)}")
-        self.index = index
+        super().__init__(index, text)
+        self.index, self.text = index, text
+
+    def explain(self, row: int) -> str:
+        """Cause and next step, to follow the cell's address. `row` counts from the table's top."""
+        holds = f"holds {self.text[:40]!r}"
+        if re.fullmatch(r"[+-]?[0-9][0-9.,'\s]*([eE][+-]?[0-9]+)?", self.text):
+            return f"{holds}; name its decimal and thousands marks with `decimal=` and `thousands=`"
+        if row == 0 and not re.search(r"\d", self.text):
+            return (
+                f"{holds}, which is not a number; remove a row of units, pass `skip_rows=` for "
+                "lines above the names, or pick other columns with `columns=`"
+            )
+        return f"{holds}, which is not a number; correct it, or pick other columns with `columns=`"
 
 
 def tidy(cells: pa.Array) -> pa.Array:
@@ -56,9 +70,3 @@ def _number_pattern(decimal: str, separator: str) -> str:
     whole = rf"\d+|[1-9]\d{{0,2}}({separator}\d{{3}})+" if separator else r"\d+"
     mark = re.escape(decimal)
     return rf"^[+-]?((({whole})({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
-
-
-def _advice(text: str) -> str:
-    if re.fullmatch(r"[+-]?[0-9][0-9.,'\s]*([eE][+-]?[0-9]+)?", text):
-        return "whose notation is unclear; name its marks with `decimal=` and `thousands=`"
-    return "which is not a number; correct it, or pick other columns with `columns=`"

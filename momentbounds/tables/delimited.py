@@ -73,7 +73,7 @@ def _refuse_ragged_line(path: Path, name: str, layout: Layout, options: ReadOpti
         for row in records(text, layout.delimiter, layout.lines_before):
             if len(row.fields) != len(layout.names):
                 raise InputError(
-                    f"{name}: line {row.first_line} has {len(row.fields)} fields where the table "
+                    f"{name}: line {row.first_line} has {len(row.fields)} field(s) where the table "
                     f"has {len(layout.names)}; correct that line, or pass `delimiter=`"
                 )
 

@@ -79,6 +79,8 @@ def find_layout(path: Path, name: str, options: ReadOptions) -> Layout:
             f"{name}: line {rows[start - 1].first_line} does not match the fields of line "
             f"{first.first_line}; pass `skip_rows=` for a title, or `decimal=` for decimal commas"
         )
+    if has_header and len(rows) == 1 and len(lines) < skipped + _LINES_SAMPLED:
+        raise no_rows(name)
     if delimiter == ";" and options.decimal is None and options.thousands is None:
         _refuse_doubtful_points(rows[start + has_header :], name)
     if has_header:

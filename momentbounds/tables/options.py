@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.validate import whole_number
 
 
 class ReadKeywords(TypedDict, total=False):
@@ -53,8 +54,8 @@ class ReadOptions:
             )
         if self.thousands == self.decimal_mark:
             raise InputError("`thousands=` and `decimal=` must differ")
-        if self.skip_rows is not None and self.skip_rows < 0:
-            raise InputError(f"`skip_rows=` must be 0 or more, not {self.skip_rows}")
+        if self.skip_rows is not None:
+            whole_number("skip_rows", self.skip_rows, 0, 1_000_000)
         if self.columns is not None and len(self.columns) == 0:
             raise InputError("`columns=` names no column; name one, or omit it to read them all")
 
