@@ -1,0 +1,134 @@
+"""Turns a record and some of its inputs into a `Bound`."""
+
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from functools import cache
+
+import sympy
+
+from momentbounds.core.bound import Bound, Condition, Term, Verdict
+from momentbounds.core.rounding import Rounded, Side
+from momentbounds.symbolic.enclosure import Encloser, Enclosure, at_most, rounded, total
+from momentbounds.symbolic.record import Record, Requirement
+from momentbounds.symbolic.symbols import Expr, Parameter, parameters_in
+from momentbounds.symbolic.typeset import bound_latex, plain_text
+
+_VERDICTS: dict[bool | None, Verdict] = {True: "holds", False: "fails", None: "undecided"}
+
+
+class Point:
+    """Values for some parameters, and what follows from them."""
+
+    def __init__(self, known: Mapping[Parameter, Fraction]) -> None:
+        self.known = frozenset(known)
+        self.enclose = Encloser(known)
+
+    def determines(self, expression: Expr) -> bool:
+        return parameters_in(expression) <= self.known
+
+    def value(self, expression: Expr, side: Side) -> Rounded | None:
+        return rounded(self.enclose(expression), side) if self.determines(expression) else None
+
+    def sum(self, terms: Iterable[Expr]) -> Enclosure:
+        return total(*map(self.enclose, terms))
+
+    def verdict(self, requirement: Requirement) -> Verdict:
+        if not requirement.parameters <= self.known:
+            return "open"
+        sides = [self.enclose(requirement.left), self.enclose(requirement.right)]
+        return _VERDICTS[at_most(*(sides if requirement.relation == "<=" else reversed(sides)))]
+
+
+def with_defaults(
+    known: Mapping[Parameter, Fraction], parameters: Iterable[Parameter]
+) -> dict[Parameter, Fraction]:
+    point = Point(known)
+    defaults = {
+        parameter: sympy.sympify(parameter.default, strict=True)
+        for parameter in parameters
+        if parameter.default is not None and parameter not in known
+    }
+    return {**known, **{p: point.enclose(x) for p, x in defaults.items() if point.determines(x)}}
+
+
+def slack_terms(record: Record) -> list[Expr]:
+    return [
+        term for term in record.terms.values() if any(p.sample_size for p in parameters_in(term))
+    ]
+
+
+def evaluate(record: Record, known: Mapping[Parameter, Fraction]) -> Bound:
+    point = Point(known)
+    terms = tuple(_term(name, term, point) for name, term in record.terms.items())
+    conditions = _conditions(record.conditions, point)
+    applies = not any(condition.unmet for condition in conditions)
+    known_sum = rounded(point.sum(filter(point.determines, record.terms.values())), "up")
+    complete = all(term.value is not None for term in terms)
+    trivial = float(record.quantity.trivial)
+
+    value: float | None = None
+    if complete and not applies:
+        value = trivial
+    elif complete and all(condition.verdict == "holds" for condition in conditions):
+        value = min(known_sum, trivial)
+
+    sampling = slack_terms(record)
+    return Bound(
+        name=record.name,
+        title=record.title,
+        quantity=record.quantity.text,
+        value=value,
+        total=known_sum if complete else None,
+        slack=rounded(point.sum(sampling), "up") if all(map(point.determines, sampling)) else None,
+        applies=applies,
+        vacuous=known_sum >= trivial,
+        terms=terms,
+        conditions=conditions,
+        caveats=_conditions(record.caveats, point),
+        constants={
+            name: figure
+            for name, constant in record.constants.items()
+            if (figure := point.value(constant, constant.side)) is not None
+        },
+        inputs={parameter.name: plain_number(x) for parameter, x in known.items()},
+        assumptions=record.assumptions,
+        latex=bound_latex(
+            record, terms, [_split(x, point.known)[1] for x in record.terms.values()], conditions
+        ),
+    )
+
+
+def plain_number(value: Fraction) -> float:
+    return value.numerator if value.denominator == 1 else float(value)
+
+
+@cache
+def _split(term: Expr, known: frozenset[Parameter]) -> tuple[Expr, Expr]:
+    """`term` as the product of what is known and what is not."""
+    missing = [symbol for symbol in term.free_symbols if not parameters_in(symbol) <= known]
+    if not missing:
+        return term, sympy.S.One
+    coefficient, unknown = term.as_independent(*missing, as_Add=False)
+    return coefficient, unknown
+
+
+def _term(name: str, term: Expr, point: Point) -> Term:
+    if point.determines(term):
+        return Term(name, point.value(term, "up"))
+    coefficient, unknown = _split(term, point.known)
+    return Term(name, None, point.value(coefficient, "up"), plain_text(unknown))
+
+
+def _conditions(requirements: Mapping[str, Requirement], point: Point) -> tuple[Condition, ...]:
+    return tuple(
+        Condition(
+            name=name,
+            left_text=plain_text(each.left),
+            relation=each.relation,
+            right_text=plain_text(each.right),
+            left=point.value(each.left, "up" if each.relation == "<=" else "down"),
+            right=point.value(each.right, "down" if each.relation == "<=" else "up"),
+            verdict=point.verdict(each),
+        )
+        for name, each in requirements.items()
+    )

@@ -1,0 +1,43 @@
+"""The parameters that several statements share."""
+
+from momentbounds.core.validate import COUNT, PROBABILITY, UNIT_INTERVAL, Domain
+from momentbounds.symbolic.symbols import Parameter
+
+#: The exact Legendre sums take about a second at this order, and grow with its cube.
+MAX_ORDER = 100
+
+m = Parameter("m", "highest moment order", Domain(2, MAX_ORDER, integer=True))
+d = Parameter("d", "number of columns", COUNT)
+k = Parameter("k", "rows in each sample", COUNT, sample_size=True)
+vc = Parameter("vc", "VC dimension of the classifiers", COUNT, text="VC", latex=r"\mathrm{VC}")
+delta = Parameter("delta", "probability that the bound fails", PROBABILITY, latex=r"\delta")
+
+c = Parameter("c", "limit on sup|log p| of every marginal", latex=r"c_\infty")
+c_r = Parameter("c_r", "limit on the L2 norm of the r-th derivative of log p", latex="c_r")
+r = Parameter("r", "order of that derivative", m.domain, default=m)
+epsilon = Parameter("epsilon", "limit on each entropy gap, in nats", text="eps", latex=r"\epsilon")
+
+gap = Parameter(
+    "gap", "l1 norm of the Legendre moments' difference", text="|dmu|_1", latex=r"\|\Delta\mu\|_1"
+)
+gap_l2 = Parameter(
+    "gap_l2",
+    "l2 norm of the Legendre moments' difference",
+    text="|dmu|_2",
+    latex=r"\|\Delta\mu\|_2",
+)
+cmd = Parameter("cmd", "central moment discrepancy, with unit weights", latex=r"\mathrm{cmd}_m")
+
+source_risk = Parameter(
+    "source_risk", "risk on the source", UNIT_INTERVAL, text="risk_p", latex=r"R_p(f)"
+)
+sample_risk = Parameter(
+    "source_risk", "risk on the source sample", UNIT_INTERVAL, text="risk_p", latex=r"\hat R_p(f)"
+)
+lambda_star = Parameter(
+    "lambda_star",
+    "least sum of source and target risk in the class",
+    Domain(0, 2),
+    text="lambda*",
+    latex=r"\lambda^*",
+)

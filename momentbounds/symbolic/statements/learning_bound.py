@@ -1,0 +1,146 @@
+"""Theorem 3.2 and its variants: the target risk from two samples."""
+
+from dataclasses import replace
+from typing import TypedDict
+
+from sympy import E, exp, log, sqrt
+
+from momentbounds.symbolic.constants import (
+    CLASS_C,
+    CLASS_LOG_LIMIT,
+    SMOOTH_C,
+    least_rows,
+    moment_threshold,
+    printed_vc_term,
+    vc_term,
+)
+from momentbounds.symbolic.parameters import (
+    c,
+    d,
+    delta,
+    epsilon,
+    gap,
+    gap_l2,
+    k,
+    lambda_star,
+    m,
+    sample_risk,
+    vc,
+)
+from momentbounds.symbolic.record import Requirement
+from momentbounds.symbolic.statement import Statement
+from momentbounds.symbolic.statements.common import (
+    IN_CLASS,
+    OURS,
+    SMOOTH,
+    SMOOTHNESS_CONDITIONS,
+    TARGET_RISK,
+    THESIS,
+)
+from momentbounds.symbolic.statements.densities import S1
+from momentbounds.symbolic.symbols import Expr
+
+SAMPLING = (
+    "The two samples of k rows are independent, and the features were fixed before they were "
+    "drawn. The bound holds for all classifiers of the class with probability 1 - delta."
+)
+# Below this the VC term no longer bounds the growth function.
+_ENOUGH_FOR_VC = {"VC sample size": Requirement(k, ">=", vc)}
+
+
+class _Formulas(TypedDict):
+    terms: dict[str, Expr]
+    conditions: dict[str, Requirement]
+
+
+def _markov_form(constant: Expr, failure: Expr, vc_bound: Expr) -> _Formulas:
+    """The terms and conditions that Lemma 3.11 gives, where `failure` is spent on a marginal."""
+    return {
+        "terms": {
+            "source risk": sample_risk,
+            "VC": vc_bound,
+            "joint risk": lambda_star,
+            "moment gap": sqrt(2 * E * constant) * gap,
+            "moment sampling": sqrt(8 * constant * d * m / (failure * k), evaluate=False),
+            "entropy gap": sqrt(8 * epsilon),
+        },
+        "conditions": {
+            **_ENOUGH_FOR_VC,
+            "sample size": Requirement(k, ">=", least_rows(constant, failure)),
+            "moment threshold": Requirement(gap, "<=", moment_threshold(E * constant)),
+            **(SMOOTHNESS_CONDITIONS if constant == SMOOTH_C else {}),
+        },
+    }
+
+
+def _proof_covers(log_limit: Expr) -> dict[str, Requirement]:
+    # The printed proof spends delta 2d + 1 times. The factor e^-c that it discards pays for that.
+    return {"columns": Requirement(d, "<=", exp(log_limit) / 4)}
+
+
+AS_STATED = Statement(
+    name="theorem-3.2",
+    title="Theorem 3.2 as stated",
+    source=THESIS,
+    quantity=TARGET_RISK,
+    assumptions=(IN_CLASS, SAMPLING),
+    caveats=_proof_covers(CLASS_LOG_LIMIT),
+    erratum="G2",
+    **_markov_form(CLASS_C, delta, printed_vc_term(delta)),
+)
+
+WORKED_EXAMPLE = Statement(
+    name="theorem-3.2-example",
+    title="Theorem 3.2 as in Section 4.4.1",
+    source=THESIS,
+    quantity=TARGET_RISK,
+    assumptions=(SMOOTH, SAMPLING),
+    caveats=_proof_covers(c),
+    erratum="G2",
+    **_markov_form(SMOOTH_C, delta, printed_vc_term(delta)),
+)
+
+# Keeping Lemma 3.11's factor e^-c acts like a failure probability that is e^c times larger.
+_share = delta / (2 * d + 1)
+UNION_REPAIR = Statement(
+    name="theorem-3.2-union",
+    title="Theorem 3.2 repaired by a union bound",
+    source=OURS,
+    quantity=TARGET_RISK,
+    assumptions=(SMOOTH, SAMPLING),
+    erratum="G2",
+    **_markov_form(SMOOTH_C, _share * exp(c), vc_term(_share)),
+)
+
+# One Markov step, at delta/2, on the sum of all 2d squared errors. The sum pays for the columns.
+_pooled = _markov_form(SMOOTH_C, delta / (4 * d) * exp(c), vc_term(delta / 2))
+_pooled["terms"]["moment sampling"] = sqrt(
+    16 * SMOOTH_C * exp(-c) * d * m / (delta * k), evaluate=False
+)
+SHARPER_REPAIR = replace(
+    UNION_REPAIR,
+    name="theorem-3.2-sharper",
+    title="Theorem 3.2 with the sharper repair",
+    terms=_pooled["terms"],
+    conditions=_pooled["conditions"],
+)
+
+_moment_noise = sqrt(2 * d * m * (m + 2) / k, evaluate=False) * (1 + sqrt(2 * log(2 / delta)))
+S4 = Statement(
+    name="s4",
+    title="S4",
+    source=OURS,
+    quantity=TARGET_RISK,
+    terms={
+        "source risk": sample_risk,
+        "VC": vc_term(delta / 2),
+        "joint risk": lambda_star,
+        "moment gap": S1.terms["moment gap"] / 2,
+        "moment sampling": S1.terms["moment gap"].xreplace({gap_l2: _moment_noise}) / 2,
+        "entropy gap": S1.terms["entropy gap"] / 2,
+    },
+    conditions={**_ENOUGH_FOR_VC, **SMOOTHNESS_CONDITIONS},
+    assumptions=(SMOOTH, SAMPLING),
+)
+
+STATEMENTS = (AS_STATED, WORKED_EXAMPLE, UNION_REPAIR, SHARPER_REPAIR, S4)

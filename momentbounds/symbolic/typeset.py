@@ -1,0 +1,95 @@
+"""Statements and bounds as LaTeX and as plain text."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import sympy
+
+from momentbounds.core.bound import Condition, Term
+from momentbounds.core.rounding import Side, figure
+from momentbounds.symbolic.record import Record, Requirement
+from momentbounds.symbolic.symbols import Expr
+
+_RELATIONS = {"<=": r"\le", ">=": r"\ge"}
+_PAPER_DIGITS = 4
+#: LaTeX characters that fit on a printed line, roughly.
+_LINE_LENGTH = 150
+
+
+@cache
+def plain_text(expression: Expr) -> str:
+    return str(sympy.sstr(expression, order="none")).replace("**", "^")
+
+
+@cache
+def latex(expression: Expr) -> str:
+    return str(sympy.latex(expression, order="none"))
+
+
+def number_latex(value: float, side: Side | None = None, digits: int = _PAPER_DIGITS) -> str:
+    mantissa, _, exponent = figure(value, side, digits).partition("e")
+    if exponent:
+        return rf"{mantissa} \cdot 10^{{{exponent}}}"
+    return mantissa.replace("inf", r"\infty")
+
+
+def _requirement_latex(requirement: Requirement) -> str:
+    relation = _RELATIONS[requirement.relation]
+    return f"{latex(requirement.left)} {relation} {latex(requirement.right)}"
+
+
+def _sum_lines(quantity: str, summands: Sequence[str]) -> list[str]:
+    lines = [rf"{quantity} &\le {summands[0]}"]
+    for summand in summands[1:]:
+        if len(lines[-1]) + len(summand) > _LINE_LENGTH:
+            lines.append(r"&\quad")
+        lines[-1] += f" + {summand}"
+    return lines
+
+
+def _labelled(label: str, lines: Sequence[str]) -> list[str]:
+    return [(rf"\text{{{label}}}\quad " if i == 0 else "") + f"& {x}" for i, x in enumerate(lines)]
+
+
+def _aligned(lines: Sequence[str]) -> str:
+    return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
+
+
+def statement_latex(record: Record) -> str:
+    definitions = [f"{c.tex} = {latex(c.definition)}" for c in record.constants.values()]
+    return _aligned(
+        _sum_lines(record.quantity.latex, [latex(term) for term in record.terms.values()])
+        + _labelled("if", [_requirement_latex(each) for each in record.conditions.values()])
+        + _labelled("proved if", [_requirement_latex(each) for each in record.caveats.values()])
+        + _labelled("where", definitions)
+    )
+
+
+def bound_latex(
+    record: Record, terms: Sequence[Term], unknowns: Sequence[Expr], conditions: Sequence[Condition]
+) -> str:
+    """The inequality in figures. A condition that is open or not met stays beside it."""
+    summands = [_term_latex(term, unknown) for term, unknown in zip(terms, unknowns, strict=True)]
+    pending, unmet = [], []
+    for condition in conditions:
+        requirement = record.conditions[condition.name]
+        right = latex(requirement.right) if condition.right is None else number_latex(condition.right)
+        line = f"{latex(requirement.left)} {_RELATIONS[condition.relation]} {right}"
+        if condition.unmet:
+            unmet.append(line)
+        elif condition.verdict == "open":
+            pending.append(line)
+    return _aligned(
+        _sum_lines(record.quantity.latex, summands)
+        + _labelled("if", pending)
+        + _labelled("not met:", unmet)
+    )
+
+
+def _term_latex(term: Term, unknown: Expr) -> str:
+    if term.value is not None:
+        return number_latex(term.value)
+    if term.coefficient is None or term.coefficient == 1:
+        return latex(unknown)
+    factor = rf"\left({latex(unknown)}\right)" if unknown.is_Add else latex(unknown)
+    return rf"{number_latex(term.coefficient)} \, {factor}"
