@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 
 def legendre_norms(m: int) -> Floats:
     """The factors sqrt(2j + 1), j = 1..m, in eta_j(x) = sqrt(2j + 1) P_j(2x - 1)."""
-    return np.sqrt(np.arange(3.0, 2 * m + 2, 2))
+    return np.asarray(np.sqrt(np.arange(3.0, 2 * m + 2, 2)))
 
 
 def legendre_basis(x: ArrayLike, m: int) -> Floats:

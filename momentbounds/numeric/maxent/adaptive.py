@@ -14,8 +14,8 @@ from momentbounds.numeric.maxent.mesh import PANEL_NODES, checking_rule, panel_e
 from momentbounds.numeric.maxent.newton import ROUNDING_LEVEL, SUFFICIENT_DECREASE, Solution
 
 _UNIFORM_SHARES = (*(10.0 ** -np.arange(0.5, 14, 0.5)), 0.0)
-_STEPS_PER_SHARE = 40
-_PATIENCE = 4
+_STEPS_PER_SHARE = 250  # a thin peak in a tail travels about its own width per step
+_PATIENCE = 2
 _SHORTEST_STEP = 1e-9
 _STEEPEST = 1e13
 
@@ -84,7 +84,7 @@ def _checked(state: _Iterate, target: Floats) -> Solution:
 
 
 def _newton(state: _Iterate, target: Floats, enough: float) -> _Iterate:
-    """Step until the squared decrement is below `enough`, or rounding stops the progress."""
+    """Step until the error and the squared decrement are below `enough`, or rounding stops it."""
     previous = inf
     for _ in range(_STEPS_PER_SHARE):
         masses = np.exp(state.log_masses)
@@ -96,7 +96,8 @@ def _newton(state: _Iterate, target: Floats, enough: float) -> _Iterate:
         spreads = np.maximum(spreads, 1e-14)
         scaled_error = directions @ (target - moments) / spreads
         decrement = float(scaled_error @ scaled_error)
-        if decrement <= enough or previous <= decrement < 1e-18:
+        error = float(np.abs(target - moments).max())
+        if max(decrement, error) <= enough or previous <= decrement < 1e-18:
             break
         moved = _line_search(state, target, (scaled_error / spreads) @ directions, decrement)
         if moved is None:

@@ -35,7 +35,7 @@ class Cumulative:
         for _ in range(_QUANTILE_STEPS):
             slope = np.maximum(self._density(x), np.finfo(float).tiny)
             x = np.clip(x + (remaining - self._integral(left, x)) / slope, left, right)
-        return x
+        return np.asarray(x)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """Rejection sampling under each cell's higher end, which accepts most proposals."""

@@ -38,7 +38,7 @@ def find_obstacle(target: Floats, rounding: Floats, tolerance: float) -> Obstacl
         reach = tolerance * float(np.abs(witness).sum())
         if margin < -reach - blur:
             return Obstacle(order, ImpossibleMomentsError(_why_impossible(order, weight)))
-        if margin <= blur and (previous_margin > _COLLAPSE * blur or order <= 2 and blur < reach):
+        if margin <= blur and (previous_margin > _COLLAPSE * blur or (order <= 2 and blur < reach)):
             return Obstacle(order, ImpossibleMomentsError(_why_degenerate(order, weight)))
         if margin < -reach - _ARITHMETIC_NOISE:
             message = f"rounding to floats has made moment {order} impossible; {ROUNDING_ADVICE}"

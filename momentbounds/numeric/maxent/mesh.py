@@ -36,7 +36,7 @@ def panel_edges(coefficients: Floats, depth: float = 60.0) -> Floats:
     """
     series = legendre_series(coefficients)
     start = (1 - np.cos(np.linspace(0, np.pi, max(len(coefficients), 4) + 1))) / 2
-    edges = np.union1d(start, roots_inside(legendre.legder(series)))
+    edges = np.union1d(start, roots_inside(np.asarray(legendre.legder(series), np.float64)))
     for _ in range(_MAX_HALVINGS):
         heights = series_at(series, edges)
         matters = np.maximum(heights[:-1], heights[1:]) > heights.max() - depth

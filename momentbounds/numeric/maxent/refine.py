@@ -68,7 +68,7 @@ class PreciseFit(Result):
 
 
 def refine(moments: Moments, start: Floats, digits: int) -> PreciseFit:
-    """Refine float coefficients until both the Newton step and the residual are below 10^-digits."""
+    """Refine float coefficients until the Newton step and the residual are below 10^-digits."""
     m = len(start)
     with mp.workdps(_working_digits(digits, m)):
         goal = mp.mpf(10) ** -digits

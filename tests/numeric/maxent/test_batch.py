@@ -16,7 +16,8 @@ def beta_rows(count, m):
 def test_rows_have_their_moments_across_blocks():
     rows = beta_rows(2500, 5)
     batch = fit_maxent_batch(rows)
-    assert batch.ok.all() and batch.residual.max() < 1e-11
+    assert batch.ok.all()
+    assert batch.residual.max() < 1e-11
     t, weights = np.polynomial.legendre.leggauss(200)
     x = (t + 1) / 2
     for index in 0, 1040, 1041, -1:

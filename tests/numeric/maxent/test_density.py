@@ -23,8 +23,10 @@ def test_functions_match_a_cut_normal():
     np.testing.assert_allclose(density.ppf(levels), exact.ppf(levels), rtol=1e-12)
     assert density.entropy() == pytest.approx(exact.entropy(), abs=1e-12)
     assert (density.mean(), density.std()) == pytest.approx((exact.mean(), exact.std()))
-    assert isinstance(density.cdf(11), float) and isinstance(density.ppf(0.2), float)
-    assert np.isnan(density.pdf(np.nan)) and np.isnan(density.cdf(np.nan))
+    assert isinstance(density.cdf(11), float)
+    assert isinstance(density.ppf(0.2), float)
+    assert np.isnan(density.pdf(np.nan))
+    assert np.isnan(density.cdf(np.nan))
     with pytest.raises(InputError, match="levels"):
         density.ppf(1.5)
 

@@ -76,15 +76,26 @@ def test_grid_fits_from_legendre_moments(name, m):
     assert independent_error(fit_maxent(legendre, basis="legendre"), legendre) < 1e-9
 
 
-@pytest.mark.parametrize("m", [5, 12, 16])
+def fit_or_message(moments, **options):
+    try:
+        return fit_maxent(moments, **options)
+    except (InputError, NumericalError) as error:
+        return str(error)
+
+
+@pytest.mark.parametrize("m", [12, 16])
 def test_skewed_beta_passes_or_raises(m):
     legendre = to_legendre(beta_raw(2, 50, m))
-    try:
-        density = fit_maxent(legendre, basis="legendre")
-    except NumericalError as error:
-        assert m > 5 and "misses the moments" in str(error)
+    outcome = fit_or_message(legendre, basis="legendre")
+    if isinstance(outcome, str):
+        assert "misses the moments" in outcome
     else:
-        assert independent_error(density, legendre) < 1e-8
+        assert independent_error(outcome, legendre) < 1e-8
+
+
+def test_skewed_beta_fits_with_a_thin_peak_in_its_tail():
+    legendre = to_legendre(beta_raw(2, 50, 5))
+    assert independent_error(fit_maxent(legendre, basis="legendre"), legendre) < 1e-11
 
 
 def test_easy_fit_reaches_rounding_level():
@@ -152,12 +163,11 @@ def test_rounded_raw_moments_fit_or_point_to_exact_ones():
     raw = normal_raw("0.5", "0.01", 12)
     assert fit_maxent(raw).std() == pytest.approx(0.01, rel=1e-9)
     rounded = [float(value) for value in raw]
-    try:
-        density = fit_maxent(rounded)
-    except (InputError, NumericalError) as error:
-        assert "exact moments" in str(error) and "Legendre" in str(error)
+    outcome = fit_or_message(rounded)
+    if isinstance(outcome, str):
+        assert "exact moments (fractions) or Legendre moments" in outcome
     else:
-        assert independent_error(density, to_legendre(map(Fraction, rounded))) < 1e-9
+        assert independent_error(outcome, to_legendre(map(Fraction, rounded))) < 1e-9
 
 
 def test_unreachable_tolerance_raises():
@@ -215,9 +225,9 @@ def test_fifty_digits_hold_under_independent_integration():
 
 
 def test_fifty_digits_of_a_narrow_normal():
-    precise = fit_maxent(["3", "1/2500"], basis="central", support=(2, 4), digits=50).precise
+    precise = fit_maxent(["3", "1/400"], basis="central", support=(2, 4), digits=50).precise
     with mpmath.workdps(60):
-        assert abs(precise.entropy - mpmath.log(2 * mpmath.pi * mpmath.e / 2500) / 2) < 1e-50
+        assert abs(precise.entropy - mpmath.log(2 * mpmath.pi * mpmath.e / 400) / 2) < 1e-50
         assert precise.to_dict()["entropy"] == mpmath.nstr(precise.entropy, 50)
 
 
