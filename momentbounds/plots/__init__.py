@@ -1,1 +1,1 @@
-"""Figures. The only user of Matplotlib."""
+"""Figures. The only part of the package that uses Matplotlib."""

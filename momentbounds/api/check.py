@@ -1,0 +1,163 @@
+"""Test the theorems on two densities or samples, or on many random pairs."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from momentbounds.api.distributions import (
+    checked_distribution,
+    distribution_text,
+    is_distribution,
+    is_distribution_text,
+    parse_distribution,
+)
+from momentbounds.api.inputs import ReadKeywords, ReadOptions, open_tables
+from momentbounds.api.samples import summarise
+from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
+from momentbounds.core.validate import PROBABILITY, real_number, whole_number
+from momentbounds.guarantees.check.compare import compare, unfitted
+from momentbounds.guarantees.check.result import Check, Subject
+from momentbounds.guarantees.check.sweep import Sweep, run_sweep
+from momentbounds.numeric.maxent.density import MaxEntDensity
+from momentbounds.numeric.maxent.fit import fit_column
+from momentbounds.numeric.maxent.product import ProductDensity
+from momentbounds.numeric.moments import SampleSummary
+from momentbounds.numeric.truncated import UnitDensity, truncate
+from momentbounds.numeric.unit_map import Support, column_supports
+from momentbounds.tables.table import default_names
+
+_LARGEST_M = 16
+_ROLES = ("the source", "the target")
+
+
+def check(
+    p: object,
+    q: object,
+    *,
+    m: int = 5,
+    support: Support | None = None,
+    epsilon: float | None = None,
+    k: float = 1e14,
+    delta: float = 0.2,
+    seed: int = 0,
+    **reading: Unpack[ReadKeywords],
+) -> Check:
+    """Set each theorem's bound beside the measured gap between a source p and a target q.
+
+    Each is a frozen SciPy distribution or its text, a fitted density, a list of those (one per
+    independent column), or a sample: an array, a frame or a path. Densities are cut to `support`
+    and renormalised. It defaults to the range of the samples, else of the fitted densities, else
+    to [0, 1]. A sample is replaced by its fit, so its gaps are estimates and prove nothing.
+
+    `epsilon` limits the entropy gap; by default the measured one is used. `k`, `delta` and `seed`
+    set the samples that are drawn from two densities to try Theorem 3.2 and S4.
+
+    >>> check("norm(0.5, 0.25)", "norm(0.500002, 0.25)", m=5)["theorem-3.1"].verdict
+    'holds'
+    """
+    m, seed = whole_number("m", m, 2, _LARGEST_M), whole_number("seed", seed, 0)
+    k, delta = whole_number("k", k, 2, 1e15), real_number("delta", delta, PROBABILITY)
+    epsilon = None if epsilon is None else real_number("epsilon", epsilon)
+    sides, subject = _read((p, q), m, support, ReadOptions(**reading))
+    try:
+        source, target = (_on_unit_interval(side, subject) for side in sides)
+    except _NoFitError as error:
+        return unfitted(subject, m, str(error))
+    return compare(source, target, subject, m=m, epsilon=epsilon, k=k, delta=delta, seed=seed)
+
+
+def sweep(pairs: int, *, m: int = 5, seed: int = 0) -> Sweep:
+    """Look for violations among random pairs from the class of Definition 3.2.
+
+    Pairs have 1 to 5 columns, with and without an entropy gap, and range from unrelated to 1e-13
+    apart. m runs from 3, below which the class holds only the uniform density, to 8.
+    """
+    pairs = whole_number("sweep", pairs, 1, 100_000)
+    return run_sweep(pairs, whole_number("m", m, 3, 8), whole_number("seed", seed, 0))
+
+
+class _NoFitError(Exception):
+    """A sample has a column that no density fits."""
+
+
+_Side = list[Any] | SampleSummary
+
+
+def _marginals(value: object) -> list[Any] | None:
+    """The densities of the columns, or None for a sample."""
+    if isinstance(value, ProductDensity):
+        return list(value.marginals)
+    if isinstance(value, MaxEntDensity):
+        return [value]
+    if is_distribution(value):
+        return [checked_distribution(value)]
+    if isinstance(value, str) and is_distribution_text(value) and not os.path.exists(value):
+        return [parse_distribution(value)]
+    if isinstance(value, list | tuple) and value and _marginals(value[0]):
+        parts = [_marginals(item) for item in value]
+        if not all(parts):
+            raise InputError("a list of marginals must hold only densities, one per column")
+        return [marginal for part in parts for marginal in part or []]
+    return None
+
+
+def _read(
+    inputs: Sequence[object], m: int, support: Support | None, options: ReadOptions
+) -> tuple[list[_Side], Subject]:
+    known = [_marginals(value) for value in inputs]
+    sampled = [index for index, side in enumerate(known) if side is None]
+    tables = open_tables([inputs[i] for i in sampled], options, names=[_ROLES[i] for i in sampled])
+    densities = [side for side in known if side is not None]
+    counts = {*map(len, densities), *(len(table.columns) for table in tables)}
+    if len(counts) > 1:
+        raise InputError(
+            f"one side has d = {min(counts)} and the other d = {max(counts)}; "
+            "give one density per column, or choose columns with `columns=`"
+        )
+    summaries: list[SampleSummary] = []
+    if tables:
+        unit_map, summaries = summarise(tables, m=m, support=support)
+        columns, supports = tables[0].columns, unit_map.supports
+    elif options != ReadOptions():
+        raise InputError("`columns=` and the other reading options are for samples; leave them out")
+    else:
+        columns = default_names(counts.pop())
+        ranges = [_range(pair) for pair in zip(*densities, strict=True)]
+        supports = tuple(column_supports(ranges if support is None else support, len(columns)))
+    remaining = iter(summaries)
+    sides: list[_Side] = [side or next(remaining) for side in known]
+    rows = min((summary.rows for summary in summaries), default=None)
+    notes = tuple(summary.describe() for summary in summaries)
+    return sides, Subject(_label(sides[0]), _label(sides[1]), columns, supports, rows, notes)
+
+
+def _range(densities: Sequence[Any]) -> tuple[float, float]:
+    fitted = [each.support for each in densities if isinstance(each, MaxEntDensity)] or [(0, 1)]
+    return min(low for low, _ in fitted), max(high for _, high in fitted)
+
+
+def _label(side: _Side) -> str:
+    if isinstance(side, SampleSummary):
+        return f"a sample, {os.path.basename(side.name)}" if side.name not in _ROLES else "a sample"
+    return " x ".join(
+        f"a fit of order {each.m}" if isinstance(each, MaxEntDensity) else distribution_text(each)
+        for each in side
+    )
+
+
+def _on_unit_interval(side: _Side, subject: Subject) -> list[UnitDensity]:
+    for name, (low, high) in zip(subject.columns, subject.supports, strict=True):
+        if low == high:
+            raise _NoFitError(f"Column {name!r} is constant; leave it out with `columns=`.")
+    if not isinstance(side, SampleSummary):
+        return list(map(truncate, side, subject.supports))
+    fits = []
+    for name, moments in zip(side.columns, side.legendre, strict=True):
+        try:
+            fits.append(truncate(fit_column(moments.tolist(), "legendre"), (0, 1)))
+        except (ImpossibleMomentsError, NumericalError) as error:
+            raise _NoFitError(
+                f"Column {name!r} of {side.name} has no fit: {error}. "
+                "Try a smaller `m=`, or leave it out with `columns=`."
+            ) from None
+    return fits

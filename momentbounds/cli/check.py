@@ -1,0 +1,73 @@
+"""The check command."""
+
+from pathlib import Path
+from typing import Annotated, Unpack
+
+import typer
+
+from momentbounds.cli.output import JsonOption, emit
+from momentbounds.cli.reading import ReadKeywords, SupportOption, parse_support, with_reading
+from momentbounds.core.errors import InputError
+from momentbounds.tables.options import ReadOptions
+
+_SIDE = 'A table file, or a SciPy distribution such as "beta(2, 5)".'
+
+
+@with_reading
+def check(
+    source: Annotated[str | None, typer.Argument(help=_SIDE, show_default=False)] = None,
+    target: Annotated[str | None, typer.Argument(help=_SIDE, show_default=False)] = None,
+    m: Annotated[int, typer.Option(help="Number of moments per column.")] = 5,
+    support: SupportOption = None,
+    epsilon: Annotated[
+        float | None, typer.Option(help="Limit on the entropy gap. Default: the measured gap.")
+    ] = None,
+    k: Annotated[
+        float, typer.Option(help="Rows drawn from each distribution.", show_default="1e14")
+    ] = 1e14,
+    delta: Annotated[float, typer.Option(help="Failure probability of Theorem 3.2.")] = 0.2,
+    seed: Annotated[int, typer.Option(help="Seed of the samples or of the sweep.")] = 0,
+    sweep: Annotated[
+        int | None, typer.Option(metavar="N", help="Check N random pairs instead.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the result as PNG, SVG or PDF.")
+    ] = None,
+    as_json: JsonOption = False,
+    **reading: Unpack[ReadKeywords],
+) -> None:
+    """Set the theorems beside the measured gaps. Exit status 1 if one is violated."""
+    if sweep is None and target is None:
+        raise InputError("check needs a SOURCE and a TARGET, or `sweep=` with a number of pairs")
+    if sweep is not None and (
+        (source, support, epsilon) != (None, None, None) or ReadOptions(**reading) != ReadOptions()
+    ):
+        raise InputError("`sweep=` draws its own pairs; give it only `m=`, `seed=` and `plot=`")
+    supports = parse_support(support)
+
+    from momentbounds.api import check as api
+
+    if plot is not None:
+        from momentbounds.api import plot as drawing
+
+        drawing.figure_path(plot)
+    result = (
+        api.check(
+            source,
+            target,
+            m=m,
+            support=supports,
+            epsilon=epsilon,
+            k=k,
+            delta=delta,
+            seed=seed,
+            **reading,
+        )
+        if sweep is None
+        else api.sweep(sweep, m=m, seed=seed)
+    )
+    if plot is not None:
+        drawing.save(drawing.plot(result), plot)
+    emit(result, as_json)
+    if result.violated:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Sets each theorem beside the gap that it bounds."""

@@ -1,0 +1,104 @@
+"""A check's densities and gaps, and how tight a sweep found each bound."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from momentbounds.guarantees.check.findings import LABELS
+from momentbounds.guarantees.check.result import Check, short
+from momentbounds.guarantees.check.sweep import Sweep
+from momentbounds.plots.layout import MOST_PANELS, figure_of, grid_shape, new_figure, panels
+from momentbounds.plots.style import BLUE, GREEN, GREY, ORANGE, RED
+
+# Formulas that do not apply can reach 1e300, which would squeeze everything else off the axis.
+_FURTHEST = 1e12
+
+
+def plot_check(check: Check, ax: Axes | None) -> Figure:
+    """Each column's densities above the bounds and gaps; on `ax`, only the latter."""
+    if ax is None:
+        count = len(check._columns)
+        rows = grid_shape(count)[0]
+        figure = new_figure(10, 3.4 + 2.8 * rows)
+        if count:
+            top, bottom = figure.subfigures(2, height_ratios=[2.8 * rows, 3.4])
+            axes = panels(top, count)
+            for index, panel in enumerate(axes):
+                _draw_column(panel, check, index)
+            top.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+            if count > MOST_PANELS:
+                top.supxlabel(f"The first {MOST_PANELS} of {count} columns")
+        ax = (bottom if count else figure).add_subplot()
+    _draw_gaps(ax, check)
+    return figure_of(ax)
+
+
+def _draw_column(ax: Axes, check: Check, index: int) -> None:
+    subject, table = check.subject, check._columns[index].fine
+    low, high = subject.supports[index]
+    x, (p, q) = low + (high - low) * table.rule.nodes, np.exp(table.logs) / (high - low)
+    ax.plot(x, p, color=BLUE, label=f"source: {subject.source[:45]}")
+    ax.plot(x, q, color=ORANGE, linestyle="--", label=f"target: {subject.target[:45]}")
+    ax.fill_between(x, p, q, color=GREY, alpha=0.2, linewidth=0, label="gap")
+    # A pole would set the scale, so leave out the highest twentieth of each density's mass.
+    bulk = max(
+        np.quantile(heights, 0.95, weights=masses, method="inverted_cdf")
+        for heights, masses in zip((p, q), table.masses, strict=True)
+    )
+    ax.set(
+        xlabel=subject.columns[index],
+        ylabel=f"fitted density, m = {check.m}" if check.estimated else "density",
+        xlim=(low, high),
+        ylim=(0, min(1.08 * max(p.max(), q.max()), 2 * bulk)),
+    )
+
+
+def _draw_gaps(ax: Axes, check: Check) -> None:
+    measured = "estimated from the fits" if check.estimated else "measured"
+    for row, finding in enumerate(check.findings):
+        applies = finding.verdict != "does not apply"
+        colour = RED if finding.verdict == "violated" else GREEN if applies else GREY
+        gap = finding.measured.value if finding.measured else 0
+        bound = finding.bound if finding.bound and finding.bound < _FURTHEST else 0
+        if gap and bound:
+            ax.plot([gap, bound], [row, row], color=colour, linestyle="-" if applies else ":")
+        if bound:
+            label = "bound" if applies else "formula, not a bound here"
+            face = colour if applies else "white"
+            ax.plot(bound, row, "s", color=colour, markerfacecolor=face, markersize=8, label=label)
+        if 0 < gap < math.inf:
+            ax.plot(gap, row, "o", color="black", markersize=5, label=measured)
+    _label_rows(ax, {each.name: each.verdict for each in check.findings})
+    ax.set_title(f"Bounds and gaps at m = {check.m}")
+    if handles := dict(zip(*reversed(ax.get_legend_handles_labels()), strict=True)):
+        ax.set_xscale("log")
+        ax.legend(handles.values(), handles, loc="lower right", bbox_to_anchor=(1, 1), ncols=3)
+
+
+def plot_sweep(sweep: Sweep, ax: Axes | None) -> Figure:
+    """The median and the largest ratio of each measured gap to its bound."""
+    ax = ax or new_figure(9, 3.2).add_subplot()
+    rows = range(len(sweep.tallies))
+    medians = [tally.median_ratio or math.nan for tally in sweep.tallies]
+    largest = [tally.largest_ratio or math.nan for tally in sweep.tallies]
+    ax.axvline(1, color=RED, linewidth=1)
+    ax.hlines(rows, medians, largest, color=GREY, linewidth=1)
+    ax.plot(medians, rows, "o", color=BLUE, label="median")
+    ax.plot(largest, rows, "D", color=ORANGE, label="largest")
+    notes = {t.name: f"{t.applied:,} pairs, up to {short(t.largest_ratio)}" for t in sweep.tallies}
+    _label_rows(ax, notes)
+    ax.set(xscale="log", xlabel="measured gap / bound (above 1 is a violation)")
+    ax.set_title(f"{sweep.pairs:,} random pairs at m = {sweep.m}")
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
+    return figure_of(ax)
+
+
+def _label_rows(ax: Axes, notes: dict[str, str]) -> None:
+    rows = range(len(notes))
+    ax.set_yticks(rows, [": ".join(LABELS[name]) for name in notes])
+    ax.set_ylim(len(notes) - 0.5, -0.5)
+    ax.grid(axis="x", color="0.92")
+    for row, note in zip(rows, notes.values(), strict=True):
+        ax.text(1.01, row, note, transform=ax.get_yaxis_transform(), verticalalignment="center")
