@@ -1,1 +1,74 @@
-"""A calculator for moment-based domain-adaptation bounds."""
+"""A calculator for moment-based domain-adaptation bounds.
+
+Public names load on first use, so importing the package costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "check": "api.check",
+    "sweep": "api.check",
+    "TableFit": "api.fit",
+    "fit": "api.fit",
+    "plot": "api.plot",
+    "Bound": "core.bound",
+    "ImpossibleMomentsError": "core.errors",
+    "InputError": "core.errors",
+    "MomentBoundsError": "core.errors",
+    "NumericalError": "core.errors",
+    "Check": "guarantees.check.result",
+    "Sweep": "guarantees.check.sweep",
+    "evaluate": "guarantees.evaluate",
+    "Evaluation": "guarantees.evaluation",
+    "Plan": "guarantees.plan",
+    "plan": "guarantees.plan",
+    "MaxEntBatch": "numeric.maxent.batch",
+    "fit_maxent_batch": "numeric.maxent.batch",
+    "MaxEntDensity": "numeric.maxent.density",
+    "fit_maxent": "numeric.maxent.fit",
+    "ProductDensity": "numeric.maxent.product",
+    "UnitMap": "numeric.unit_map",
+    "statement": "symbolic.catalogue",
+    "legendre_polynomial": "symbolic.legendre",
+    "Statement": "symbolic.statement",
+}
+
+if TYPE_CHECKING:
+    from momentbounds.api.check import check as check
+    from momentbounds.api.check import sweep as sweep
+    from momentbounds.api.fit import TableFit as TableFit
+    from momentbounds.api.fit import fit as fit
+    from momentbounds.api.plot import plot as plot
+    from momentbounds.core.bound import Bound as Bound
+    from momentbounds.core.errors import ImpossibleMomentsError as ImpossibleMomentsError
+    from momentbounds.core.errors import InputError as InputError
+    from momentbounds.core.errors import MomentBoundsError as MomentBoundsError
+    from momentbounds.core.errors import NumericalError as NumericalError
+    from momentbounds.guarantees.check.result import Check as Check
+    from momentbounds.guarantees.check.sweep import Sweep as Sweep
+    from momentbounds.guarantees.evaluate import evaluate as evaluate
+    from momentbounds.guarantees.evaluation import Evaluation as Evaluation
+    from momentbounds.guarantees.plan import Plan as Plan
+    from momentbounds.guarantees.plan import plan as plan
+    from momentbounds.numeric.maxent.batch import MaxEntBatch as MaxEntBatch
+    from momentbounds.numeric.maxent.batch import fit_maxent_batch as fit_maxent_batch
+    from momentbounds.numeric.maxent.density import MaxEntDensity as MaxEntDensity
+    from momentbounds.numeric.maxent.fit import fit_maxent as fit_maxent
+    from momentbounds.numeric.maxent.product import ProductDensity as ProductDensity
+    from momentbounds.numeric.unit_map import UnitMap as UnitMap
+    from momentbounds.symbolic.catalogue import statement as statement
+    from momentbounds.symbolic.legendre import legendre_polynomial as legendre_polynomial
+    from momentbounds.symbolic.statement import Statement as Statement
+else:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'momentbounds' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"momentbounds.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -26,3 +26,7 @@ def emit(result: Result, as_json: bool) -> None:
         return
     width = min(shutil.get_terminal_size().columns, WIDTH) if sys.stdout.isatty() else WIDTH
     print(with_flags(to_text(result.report(), width)))
+
+
+def emit_latex(latex: str, as_json: bool) -> None:
+    print(json.dumps({"latex": latex}) if as_json else latex)

@@ -10,7 +10,7 @@ STATEMENTS = {each.name: each for each in (*densities.STATEMENTS, *learning_boun
 def statement(name: str) -> Statement:
     """The record of a theorem, such as "theorem-3.1" or "s4".
 
-    >>> statement("theorem-3.1").expression(m=5, epsilon=0)
-    2*|dmu|_1*exp(7/2)
+    >>> statement("theorem-3.1").expression(m=5, gap=0.5, epsilon=0)
+    exp(7/2)
     """
     return STATEMENTS[one_of("statement", name, STATEMENTS)]

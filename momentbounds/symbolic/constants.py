@@ -5,12 +5,12 @@ Each is composed from the lemma that it comes from.
 
 from fractions import Fraction
 
-from sympy import E, Rational, binomial, exp, factorial, floor, log, sqrt
+from sympy import E, Rational, binomial, exp, factorial, floor, log
 
 from momentbounds.symbolic.enclosure import Encloser
 from momentbounds.symbolic.legendre import CmdFactor, LargestCoefficientSum
 from momentbounds.symbolic.parameters import c, c_r, d, k, m, r, vc
-from momentbounds.symbolic.symbols import Constant, Expr
+from momentbounds.symbolic.symbols import Constant, Expr, Root
 
 # Lemmas 2.7 and 3.7: sup|f| over the L2 norm of a polynomial f, under the uniform density and
 # under a density with sup|log p| <= c.
@@ -22,8 +22,8 @@ def norm_ratio(log_limit: Expr) -> Expr:
 
 
 # Lemma 2.8: how well a polynomial of degree m can follow log p.
-SUP_ERROR = exp(r) * c_r / (2**r * sqrt(r - 1) * (m + r) ** (r - 1))
-L2_ERROR = c_r / 2**r * sqrt(factorial(m - r + 1) / factorial(m + r + 1))
+SUP_ERROR = exp(r) * c_r / (2**r * Root(r - 1) * (m + r) ** (r - 1))
+L2_ERROR = c_r / 2**r * Root(factorial(m - r + 1) / factorial(m + r + 1))
 
 # Lemma 3.8.
 gamma = Constant("gamma", SUP_ERROR, latex=r"\gamma")
@@ -46,7 +46,7 @@ CLASS_C = Constant("C", _kl_constant(CLASS_LOG_LIMIT, Rational(1, 4), 1))
 # Eq. 4.21 and S2: from the CMD to the norms of the Legendre moments' difference.
 C_m = Constant("C_m", LargestCoefficientSum(m), latex="C_m")
 C_cmd = Constant(
-    "C_cmd", C_m * m**2 * (m + 1) * binomial(m, floor(m / 2)) * sqrt(d), latex=r"C_{\mathrm{cmd}}"
+    "C_cmd", C_m * m**2 * (m + 1) * binomial(m, floor(m / 2)) * Root(d), latex=r"C_{\mathrm{cmd}}"
 )
 K_m = Constant("K_m", CmdFactor(m), latex="K_m")
 
@@ -71,11 +71,15 @@ def least_rows(kl_constant: Expr, failure: Expr) -> Expr:
     return m / (failure * moment_threshold(kl_constant) ** 2)
 
 
+# Lemma 2.2: the log of the growth function at 2k points.
+_log_growth = vc * log(2 * E * k / vc)
+
+
 def vc_term(failure: Expr) -> Expr:
     """T8, the term of Theorem 2.7."""
-    return sqrt(8 * (vc * log(2 * E * k / vc) + log(2 / failure)) / k, evaluate=False)
+    return Root(8 / k * (_log_growth + log(2 / failure)))
 
 
 def printed_vc_term(failure: Expr) -> Expr:
     """T4, the term that Theorem 3.2 prints."""
-    return sqrt(4 * (vc * log(2 * E * k / vc) + log(4 / failure)) / k, evaluate=False)
+    return Root(4 / k * (_log_growth + log(4 / failure)))

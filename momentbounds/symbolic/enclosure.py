@@ -18,7 +18,7 @@ from mpmath.libmp import finf, fnan, fninf, to_rational
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import Rounded, Side, decimal_context
-from momentbounds.symbolic.symbols import Constant, Expr
+from momentbounds.symbolic.symbols import Constant, Expr, Root
 
 #: A Fraction or an mpmath interval.
 Enclosure = Any
@@ -146,6 +146,7 @@ _OPERATIONS: dict[Any, Callable[..., Enclosure]] = {
     sympy.Add: total,
     sympy.Mul: _product,
     sympy.Pow: _power,
+    Root: lambda x: _power(x, Fraction(1, 2)),
     sympy.exp: _exp,
     sympy.log: _log,
     sympy.Abs: abs,

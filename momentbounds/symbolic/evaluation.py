@@ -10,7 +10,7 @@ from momentbounds.core.bound import Bound, Condition, Term, Verdict
 from momentbounds.core.rounding import Rounded, Side
 from momentbounds.symbolic.enclosure import Encloser, Enclosure, at_most, rounded, total
 from momentbounds.symbolic.record import Record, Requirement
-from momentbounds.symbolic.symbols import Expr, Parameter, parameters_in
+from momentbounds.symbolic.symbols import Expr, Parameter, parameters_in, with_plain_roots
 from momentbounds.symbolic.typeset import bound_latex, plain_text
 
 _VERDICTS: dict[bool | None, Verdict] = {True: "holds", False: "fails", None: "undecided"}
@@ -108,7 +108,7 @@ def _split(term: Expr, known: frozenset[Parameter]) -> tuple[Expr, Expr]:
     missing = [symbol for symbol in term.free_symbols if not parameters_in(symbol) <= known]
     if not missing:
         return term, sympy.S.One
-    coefficient, unknown = term.as_independent(*missing, as_Add=False)
+    coefficient, unknown = with_plain_roots(term).as_independent(*missing, as_Add=False)
     return coefficient, unknown
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from fractions import Fraction
 from functools import cache
 from typing import Any
 
@@ -20,7 +21,7 @@ def _rodrigues(degree: int) -> tuple[Any, int]:
     shape = (weight.diff((x, degree)) if degree else weight).exquo_ground(math.factorial(degree))
     # The square's coefficient of x^n integrates to 1/(n+1) on [0, 1].
     square = reversed((shape**2).all_coeffs())
-    squared_norm = sum(coefficient / (n + 1) for n, coefficient in enumerate(square))
+    squared_norm = sum(Fraction(int(coefficient), n + 1) for n, coefficient in enumerate(square))
     return shape, int(1 / squared_norm)
 
 

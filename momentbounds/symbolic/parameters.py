@@ -3,7 +3,7 @@
 from momentbounds.core.validate import COUNT, PROBABILITY, UNIT_INTERVAL, Domain
 from momentbounds.symbolic.symbols import Parameter
 
-#: The exact Legendre sums take about a second at this order, and grow with its cube.
+#: The exact Legendre sums take seconds at this order.
 MAX_ORDER = 100
 
 m = Parameter("m", "highest moment order", Domain(2, MAX_ORDER, integer=True))
@@ -28,10 +28,10 @@ gap_l2 = Parameter(
 )
 cmd = Parameter("cmd", "central moment discrepancy, with unit weights", latex=r"\mathrm{cmd}_m")
 
-source_risk = Parameter(
+true_source_risk = Parameter(
     "source_risk", "risk on the source", UNIT_INTERVAL, text="risk_p", latex=r"R_p(f)"
 )
-sample_risk = Parameter(
+source_risk = Parameter(
     "source_risk", "risk on the source sample", UNIT_INTERVAL, text="risk_p", latex=r"\hat R_p(f)"
 )
 lambda_star = Parameter(

@@ -72,7 +72,12 @@ class Parameter(_Named):
         self = cls._declare(name, text, latex, **facts)
         self.meaning, self.domain = meaning, domain
         self.default, self.sample_size = default, sample_size
-        self._identity = (meaning, repr(domain), sample_size, getattr(default, "name", repr(default)))
+        self._identity = (
+            meaning,
+            repr(domain),
+            sample_size,
+            getattr(default, "name", repr(default)),
+        )
         self._declaration = (
             (name, meaning, domain),
             {"text": text, "latex": latex, "default": default, "sample_size": sample_size},
@@ -102,6 +107,21 @@ class Constant(_Named):
         return self
 
 
+class Root(sympy.Function):
+    """A square root that SymPy leaves whole, so that a formula prints as the paper has it."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"sqrt({printer.doprint(self.args[0])})"
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        root = rf"\sqrt{{{printer._print(self.args[0])}}}"
+        return root if exp is None else f"{root}^{{{exp}}}"
+
+
+def with_plain_roots(expression: Expr) -> Expr:
+    return expression.replace(Root, sympy.sqrt)
+
+
 def _direct(expression: Expr) -> list[Expr]:
     return sorted(expression.free_symbols, key=lambda symbol: symbol.name)
 
@@ -124,7 +144,7 @@ def parameters_in(expression: Expr) -> frozenset[Parameter]:
 
 
 def written_out(expression: Expr) -> Expr:
-    """`expression` with every constant replaced by its definition."""
+    """`expression` with every constant replaced by its definition, in plain SymPy functions."""
     for constant in reversed(constants_in(expression)):
         expression = expression.xreplace({constant: constant.definition})
-    return expression
+    return with_plain_roots(expression)

@@ -18,12 +18,12 @@ _LINE_LENGTH = 150
 
 @cache
 def plain_text(expression: Expr) -> str:
-    return str(sympy.sstr(expression, order="none")).replace("**", "^")
+    return str(sympy.sstr(expression)).replace("**", "^")
 
 
 @cache
 def latex(expression: Expr) -> str:
-    return str(sympy.latex(expression, order="none"))
+    return str(sympy.latex(expression))
 
 
 def number_latex(value: float, side: Side | None = None, digits: int = _PAPER_DIGITS) -> str:
@@ -73,7 +73,9 @@ def bound_latex(
     pending, unmet = [], []
     for condition in conditions:
         requirement = record.conditions[condition.name]
-        right = latex(requirement.right) if condition.right is None else number_latex(condition.right)
+        right = (
+            latex(requirement.right) if condition.right is None else number_latex(condition.right)
+        )
         line = f"{latex(requirement.left)} {_RELATIONS[condition.relation]} {right}"
         if condition.unmet:
             unmet.append(line)

@@ -1,9 +1,16 @@
 """How far apart two densities with similar moments can be."""
 
-from sympy import E, sqrt
+from sympy import E
 
 from momentbounds.symbolic.constants import CLASS_C, SMOOTH_C, C_cmd, K_m, moment_threshold
-from momentbounds.symbolic.parameters import cmd, epsilon, gap, gap_l2, lambda_star, source_risk
+from momentbounds.symbolic.parameters import (
+    cmd,
+    epsilon,
+    gap,
+    gap_l2,
+    lambda_star,
+    true_source_risk,
+)
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.common import (
@@ -16,6 +23,7 @@ from momentbounds.symbolic.statements.common import (
     THESIS,
     TV,
 )
+from momentbounds.symbolic.symbols import Root
 
 LEMMA_3_8 = Statement(
     name="lemma-3.8",
@@ -38,7 +46,7 @@ THEOREM_3_1 = Statement(
     title="Theorem 3.1",
     source=THESIS,
     quantity=L1,
-    terms={"moment gap": sqrt(2 * CLASS_C) * gap, "entropy gap": sqrt(8 * epsilon)},
+    terms={"moment gap": Root(2 * CLASS_C) * gap, "entropy gap": Root(8 * epsilon)},
     conditions={"moment threshold": Requirement(gap, "<=", moment_threshold(CLASS_C))},
     assumptions=(IN_CLASS,),
 )
@@ -48,7 +56,7 @@ COROLLARY_3_1 = Statement(
     title="Corollary 3.1",
     source=THESIS,
     quantity=TARGET_RISK,
-    terms={"source risk": source_risk, **THEOREM_3_1.terms, "joint risk": lambda_star},
+    terms={"source risk": true_source_risk, **THEOREM_3_1.terms, "joint risk": lambda_star},
     conditions=THEOREM_3_1.conditions,
     assumptions=(IN_CLASS,),
 )
@@ -69,7 +77,7 @@ S1 = Statement(
     title="S1",
     source=OURS,
     quantity=L1,
-    terms={"moment gap": sqrt(SMOOTH_C / (2 * E)) * gap_l2, "entropy gap": sqrt(8 * epsilon)},
+    terms={"moment gap": Root(SMOOTH_C / (2 * E)) * gap_l2, "entropy gap": Root(8 * epsilon)},
     conditions=SMOOTHNESS_CONDITIONS,
     assumptions=(SMOOTH,),
 )

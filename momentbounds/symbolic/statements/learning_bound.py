@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TypedDict
 
-from sympy import E, exp, log, sqrt
+from sympy import E, exp, log
 
 from momentbounds.symbolic.constants import (
     CLASS_C,
@@ -24,7 +24,7 @@ from momentbounds.symbolic.parameters import (
     k,
     lambda_star,
     m,
-    sample_risk,
+    source_risk,
     vc,
 )
 from momentbounds.symbolic.record import Requirement
@@ -38,7 +38,7 @@ from momentbounds.symbolic.statements.common import (
     THESIS,
 )
 from momentbounds.symbolic.statements.densities import S1
-from momentbounds.symbolic.symbols import Expr
+from momentbounds.symbolic.symbols import Expr, Root
 
 SAMPLING = (
     "The two samples of k rows are independent, and the features were fixed before they were "
@@ -57,12 +57,12 @@ def _markov_form(constant: Expr, failure: Expr, vc_bound: Expr) -> _Formulas:
     """The terms and conditions that Lemma 3.11 gives, where `failure` is spent on a marginal."""
     return {
         "terms": {
-            "source risk": sample_risk,
+            "source risk": source_risk,
             "VC": vc_bound,
             "joint risk": lambda_star,
-            "moment gap": sqrt(2 * E * constant) * gap,
-            "moment sampling": sqrt(8 * constant * d * m / (failure * k), evaluate=False),
-            "entropy gap": sqrt(8 * epsilon),
+            "moment gap": Root(2 * E * constant) * gap,
+            "moment sampling": Root(8 * constant * d * m / (failure * k)),
+            "entropy gap": Root(8 * epsilon),
         },
         "conditions": {
             **_ENOUGH_FOR_VC,
@@ -114,9 +114,7 @@ UNION_REPAIR = Statement(
 
 # One Markov step, at delta/2, on the sum of all 2d squared errors. The sum pays for the columns.
 _pooled = _markov_form(SMOOTH_C, delta / (4 * d) * exp(c), vc_term(delta / 2))
-_pooled["terms"]["moment sampling"] = sqrt(
-    16 * SMOOTH_C * exp(-c) * d * m / (delta * k), evaluate=False
-)
+_pooled["terms"]["moment sampling"] = Root(16 * SMOOTH_C * exp(-c) * d * m / (delta * k))
 SHARPER_REPAIR = replace(
     UNION_REPAIR,
     name="theorem-3.2-sharper",
@@ -125,14 +123,14 @@ SHARPER_REPAIR = replace(
     conditions=_pooled["conditions"],
 )
 
-_moment_noise = sqrt(2 * d * m * (m + 2) / k, evaluate=False) * (1 + sqrt(2 * log(2 / delta)))
+_moment_noise = Root(2 * d * m * (m + 2) / k) * (1 + Root(2 * log(2 / delta)))
 S4 = Statement(
     name="s4",
     title="S4",
     source=OURS,
     quantity=TARGET_RISK,
     terms={
-        "source risk": sample_risk,
+        "source risk": source_risk,
         "VC": vc_term(delta / 2),
         "joint risk": lambda_star,
         "moment gap": S1.terms["moment gap"] / 2,

@@ -1,0 +1,58 @@
+"""The entry point: lists the commands and turns errors into exit statuses."""
+
+import gc
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import momentbounds
+from momentbounds.cli.check import check
+from momentbounds.cli.evaluate import evaluate
+from momentbounds.cli.fit import fit
+from momentbounds.cli.output import with_flags
+from momentbounds.cli.plan import plan
+from momentbounds.core.errors import MomentBoundsError
+from momentbounds.core.render import printable
+
+BAD_INPUT = 2
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (evaluate, plan, fit, check):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """If two distributions have nearly the same moments, how far apart can they be, and how bad
+    can a model get on the second?
+
+    Exit status: 0 done, 1 a gate failed, 2 bad input.
+    """
+    if version or context.invoked_subcommand is None:
+        print(f"momentbounds {momentbounds.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command and returns its exit status."""
+    try:
+        return app(arguments, prog_name="momentbounds", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        message = f"{error.format_message().rstrip('.')}; see --help"
+    except (MomentBoundsError, OSError) as error:
+        message = with_flags(str(error))
+    print("error:", printable(message.replace("\n", " ")), file=sys.stderr)
+    return BAD_INPUT
+
+
+def main() -> None:
+    # Importing SymPy or SciPy makes many objects that stay, and scanning them often is slow.
+    gc.set_threshold(500_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
