@@ -160,7 +160,8 @@ def _fitted(
         independent = _factors(tables, logs, None if coupling is None else (0, 0))
         entropy_gaps.append(max(_side_kl(actual, independent, side) for side in (0, 1)))
         misfits.append(sum(map(_misfit, tables, logs)))
-    l1, kl = _l1_and_kl(products, noise + misfits[0], atoms)
+    noise += misfits[0]
+    l1, kl = _l1_and_kl(products, noise, atoms)
     return FittedGaps(l1, kl, _divergence(entropy_gaps[0], entropy_gaps[1], noise))
 
 

@@ -87,7 +87,7 @@ def _position(panels: Floats, t: Floats) -> Floats:
     low, high = panels[:, :1], panels[:, 1:2]
     near = np.minimum(t, 1 - t)
     offset = (high - low) * near**2 * (3 - 2 * near)
-    return np.where(t < 0.5, low + offset, high - offset)
+    return np.asarray(np.where(t < 0.5, low + offset, high - offset))
 
 
 def _rule(panels: Floats) -> Rule:

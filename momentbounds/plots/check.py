@@ -10,7 +10,7 @@ from momentbounds.guarantees.check.findings import LABELS
 from momentbounds.guarantees.check.result import Check, short
 from momentbounds.guarantees.check.sweep import Sweep
 from momentbounds.plots.layout import MOST_PANELS, figure_of, grid_shape, new_figure, panels
-from momentbounds.plots.style import BLUE, GREEN, GREY, ORANGE, RED
+from momentbounds.plots.style import BLUE, GREEN, GREY, ORANGE, RED, log_scale
 
 # Formulas that do not apply can reach 1e300, which would squeeze everything else off the axis.
 _FURTHEST = 1e12
@@ -23,7 +23,8 @@ def plot_check(check: Check, ax: Axes | None) -> Figure:
         rows = grid_shape(count)[0]
         figure = new_figure(10, 3.4 + 2.8 * rows)
         if count:
-            top, bottom = figure.subfigures(2, height_ratios=[2.8 * rows, 3.4])
+            halves = figure.add_gridspec(2, height_ratios=[2.8 * rows, 3.4])
+            top, bottom = (figure.add_subfigure(halves[half]) for half in (0, 1))
             axes = panels(top, count)
             for index, panel in enumerate(axes):
                 _draw_column(panel, check, index)
@@ -73,7 +74,7 @@ def _draw_gaps(ax: Axes, check: Check) -> None:
     _label_rows(ax, {each.name: each.verdict for each in check.findings})
     ax.set_title(f"Bounds and gaps at m = {check.m}")
     if handles := dict(zip(*reversed(ax.get_legend_handles_labels()), strict=True)):
-        ax.set_xscale("log")
+        log_scale(ax)
         ax.legend(handles.values(), handles, loc="lower right", bbox_to_anchor=(1, 1), ncols=3)
 
 
@@ -89,7 +90,8 @@ def plot_sweep(sweep: Sweep, ax: Axes | None) -> Figure:
     ax.plot(largest, rows, "D", color=ORANGE, label="largest")
     notes = {t.name: f"{t.applied:,} pairs, up to {short(t.largest_ratio)}" for t in sweep.tallies}
     _label_rows(ax, notes)
-    ax.set(xscale="log", xlabel="measured gap / bound (above 1 is a violation)")
+    log_scale(ax)
+    ax.set_xlabel("measured gap / bound (above 1 is a violation)")
     ax.set_title(f"{sweep.pairs:,} random pairs at m = {sweep.m}")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
     return figure_of(ax)

@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
-import matplotlib
+from matplotlib import rc_context, rcsetup
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
 from momentbounds.core.errors import InputError
 
@@ -31,9 +33,9 @@ _TIMELESS: dict[str, dict[str, None]] = {
 @contextmanager
 def style() -> Iterator[None]:
     """Draw in the package's style inside the block. Column names stay text, never mathtext."""
-    with matplotlib.rc_context(
+    with rc_context(
         {
-            "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+            "axes.prop_cycle": rcsetup.cycler(color=PALETTE),
             "axes.spines.top": False,
             "axes.spines.right": False,
             "axes.titlelocation": "left",
@@ -63,3 +65,10 @@ def save(figure: Figure, path: str | PathLike[str]) -> None:
             figure.savefig(target, dpi=150, metadata=_TIMELESS[target.suffix.lower()])
     except OSError as error:
         raise InputError(f"cannot write {target}: {error.strerror}; choose another path") from None
+
+
+def log_scale(ax: Axes) -> None:
+    """Make the x axis logarithmic. Its usual labels are mathtext, which the style turns off."""
+    ax.set_xscale("log")
+    ax.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
+    ax.xaxis.set_minor_formatter(LogFormatter())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from momentbounds.core.bound import Bound, Condition
+from momentbounds.core.rounding import figure
 from momentbounds.numeric.pair_gaps import Measured
 
 Verdict = Literal["holds", "does not apply", "violated", "unsettled"]
@@ -71,8 +72,11 @@ def judge(
 
     With a `doubt` about the assumptions, neither outcome proves anything.
     """
-    obstacles = [*obstacles, *(f"needs {each}" for each in bound.conditions if each.unmet)]
-    total, ratio = bound.total, None
+    conditions, total, ratio = bound.conditions, bound.total, None
+    if rough := [each for each in conditions if each.name == "smoothness" and each.unmet]:
+        # Lemma 3.8 then gives no constant C, and every other figure is made from it.
+        conditions, total = tuple(rough), None
+    obstacles = [*obstacles, *(_shortfall(each) for each in conditions if each.unmet)]
     exceeded = False
     if total is not None and measured is not None:
         exceeded = measured.lower > total
@@ -85,5 +89,14 @@ def judge(
     elif exceeded:
         verdict, reason = "violated", "above the bound by more than the numerical error"
     else:
-        verdict, reason = "holds", ""
-    return Finding(name, *LABELS[name], verdict, reason, total, measured, ratio, bound.conditions)
+        verdict, reason = "holds", "the bound is vacuous" if bound.vacuous else ""
+    return Finding(name, *LABELS[name], verdict, reason, total, measured, ratio, conditions)
+
+
+def _shortfall(condition: Condition) -> str:
+    left, right = condition.left, condition.right
+    if condition.name == "moment threshold" and left and right and left > 2 * right:
+        return f"the moment gap is {figure(left / right, digits=2)} times the threshold"
+    if condition.name == "smoothness":
+        return f"log p is too large or too rough for Lemma 3.8, which needs {condition}"
+    return f"it needs {condition}"

@@ -34,12 +34,12 @@ class Trial:
             f"{self.seed}, delta = {self.delta:g}), drawn as counts on the quadrature nodes. The "
             "label says whether the first column is above its source median, so lambda* = 0. Of "
             "all thresholds on that column (VC = 2), the one shown has the target risk furthest "
-            f"above its empirical source risk, {figure(self.source_risk, digits=4)}."
+            f"above its empirical source risk, {figure(self.source_risk, digits=5)}."
         )
 
 
 def draw_trial(columns: Sequence[ColumnPair], *, k: int, delta: float, seed: int) -> Trial:
-    """Draw both samples. Counts on nodes cost the same for any k, and keep each mean and variance."""
+    """Draw both samples. Counts on nodes cost the same for any k, and keep the moments' noise."""
     rng = np.random.default_rng(seed)
     tables = [column.fine for column in columns]
     shares = [rng.multinomial(k, table.masses) / k for table in tables]

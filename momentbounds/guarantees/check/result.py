@@ -11,6 +11,9 @@ from momentbounds.guarantees.check.learning import Trial
 from momentbounds.numeric.column_pair import ColumnPair
 from momentbounds.numeric.pair_gaps import Measured, PairGaps
 
+# Conditions that the check's own choices of r and of classifiers always meet.
+_ROUTINE = ("derivative order", "VC sample size")
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -70,14 +73,15 @@ class Check(Result):
         ]
         if self.gaps is None:
             return [*blocks, Paragraph(f"No statement applies. {self.failure}")]
+        measured = "estimated" if self.estimated else "measured"
         return [
             *blocks,
             Table(
-                ("Statement", "bounds", "bound", "measured", "ratio", "verdict"),
+                ("Statement", "quantity", "bound", measured, "ratio", "verdict"),
                 [_finding_row(finding) for finding in self.findings],
                 align="llrrrl",
             ),
-            Paragraph("\n".join(self._remarks())),
+            *([Paragraph("\n".join(remarks))] if (remarks := self._remarks()) else []),
             _gap_table(self.gaps, self.estimated),
             Table(
                 ("Definition 3.2, worst marginal", "value", "limit", "verdict"),
@@ -108,7 +112,7 @@ def short(value: float | None, side: Side | None = None) -> str:
 
 
 def _finding_row(finding: Finding) -> tuple[str, ...]:
-    bound, ratio = short(finding.bound, "up"), short(finding.ratio)
+    bound, ratio = short(finding.bound, "up"), short(finding.ratio, "down")
     if finding.verdict == "does not apply" and finding.bound is not None:
         bound, ratio = f"({bound})", f"({ratio})"
     measured = short(finding.measured.value if finding.measured else None)
@@ -153,6 +157,7 @@ def _condition_table(findings: tuple[Finding, ...]) -> list[Block]:
             {"holds": "met", "fails": "not met"}.get(each.verdict, each.verdict),
         )
         for finding in findings
-        for index, each in enumerate(finding.conditions)
+        for index, each in enumerate(c for c in finding.conditions if c.name not in _ROUTINE)
     ]
-    return [Table(("Statement", "condition", "value", "limit", "verdict"), rows, align="llrll")]
+    header = ("Statement", "condition", "value", "limit", "verdict")
+    return [Table(header, rows, align="llrll")] if rows else []

@@ -73,7 +73,14 @@ class Sweep(Result):
             )
             for tally in self.tallies
         ]
-        header = ("Statement", "bounds", "conditions met", "violations", "median ratio", "largest")
+        header = (
+            "Statement",
+            "quantity",
+            "conditions met",
+            "violations",
+            "median ratio",
+            "largest",
+        )
         outcome = [
             f"Violated: {each.finding.title} on pair {each.pair} (d = {each.d}), at "
             f"{short(each.finding.ratio)} times its bound."

@@ -1,0 +1,40 @@
+import dataclasses
+import json
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from momentbounds.cli.check import check
+from momentbounds.core.errors import InputError
+from momentbounds.symbolic.catalogue import STATEMENTS
+
+NEAR = ["norm(0.5, 0.25)", "norm(0.500002, 0.25)"]
+
+
+def run(*arguments):
+    app = typer.Typer()
+    app.command()(check)
+    return CliRunner().invoke(app, list(arguments), catch_exceptions=False)
+
+
+def test_json_stays_alone_on_standard_output_beside_a_plot(tmp_path):
+    result = run(*NEAR, "--json", "--plot", str(tmp_path / "gaps.png"))
+    assert result.exit_code == 0
+    assert json.loads(result.stdout)["findings"][0]["verdict"] == "holds"
+    assert (tmp_path / "gaps.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("arguments", [NEAR, ["--sweep", "3"]])
+def test_a_violation_exits_with_status_1(monkeypatch, arguments):
+    terms = {key: term / 1000 for key, term in STATEMENTS["s1"].terms.items()}
+    monkeypatch.setitem(STATEMENTS, "s1", dataclasses.replace(STATEMENTS["s1"], terms=terms))
+    assert run(*arguments).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [(NEAR[:1], "needs a SOURCE"), ([*NEAR, "--sweep", "3"], "own pairs")]
+)
+def test_a_pair_or_a_sweep_is_needed(arguments, message):
+    with pytest.raises(InputError, match=message):
+        run(*arguments)
