@@ -66,7 +66,7 @@ class Bound(Result):
 
     Attributes:
         value: The figure to quote, under `assumptions`. None until every input is given. It is
-            the trivial bound where a condition is not met or the terms add up to more.
+            the trivial bound where a condition or caveat is not met, or the terms add up to more.
         total: The plain sum of the terms, whether or not the conditions hold.
         slack: The sum of the terms that depend on the sample size.
         applies: False when a condition is not met. Open conditions still have to be met.

@@ -87,7 +87,7 @@ class Evaluation(ByVariant[Bound]):
             *row(" or cmd at most", _condition_cell("moment threshold"), by_cmd=True),
             *row("h <= 1", _condition_cell("smoothness", show="left")),
             ["Result"],
-            *row("C", lambda bound: figure(bound.constants["C"], digits=6)),
+            *row("C", lambda bound: figure(bound.constants["C"])),
             *row("applies", _applies_cell),
             *row("slack", _slack_cell),
             *row("target risk", _risk_cell),
@@ -141,4 +141,8 @@ def _risk_cell(bound: Bound) -> str:
         return "no bound"
     if bound.vacuous:
         return "1, vacuous"
-    return "terms missing" if bound.value is None else f"<= {figure(bound.value)}"
+    if bound.value is None or bound.total is None:
+        return "terms missing"
+    if any(caveat.unmet for caveat in bound.caveats):
+        return f"unproved: {figure(bound.total, digits=4)}"
+    return f"<= {figure(bound.value)}"

@@ -94,7 +94,7 @@ def _least_rows(
     # The slack falls with k only from k = VC on, which the conditions include.
     allowed = least_whole_number(conditions_hold)
     k = allowed and least_whole_number(lambda k: bool(at_most(at(k).sum(terms), slack)), allowed)
-    if k is None:
+    if k is None or allowed is None:
         return SampleSize(None, f"needs more than {figure(SEARCH_LIMIT)} rows", None)
     bound = statement.evaluate(**values, k=k)
     if not (bound.applies and isinstance(bound.slack, Rounded) and bound.slack.decimal <= slack):

@@ -29,6 +29,7 @@ LABELS = {key: "S4" if key == "s4" else key.replace("_", " ") for key in VARIANT
 #: Section 4.4.1's limits on smoothness, and the least order at which Lemma 3.8 accepts them.
 _EXAMPLE_LIMITS = (5, 10)
 _EXAMPLE_ORDER = 5
+_REQUIRED = ("k", "d", "vc", "delta")
 
 #: (norm that a statement uses, measure that is known) -> factor that makes it an upper bound.
 _NORM_FACTORS: dict[tuple[Parameter, Parameter], Expr] = {
@@ -95,7 +96,7 @@ def complete_setting(values: Mapping[str, Number | None]) -> dict[str, Fraction]
     setting: dict[str, Fraction] = {}
     for name, value in values.items():
         value = defaults.get(name) if value is None else value
-        if value is not None:
+        if value is not None or name in _REQUIRED:
             setting[name] = getattr(parameters, name).domain.exact(name, value)
     if setting["r"] > order:
         raise InputError(f"`r=` must be at most m = {order}, not {setting['r']}")

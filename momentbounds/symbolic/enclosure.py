@@ -149,7 +149,7 @@ _OPERATIONS: dict[Any, Callable[..., Enclosure]] = {
     Root: lambda x: _power(x, Fraction(1, 2)),
     sympy.exp: _exp,
     sympy.log: _log,
-    sympy.Abs: abs,
+    sympy.Abs: lambda x: abs(x),
     sympy.Max: lambda *values: _extreme(max, values),
     sympy.Min: lambda *values: _extreme(min, values),
 }

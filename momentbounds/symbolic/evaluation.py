@@ -61,15 +61,17 @@ def evaluate(record: Record, known: Mapping[Parameter, Fraction]) -> Bound:
     point = Point(known)
     terms = tuple(_term(name, term, point) for name, term in record.terms.items())
     conditions = _conditions(record.conditions, point)
+    caveats = _conditions(record.caveats, point)
     applies = not any(condition.unmet for condition in conditions)
     known_sum = rounded(point.sum(filter(point.determines, record.terms.values())), "up")
     complete = all(term.value is not None for term in terms)
     trivial = float(record.quantity.trivial)
 
     value: float | None = None
-    if complete and not applies:
+    verdicts = {condition.verdict for condition in conditions + caveats}
+    if complete and verdicts - {"holds", "open"}:
         value = trivial
-    elif complete and all(condition.verdict == "holds" for condition in conditions):
+    elif complete and "open" not in verdicts:
         value = min(known_sum, trivial)
 
     sampling = slack_terms(record)
@@ -84,7 +86,7 @@ def evaluate(record: Record, known: Mapping[Parameter, Fraction]) -> Bound:
         vacuous=known_sum >= trivial,
         terms=terms,
         conditions=conditions,
-        caveats=_conditions(record.caveats, point),
+        caveats=caveats,
         constants={
             name: figure
             for name, constant in record.constants.items()

@@ -1,0 +1,124 @@
+import math
+
+import pytest
+
+import momentbounds as mb
+
+GIVEN = {"source_risk": 0.1, "epsilon": 0.0008, "lambda_star": 0.02}
+
+
+def test_the_figures_of_section_4_4_1():
+    result, one_column = mb.evaluate(m=5, k=6.3e9), mb.evaluate(m=5, k=6.3e9, d=1)
+    example, repair = result.worked_example, result.sharper_repair
+    by_cmd, by_cmd_1 = result.with_cmd["worked_example"], one_column.with_cmd["worked_example"]
+    figures = [
+        (example.constants["gamma"], 0.002318955611),
+        (example.constants["xi"], 0.0006025711955),
+        (example.constants["h"], 0.4833689332),
+        (example.constants["C"], 1314.424262),
+        (example.term("moment gap").coefficient, 84.53372801),
+        (example.condition("moment threshold").right, 2.332323055e-5),
+        (example.condition("sample size").right, 6219760104),
+        (repair.condition("sample size").right / (4 * 5), 41908413.93),
+        (one_column.worked_example.term("moment sampling").value * 6.3e9**0.5, 512.7229782),
+        (example.term("moment sampling").value, 0.01444433355),
+        (example.term("VC").value, 2.957765688e-4),
+        (mb.evaluate(m=5, k=6.3e9, delta=0.4).s4.term("VC").value, 4.172377864e-4),
+        (example.slack, 0.01474011012),
+        (by_cmd.constants["C_m"], 2330.224909),
+        (by_cmd_1.constants["C_cmd"], 3495337.363),
+        (by_cmd_1.term("moment gap").coefficient, 295473898.0),
+        (by_cmd.term("moment gap").coefficient, 660699721.5),
+        (by_cmd_1.condition("moment threshold").right, 6.672669366e-12),
+        (by_cmd.condition("moment threshold").right, 2.984108459e-12),
+        (repair.condition("sample size").right, 838168278.6),
+        (repair.slack, 0.002095072071),
+        (result.s4.slack, 0.006183211763),
+        (result.as_stated.constants["C"], 2193.266317),
+        (result.as_stated.condition("sample size").right, 1.731750169e10),
+        (result.as_stated.slack, 0.01895421998),
+    ]
+    ours, expected = zip(*figures, strict=True)
+    assert ours == pytest.approx(expected, rel=5e-10, abs=0)
+    assert [bound.applies for bound in result] == [False, True, True, True]
+    assert [bound.value for bound in result] == [None] * 4
+
+
+def test_all_terms_give_a_value_and_a_failed_condition_the_trivial_one():
+    result = mb.evaluate(m=5, k=6.3e9, gap=1e-5, **GIVEN)
+    assert result.worked_example.value == pytest.approx(0.2 + 0.01474011012 + 84.53372801e-5)
+    assert result.s4.value == pytest.approx(0.16 + 0.006183211763 + 15.54911031e-5 / 2)
+    assert result.as_stated.value == 1
+    assert "k >= 1.731751e10" in result.as_stated.verdict
+
+
+def test_only_s4_takes_any_gap_and_it_can_be_vacuous():
+    result = mb.evaluate(m=5, k=1e12, gap=0.5, **GIVEN)
+    assert [bound.applies for bound in result] == [False, False, False, True]
+    assert (result.s4.vacuous, result.s4.value) == (True, 1)
+    assert "1, vacuous" in str(result)
+
+
+def test_the_l2_norm_bounds_the_l1_norm_through_the_number_of_moments():
+    from_l2 = mb.evaluate(m=5, k=1e11, gap_l2=1e-6, **GIVEN)
+    both = mb.evaluate(m=5, k=1e11, gap=5e-6, gap_l2=1e-6, **GIVEN)
+    assert [b.value for b in from_l2] == pytest.approx([b.value for b in both])
+    assert not mb.evaluate(m=5, k=1e11, gap_l2=5e-6).worked_example.applies
+
+
+def test_fewer_rows_than_the_vc_dimension_give_the_trivial_bound():
+    result = mb.evaluate(m=5, k=1, vc=10**6, gap=0, **GIVEN)
+    assert [(bound.applies, bound.value) for bound in result] == [(False, 1)] * 4
+
+
+def test_low_orders_default_to_the_class_limits():
+    assert [mb.evaluate(m=4, k=1e9).setting[name] for name in ("c", "c_r")] == [3, 1]
+    rejected = mb.evaluate(m=4, k=1e30, c=5, c_r=10)
+    assert rejected.s4.constants["h"] == pytest.approx(9.764293123)
+    assert [bound.applies for bound in rejected] == [True, False, False, False]
+
+
+@pytest.mark.parametrize(("m", "proved_up_to"), [(3, 1), (4, 5), (5, 22), (6, 100)])
+def test_the_printed_theorem_is_quoted_only_where_its_proof_is_complete(m, proved_up_to):
+    def printed(d):
+        return mb.evaluate(m=m, k=1e15, d=d, gap=0, **GIVEN).as_stated
+
+    assert printed(proved_up_to).value < 0.21
+    beyond = printed(proved_up_to + 1)
+    assert (beyond.applies, beyond.value) == (True, 1)
+    assert beyond.total < 0.21
+    assert "as printed only" in beyond.verdict
+
+
+@pytest.mark.parametrize("slack", [0.05, 1e-3])
+def test_a_plan_is_least_and_sufficient(slack):
+    for variant, size in mb.plan(m=5, slack=slack).variants.items():
+        enough, short = (mb.evaluate(m=5, k=k)[variant] for k in (size.k, size.k - 1))
+        assert enough.applies
+        assert enough.slack <= slack
+        assert not short.applies or short.slack > slack
+        assert (size.reason == "the slack") == short.applies
+
+
+def test_a_plan_says_why_no_sample_size_will_do():
+    assert "h <= 1" in mb.plan(m=4, slack=0.1, c=5, c_r=10).s4.reason
+    unreachable = mb.plan(m=5, slack=1e-200)
+    assert [size.k for size in unreachable] == [None] * 4
+    assert "more than 1e300 rows" in str(unreachable)
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"m": 2.5},
+        {"m": True},
+        {"k": "6"},
+        {"k": math.inf},
+        {"r": 6},
+        {"gap": 0, "cmd": 0},
+        {"d": None},
+    ],
+)
+def test_bad_values_raise(bad):
+    with pytest.raises(ValueError, match=f"`{next(iter(bad))}=`"):
+        mb.evaluate(**{"m": 5, "k": 100} | bad)
