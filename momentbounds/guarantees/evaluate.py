@@ -1,5 +1,8 @@
 """Theorem 3.2 term by term, in each variant."""
 
+from collections.abc import Mapping
+from fractions import Fraction
+
 from momentbounds.core.bound import Bound
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import Number
@@ -13,6 +16,9 @@ from momentbounds.guarantees.variants import (
 )
 from momentbounds.symbolic import parameters
 from momentbounds.symbolic.symbols import Parameter
+
+#: Norms that were rounded may break their inequalities by this factor.
+_ROUNDING_ALLOWANCE = Fraction(101, 100)
 
 
 def evaluate(
@@ -65,6 +71,8 @@ def evaluate(
     measures = [getattr(parameters, name) for name in ("gap", "gap_l2", "cmd") if name in setting]
     if cmd is not None and len(measures) > 1:
         raise InputError("give the moment gap either as `cmd=` or as `gap=` and `gap_l2=`")
+    if gap is not None and gap_l2 is not None:
+        _check_norms_agree(setting)
 
     def bounds(measures: list[Parameter]) -> dict[str, Bound]:
         # With both norms, or with none, each variant keeps the one that it is stated in.
@@ -76,3 +84,13 @@ def evaluate(
 
     with_cmd = {} if measures else bounds([parameters.cmd])
     return Evaluation(shown_setting(setting), bounds(measures), with_cmd)
+
+
+def _check_norms_agree(setting: Mapping[str, Fraction]) -> None:
+    """If no vector has both norms, one is too small, and so is the bound that uses it."""
+    l1, l2, entries = setting["gap"], setting["gap_l2"], setting["d"] * setting["m"]
+    if l2 > _ROUNDING_ALLOWANCE * l1 or l1**2 > entries * (_ROUNDING_ALLOWANCE * l2) ** 2:
+        raise InputError(
+            f"no moment gap has both norms: `gap=` must be 1 to sqrt({entries}) times `gap_l2=`; "
+            "check that they are not swapped, or give only one"
+        )

@@ -95,7 +95,11 @@ def evaluate(record: Record, known: Mapping[Parameter, Fraction]) -> Bound:
         inputs={parameter.name: plain_number(x) for parameter, x in known.items()},
         assumptions=record.assumptions,
         latex=bound_latex(
-            record, terms, [_split(x, point.known)[1] for x in record.terms.values()], conditions
+            record,
+            terms,
+            [_split(x, point.known)[1] for x in record.terms.values()],
+            conditions,
+            caveats,
         ),
     )
 

@@ -1,6 +1,6 @@
 """Statements and bounds as LaTeX and as plain text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import sympy
@@ -66,26 +66,29 @@ def statement_latex(record: Record) -> str:
 
 
 def bound_latex(
-    record: Record, terms: Sequence[Term], unknowns: Sequence[Expr], conditions: Sequence[Condition]
+    record: Record,
+    terms: Sequence[Term],
+    unknowns: Sequence[Expr],
+    conditions: Sequence[Condition],
+    caveats: Sequence[Condition],
 ) -> str:
-    """The inequality in figures. A condition that is open or not met stays beside it."""
+    """The inequality in figures. A condition or caveat that is open or not met stays beside it."""
     summands = [_term_latex(term, unknown) for term, unknown in zip(terms, unknowns, strict=True)]
-    pending, unmet = [], []
-    for condition in conditions:
-        requirement = record.conditions[condition.name]
-        right = (
-            latex(requirement.right) if condition.right is None else number_latex(condition.right)
-        )
-        line = f"{latex(requirement.left)} {_RELATIONS[condition.relation]} {right}"
-        if condition.unmet:
-            unmet.append(line)
-        elif condition.verdict == "open":
-            pending.append(line)
+    pending = [_in_figures(x, record.conditions) for x in conditions if x.verdict == "open"]
+    unmet = [_in_figures(x, record.conditions) for x in conditions if x.unmet]
+    unproved = [_in_figures(x, record.caveats) for x in caveats if x.verdict != "holds"]
     return _aligned(
         _sum_lines(record.quantity.latex, summands)
         + _labelled("if", pending)
         + _labelled("not met:", unmet)
+        + _labelled("proved only if", unproved)
     )
+
+
+def _in_figures(condition: Condition, requirements: Mapping[str, Requirement]) -> str:
+    requirement = requirements[condition.name]
+    right = latex(requirement.right) if condition.right is None else number_latex(condition.right)
+    return f"{latex(requirement.left)} {_RELATIONS[condition.relation]} {right}"
 
 
 def _term_latex(term: Term, unknown: Expr) -> str:

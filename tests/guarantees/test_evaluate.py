@@ -122,3 +122,15 @@ def test_a_plan_says_why_no_sample_size_will_do():
 def test_bad_values_raise(bad):
     with pytest.raises(ValueError, match=f"`{next(iter(bad))}=`"):
         mb.evaluate(**{"m": 5, "k": 100} | bad)
+
+
+def test_the_inequality_in_figures_keeps_a_caveat_that_is_not_met():
+    covered, beyond = (mb.evaluate(m=5, k=1e13, d=d, gap=0, **GIVEN) for d in (37, 38))
+    assert "proved only if" not in covered.worked_example.latex
+    assert r"\text{proved only if}\quad & d \le 37.1" in beyond.worked_example.latex  # e^5 / 4
+
+
+@pytest.mark.parametrize(("gap", "gap_l2"), [(1e-6, 2e-6), (6e-6, 1e-6), (1e-6, 0)])
+def test_norms_that_no_vector_has_are_refused(gap, gap_l2):
+    with pytest.raises(mb.InputError, match="no moment gap has both norms"):
+        mb.evaluate(m=5, k=1e11, gap=gap, gap_l2=gap_l2)

@@ -88,6 +88,8 @@ def judge(
         verdict, reason = "unsettled", f"{'above' if exceeded else 'within'} the bound, but {doubt}"
     elif exceeded:
         verdict, reason = "violated", "above the bound by more than the numerical error"
+    elif total is not None and measured is not None and measured.upper > total:
+        verdict, reason = "unsettled", "the numerical error reaches across the bound"
     else:
         verdict, reason = "holds", "the bound is vacuous" if bound.vacuous else ""
     return Finding(name, *LABELS[name], verdict, reason, total, measured, ratio, conditions)
