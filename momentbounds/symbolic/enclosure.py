@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import sympy
@@ -146,10 +146,10 @@ _OPERATIONS: dict[Any, Callable[..., Enclosure]] = {
     sympy.Add: total,
     sympy.Mul: _product,
     sympy.Pow: _power,
-    Root: lambda x: _power(x, Fraction(1, 2)),
+    Root: partial(_power, exponent=Fraction(1, 2)),
     sympy.exp: _exp,
     sympy.log: _log,
-    sympy.Abs: lambda x: abs(x),
+    sympy.Abs: abs,
     sympy.Max: lambda *values: _extreme(max, values),
     sympy.Min: lambda *values: _extreme(min, values),
 }
