@@ -9,8 +9,10 @@ from momentbounds.api.distributions import (
     distribution_text,
     is_distribution,
     is_distribution_text,
+    is_family,
     parse_distribution,
 )
+from momentbounds.api.fit import TableFit
 from momentbounds.api.inputs import ReadKeywords, ReadOptions, open_tables
 from momentbounds.api.samples import summarise
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
@@ -85,10 +87,14 @@ _Side = list[Any] | SampleSummary
 
 def _marginals(value: object) -> list[Any] | None:
     """The densities of the columns, or None for a sample."""
+    if isinstance(value, TableFit):
+        raise InputError("a table's fit cannot be checked; pass the table, or the fit's .density")
     if isinstance(value, ProductDensity):
         return list(value.marginals)
     if isinstance(value, MaxEntDensity):
         return [value]
+    if is_family(value):
+        raise InputError("a SciPy distribution needs its parameters, as in stats.norm(0.5, 0.25)")
     if is_distribution(value):
         return [checked_distribution(value)]
     if isinstance(value, str) and is_distribution_text(value) and not os.path.exists(value):

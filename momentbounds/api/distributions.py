@@ -15,8 +15,13 @@ _LONGEST = 200
 
 
 def is_distribution_text(text: str) -> bool:
-    """Whether the text has the form name(...)."""
-    return _CALL.fullmatch(text) is not None
+    """Whether the text has the form name(...), or is an unfinished one such as "norm"."""
+    return _CALL.fullmatch(text) is not None or is_family(vars(stats).get(text.partition("(")[0]))
+
+
+def is_family(value: object) -> bool:
+    """Whether this is a SciPy distribution that still lacks its parameters."""
+    return isinstance(value, stats.rv_continuous | stats.rv_discrete)
 
 
 def parse_distribution(text: str) -> Any:
@@ -73,11 +78,7 @@ def distribution_text(distribution: Any) -> str:
 
 
 def _family(name: str) -> Any:
-    families = {
-        key: value
-        for key, value in vars(stats).items()
-        if isinstance(value, stats.rv_continuous | stats.rv_discrete)
-    }
+    families = {key: value for key, value in vars(stats).items() if is_family(value)}
     if name not in families:
         close = difflib.get_close_matches(name.lower(), families, n=1)
         advice = f"did you mean {close[0]!r}?" if close else "use a name from scipy.stats"

@@ -30,7 +30,10 @@ class TableFit(Result):
     density: ProductDensity
 
     def __getitem__(self, column: str) -> MaxEntDensity:
-        return dict(self._named())[column]
+        densities = dict(self._named())
+        if column not in densities:
+            raise InputError(f"no column {column!r} was fitted; choose from {list(densities)}")
+        return densities[column]
 
     def report(self) -> list[Block]:
         m = self.density.marginals[0].m

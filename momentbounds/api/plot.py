@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
+from momentbounds.api.fit import TableFit
 from momentbounds.core.errors import InputError
 from momentbounds.guarantees.check.result import Check
 from momentbounds.guarantees.check.sweep import Sweep
@@ -13,23 +13,29 @@ from momentbounds.numeric.maxent.density import MaxEntDensity
 from momentbounds.numeric.maxent.product import ProductDensity
 from momentbounds.plots.check import plot_check, plot_sweep
 from momentbounds.plots.densities import plot_density
+from momentbounds.plots.layout import Panels, figure_of
 from momentbounds.plots.style import figure_path, save, style
 
-__all__ = ["figure_path", "plot", "save"]
+__all__ = ["figure_of", "figure_path", "plot", "save"]
 
-_PLOTS: dict[type, Callable[[Any, Axes | None], Figure]] = {
+_PLOTS: dict[type, Callable[[Any, Axes | None], Panels]] = {
     Check: plot_check,
     Sweep: plot_sweep,
+    TableFit: lambda fit, ax: plot_density(fit.density, ax, fit.sample.columns),
     MaxEntDensity: plot_density,
     ProductDensity: plot_density,
 }
 
 
-def plot(result: object, ax: Axes | None = None) -> Figure:
-    """Draw a result and return the figure. Matplotlib's global settings stay as they are.
+def plot(result: object, ax: Axes | None = None) -> Panels:
+    """Draw a result and return its axes, or a flat array of them if it has several panels.
 
-    Given `ax`, a result with several panels draws only its main one there.
+    Given `ax`, the main panel is drawn there and `ax` is returned. Otherwise the figure is new and
+    unknown to pyplot: save it with `ax.figure.savefig(path)`, or from an array with
+    `axes[0].figure.savefig(path)`. Matplotlib's global settings stay as they are.
     """
+    if not isinstance(ax, Axes | None):
+        raise InputError(f"`ax=` must be one Matplotlib Axes, not a {type(ax).__name__}")
     for kind, draw in _PLOTS.items():
         if isinstance(result, kind):
             with style():

@@ -10,6 +10,7 @@ from momentbounds.cli.reading import ReadKeywords, SupportOption, parse_support,
 from momentbounds.core.errors import InputError
 from momentbounds.tables.options import ReadOptions
 
+_K, _DELTA = 1e14, 0.2
 _SIDE = 'A table file, or a SciPy distribution such as "beta(2, 5)".'
 
 
@@ -23,9 +24,10 @@ def check(
         float | None, typer.Option(help="Limit on the entropy gap. Default: the measured gap.")
     ] = None,
     k: Annotated[
-        float, typer.Option(help="Rows drawn from each distribution.", show_default="1e14")
-    ] = 1e14,
-    delta: Annotated[float, typer.Option(help="Failure probability of Theorem 3.2.")] = 0.2,
+        float,
+        typer.Option(help="Rows drawn from each distribution. Default: 1e14.", show_default=False),
+    ] = _K,
+    delta: Annotated[float, typer.Option(help="Failure probability of Theorem 3.2.")] = _DELTA,
     seed: Annotated[int, typer.Option(help="Seed of the samples or of the sweep.")] = 0,
     sweep: Annotated[
         int | None, typer.Option(metavar="N", help="Check N random pairs instead.")
@@ -40,7 +42,8 @@ def check(
     if sweep is None and target is None:
         raise InputError("check needs a SOURCE and a TARGET, or `sweep=` with a number of pairs")
     if sweep is not None and (
-        (source, support, epsilon) != (None, None, None) or ReadOptions(**reading) != ReadOptions()
+        (source, support, epsilon, k, delta) != (None, None, None, _K, _DELTA)
+        or ReadOptions(**reading) != ReadOptions()
     ):
         raise InputError("`sweep=` draws its own pairs; give it only `m=`, `seed=` and `plot=`")
     supports = parse_support(support)
@@ -67,7 +70,7 @@ def check(
         else api.sweep(sweep, m=m, seed=seed)
     )
     if plot is not None:
-        drawing.save(drawing.plot(result), plot)
+        drawing.save(drawing.figure_of(drawing.plot(result)), plot)
     emit(result, as_json)
     if result.violated:
         raise typer.Exit(1)

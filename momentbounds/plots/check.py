@@ -4,36 +4,42 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from momentbounds.guarantees.check.findings import LABELS
 from momentbounds.guarantees.check.result import Check, short
 from momentbounds.guarantees.check.sweep import Sweep
-from momentbounds.plots.layout import MOST_PANELS, figure_of, grid_shape, new_figure, panels
+from momentbounds.plots.layout import (
+    MOST_PANELS,
+    Panels,
+    grid_shape,
+    new_figure,
+    one_or_array,
+    panels,
+)
 from momentbounds.plots.style import BLUE, GREEN, GREY, ORANGE, RED, log_scale
 
 # Formulas that do not apply can reach 1e300, which would squeeze everything else off the axis.
 _FURTHEST = 1e12
 
 
-def plot_check(check: Check, ax: Axes | None) -> Figure:
+def plot_check(check: Check, ax: Axes | None) -> Panels:
     """Each column's densities above the bounds and gaps; on `ax`, only the latter."""
+    axes: list[Axes] = []
     if ax is None:
         count = len(check._columns)
         rows = grid_shape(count)[0]
         figure = new_figure(10, 3.4 + 2.8 * rows)
         if count:
             halves = figure.add_gridspec(2, height_ratios=[2.8 * rows, 3.4])
-            top, bottom = (figure.add_subfigure(halves[half]) for half in (0, 1))
-            axes = panels(top, count)
+            axes = panels(figure, count, halves[0])
             for index, panel in enumerate(axes):
                 _draw_column(panel, check, index)
-            top.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+            figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
             if count > MOST_PANELS:
-                top.supxlabel(f"The first {MOST_PANELS} of {count} columns")
-        ax = (bottom if count else figure).add_subplot()
+                axes[0].set_title(f"The first {MOST_PANELS} of {count} columns")
+        ax = figure.add_subplot(halves[1].subgridspec(1, 1)[0]) if count else figure.add_subplot()
     _draw_gaps(ax, check)
-    return figure_of(ax)
+    return one_or_array([*axes, ax])
 
 
 def _draw_column(ax: Axes, check: Check, index: int) -> None:
@@ -78,7 +84,7 @@ def _draw_gaps(ax: Axes, check: Check) -> None:
         ax.legend(handles.values(), handles, loc="lower right", bbox_to_anchor=(1, 1), ncols=3)
 
 
-def plot_sweep(sweep: Sweep, ax: Axes | None) -> Figure:
+def plot_sweep(sweep: Sweep, ax: Axes | None) -> Axes:
     """The median and the largest ratio of each measured gap to its bound."""
     ax = ax or new_figure(9, 3.2).add_subplot()
     rows = range(len(sweep.tallies))
@@ -94,7 +100,7 @@ def plot_sweep(sweep: Sweep, ax: Axes | None) -> Figure:
     ax.set_xlabel("measured gap / bound (above 1 is a violation)")
     ax.set_title(f"{sweep.pairs:,} random pairs at m = {sweep.m}")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
-    return figure_of(ax)
+    return ax
 
 
 def _label_rows(ax: Axes, notes: dict[str, str]) -> None:

@@ -1,15 +1,25 @@
 """Fitted densities."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from momentbounds.numeric.maxent.density import MaxEntDensity
 from momentbounds.numeric.maxent.product import ProductDensity
-from momentbounds.plots.layout import MOST_PANELS, figure_of, grid_shape, new_figure, panels
+from momentbounds.plots.layout import (
+    MOST_PANELS,
+    Panels,
+    grid_shape,
+    new_figure,
+    one_or_array,
+    panels,
+)
 
 
-def plot_density(density: MaxEntDensity | ProductDensity, ax: Axes | None) -> Figure:
+def plot_density(
+    density: MaxEntDensity | ProductDensity, ax: Axes | None, names: Sequence[str] = ()
+) -> Panels:
     """One panel per column, or all columns on `ax`."""
     marginals = density.marginals if isinstance(density, ProductDensity) else (density,)
     count = len(marginals)
@@ -21,11 +31,11 @@ def plot_density(density: MaxEntDensity | ProductDensity, ax: Axes | None) -> Fi
     axes = panels(figure, count) if ax is None else [ax] * count
     for index, (panel, marginal) in enumerate(zip(axes, marginals, strict=False)):
         x = np.union1d(np.linspace(*marginal.support, 301), marginal.ppf(np.linspace(0, 1, 301)))
-        name = f"column {index}" if count > 1 else "x"
+        name = names[index] if names else f"column {index}" if count > 1 else "x"
         panel.plot(x, marginal.pdf(x), label=name)
-        panel.set(xlabel=name if ax is None else "x", ylabel="density")
+        panel.set(xlabel=name if ax is None or count == 1 else "x", ylabel="density")
     for panel in axes:
         panel.set_ylim(bottom=0)
     if ax is not None and count > 1:
         ax.legend()
-    return figure_of(axes[0])
+    return ax or one_or_array(axes)

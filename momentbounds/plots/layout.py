@@ -4,8 +4,13 @@ import io
 import math
 from typing import cast
 
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, FigureBase
+from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
+from numpy.typing import NDArray
+
+Panels = Axes | NDArray[np.object_]
 
 _PANELS_PER_ROW = 3
 MOST_PANELS = 12
@@ -24,8 +29,13 @@ def new_figure(width: float, height: float) -> Figure:
     return NotebookFigure(figsize=(width, height), layout="constrained")
 
 
-def figure_of(ax: Axes) -> Figure:
-    return cast(Figure, ax.get_figure(root=True))
+def one_or_array(axes: list[Axes]) -> Panels:
+    return axes[0] if len(axes) == 1 else np.array(axes, dtype=object)
+
+
+def figure_of(axes: Panels) -> Figure:
+    first = axes if isinstance(axes, Axes) else axes[0]
+    return cast(Figure, first.get_figure(root=True))
 
 
 def grid_shape(count: int) -> tuple[int, int]:
@@ -33,6 +43,7 @@ def grid_shape(count: int) -> tuple[int, int]:
     return math.ceil(min(count, MOST_PANELS) / _PANELS_PER_ROW), min(count, _PANELS_PER_ROW)
 
 
-def panels(figure: FigureBase, count: int) -> list[Axes]:
-    grid = figure.add_gridspec(*grid_shape(count))
+def panels(figure: Figure, count: int, within: SubplotSpec | None = None) -> list[Axes]:
+    shape = grid_shape(count)
+    grid = within.subgridspec(*shape) if within else figure.add_gridspec(*shape)
     return [figure.add_subplot(grid[index]) for index in range(min(count, MOST_PANELS))]

@@ -5,6 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from momentbounds.cli.app import run as run_command
 from momentbounds.cli.check import check
 from momentbounds.core.errors import InputError
 from momentbounds.symbolic.catalogue import STATEMENTS
@@ -38,3 +39,9 @@ def test_a_violation_exits_with_status_1(monkeypatch, arguments):
 def test_a_pair_or_a_sweep_is_needed(arguments, message):
     with pytest.raises(InputError, match=message):
         run(*arguments)
+
+
+def test_sweep_refuses_options_that_it_would_ignore(capsys):
+    for option in ("--k", "--delta"):
+        assert run_command(["check", "--sweep", "2", option, "7"]) == 2
+        assert "draws its own pairs" in capsys.readouterr().err
