@@ -42,7 +42,8 @@ from momentbounds.symbolic.symbols import Expr, Root
 
 SAMPLING = (
     "The two samples of k rows are independent, and the features were fixed before they were "
-    "drawn. The bound holds for all classifiers of the class with probability 1 - delta."
+    "drawn. The moment gap and the source risk are those of the samples. The bound holds for all "
+    "classifiers of the class with probability 1 - delta."
 )
 # Below this the VC term no longer bounds the growth function.
 _ENOUGH_FOR_VC = {"VC sample size": Requirement(k, ">=", vc)}
