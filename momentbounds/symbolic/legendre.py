@@ -41,6 +41,12 @@ def coefficient_sum(m: int, t: int) -> Expr:
     return sympy.Add(*(sympy.sqrt(scale) * abs(shape.nth(t)) for shape, scale in polynomials))
 
 
+def steepest_slope(degree: int) -> Expr:
+    """The Lipschitz constant of eta_degree on [0, 1], which it attains at the ends."""
+    shape, scale = _rodrigues(degree)
+    return sympy.sqrt(scale) * abs(shape.nth(1))
+
+
 def taylor_norm(m: int, t: int) -> Expr:
     """A_t: the largest norm on [0, 1] of the t-th Taylor coefficients of (eta_1, ..., eta_m).
 
@@ -69,10 +75,11 @@ def _largest(candidates: Iterable[Expr]) -> Expr:
     return best
 
 
-class _OfOrder(sympy.Function):
+class OfOrder(sympy.Function):
     """A constant that stays a symbol until the order m is a number."""
 
     tex: str
+    text: str
 
     @staticmethod
     def derive(m: int) -> Expr:
@@ -82,14 +89,18 @@ class _OfOrder(sympy.Function):
     def eval(cls, m: Expr) -> Expr | None:
         return cls.derive(int(m)) if m.is_Integer else None
 
+    def _sympystr(self, printer: Any) -> str:
+        return self.text
+
     def _latex(self, printer: Any) -> str:
         return self.tex
 
 
-class LargestCoefficientSum(_OfOrder):
+class LargestCoefficientSum(OfOrder):
     """C_m of the thesis's Eq. 4.21."""
 
     tex = r"\max_{t \le m} r_t"
+    text = "max_{t<=m} r_t"
 
     @staticmethod
     @cache
@@ -97,10 +108,11 @@ class LargestCoefficientSum(_OfOrder):
         return _largest(coefficient_sum(m, t) for t in range(1, m + 1))
 
 
-class CmdFactor(_OfOrder):
+class CmdFactor(OfOrder):
     """K_m of S2: |dmu|_2 <= K_m cmd_m for all distributions on the unit cube."""
 
     tex = r"\max\Bigl(A_1 + \sum_{t=2}^{m-1} (t+1) A_{t+1} b_t, A_2, \dots, A_m\Bigr)"
+    text = "max(A_1 + sum_{t=2..m-1} (t+1) A_{t+1} b_t, A_2, ..., A_m)"
 
     @staticmethod
     @cache

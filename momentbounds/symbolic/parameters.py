@@ -28,6 +28,9 @@ gap_l2 = Parameter(
 )
 cmd = Parameter("cmd", "central moment discrepancy, with unit weights", latex=r"\mathrm{cmd}_m")
 
+x = Parameter("x", "the distance that is known")
+diameter = Parameter("diameter", "diameter of the space", text="diam", latex=r"\mathrm{diam}")
+
 true_source_risk = Parameter(
     "source_risk", "risk on the source", UNIT_INTERVAL, text="risk_p", latex=r"R_p(f)"
 )

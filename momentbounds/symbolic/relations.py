@@ -1,0 +1,133 @@
+"""The inequalities between probability metrics: the edges of the relation graph."""
+
+from functools import cache
+from typing import Literal
+
+import sympy
+from sympy import Rational, log
+
+from momentbounds.core.validate import POSITIVE
+from momentbounds.symbolic import zolotarev
+from momentbounds.symbolic.constants import K_m
+from momentbounds.symbolic.legendre import OfOrder, steepest_slope
+from momentbounds.symbolic.parameters import cmd, d, diameter, gap, gap_l2, m, x
+from momentbounds.symbolic.record import Requirement
+from momentbounds.symbolic.relation import METRICS, NEEDS, Relation
+from momentbounds.symbolic.statement import Statement
+from momentbounds.symbolic.statements import densities
+from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root
+
+__all__ = ["METRICS", "NEEDS", "RELATIONS", "Relation"]
+
+min_distance = Parameter(
+    "min_distance", "least distance between two points", POSITIVE, text="d_min", latex=r"d_{\min}"
+)
+density_bound = Parameter(
+    "density_bound", "limit on the density q", POSITIVE, text="sup_q", latex=r"\sup q"
+)
+phi = sympy.Function("phi")
+
+
+class _SlopeSum(OfOrder):
+    tex = r"\sum_{j=1}^{m} \sqrt{2j+1}\, j (j+1)"
+    text = "sum_{j=1..m} sqrt(2j+1) j (j+1)"
+
+    @staticmethod
+    @cache
+    def derive(m: int) -> Expr:
+        return sympy.Add(*map(steepest_slope, range(1, m + 1)))
+
+
+def _tv_edge(
+    by: Literal["moment", "cmd"], theorem: Statement, need: str, origin: Literal["thesis", "ours"]
+) -> Relation:
+    """A statement on densities as an edge. The l1 moment distance bounds the l2 norm."""
+    known = {gap: x, gap_l2: x, cmd: x}
+    scale = Rational(1, theorem.quantity.trivial)  # TV is half of L1
+    return Relation(
+        "tv",
+        by,
+        sympy.Add(*(scale * term.xreplace(known) for term in theorem.terms.values())),
+        theorem.title,
+        ("cube", need),
+        {
+            name: Requirement(each.left.xreplace(known), each.relation, each.right)
+            for name, each in theorem.conditions.items()
+        },
+        origin,
+        by,
+    )
+
+
+_INTERVAL = ("line", "cube")
+_SMALL_LEVY = {"Levy threshold": Requirement(x, "<=", zolotarev.M_L)}
+_S_m = Constant("S_m", _SlopeSum(m), latex="S_m")
+
+RELATIONS = (
+    Relation("tv", "kl", Root(x / 2), "Theorem 2.2"),
+    Relation("tv", "hellinger", x, "Theorem 2.2"),
+    Relation("hellinger", "tv", Root(2 * x), "Theorem 2.2"),
+    Relation("hellinger", "kl", Root(x), "Theorem 2.2"),
+    Relation("kl", "chi2", log(1 + x), "Theorem 2.2"),
+    Relation("hellinger", "chi2", Root(2) * x ** Rational(1, 4), "Theorem 2.2"),
+    Relation("tv", "chi2", Root(x) / 2, "Theorem 2.2", ("dominated",)),
+    Relation("tv", "separation", x, "Figure 2.1", ("countable",)),
+    Relation("prokhorov", "wasserstein", Root(x), "Theorem 2.3"),
+    Relation("wasserstein", "prokhorov", (diameter + 1) * x, "Theorem 2.3", ("bounded",)),
+    Relation("discrepancy", "tv", x, "Theorem 2.3"),
+    Relation("prokhorov", "tv", x, "Theorem 2.3"),
+    Relation("wasserstein", "tv", diameter * x, "Theorem 2.3", ("bounded",)),
+    Relation("discrepancy", "prokhorov", x + phi(x), "Theorem 2.3", ("growth",)),
+    # The proof widens only intervals and their complements, each at two ends.
+    Relation(
+        "discrepancy",
+        "prokhorov",
+        (1 + 2 * density_bound) * x,
+        "Theorem 2.3, on intervals",
+        ("line", "density"),
+    ),
+    Relation("tv", "wasserstein", x / min_distance, "Theorem 2.3", ("finite",)),
+    Relation("kolmogorov", "discrepancy", x, "Theorem 2.4", ("line",)),
+    Relation("discrepancy", "kolmogorov", 2 * x, "Theorem 2.4", ("line",)),
+    Relation("levy", "prokhorov", x, "Theorem 2.4", ("line",)),
+    Relation("levy", "kolmogorov", x, "Theorem 2.4", ("line",)),
+    Relation("kolmogorov", "levy", (1 + density_bound) * x, "Theorem 2.4", ("line", "density")),
+    Relation(
+        "zolotarev",
+        "levy",
+        zolotarev.LEMMA_3_4,
+        "Lemma 3.4",
+        ("line", "bounded"),
+        {},
+        "thesis",
+        "zolotarev",
+    ),
+    Relation(
+        "moment",
+        "levy",
+        zolotarev.LEMMA_3_1,
+        "Lemma 3.1",
+        _INTERVAL,
+        _SMALL_LEVY,
+        "thesis",
+        "moment",
+    ),
+    Relation(
+        "cmd",
+        "levy",
+        zolotarev.COROLLARY_4_1,
+        "Corollary 4.1",
+        _INTERVAL,
+        _SMALL_LEVY,
+        "thesis",
+        "cmd",
+    ),
+    _tv_edge("moment", densities.THEOREM_3_1, "class", "thesis"),
+    _tv_edge("cmd", densities.COROLLARY_4_2, "class", "thesis"),
+    _tv_edge("moment", densities.S1, "smooth", "ours"),
+    _tv_edge("cmd", densities.S2, "smooth", "ours"),
+    Relation("moment", "cmd", Root(d * m) * K_m * x, "S2", ("cube",), origin="ours"),
+    Relation("wasserstein", "levy", (diameter + 1) * x, "S3", ("line", "bounded"), origin="ours"),
+    Relation("moment", "wasserstein", _S_m * x, "S3", _INTERVAL, origin="ours"),
+    Relation("cmd", "wasserstein", (m**2 + m - 1) * x, "S3", _INTERVAL, origin="ours"),
+)
