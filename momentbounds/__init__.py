@@ -19,6 +19,8 @@ _HOMES = {
     "InputError": "core.errors",
     "MomentBoundsError": "core.errors",
     "NumericalError": "core.errors",
+    "Chain": "guarantees.chain.result",
+    "chain": "guarantees.chain.search",
     "Check": "guarantees.check.result",
     "Sweep": "guarantees.check.sweep",
     "evaluate": "guarantees.evaluate",
@@ -47,6 +49,8 @@ if TYPE_CHECKING:
     from momentbounds.core.errors import InputError as InputError
     from momentbounds.core.errors import MomentBoundsError as MomentBoundsError
     from momentbounds.core.errors import NumericalError as NumericalError
+    from momentbounds.guarantees.chain.result import Chain as Chain
+    from momentbounds.guarantees.chain.search import chain as chain
     from momentbounds.guarantees.check.result import Check as Check
     from momentbounds.guarantees.check.sweep import Sweep as Sweep
     from momentbounds.guarantees.evaluate import evaluate as evaluate

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import momentbounds
+from momentbounds.cli.chain import chain
 from momentbounds.cli.check import check
 from momentbounds.cli.evaluate import evaluate
 from momentbounds.cli.fit import fit
@@ -19,7 +20,7 @@ from momentbounds.core.render import printable
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (evaluate, plan, fit, check):
+for command in (evaluate, plan, fit, check, chain):
     app.command()(command)
 
 

@@ -10,7 +10,7 @@ from momentbounds.core.rounding import Side, figure
 from momentbounds.symbolic.record import Record, Requirement
 from momentbounds.symbolic.symbols import Expr
 
-_RELATIONS = {"<=": r"\le", ">=": r"\ge"}
+RELATION_LATEX = {"<=": r"\le", ">=": r"\ge"}
 _PAPER_DIGITS = 4
 #: LaTeX characters that fit on a printed line, roughly.
 _LINE_LENGTH = 150
@@ -34,7 +34,7 @@ def number_latex(value: float, side: Side | None = None, digits: int = _PAPER_DI
 
 
 def _requirement_latex(requirement: Requirement) -> str:
-    relation = _RELATIONS[requirement.relation]
+    relation = RELATION_LATEX[requirement.relation]
     return f"{latex(requirement.left)} {relation} {latex(requirement.right)}"
 
 
@@ -47,21 +47,21 @@ def _sum_lines(quantity: str, summands: Sequence[str]) -> list[str]:
     return lines
 
 
-def _labelled(label: str, lines: Sequence[str]) -> list[str]:
+def labelled(label: str, lines: Sequence[str]) -> list[str]:
     return [(rf"\text{{{label}}}\quad " if i == 0 else "") + f"& {x}" for i, x in enumerate(lines)]
 
 
-def _aligned(lines: Sequence[str]) -> str:
+def aligned(lines: Sequence[str]) -> str:
     return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
 
 
 def statement_latex(record: Record) -> str:
     definitions = [f"{c.tex} = {latex(c.definition)}" for c in record.constants.values()]
-    return _aligned(
+    return aligned(
         _sum_lines(record.quantity.latex, [latex(term) for term in record.terms.values()])
-        + _labelled("if", [_requirement_latex(each) for each in record.conditions.values()])
-        + _labelled("proved if", [_requirement_latex(each) for each in record.caveats.values()])
-        + _labelled("where", definitions)
+        + labelled("if", [_requirement_latex(each) for each in record.conditions.values()])
+        + labelled("proved if", [_requirement_latex(each) for each in record.caveats.values()])
+        + labelled("where", definitions)
     )
 
 
@@ -77,18 +77,18 @@ def bound_latex(
     pending = [_in_figures(x, record.conditions) for x in conditions if x.verdict == "open"]
     unmet = [_in_figures(x, record.conditions) for x in conditions if x.unmet]
     unproved = [_in_figures(x, record.caveats) for x in caveats if x.verdict != "holds"]
-    return _aligned(
+    return aligned(
         _sum_lines(record.quantity.latex, summands)
-        + _labelled("if", pending)
-        + _labelled("not met:", unmet)
-        + _labelled("proved only if", unproved)
+        + labelled("if", pending)
+        + labelled("not met:", unmet)
+        + labelled("proved only if", unproved)
     )
 
 
 def _in_figures(condition: Condition, requirements: Mapping[str, Requirement]) -> str:
     requirement = requirements[condition.name]
     right = latex(requirement.right) if condition.right is None else number_latex(condition.right)
-    return f"{latex(requirement.left)} {_RELATIONS[condition.relation]} {right}"
+    return f"{latex(requirement.left)} {RELATION_LATEX[condition.relation]} {right}"
 
 
 def _term_latex(term: Term, unknown: Expr) -> str:

@@ -1,0 +1,1 @@
+"""Bounds on one metric in terms of another, along the relation graph."""

@@ -1,0 +1,113 @@
+"""Writes a route out as a `Chain`."""
+
+from dataclasses import replace
+
+import sympy
+
+from momentbounds.core.bound import Bound, Condition
+from momentbounds.core.rounding import figure
+from momentbounds.guarantees.chain.result import Chain, Step
+from momentbounds.guarantees.chain.route import Route
+from momentbounds.guarantees.chain.setting import Setting
+from momentbounds.symbolic.parameters import x
+from momentbounds.symbolic.relations import METRICS, NEEDS
+from momentbounds.symbolic.symbols import Constant, Expr, Parameter, constants_in
+from momentbounds.symbolic.typeset import (
+    RELATION_LATEX,
+    aligned,
+    labelled,
+    latex,
+    number_latex,
+    plain_text,
+)
+
+
+def _distance(name: str) -> Parameter:
+    return Parameter(name, METRICS[name].title, latex=f"d_{{{METRICS[name].latex}}}")
+
+
+def _inequality(bounded: str, function: Expr, by: str) -> tuple[str, str]:
+    right = function.xreplace({x: _distance(by)})
+    return f"{bounded} <= {plain_text(right)}", rf"{_distance(bounded).tex} &\le {latex(right)}"
+
+
+def _constants(formulas: list[Expr], bounds: list[Bound]) -> list[tuple[str, str]]:
+    """Each constant's value where the setting gives one, and its definition otherwise."""
+    values = {name: value for bound in bounds for name, value in bound.constants.items()}
+    used: dict[Constant, None] = {}
+    for formula in formulas:
+        used |= dict.fromkeys(
+            c for c in constants_in(formula) if c.name not in values or formula.has(c)
+        )
+    return [
+        (f"{c.text} = {figure(values[c.name])}", f"{c.tex} = {number_latex(values[c.name])}")
+        if c.name in values
+        else (f"{c.text} = {plain_text(c.definition)}", f"{c.tex} = {latex(c.definition)}")
+        for c in used
+    ]
+
+
+def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
+    """`chain`, which so far holds only the question, with the answer along `route`."""
+    bounds = route.bounds(setting.values, chain.given)
+    formulas = route.composed(setting.values)
+    unmet = [
+        f"{edge.source}'s condition {_named(each, edge.by).with_actual()}"
+        for edge, bound in zip(route.edges, bounds, strict=True)
+        for each in bound.conditions
+        if each.unmet
+    ]
+    missing = (*route.missing(setting), *unmet)
+
+    limits = []
+    for edge, inner, bound in zip(route.edges, formulas, bounds, strict=False):
+        for name, each in edge.conditions.items():
+            left = each.left.xreplace({x: inner}).xreplace({x: _distance(chain.by)})
+            limit = bound.condition(name).right
+            limits.append((left, each.relation, each.right if limit is None else limit))
+    symbolic = [side for left, _, right in limits for side in (left, right)]
+    constants = _constants(
+        [formulas[-1], *(s for s in symbolic if isinstance(s, sympy.Basic))], bounds
+    )
+
+    steps = []
+    for edge, bound in zip(route.edges, bounds, strict=True):
+        text, tex = _inequality(edge.bounded, edge.function, edge.by)
+        needs = (*(NEEDS[need].tag for need in edge.needs), *edge.conditions)
+        value = None if missing else bound.value
+        steps.append(
+            Step(edge.bounded, edge.by, edge.source, text, tex.replace("&", ""), needs, value)
+        )
+
+    formula, formula_latex = _inequality(chain.bounded, formulas[-1], chain.by)
+    conditions = [(NEEDS[need].text, rf"\text{{{NEEDS[need].tag}}}") for need in route.needs]
+    conditions += [_limit(*limit) for limit in limits]
+    return replace(
+        chain,
+        value=steps[-1].value,
+        applies=not missing,
+        vacuous=not missing and bounds[-1].vacuous,
+        steps=tuple(steps),
+        formula=formula,
+        latex=aligned(
+            [formula_latex]
+            + labelled("given", [tex for _, tex in conditions])
+            + labelled("where", [tex for _, tex in constants])
+        ),
+        constants=tuple(text for text, _ in constants),
+        conditions=tuple(text for text, _ in conditions),
+        missing=missing,
+        _expression=formulas[-1],
+    )
+
+
+def _named(condition: Condition, by: str) -> Condition:
+    return replace(condition, left_text=by) if condition.left_text == x.text else condition
+
+
+def _limit(left: Expr, relation: str, right: Expr) -> tuple[str, str]:
+    is_figure = isinstance(right, float)
+    return (
+        f"{plain_text(left)} {relation} {figure(right) if is_figure else plain_text(right)}",
+        f"{latex(left)} {RELATION_LATEX[relation]} {number_latex(right) if is_figure else latex(right)}",
+    )

@@ -1,0 +1,110 @@
+"""A chain of inequalities and its report."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from momentbounds.core.report import Block, Formula, Heading, Paragraph, Table
+from momentbounds.core.result import Result
+from momentbounds.core.rounding import figure
+from momentbounds.symbolic.symbols import Expr
+from momentbounds.symbolic.zolotarev import DerivationStep
+
+
+@dataclass(frozen=True)
+class Step:
+    """One inequality of a chain. `value` is the bound on `bounded` after this step."""
+
+    bounded: str
+    by: str
+    source: str
+    formula: str
+    latex: str
+    needs: tuple[str, ...]
+    value: float | None
+
+
+@dataclass(frozen=True)
+class Chain(Result):
+    """A bound on the metric `bounded` in terms of the metric `by`.
+
+    Attributes:
+        value: The bound where `by` is at most `given`, rounded up. None without `given`, or
+            unless the chain applies.
+        applies: The setting meets every condition of the chain.
+        steps: Empty where no inequality leads from `by` to `bounded`.
+        conditions: Everything that the chain needs.
+        missing: What the setting lacks for it.
+        zolotarev: The thesis's derivation, for moments in terms of the Levy distance.
+    """
+
+    bounded: str
+    by: str
+    given: float | None
+    setting: Mapping[str, float]
+    value: float | None = None
+    applies: bool = False
+    vacuous: bool = False
+    steps: tuple[Step, ...] = ()
+    formula: str | None = None
+    latex: str | None = None
+    constants: tuple[str, ...] = ()
+    conditions: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    zolotarev: tuple[DerivationStep, ...] = ()
+    _expression: Expr | None = field(default=None, repr=False)
+
+    @property
+    def expression(self) -> Expr | None:
+        """The composed bound in SymPy, where the symbol named x is the known distance."""
+        return self._expression
+
+    def document(self) -> str:
+        """The steps, the composed bound and any derivation, as LaTeX. Needs amsmath."""
+        parts = [f"% {note}" for note in self.notes]
+        parts += [f"% {step.source}\n\\[ {step.latex} \\]" for step in self.steps]
+        if self.latex is not None:
+            parts.append(f"% Together\n\\[\n{self.latex}\n\\]")
+        parts += [f"% {s.source}. {s.reason}\n\\[ {s.latex} \\]" for s in self.zolotarev]
+        return "\n".join(parts)
+
+    def report(self) -> list[Block]:
+        setting = ", ".join(f"{name} = {figure(value)}" for name, value in self.setting.items())
+        title = f"{self.bounded} in terms of {self.by}" + (f", at {setting}" if setting else "")
+        if self.formula is None or self.latex is None:
+            return [Heading(title), Paragraph("\n".join(self.notes))]
+        lines = [f"Where {constant}." for constant in self.constants]
+        lines.append(f"Needs: {'; '.join(self.conditions) or 'nothing'}.")
+        return [
+            Heading(title),
+            self._table(),
+            Formula(self.formula, self.latex),
+            Paragraph("\n".join([*lines, *self.notes, *self._outcome()])),
+            *self._derivation(),
+        ]
+
+    def _table(self) -> Table:
+        header = ["Step", "source", "needs"]
+        rows = [[step.formula, step.source, ", ".join(step.needs) or "-"] for step in self.steps]
+        if self.value is None:
+            return Table(header, rows)
+        values = ["" if step.value is None else figure(step.value) for step in self.steps]
+        rows = [[*row, value] for row, value in zip(rows, values, strict=True)]
+        return Table([*header, "at most"], rows, "lllr")
+
+    def _outcome(self) -> list[str]:
+        if self.given is None:
+            return []
+        premise = f"{self.by} <= {figure(self.given, digits=15)}"
+        if self.value is None:
+            return [f"No chain applies at {premise}. The nearest lacks: {'; '.join(self.missing)}."]
+        vacuous = ", which is vacuous" if self.vacuous else ""
+        return [f"If {premise}, then {self.bounded} <= {figure(self.value)}{vacuous}."]
+
+    def _derivation(self) -> list[Block]:
+        if not self.zolotarev:
+            return []
+        blocks: list[Block] = [Heading("The thesis's chain through the Zolotarev distance")]
+        for step in self.zolotarev:
+            blocks += [Paragraph(f"{step.source}. {step.reason}"), Formula(step.text, step.latex)]
+        return blocks
