@@ -10,7 +10,7 @@ from momentbounds.core.validate import POSITIVE
 from momentbounds.symbolic import zolotarev
 from momentbounds.symbolic.constants import K_m
 from momentbounds.symbolic.legendre import OfOrder, steepest_slope
-from momentbounds.symbolic.parameters import cmd, d, diameter, gap, gap_l2, m, x
+from momentbounds.symbolic.parameters import cmd, d, diameter, gap, gap_l2, m, r, x
 from momentbounds.symbolic.record import Requirement
 from momentbounds.symbolic.relation import METRICS, NEEDS, Relation
 from momentbounds.symbolic.statement import Statement
@@ -53,6 +53,7 @@ def _tv_edge(
         {
             name: Requirement(each.left.xreplace(known), each.relation, each.right)
             for name, each in theorem.conditions.items()
+            if each.left != r  # a chain keeps r = m
         },
         origin,
         by,

@@ -90,9 +90,11 @@ def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
         steps=tuple(steps),
         formula=formula,
         latex=aligned(
-            [formula_latex]
-            + labelled("given", [tex for _, tex in conditions])
-            + labelled("where", [tex for _, tex in constants])
+            [
+                formula_latex,
+                *labelled("given", [tex for _, tex in conditions]),
+                *labelled("where", [tex for _, tex in constants]),
+            ]
         ),
         constants=tuple(text for text, _ in constants),
         conditions=tuple(text for text, _ in conditions),
@@ -106,8 +108,8 @@ def _named(condition: Condition, by: str) -> Condition:
 
 
 def _limit(left: Expr, relation: str, right: Expr) -> tuple[str, str]:
-    is_figure = isinstance(right, float)
+    forms = (figure, number_latex) if isinstance(right, float) else (plain_text, latex)
     return (
-        f"{plain_text(left)} {relation} {figure(right) if is_figure else plain_text(right)}",
-        f"{latex(left)} {RELATION_LATEX[relation]} {number_latex(right) if is_figure else latex(right)}",
+        f"{plain_text(left)} {relation} {forms[0](right)}",
+        f"{latex(left)} {RELATION_LATEX[relation]} {forms[1](right)}",
     )

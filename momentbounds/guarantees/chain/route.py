@@ -34,7 +34,7 @@ class Route:
         return list(dict.fromkeys(need for edge in self.edges for need in edge.needs))
 
     def missing(self, setting: Setting) -> list[str]:
-        """The assumptions and parameters that the setting lacks, with the options that give them."""
+        """The assumptions and parameters that the setting lacks, each with its option."""
         needs = [need for need in self.needs if need not in setting.facts]
         names = dict.fromkeys(name for edge in self.edges for name in edge.statement.parameters)
         covered = {"x", "r", *setting.values, *(n for n, f in FACT_OF.items() if f in needs)}

@@ -8,10 +8,10 @@ from momentbounds.core.validate import Domain, Number, one_of
 from momentbounds.guarantees.chain.describe import describe
 from momentbounds.guarantees.chain.result import Chain
 from momentbounds.guarantees.chain.route import Route, routes
-from momentbounds.guarantees.chain.setting import Setting, resolve
+from momentbounds.guarantees.chain.setting import Setting, contradictory, resolve
 from momentbounds.guarantees.variants import shown_setting
 from momentbounds.symbolic import zolotarev
-from momentbounds.symbolic.relations import METRICS
+from momentbounds.symbolic.relations import METRICS, NEEDS
 
 
 def chain(
@@ -83,9 +83,10 @@ def chain(
         one_of("source", via, sorted({edge.source for each in candidates for edge in each.edges}))
         candidates = [each for each in candidates if any(e.source == via for e in each.edges)]
 
-    answer = replace(
-        describe(question, _best(candidates, setting, known), setting), notes=setting.implied
-    )
+    possible = [each for each in candidates if not contradictory({*each.needs, *setting.facts})]
+    best = _best(possible or candidates, setting, known)
+    answer = describe(question, best, setting)
+    answer = replace(answer, notes=(*setting.implied, *_alternatives(possible, best, setting)))
     if by == "levy" and METRICS[bounded].group == "cube":
         steps = zolotarev.derivation()
         return replace(answer, zolotarev=steps if bounded == "cmd" else steps[:-1])
@@ -104,6 +105,21 @@ def _best(candidates: list[Route], setting: Setting, known: Number | None) -> Ro
     least = min(map(distance, candidates))
     nearest = [route for route in candidates if distance(route) == least]
     return min(nearest, key=lambda route: _ranked(route.near_zero(setting), route))
+
+
+def _alternatives(candidates: list[Route], best: Route, setting: Setting) -> list[str]:
+    """Other sets of assumptions that would do in place of those that the best route lacks."""
+    lacking = [frozenset(best.needs) - setting.facts]
+    for route in sorted(candidates, key=lambda each: len({*each.needs} - setting.facts)):
+        needs = frozenset(route.needs) - setting.facts
+        if needs and not route.unknowns(setting) and not any(s <= needs for s in lacking):
+            lacking.append(needs)
+    return [
+        "Another chain needs instead: "
+        + "; ".join(f"{need.text} ({need.options})" for key, need in NEEDS.items() if key in needs)
+        + "."
+        for needs in lacking[1:]
+    ]
 
 
 def _ranked(value: float, route: Route) -> tuple[float, int]:

@@ -57,7 +57,7 @@ def resolve(
         implied.append(f"Both distributions live on the unit cube, where {reason} defined.")
     if support is not None:
         low, high = _interval(support)
-        if (low, high) == (0, 1):
+        if low == 0 and high == 1:
             facts.add("cube")
         if "d" in values and "diameter" not in values:
             values["diameter"] = _diagonal(high - low, values["d"])
@@ -84,8 +84,13 @@ def _diagonal(side: Fraction, d: Fraction) -> Fraction:
     return diagonal if isinstance(diagonal, Fraction) else Fraction(repr(rounded(diagonal, "up")))
 
 
+def contradictory(facts: Collection[str]) -> bool:
+    """Whether the facts ask for both atoms and a density."""
+    return bool({"finite", "countable"} & {*facts} and {"density", "smooth", "class"} & {*facts})
+
+
 def _refuse_contradictions(facts: Collection[str], values: Mapping[str, Fraction]) -> None:
-    if "countable" in facts and ("density" in facts or "smooth" in facts):
+    if contradictory(facts):
         raise InputError("a finite or countable space has no densities; drop one of the two")
     if "bounded" not in facts:
         return

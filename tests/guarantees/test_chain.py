@@ -1,0 +1,117 @@
+import itertools
+import json
+import math
+
+import pytest
+import sympy
+
+import momentbounds as mb
+from momentbounds.symbolic import zolotarev
+from momentbounds.symbolic.parameters import m, x
+from momentbounds.symbolic.relations import METRICS
+
+
+def test_the_linear_chain_from_levy():
+    assert sympy.expand(mb.chain("cmd", "levy").expression) == sympy.expand(2 * (m**2 + m - 1) * x)
+    assert mb.chain("moment", "levy", m=5, value=1e-3).value == pytest.approx(0.4162565378)
+
+
+def test_the_zolotarev_chain_keeps_its_constant_symbolic():
+    chain = mb.chain("cmd", "levy", via="Corollary 4.1", m=5, value=1e-9)
+    assert chain.value is None
+    assert "c_z" in chain.missing[0]
+    assert chain.formula == "cmd <= C_L*levy^(1/12)"
+    assert [step.source for step in chain.zolotarev] == [
+        "Lemma 3.4",
+        "Definition 3.3",
+        "Theorem 2.5",
+        "Lemma 3.1",
+        "Corollary 4.1",
+    ]
+
+
+def test_the_zolotarev_constants_at_order_two():
+    raw = 3 * (102e-9) ** (1 / 6)
+    given = {"m": 2, "c_z": 3, "value": 1e-9}
+    # |d mean| + |d E x^2| + 2 |d mean| (from the cross term) + 2 |d mean| (from mean^2)
+    assert mb.chain("cmd", "levy", via="Corollary 4.1", **given).value == pytest.approx(13 * raw)
+    # eta_1 = sqrt(3) (2x - 1) and eta_2 = sqrt(5) (6x^2 - 6x + 1)
+    weight = 2 * 3**0.5 + 6 * 5**0.5 + 8 * 6 * 5**0.5
+    assert mb.chain("moment", "levy", via="Lemma 3.1", **given).value == pytest.approx(weight * raw)
+
+
+@pytest.mark.parametrize(("order", "c_z"), itertools.product([2, 5, 20], [1e-3, 1, 1e6]))
+def test_the_levy_threshold_meets_theorem_2_5_at_every_order(order, c_z):
+    levy = float(zolotarev.M_L.definition.subs({m: order, zolotarev.c_z: c_z}))
+    assert 102 * levy <= 1
+    for n in range(1, order + 1):
+        assert n**3 * c_z ** (1 / (n + 1)) * (102 * levy) ** ((2 * n + 1) / (2 * n + 2)) <= 1
+
+
+@pytest.mark.parametrize(
+    ("chi2", "expected"), [(0.01, 0.05), (3.9, math.sqrt(math.log(4.9) / 2)), (100, 1)]
+)
+def test_the_tightest_chain_depends_on_the_value(chi2, expected):
+    chain = mb.chain("tv", "chi2", value=chi2)
+    assert chain.value == pytest.approx(expected)
+    assert chain.vacuous == (expected == 1)
+
+
+def test_the_tightest_chain_depends_on_the_setting():
+    def wasserstein(**setting):
+        return mb.chain("wasserstein", "tv", value=0.1, **setting)
+
+    assert wasserstein(support=(2, 5)).value == pytest.approx(0.3)
+    assert wasserstein(support=(0, 1), d=2).value == pytest.approx(0.1 * 2**0.5)
+    assert (wasserstein().value, wasserstein().applies) == (None, False)
+    assert wasserstein().missing == ("a bounded space (`diameter=` or `support=`)",)
+
+
+def test_nothing_is_assumed_silently():
+    assert "line" in mb.chain("cmd", "wasserstein", value=0.1, m=5).missing[0]
+    assert "unit cube" in mb.chain("cmd", "levy", value=0.1, m=5, support=(0, 9)).missing[0]
+    assert "epsilon" in mb.chain("tv", "moment", value=1e-9, m=5, in_class=True).missing[0]
+    assert "unit cube" in mb.chain("cmd", "levy").notes[0]
+
+
+def test_a_threshold_is_checked_on_the_value_that_reaches_it():
+    setting = {"m": 5, "in_class": True, "epsilon": 0, "via": "Theorem 3.1"}
+    assert mb.chain("tv", "levy", value=9e-8, **setting).value == pytest.approx(
+        9e-8 * 416.2565378 * 66.23090392 / 2
+    )
+    beyond = mb.chain("tv", "levy", value=1e-7, **setting)
+    assert beyond.value is None
+    assert "3.799508e-5" in beyond.missing[0]
+
+
+@pytest.mark.parametrize("by", ["levy", "prokhorov", "cmd", "chi2"])
+def test_every_pair_gets_a_chain_or_a_reason(by):
+    for bounded in METRICS.keys() - {by}:
+        chain = mb.chain(bounded, by, value=0.01)
+        assert chain.applies == (chain.value is not None)
+        assert chain.applies or chain.missing or "No known inequality" in str(chain)
+
+
+def test_the_command(cli):
+    result = json.loads(cli("chain", "cmd", "levy", "--value", 0.01, "--m", 5, "--json").out)
+    assert [step["value"] for step in result["steps"]] == [0.02, 0.58]
+    assert r"C_L d_{\mathrm{L}}^{\frac{1}{2 m + 2}}" in cli("chain", "cmd", "levy", "--latex").out
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "cmd levi",
+        "tv tv",
+        "tv mmd",
+        "levy tv --value 2",
+        "levy tv --d 3",
+        "tv kl --support 1:0",
+        "tv levy --min-distance 1 --density-bound 2",
+        "kolmogorov levy --density-bound 0.5 --support 0:1",
+        "tv kl --via S3",
+    ],
+)
+def test_bad_input(cli, arguments):
+    run = cli("chain", *arguments.split())
+    assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
