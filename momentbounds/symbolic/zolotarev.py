@@ -111,7 +111,7 @@ def derivation() -> tuple[DerivationStep, ...]:
             "Theorem 2.5",
             "So the raw moments of each order n <= m are close, once L <= M_L = "
             f"{plain_text(M_L.definition)}.",
-            ("|E_p x^n - E_q x^n|", r"|\mathbb{E}_p x^n - \mathbb{E}_q x^n|"),
+            ("|E_p x^n - E_q x^n|", r"|\mathrm{E}_p x^n - \mathrm{E}_q x^n|"),
             raw,
         ),
         _step(

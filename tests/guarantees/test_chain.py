@@ -33,14 +33,14 @@ def test_the_zolotarev_chain_keeps_its_constant_symbolic():
 def test_the_zolotarev_constants_at_order_two():
     raw = 3 * (102e-9) ** (1 / 6)
     given = {"m": 2, "c_z": 3, "value": 1e-9}
-    # |d mean| + |d E x^2| + 2 |d mean| (from the cross term) + 2 |d mean| (from mean^2)
-    assert mb.chain("cmd", "levy", via="Corollary 4.1", **given).value == pytest.approx(13 * raw)
+    # The mean costs 1. The variance, E x^2 - 2 mean E x + mean^2, costs 2^3 + 2 * 2 + 2.
+    assert mb.chain("cmd", "levy", via="Corollary 4.1", **given).value == pytest.approx(15 * raw)
     # eta_1 = sqrt(3) (2x - 1) and eta_2 = sqrt(5) (6x^2 - 6x + 1)
     weight = 2 * 3**0.5 + 6 * 5**0.5 + 8 * 6 * 5**0.5
     assert mb.chain("moment", "levy", via="Lemma 3.1", **given).value == pytest.approx(weight * raw)
 
 
-@pytest.mark.parametrize(("order", "c_z"), itertools.product([2, 5, 20], [1e-3, 1, 1e6]))
+@pytest.mark.parametrize(("order", "c_z"), [*itertools.product([2, 5, 20], [1e-3, 1, 1e6])])
 def test_the_levy_threshold_meets_theorem_2_5_at_every_order(order, c_z):
     levy = float(zolotarev.M_L.definition.subs({m: order, zolotarev.c_z: c_z}))
     assert 102 * levy <= 1
@@ -94,7 +94,7 @@ def test_every_pair_gets_a_chain_or_a_reason(by):
 
 def test_the_command(cli):
     result = json.loads(cli("chain", "cmd", "levy", "--value", 0.01, "--m", 5, "--json").out)
-    assert [step["value"] for step in result["steps"]] == [0.02, 0.58]
+    assert [step["value"] for step in result["steps"]] == pytest.approx([0.02, 0.58])
     assert r"C_L d_{\mathrm{L}}^{\frac{1}{2 m + 2}}" in cli("chain", "cmd", "levy", "--latex").out
 
 

@@ -58,8 +58,8 @@ def chain(
         c_z: A value for the unknown constant of Theorem 2.5.
         via: Only chains that use this source, such as "Corollary 4.1".
 
-    >>> chain("cmd", "levy", value=0.01, m=5).value
-    0.58
+    >>> chain("cmd", "levy", m=5).formula
+    'cmd <= 58*levy'
     """
     ends = one_of("metric", bounded, METRICS), one_of("metric", by, METRICS)
     if bounded == by:
