@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "check": "api.check",
     "sweep": "api.check",
+    "figure": "api.figure",
     "TableFit": "api.fit",
     "fit": "api.fit",
     "plot": "api.plot",
@@ -41,6 +42,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from momentbounds.api.check import check as check
     from momentbounds.api.check import sweep as sweep
+    from momentbounds.api.figure import figure as figure
     from momentbounds.api.fit import TableFit as TableFit
     from momentbounds.api.fit import fit as fit
     from momentbounds.api.plot import plot as plot

@@ -11,6 +11,7 @@ import momentbounds
 from momentbounds.cli.chain import chain
 from momentbounds.cli.check import check
 from momentbounds.cli.evaluate import evaluate
+from momentbounds.cli.figure import figure
 from momentbounds.cli.fit import fit
 from momentbounds.cli.output import with_flags
 from momentbounds.cli.plan import plan
@@ -20,7 +21,7 @@ from momentbounds.core.render import printable
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (evaluate, plan, fit, check, chain):
+for command in (evaluate, plan, fit, check, chain, figure):
     app.command()(command)
 
 
