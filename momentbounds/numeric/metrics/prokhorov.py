@@ -29,6 +29,14 @@ class _Step(NamedTuple):
     end: float
 
 
+class _Block(NamedTuple):
+    """The partly multiplied matrices of a block of points, valid for eps in [start, end)."""
+
+    product: Floats
+    start: float
+    end: float
+
+
 def prokhorov_distance(p: Atoms, q: Atoms, levy: float) -> float:
     """The Prokhorov metric, searched upwards from the Levy metric, which never exceeds it."""
     excess = _Excess(p, q) if len(p.points) <= len(q.points) else _Excess(q, p)
@@ -36,7 +44,7 @@ def prokhorov_distance(p: Atoms, q: Atoms, levy: float) -> float:
     # The two metrics often agree, and then this first trial is the only one.
     eps = math.nextafter(levy, 1.0)
     previous: tuple[float, float] | None = None
-    widths = [math.inf, math.inf]
+    least_miss = math.inf
     while True:
         step = excess.step_at(eps)
         if step.start <= step.level < step.end:
@@ -48,18 +56,14 @@ def prokhorov_distance(p: Atoms, q: Atoms, levy: float) -> float:
         if low >= high:
             return max(high, levy)
         trial = (eps, step.level - eps)
-        eps = _secant_root(previous, trial)
-        if not low <= eps < high or high - low > widths[-2] / 2:
-            eps = min(max(math.sqrt(low) * math.sqrt(high), low), math.nextafter(high, 0.0))
-        previous = trial
-        widths.append(high - low)
-
-
-def _secant_root(first: tuple[float, float] | None, second: tuple[float, float]) -> float:
-    """Where the line through two points meets zero, or NaN if there is no such place."""
-    if first is None or first[1] == second[1]:
-        return math.nan
-    return second[0] - second[1] * (second[0] - first[0]) / (second[1] - first[1])
+        # Secant steps suit a smooth excess; bisection takes over where it jumps.
+        stalled = abs(trial[1]) > 0.75 * least_miss
+        if previous is None or previous[1] == trial[1] or stalled:
+            eps = math.sqrt(low) * math.sqrt(high)
+        else:
+            eps -= trial[1] * (eps - previous[0]) / (trial[1] - previous[1])
+        eps = min(max(eps, low), math.nextafter(high, 0.0))
+        previous, least_miss = trial, min(least_miss, abs(trial[1]))
 
 
 class _Excess:
@@ -78,25 +82,32 @@ class _Excess:
         self._p_mass = p.cumulative * q.total
         self._q_mass = q.cumulative * p.total
         self._total = p.total * q.total
+        self._blocks: dict[int, _Block] = {}
 
     def step_at(self, eps: float) -> _Step:
         """The excess at `eps`, and the nearest distances at which it can change."""
-        start, end = 0.0, math.inf
-        products = []
         for first in range(0, len(self._x), _BLOCK):
-            x = self._x[first : first + _BLOCK]
-            p_mass = self._p_mass[first : first + _BLOCK + 1]
-            before, through = self._windows(x, eps)
-            with np.errstate(over="ignore"):
-                farthest_in = max((x - self._y[1:][before]).max(), (self._y[through] - x).max())
-                nearest_out = min((x - self._y[before]).min(), (self._y[1:][through] - x).min())
-            start, end = max(start, float(farthest_in)), min(end, float(nearest_out))
-            opening = self._q_mass[before] - p_mass[:-1]
-            closing = p_mass[1:] - self._q_mass[through]
-            products.append(_multiply(_transitions(opening, closing), down_to=_SHORT))
+            # Late in the search eps moves so little that most blocks stay as they were.
+            known = self._blocks.get(first)
+            if known is None or not known.start < eps < known.end:
+                self._blocks[first] = self._block_at(first, eps)
+        products, starts, ends = zip(*self._blocks.values(), strict=True)
         best = _multiply(np.concatenate(products, axis=2), down_to=1)[0, 0, 0]
         # A distance just above eps may round to eps, and the search has to move on.
-        return _Step(float(best) / self._total, start, max(end, math.nextafter(eps, math.inf)))
+        end = max(min(ends), math.nextafter(eps, math.inf))
+        return _Step(float(best) / self._total, max(0.0, *starts), end)
+
+    def _block_at(self, first: int, eps: float) -> _Block:
+        x = self._x[first : first + _BLOCK]
+        p_mass = self._p_mass[first : first + _BLOCK + 1]
+        before, through = self._windows(x, eps)
+        with np.errstate(over="ignore"):
+            farthest_in = max((x - self._y[1:][before]).max(), (self._y[through] - x).max())
+            nearest_out = min((x - self._y[before]).min(), (self._y[1:][through] - x).min())
+        opening = self._q_mass[before] - p_mass[:-1]
+        closing = p_mass[1:] - self._q_mass[through]
+        product = _multiply(_transitions(opening, closing), down_to=_SHORT)
+        return _Block(product, float(farthest_in), float(nearest_out))
 
     def _windows(self, x: Floats, eps: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """How many points of q are below x - eps, and how many are at most x + eps."""

@@ -194,3 +194,22 @@ def test_unfit_generators_are_refused(f, message):
 def test_several_columns_are_refused():
     with pytest.raises(InputError, match="2 columns"):
         LinePair(Discrete([[0, 1]]), FULL)
+
+
+def unmatched_by_greedy_pairing(x, y, eps):
+    x, y = sorted(x.tolist()), sorted(y.tolist())
+    i = j = pairs = 0
+    while i < len(x) and j < len(y):
+        gap = x[i] - y[j]
+        pairs += abs(gap) <= eps
+        i, j = i + (gap <= eps), j + (gap >= -eps)
+    return (len(x) - pairs) / len(x)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1, 0.01), (1, 0.5), (1000, 100)])
+def test_prokhorov_is_exact_on_large_samples(scale, shift):
+    x, y = scale * np.random.default_rng(1).normal(size=(2, 50_000)) + [[0], [shift]]
+    value = LinePair(Discrete(x), Discrete(y)).prokhorov()
+    above, below = value * (1 + 1e-14), value * (1 - 1e-14)
+    assert unmatched_by_greedy_pairing(x, y, above) <= above
+    assert unmatched_by_greedy_pairing(x, y, below) > below
