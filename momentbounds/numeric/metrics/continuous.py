@@ -5,7 +5,6 @@ from math import sqrt
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from momentbounds.core.errors import InputError
 from momentbounds.numeric.metrics import generators
@@ -14,6 +13,7 @@ from momentbounds.numeric.metrics.densities import Density, Estimate
 from momentbounds.numeric.metrics.density_divergences import DensityRatio, singular_part
 from momentbounds.numeric.metrics.density_wasserstein import wasserstein
 from momentbounds.numeric.metrics.discrete import Discrete
+from momentbounds.numeric.metrics.divergence_generators import DivergenceGenerator
 from momentbounds.numeric.quadrature import Floats
 
 
@@ -90,14 +90,15 @@ class DensityPair:
         """The integral of (p - q)^2 / q."""
         return self._divergence(generators.chi2_terms)
 
-    def f_divergence(self, f: Callable[[Floats], ArrayLike]) -> Estimate:
+    def f_divergence(self, f: DivergenceGenerator | Callable[[Floats], Floats]) -> Estimate:
         """The integral of q f(p / q), for a convex `f` with f(1) = 0 that takes arrays.
 
         Mass where q = 0 counts at the limit of f(t) / t, and mass where p = 0 at that of f at 0.
         """
-        value, error = self._divergence(generators.terms_of(f))
+        generator = f if isinstance(f, DivergenceGenerator) else DivergenceGenerator(f)
+        value, error = self._divergence(generators.terms_of(generator))
         # Unlike the named divergences, f may lose the digits of a ratio near 1.
-        return value, error + 1e-14 * bool(np.isfinite(value))
+        return max(value, 0.0), error + 1e-14 * bool(np.isfinite(value))
 
     def _divergence(self, terms: generators.Terms) -> Estimate:
         if self._ratio:

@@ -24,7 +24,7 @@ def singular_part(terms: Terms, only_p: float, only_q: float) -> float:
         rates = terms(np.array([0.0, -inf]), np.array([-inf, 0.0]))
     total = sum(float(r) * mass for r, mass in zip(rates, (only_p, only_q), strict=True) if mass)
     if np.isnan(total):
-        raise NumericalError("cannot find the limit of f at 0 or of f(t) / t at infinity; check f")
+        raise NumericalError("a limit of f is unclear; pass a DivergenceGenerator that gives it")
     return total
 
 
@@ -64,7 +64,7 @@ class DensityRatio:
         least = min(lows)
         if further == inf:
             return 1.0, 0.0
-        doubt = 2 * further + abs(np.expm1(max(lows[-2:]) - least)) if isfinite(least) else 0.0
+        doubt = 2 * further + max(lows[-2:]) - least if isfinite(least) else 0.0
         return abs(float(np.expm1(least))), float(min(doubt, 1.0) * np.exp(least)) + 1e-11
 
     def _alone(self, side: Density) -> float:
@@ -79,7 +79,7 @@ class DensityRatio:
 
     @cached_property
     def _stretches(self) -> list[list[Floats]]:
-        """Ladders to both ends of each part of the shared support, cut at central poles and zeros."""
+        """Two ladders for each part of the shared support, cut at a central pole or zero."""
         cuts = {self._low, self._high}
         for side in self._p, self._q:
             median = float(side.quartiles[1])

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from math import isclose
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from momentbounds.core.errors import InputError
+from momentbounds.numeric.metrics.divergence_generators import DivergenceGenerator
 from momentbounds.numeric.quadrature import Floats
 
 Terms = Callable[[Floats, Floats], Floats]
@@ -30,12 +29,11 @@ def kl_terms(log_p: Floats, log_q: Floats) -> Floats:
     return np.where(p > 0, terms, np.exp(log_q))
 
 
-def terms_of(f: Callable[[Floats], ArrayLike]) -> Terms:
-    """The integrand for a convex `f` with f(1) = 0 that takes an array of ratios."""
-    if not abs(np.asarray(f(np.ones(1)), dtype=np.float64)).max() <= 1e-12:
-        raise InputError("an f-divergence needs a convex function with f(1) = 0")
-    above = _continued(lambda v: np.asarray(f(np.exp(v))) * np.exp(-v))
-    below = _continued(lambda v: np.asarray(f(np.exp(-v))))
+def terms_of(generator: DivergenceGenerator) -> Terms:
+    """The integrand for any convex function."""
+    f = generator.f
+    above = _continued(lambda v: np.asarray(f(np.exp(v))) * np.exp(-v), generator.slope_at_infinity)
+    below = _continued(lambda v: np.asarray(f(np.exp(-v))), generator.at_zero)
 
     def terms(log_p: Floats, log_q: Floats) -> Floats:
         return np.where(log_p > log_q, above(log_p, log_p - log_q), below(log_q, log_q - log_p))
@@ -43,7 +41,7 @@ def terms_of(f: Callable[[Floats], ArrayLike]) -> Terms:
     return terms
 
 
-def _continued(g: Callable[[Floats], Floats]) -> Terms:
+def _continued(g: Callable[[Floats], Floats], limit: float | None) -> Terms:
     """From log w and v to w g(v), also where the ratio e^v is past the range of floats.
 
     There g goes on as a constant, a line or an exponential, whichever it is by then; else NaN.
@@ -66,6 +64,8 @@ def _continued(g: Callable[[Floats], Floats]) -> Terms:
             far = last * np.exp(log_w + rate * (v - reach))
         else:
             far = np.where(w > 0, np.nan, 0.0)
+        if limit is not None:
+            far = np.where(v == np.inf, w * limit, far)
         return np.where(v <= reach, w * g(np.clip(np.nan_to_num(v), 0, reach)), far)
 
     return weighted

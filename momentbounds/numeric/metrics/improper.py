@@ -1,6 +1,7 @@
 """Integrals up to a pole or out to infinity, which may diverge."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from math import inf, isfinite
 
 import numpy as np
@@ -24,7 +25,9 @@ def ladder(start: float, end: float, width: float) -> Floats:
         return np.asarray(start + np.sign(end) * steps[steps < 1e300])
     gaps = (start - end) * 2.0 ** -np.arange(600)
     # Any closer to the end, rounding the nodes to floats would blur a pole.
-    return np.asarray(end + gaps[np.abs(gaps) > max(2.0**18 * np.spacing(abs(end)), 1e-290)])
+    spacing = np.spacing(abs(end))
+    closest = np.clip(min(abs(start - end), width) / 2**14, 2**10 * spacing, 2**26 * spacing)
+    return np.asarray(end + gaps[np.abs(gaps) > max(closest, 1e-290)])
 
 
 def improper_integral(
@@ -57,16 +60,16 @@ def improper_integral(
         return inf, 0.0
     negligible = 1e-9 * max(float(np.abs(terms).sum()), 1e-15)
     for steps in ladders:
-        cuts = np.searchsorted(body.rule.nodes, steps[-4:])
-        shells = [float(terms[min(cuts[i : i + 2]) : max(cuts[i : i + 2])].sum()) for i in range(3)]
+        cuts = np.searchsorted(body.rule.nodes, steps[-12:])
+        shells = np.array([terms[min(pair) : max(pair)].sum() for pair in pairwise(cuts)])
         rest, doubt = _remainder(shells, negligible)
         value, error = value + rest, error + doubt
     return (value, error) if isfinite(value) else (inf, 0.0)
 
 
-def _remainder(shells: list[float], negligible: float) -> Estimate:
-    """The sum of the terms that follow three terms of a nearly geometric series."""
-    first, second, last = shells
+def _remainder(shells: Floats, negligible: float) -> Estimate:
+    """The sum of the terms that follow `shells`, the end of a sum of a few geometric series."""
+    first, second, last = map(float, shells[-3:])
     if abs(last) <= 1e-6 * negligible:
         return 0.0, abs(last)
     if first and second:
@@ -74,10 +77,27 @@ def _remainder(shells: list[float], negligible: float) -> Estimate:
         if min(earlier, ratio) >= _NOT_SHRINKING and last > 0:
             return inf, 0.0
         if min(earlier, ratio) > 0 and max(earlier, ratio) < _NOT_SHRINKING:
-            rest = last * ratio / (1 - ratio)
-            doubt = 4 * abs(rest - last * earlier / (1 - earlier)) / (1 - ratio)
-            if doubt < max(abs(rest) / 2, negligible):
+            rest, spread = _extrapolate(shells)
+            # A series like 1 / k, which diverges, drifts by as much as it seems to have left.
+            drift = abs(ratio - earlier) / (1 - ratio) ** 2
+            doubt = 2 * spread / (1 - ratio)
+            if doubt < max(negligible, abs(rest) * (0.1 if drift < 0.7 else 0.005)):
                 return rest, doubt
-    if max(map(abs, shells[1:])) < negligible:
-        return 0.0, 4 * max(map(abs, shells[1:]))
+    if max(abs(second), abs(last)) < negligible:
+        return 0.0, 4 * max(abs(second), abs(last))
     raise NumericalError("cannot tell whether the integral converges; use a bounded metric like tv")
+
+
+def _extrapolate(shells: Floats) -> Estimate:
+    """Wynn's epsilon algorithm: the remainder by the order whose last three values agree best."""
+    scale = float(np.abs(shells[-1]))
+    column = np.append(0.0, np.cumsum(shells / scale))
+    column, previous = column - column[-1], np.zeros(len(column) + 1)
+    rest, spread = 0.0, inf
+    with np.errstate(all="ignore"):
+        while len(column) >= 5:
+            for _ in range(2):
+                column, previous = previous[1:-1] + 1 / np.diff(column), column
+            if np.ptp(column[-3:]) < spread:
+                rest, spread = float(column[-1]), float(np.ptp(column[-3:]))
+    return rest * scale, spread * scale

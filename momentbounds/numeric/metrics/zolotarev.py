@@ -27,9 +27,10 @@ def zolotarev(p: Any, q: Any) -> Estimate:
     over t > 0 of min(|f - g| / 2, 1 / t), which is searched with a bound on the curvature of f - g.
 
     For two discrete sides the error is a bound; a density adds an estimated quadrature error.
-    It is usually below 1e-8. The search ends at t = 1e5 / (the range of the central 98% of the
-    mass), so with atoms the error is large if 1 / value lies beyond that: for nearly equal
-    samples, or for samples in large units. The value is then the largest one found.
+    It is usually below 1e-8, and up to about 1e-4 for heavy tails or very unequal scales. The
+    search ends at t = 1e5 / (the range of the central 98% of the mass), so with atoms the error is
+    large if 1 / value lies beyond that: for nearly equal samples, or samples in large units. The
+    value is the largest one found, so the metric lies between value and value + error.
 
     >>> from scipy import stats
     >>> round(zolotarev(stats.norm(0, 1), stats.norm(0, 2))[0], 8)
@@ -63,7 +64,8 @@ def zolotarev(p: Any, q: Any) -> Estimate:
         if not len(points):
             break
         spectrum = Spectrum(points[order], np.append(masses, nodes.masses)[order], horizon)
-        size = 2 ** int(np.ceil(np.log2(max(_GRID_PER_RADIAN * horizon * span, 2**14))))
+        wanted = max(_GRID_PER_RADIAN * horizon * span, 8 * len(spectrum), 2**14)
+        size = min(2 ** int(np.ceil(np.log2(wanted))), _LARGEST_GRID)
         slack = partial(_slack, nodes, spectrum.rounding + 2.0**-53 * len(atoms) ** 0.5)
         found, within, reached = _search(spectrum, size, slack, lower)
         beyond = min(1 / reached, (atom_mass + nodes.variation / reached) / 2)
