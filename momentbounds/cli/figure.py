@@ -16,8 +16,8 @@ def figure(
     ] = None,
 ) -> None:
     """Draw one of the thesis's figures."""
-    from momentbounds.api import figure as api
+    from momentbounds.api.figure import figure as draw
     from momentbounds.api.plot import figure_of, figure_path, save
 
     path = figure_path(output)
-    save(figure_of(api.figure(name, variant=variant)), path)
+    save(figure_of(draw(name, variant=variant)), path)
