@@ -11,6 +11,10 @@ __version__ = "0.1.0"
 _HOMES = {
     "check": "api.check",
     "sweep": "api.check",
+    "distance": "api.distance",
+    "distances": "api.distance",
+    "Distance": "api.distance_result",
+    "Distances": "api.distance_result",
     "figure": "api.figure",
     "TableFit": "api.fit",
     "fit": "api.fit",
@@ -33,6 +37,8 @@ _HOMES = {
     "MaxEntDensity": "numeric.maxent.density",
     "fit_maxent": "numeric.maxent.fit",
     "ProductDensity": "numeric.maxent.product",
+    "Discrete": "numeric.metrics.discrete",
+    "DivergenceGenerator": "numeric.metrics.divergence_generators",
     "UnitMap": "numeric.unit_map",
     "statement": "symbolic.catalogue",
     "legendre_polynomial": "symbolic.legendre",
@@ -42,6 +48,10 @@ _HOMES = {
 if TYPE_CHECKING:
     from momentbounds.api.check import check as check
     from momentbounds.api.check import sweep as sweep
+    from momentbounds.api.distance import distance as distance
+    from momentbounds.api.distance import distances as distances
+    from momentbounds.api.distance_result import Distance as Distance
+    from momentbounds.api.distance_result import Distances as Distances
     from momentbounds.api.figure import figure as figure
     from momentbounds.api.fit import TableFit as TableFit
     from momentbounds.api.fit import fit as fit
@@ -64,6 +74,10 @@ if TYPE_CHECKING:
     from momentbounds.numeric.maxent.density import MaxEntDensity as MaxEntDensity
     from momentbounds.numeric.maxent.fit import fit_maxent as fit_maxent
     from momentbounds.numeric.maxent.product import ProductDensity as ProductDensity
+    from momentbounds.numeric.metrics.discrete import Discrete as Discrete
+    from momentbounds.numeric.metrics.divergence_generators import (
+        DivergenceGenerator as DivergenceGenerator,
+    )
     from momentbounds.numeric.unit_map import UnitMap as UnitMap
     from momentbounds.symbolic.catalogue import statement as statement
     from momentbounds.symbolic.legendre import legendre_polynomial as legendre_polynomial

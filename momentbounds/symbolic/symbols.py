@@ -85,6 +85,14 @@ class Parameter(_Named):
         return self
 
 
+class Variable(Parameter):
+    """A parameter that is printed after its coefficient: (m + 1) x, not x (m + 1)."""
+
+    @classmethod
+    def class_key(cls) -> tuple[int, int, str]:
+        return 9, 0, cls.__name__
+
+
 class Constant(_Named):
     """A name for an expression, which results report rounded to `side`."""
 
