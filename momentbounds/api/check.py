@@ -4,15 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from momentbounds.api.distributions import (
-    checked_distribution,
-    distribution_text,
-    is_distribution,
-    is_distribution_text,
-    is_family,
-    parse_distribution,
-)
-from momentbounds.api.fit import TableFit
+from momentbounds.api.distributions import common_dimension, marginals, marginals_text
 from momentbounds.api.inputs import ReadKeywords, ReadOptions, open_tables
 from momentbounds.api.samples import summarise
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
@@ -22,7 +14,6 @@ from momentbounds.guarantees.check.result import Check, Subject
 from momentbounds.guarantees.check.sweep import Sweep, run_sweep
 from momentbounds.numeric.maxent.density import MaxEntDensity
 from momentbounds.numeric.maxent.fit import fit_column
-from momentbounds.numeric.maxent.product import ProductDensity
 from momentbounds.numeric.moments import SampleSummary
 from momentbounds.numeric.truncated import UnitDensity, truncate
 from momentbounds.numeric.unit_map import Support, column_supports
@@ -85,41 +76,14 @@ class _NoFitError(Exception):
 _Side = list[Any] | SampleSummary
 
 
-def _marginals(value: object) -> list[Any] | None:
-    """The densities of the columns, or None for a sample."""
-    if isinstance(value, TableFit):
-        raise InputError("a table's fit cannot be checked; pass the table, or the fit's .density")
-    if isinstance(value, ProductDensity):
-        return list(value.marginals)
-    if isinstance(value, MaxEntDensity):
-        return [value]
-    if is_family(value):
-        raise InputError("a SciPy distribution needs its parameters, as in stats.norm(0.5, 0.25)")
-    if is_distribution(value):
-        return [checked_distribution(value)]
-    if isinstance(value, str) and is_distribution_text(value) and not os.path.exists(value):
-        return [parse_distribution(value)]
-    if isinstance(value, list | tuple) and value and _marginals(value[0]):
-        parts = [_marginals(item) for item in value]
-        if not all(parts):
-            raise InputError("a list of marginals must hold only densities, one per column")
-        return [marginal for part in parts for marginal in part or []]
-    return None
-
-
 def _read(
     inputs: Sequence[object], m: int, support: Support | None, options: ReadOptions
 ) -> tuple[list[_Side], Subject]:
-    known = [_marginals(value) for value in inputs]
+    known = [marginals(value) for value in inputs]
     sampled = [index for index, side in enumerate(known) if side is None]
     tables = open_tables([inputs[i] for i in sampled], options, names=[_ROLES[i] for i in sampled])
     densities = [side for side in known if side is not None]
-    counts = {*map(len, densities), *(len(table.columns) for table in tables)}
-    if len(counts) > 1:
-        raise InputError(
-            f"one side has d = {min(counts)} and the other d = {max(counts)}; "
-            "give one density per column, or choose columns with `columns=`"
-        )
+    d = common_dimension([*map(len, densities), *(len(table.columns) for table in tables)])
     summaries: list[SampleSummary] = []
     if tables:
         unit_map, summaries = summarise(tables, m=m, support=support)
@@ -127,7 +91,7 @@ def _read(
     elif options != ReadOptions():
         raise InputError("`columns=` and the other reading options are for samples; leave them out")
     else:
-        columns = default_names(counts.pop())
+        columns = default_names(d)
         ranges = [_range(pair) for pair in zip(*densities, strict=True)]
         supports = tuple(column_supports(ranges if support is None else support, len(columns)))
     remaining = iter(summaries)
@@ -145,10 +109,7 @@ def _range(densities: Sequence[Any]) -> tuple[float, float]:
 def _label(side: _Side) -> str:
     if isinstance(side, SampleSummary):
         return f"a sample, {os.path.basename(side.name)}" if side.name not in _ROLES else "a sample"
-    return " x ".join(
-        f"a fit of order {each.m}" if isinstance(each, MaxEntDensity) else distribution_text(each)
-        for each in side
-    )
+    return marginals_text(side)
 
 
 def _on_unit_interval(side: _Side, subject: Subject) -> list[UnitDensity]:

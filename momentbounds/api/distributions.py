@@ -1,17 +1,62 @@
-"""SciPy distributions written as text, such as "beta(2, 5)". The text is parsed, never run."""
+"""Distributions as arguments. Their text, such as "beta(2, 5)", is parsed and never run."""
 
 import ast
 import difflib
 import math
+import os
 import re
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from scipy import stats
 
+from momentbounds.api.fit import TableFit
 from momentbounds.core.errors import InputError
+from momentbounds.numeric.maxent.density import MaxEntDensity
+from momentbounds.numeric.maxent.product import ProductDensity
 
 _CALL = re.compile(r"\s*(?:scipy\.)?(?:stats\.)?([A-Za-z_]\w*)\s*(\(.*\))\s*")
 _LONGEST = 200
+
+
+def marginals(value: object, *, discrete: bool = False) -> list[Any] | None:
+    """The distributions of independent columns that `value` stands for, or None for a sample."""
+    if isinstance(value, TableFit):
+        raise InputError("a table's fit cannot be compared; pass the table, or the fit's .density")
+    if isinstance(value, ProductDensity):
+        return list(value.marginals)
+    if isinstance(value, MaxEntDensity):
+        return [value]
+    if is_family(value):
+        raise InputError("a SciPy distribution needs its parameters, as in stats.norm(0.5, 0.25)")
+    if is_distribution(value):
+        return [checked_distribution(value, discrete=discrete)]
+    if isinstance(value, str) and is_distribution_text(value) and not os.path.exists(value):
+        return [parse_distribution(value, discrete=discrete)]
+    if isinstance(value, list | tuple) and value and marginals(value[0], discrete=discrete):
+        parts = [marginals(item, discrete=discrete) for item in value]
+        if not all(parts):
+            raise InputError("a list of marginals must hold only densities, one per column")
+        return [marginal for part in parts for marginal in part or []]
+    return None
+
+
+def marginals_text(columns: Sequence[Any]) -> str:
+    """What a report calls independent columns with these distributions."""
+    return " x ".join(
+        f"a fit of order {each.m}" if isinstance(each, MaxEntDensity) else distribution_text(each)
+        for each in columns
+    )
+
+
+def common_dimension(counts: Collection[int]) -> int:
+    """The number of columns, on which both sides must agree."""
+    if min(counts) != max(counts):
+        raise InputError(
+            f"one side has d = {min(counts)} and the other d = {max(counts)}; "
+            "give one density per column, or choose columns with `columns=`"
+        )
+    return min(counts)
 
 
 def is_distribution_text(text: str) -> bool:
@@ -24,8 +69,8 @@ def is_family(value: object) -> bool:
     return isinstance(value, stats.rv_continuous | stats.rv_discrete)
 
 
-def parse_distribution(text: str) -> Any:
-    """The frozen continuous SciPy distribution that `text` names."""
+def parse_distribution(text: str, *, discrete: bool = False) -> Any:
+    """The frozen SciPy distribution that `text` names: a continuous one, unless `discrete`."""
     match = _CALL.fullmatch(text) if len(text) <= _LONGEST else None
     malformed = InputError(
         f"cannot read {text[:_LONGEST]!r} as a distribution; "
@@ -43,9 +88,10 @@ def parse_distribution(text: str) -> Any:
     except (SyntaxError, TypeError, ValueError):
         raise malformed from None
     try:
-        return checked_distribution(family(*values, **named))
+        return checked_distribution(family(*values, **named), discrete=discrete)
     except TypeError:
-        parameters = ", ".join(filter(None, [family.shapes, "loc=0, scale=1"]))
+        scale = "scale=1" if isinstance(family, stats.rv_continuous) else None
+        parameters = ", ".join(filter(None, [family.shapes, "loc=0", scale]))
         raise InputError(f"wrong parameters in {text!r}; write {match[1]}({parameters})") from None
 
 
@@ -54,10 +100,15 @@ def is_distribution(value: object) -> bool:
     return isinstance(value, stats.distributions.rv_frozen)
 
 
-def checked_distribution(distribution: Any) -> Any:
-    """The frozen distribution, once it is known to be one valid continuous distribution."""
+def is_discrete(value: Any) -> bool:
+    """Whether this is a frozen discrete SciPy distribution."""
+    return is_distribution(value) and isinstance(value.dist, stats.rv_discrete)
+
+
+def checked_distribution(distribution: Any, *, discrete: bool = False) -> Any:
+    """The frozen distribution, once it is known to be one valid distribution of a right kind."""
     name = distribution.dist.name
-    if not isinstance(distribution.dist, stats.rv_continuous):
+    if is_discrete(distribution) and not discrete:
         raise InputError(f"{name} is discrete and has no density; use a continuous distribution")
     parameters = [*distribution.args, *distribution.kwds.values()]
     if any(getattr(value, "ndim", 0) or isinstance(value, list | tuple) for value in parameters):

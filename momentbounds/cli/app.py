@@ -10,6 +10,7 @@ import typer
 import momentbounds
 from momentbounds.cli.chain import chain
 from momentbounds.cli.check import check
+from momentbounds.cli.distances import distances
 from momentbounds.cli.evaluate import evaluate
 from momentbounds.cli.figure import figure
 from momentbounds.cli.fit import fit
@@ -21,7 +22,7 @@ from momentbounds.core.render import printable
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (evaluate, plan, fit, check, chain, figure):
+for command in (evaluate, plan, fit, check, distances, chain, figure):
     app.command()(command)
 
 

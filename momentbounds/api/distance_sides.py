@@ -1,0 +1,132 @@
+"""The two sides of a distance, in the forms that the metrics need."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from momentbounds.api.distributions import common_dimension, is_discrete, marginals, marginals_text
+from momentbounds.api.inputs import ReadOptions, Table, open_tables
+from momentbounds.core.errors import InputError
+from momentbounds.numeric.maxent.density import MaxEntDensity
+from momentbounds.numeric.metrics.discrete import Discrete
+from momentbounds.numeric.metrics.factors import Factor, Law, density_factors, has_moments
+from momentbounds.numeric.metrics.lattice import Lattice
+from momentbounds.numeric.moments import RunningMoments
+from momentbounds.numeric.unit_map import UnitMap
+from momentbounds.tables.table import default_names
+
+Interval = tuple[float, float]
+_ROLES = ("the source", "the target")
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """Points with weights, or independent marginals.
+
+    Each of `columns` is a Discrete, a Lattice or a density. `joint` holds the rows, if there are
+    any, and `note` says what was read to get a sample.
+    """
+
+    label: str
+    columns: Sequence[Any]
+    joint: Discrete | None = None
+    note: str | None = None
+
+    @property
+    def is_sample(self) -> bool:
+        return self.note is not None
+
+    @property
+    def has_density(self) -> bool:
+        return any(map(is_density, self.columns))
+
+    def laws(self, order: int = 0, cuts: Sequence[Interval] | None = None) -> tuple[Law, Law]:
+        """The side as weighted points, by a fine and a coarse rule, with densities cut to `cuts`.
+
+        It is refused if it lacks moments of this order.
+        """
+        if self.joint is not None:
+            return [_factor(self.joint)], [_factor(self.joint)]
+        pairs = self._uncut if cuts is None else list(map(_factors, self.columns, cuts))
+        for column, pair in zip(self.columns, pairs, strict=True):
+            unbounded = is_density(column) and np.isinf(extent(column)).any()
+            if order and unbounded and not has_moments(*pair, order):
+                raise InputError(
+                    f"{marginals_text([column])} has a moment of order {order} that is infinite "
+                    "or too heavy-tailed to integrate; use another metric or a lower order"
+                )
+        return [fine for fine, _ in pairs], [coarse for _, coarse in pairs]
+
+    @cached_property
+    def _uncut(self) -> list[tuple[Factor, Factor]]:
+        return [_factors(column, (-math.inf, math.inf)) for column in self.columns]
+
+
+def is_density(column: object) -> bool:
+    return not isinstance(column, Discrete | Lattice)
+
+
+def listed(column: Any) -> Any:
+    """A column as a Discrete or a density."""
+    return column.atoms if isinstance(column, Lattice) else column
+
+
+def extent(column: Any) -> Interval:
+    """The smallest interval that holds all the mass of a column."""
+    if isinstance(column, Discrete):
+        return float(column.points.min()), float(column.points.max())
+    if isinstance(column, MaxEntDensity):
+        return column.support
+    low, high = (column.distribution if isinstance(column, Lattice) else column).support()
+    return float(low), float(high)
+
+
+def read_sides(p: object, q: object, options: ReadOptions) -> tuple[Side, Side, tuple[str, ...]]:
+    """The source, the target and the names of their columns."""
+    known = [_given(value) for value in (p, q)]
+    sampled = [index for index, side in enumerate(known) if side is None]
+    tables = open_tables([(p, q)[i] for i in sampled], options, names=[_ROLES[i] for i in sampled])
+    if not tables and options != ReadOptions():
+        raise InputError("`columns=` and the other reading options are for samples; leave them out")
+    d = common_dimension([len(each.columns) for each in (*known, *tables) if each is not None])
+    samples = map(_sample, tables)
+    source, target = (side or next(samples) for side in known)
+    return source, target, tables[0].columns if tables else default_names(d)
+
+
+def _given(value: object) -> Side | None:
+    if isinstance(value, Discrete):
+        if value.weights is not None and not (held := value.weights > 0).all():
+            value = Discrete(value.points[held], value.weights[held])
+        return _of_rows("a discrete distribution", value)
+    if (columns := marginals(value, discrete=True)) is None:
+        return None
+    return Side(marginals_text(columns), [Lattice(c) if is_discrete(c) else c for c in columns])
+
+
+def _sample(table: Table) -> Side:
+    blocks, dropped = zip(*table.scan(), strict=True)
+    rows = np.concatenate(blocks)
+    seen = RunningMoments(UnitMap.linear(np.column_stack([rows.min(0), rows.max(0)])), 1)
+    for block in blocks:
+        seen.update(block)
+    summary = seen.summary(table.name, table.columns, dropped=sum(dropped), left_out=table.left_out)
+    label = "a sample" if table.name in _ROLES else os.path.basename(table.name)
+    return _of_rows(label, Discrete(rows), summary.describe())
+
+
+def _of_rows(label: str, rows: Discrete, note: str | None = None) -> Side:
+    return Side(label, [rows.column(j) for j in range(rows.d)], rows, note)
+
+
+def _factor(atoms: Discrete) -> Factor:
+    return Factor(atoms.points.reshape(-1, atoms.d), atoms.masses)
+
+
+def _factors(column: Any, cut: Interval) -> tuple[Factor, Factor]:
+    return density_factors(column, cut) if is_density(column) else (_factor(listed(column)),) * 2
