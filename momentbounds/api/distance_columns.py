@@ -47,10 +47,11 @@ class Columnwise:
                 results.append(self._column(metric, j))
             except MomentBoundsError as error:
                 raise type(error)(f"column {name!r}: " * several + str(error)) from None
-        values, errors = zip(*results, strict=True)
-        per_column = dict(zip(problem.columns, map(float, values), strict=True))
+        per_column = {name: float(v) for name, (v, _) in zip(problem.columns, results, strict=True)}
         kind, method = self._method(metric)
-        largest, worst = max(per_column.values()), float(max(errors))
+        largest = max(per_column.values())
+        # A lower column's error counts only as far as it reaches above the largest value.
+        worst = max(float(e + (v - largest)) for v, e in results) if largest < math.inf else 0.0
         if kind == "exact" and worst:
             kind = "numerical"
         return Distance(metric, largest, worst, kind, method, several, per_column)

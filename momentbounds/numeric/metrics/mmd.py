@@ -88,8 +88,8 @@ def _difference(p: Factor, q: Factor) -> Factor:
     _check_size(len(p.weights) + len(q.weights))
     points, group = np.unique(np.vstack([p.points, q.points]), axis=0, return_inverse=True)
     in_p, in_q = np.split(group.ravel(), [len(p.weights)])
-    size = len(points)
-    return Factor(points, np.bincount(in_p, p.weights, size) - np.bincount(in_q, q.weights, size))
+    signed = np.bincount(in_p, p.weights, len(points)) - np.bincount(in_q, q.weights, len(points))
+    return Factor(points, np.asarray(signed, dtype=np.float64))
 
 
 def _blocks(factor: Factor) -> list[Factor]:
@@ -117,6 +117,7 @@ def _against_marginals(law: Law, marginals: Law) -> float:
         mean = 0.0
         for points, weights in _blocks(factor):
             columns = zip(points.T, matching, strict=True)
-            mean += weights @ math.prod(_gaussian(x[:, None], y) @ v for x, (y, v) in columns)
+            kernels = [_gaussian(x[:, None], y) @ v for x, (y, v) in columns]
+            mean += float(weights @ np.prod(kernels, axis=0))
         total *= mean
     return total
