@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from momentbounds.core.errors import InputError
-from momentbounds.numeric.metrics import generators
+from momentbounds.numeric.metrics import log_integrands
 from momentbounds.numeric.metrics.cdf_metrics import CdfGaps, Steps
 from momentbounds.numeric.metrics.densities import Density, Estimate
 from momentbounds.numeric.metrics.density_divergences import DensityRatio, singular_part
@@ -74,7 +74,7 @@ class DensityPair:
 
     def hellinger(self) -> Estimate:
         """The root of the integral of (sqrt p - sqrt q)^2, in [0, sqrt 2]."""
-        square, error = self._divergence(generators.hellinger_terms)
+        square, error = self._divergence(log_integrands.hellinger_terms)
         value = sqrt(min(square, 2.0))
         return value, min(sqrt(error), error / value) if value else sqrt(error)
 
@@ -84,11 +84,11 @@ class DensityPair:
 
     def kl(self) -> Estimate:
         """The mean of log(p / q) under p, in nats."""
-        return self._divergence(generators.kl_terms)
+        return self._divergence(log_integrands.kl_terms)
 
     def chi2(self) -> Estimate:
         """The integral of (p - q)^2 / q."""
-        return self._divergence(generators.chi2_terms)
+        return self._divergence(log_integrands.chi2_terms)
 
     def f_divergence(self, f: DivergenceGenerator | Callable[[Floats], Floats]) -> Estimate:
         """The integral of q f(p / q), for a convex `f` with f(1) = 0 that takes arrays.
@@ -96,11 +96,11 @@ class DensityPair:
         Mass where q = 0 counts at the limit of f(t) / t, and mass where p = 0 at that of f at 0.
         """
         generator = f if isinstance(f, DivergenceGenerator) else DivergenceGenerator(f)
-        value, error = self._divergence(generators.terms_of(generator))
+        value, error = self._divergence(log_integrands.terms_of(generator))
         # Unlike the named divergences, f may lose the digits of a ratio near 1.
         return max(value, 0.0), error + 1e-14 * bool(np.isfinite(value))
 
-    def _divergence(self, terms: generators.Terms) -> Estimate:
+    def _divergence(self, terms: log_integrands.Terms) -> Estimate:
         if self._ratio:
             return self._ratio.divergence(terms)
         return singular_part(terms, 1.0, 1.0), 0.0
