@@ -115,3 +115,17 @@ def test_the_command(cli):
 def test_bad_input(cli, arguments):
     run = cli("chain", *arguments.split())
     assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
+
+
+def test_a_small_guess_at_c_z_does_not_displace_the_proved_chain():
+    # Point masses at 0 and 1e-6 have a Levy distance and a CMD of 1e-6.
+    given = {"m": 5, "c_z": 1e-12, "value": 1e-6}
+    assert mb.chain("cmd", "levy", **given).value >= 1e-6
+    asked_for = mb.chain("cmd", "levy", via="Corollary 4.1", **given)
+    assert "C_Z = 1e-12, which is assumed" in asked_for.conditions[-1]
+
+
+def test_the_latex_states_the_values_that_were_put_in():
+    document = mb.chain("wasserstein", "kl", diameter=2, m=5).document()
+    assert r"\mathrm{diam} = 2" in document
+    assert "m = 5" not in document

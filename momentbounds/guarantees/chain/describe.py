@@ -8,7 +8,7 @@ from momentbounds.core.bound import Bound, Condition
 from momentbounds.core.rounding import figure
 from momentbounds.guarantees.chain.result import Chain, Step
 from momentbounds.guarantees.chain.route import Route
-from momentbounds.guarantees.chain.setting import Setting
+from momentbounds.guarantees.chain.setting import PARAMETERS, Setting
 from momentbounds.symbolic.parameters import x
 from momentbounds.symbolic.relations import METRICS, NEEDS
 from momentbounds.symbolic.symbols import Constant, Expr, Variable, constants_in
@@ -82,6 +82,14 @@ def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
     formula, formula_latex = _inequality(chain.bounded, formulas[-1], chain.by)
     conditions = [(NEEDS[need].text, rf"\text{{{NEEDS[need].tag}}}") for need in route.needs]
     conditions += [_limit(*limit) for limit in limits]
+    stated = [
+        f"{latex(PARAMETERS[name])} = {number_latex(float(value), digits=15)}"
+        for name, value in setting.values.items()
+        if name in route.parameters
+    ]
+    if "c_z" in route.parameters and "c_z" in setting.values:
+        guess = f"Theorem 2.5 with C_Z = {figure(float(setting.values['c_z']), digits=15)}"
+        conditions.append((f"{guess}, which is assumed and not proved", r"C_Z \text{ as assumed}"))
     return replace(
         chain,
         value=steps[-1].value,
@@ -92,6 +100,7 @@ def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
         latex=aligned(
             [
                 formula_latex,
+                *labelled("at", stated),
                 *labelled("given", [tex for _, tex in conditions]),
                 *labelled("where", [tex for _, tex in constants]),
             ]

@@ -33,23 +33,26 @@ class Route:
     def needs(self) -> list[str]:
         return list(dict.fromkeys(need for edge in self.edges for need in edge.needs))
 
+    @property
+    def parameters(self) -> list[str]:
+        return list(dict.fromkeys(n for edge in self.edges for n in edge.statement.parameters))
+
     def missing(self, setting: Setting) -> list[str]:
         """The assumptions and parameters that the setting lacks, each with its option."""
         needs = [need for need in self.needs if need not in setting.facts]
-        names = dict.fromkeys(name for edge in self.edges for name in edge.statement.parameters)
         covered = {"x", "r", *setting.values, *(n for n, f in FACT_OF.items() if f in needs)}
         covered |= {"c", "c_r"} if "smooth" in needs or "class" in setting.facts else set()
         return [f"{NEEDS[need].text} ({NEEDS[need].options})" for need in needs] + [
-            f"{PARAMETERS[name].meaning} (`{name}=`)" for name in names if name not in covered
+            f"{PARAMETERS[name].meaning} (`{name}=`)"
+            for name in self.parameters
+            if name not in covered
         ]
 
     def unknowns(self, setting: Setting) -> int:
         """2 for a function that nobody can give, 1 for a constant whose size nobody knows."""
         if "growth" in self.needs:
             return 2
-        return "c_z" not in setting.values and any(
-            "c_z" in e.statement.parameters for e in self.edges
-        )
+        return "c_z" not in setting.values and "c_z" in self.parameters
 
     def bounds(self, values: Mapping[str, Fraction], known: Number | None) -> list[Bound]:
         """Each edge at the value that the one before it gave."""

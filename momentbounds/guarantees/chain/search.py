@@ -55,7 +55,7 @@ def chain(
         epsilon: Limit on each entropy gap.
         c: Limit on sup|log p| of every marginal of p and q.
         c_r: Limit on the L2 norm of the m-th derivative of those log-densities.
-        c_z: A value for the unknown constant of Theorem 2.5.
+        c_z: An assumed value for the unknown constant of Theorem 2.5, for chains that `via` picks.
         via: Only chains that use this source, such as "Corollary 4.1".
 
     >>> chain("cmd", "levy", m=5).formula
@@ -84,7 +84,9 @@ def chain(
         candidates = [each for each in candidates if any(e.source == via for e in each.edges)]
 
     possible = [each for each in candidates if not contradictory({*each.needs, *setting.facts})]
-    best = _best(possible or candidates, setting, known)
+    # Any small enough guess at C_Z would win, and be false. S3 covers the same cases without it.
+    proved = [each for each in possible if "c_z" not in each.parameters]
+    best = _best(proved or possible or candidates, setting, known)
     answer = describe(question, best, setting)
     answer = replace(answer, notes=(*setting.implied, *_alternatives(possible, best, setting)))
     if by == "levy" and METRICS[bounded].group == "cube":
