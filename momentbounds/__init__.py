@@ -24,6 +24,9 @@ _HOMES = {
     "InputError": "core.errors",
     "MomentBoundsError": "core.errors",
     "NumericalError": "core.errors",
+    "Domain": "core.validate",
+    "recompute_errata": "errata.catalogue",
+    "Errata": "errata.result",
     "Chain": "guarantees.chain.result",
     "chain": "guarantees.chain.search",
     "Check": "guarantees.check.result",
@@ -40,9 +43,17 @@ _HOMES = {
     "Discrete": "numeric.metrics.discrete",
     "DivergenceGenerator": "numeric.metrics.divergence_generators",
     "UnitMap": "numeric.unit_map",
+    "BoundArray": "symbolic.bound_array",
+    "Catalogue": "symbolic.catalogue",
     "statement": "symbolic.catalogue",
+    "statements": "symbolic.catalogue",
+    "Solution": "symbolic.inversion",
     "legendre_polynomial": "symbolic.legendre",
+    "Quantity": "symbolic.record",
+    "Requirement": "symbolic.record",
     "Statement": "symbolic.statement",
+    "Constant": "symbolic.symbols",
+    "Parameter": "symbolic.symbols",
 }
 
 if TYPE_CHECKING:
@@ -61,6 +72,9 @@ if TYPE_CHECKING:
     from momentbounds.core.errors import InputError as InputError
     from momentbounds.core.errors import MomentBoundsError as MomentBoundsError
     from momentbounds.core.errors import NumericalError as NumericalError
+    from momentbounds.core.validate import Domain as Domain
+    from momentbounds.errata.catalogue import recompute_errata as recompute_errata
+    from momentbounds.errata.result import Errata as Errata
     from momentbounds.guarantees.chain.result import Chain as Chain
     from momentbounds.guarantees.chain.search import chain as chain
     from momentbounds.guarantees.check.result import Check as Check
@@ -79,9 +93,17 @@ if TYPE_CHECKING:
         DivergenceGenerator as DivergenceGenerator,
     )
     from momentbounds.numeric.unit_map import UnitMap as UnitMap
+    from momentbounds.symbolic.bound_array import BoundArray as BoundArray
+    from momentbounds.symbolic.catalogue import Catalogue as Catalogue
     from momentbounds.symbolic.catalogue import statement as statement
+    from momentbounds.symbolic.catalogue import statements as statements
+    from momentbounds.symbolic.inversion import Solution as Solution
     from momentbounds.symbolic.legendre import legendre_polynomial as legendre_polynomial
+    from momentbounds.symbolic.record import Quantity as Quantity
+    from momentbounds.symbolic.record import Requirement as Requirement
     from momentbounds.symbolic.statement import Statement as Statement
+    from momentbounds.symbolic.symbols import Constant as Constant
+    from momentbounds.symbolic.symbols import Parameter as Parameter
 else:
     __all__ = sorted(_HOMES)
 

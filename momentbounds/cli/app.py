@@ -11,18 +11,20 @@ import momentbounds
 from momentbounds.cli.chain import chain
 from momentbounds.cli.check import check
 from momentbounds.cli.distances import distances
+from momentbounds.cli.errata import errata
 from momentbounds.cli.evaluate import evaluate
 from momentbounds.cli.figure import figure
 from momentbounds.cli.fit import fit
 from momentbounds.cli.output import with_flags
 from momentbounds.cli.plan import plan
+from momentbounds.cli.show import show
 from momentbounds.core.errors import MomentBoundsError
 from momentbounds.core.render import printable
 
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (evaluate, plan, fit, check, distances, chain, figure):
+for command in (evaluate, plan, fit, check, distances, chain, show, errata, figure):
     app.command()(command)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from momentbounds.core.report import Block, Formula, Heading, Paragraph, Table
 from momentbounds.core.result import Result
@@ -60,6 +60,15 @@ class Condition:
         return str(self) if self.left is None else f"{self} (it is {figure(self.left)})"
 
 
+def inputs_text(inputs: Mapping[str, Any]) -> str:
+    def shown(value: float | tuple[float, ...]) -> str:
+        if isinstance(value, tuple):
+            return f"({', '.join(map(shown, value))})"
+        return figure(value, digits=15)
+
+    return ", ".join(f"{name} = {shown(value)}" for name, value in inputs.items())
+
+
 @dataclass(frozen=True, repr=False)
 class Bound(Result):
     """A statement at given inputs. Every figure is rounded to the safe side.
@@ -67,9 +76,11 @@ class Bound(Result):
     Attributes:
         value: The figure to quote, under `assumptions`. None until every input is given. It is
             the trivial bound where a condition or caveat is not met, or the terms add up to more.
+            A formula (relation "=") has no trivial value, so it gives None there.
         total: The plain sum of the terms, whether or not the conditions hold.
         slack: The sum of the terms that depend on the sample size.
-        applies: False when a condition is not met. Open conditions still have to be met.
+        applies: False when a condition is not met, or the statement is false as printed. Open
+            conditions still have to be met.
         vacuous: The known terms alone reach the trivial bound.
         caveats: Conditions that the proof needs, but the printed statement leaves out.
     """
@@ -77,16 +88,19 @@ class Bound(Result):
     name: str
     title: str
     quantity: str
+    relation: Literal["<=", ">=", "="]
     value: float | None
     total: float | None
     slack: float | None
     applies: bool
     vacuous: bool
+    false_as_printed: bool
+    erratum: str | None
     terms: tuple[Term, ...]
     conditions: tuple[Condition, ...]
     caveats: tuple[Condition, ...]
     constants: Mapping[str, float]
-    inputs: Mapping[str, float]
+    inputs: Mapping[str, Any]
     assumptions: tuple[str, ...]
     latex: str
 
@@ -99,6 +113,8 @@ class Bound(Result):
     @property
     def verdict(self) -> str:
         """Whether the bound applies, in words that name any condition in the way."""
+        if self.false_as_printed:
+            return f"is false as printed (erratum {self.erratum}), and is shown only for comparison"
         if unmet := [each.with_actual() for each in self.conditions if each.unmet]:
             return f"does not apply: it needs {' and '.join(unmet)}"
         words = "applies"
@@ -114,7 +130,7 @@ class Bound(Result):
         return f"Bound({self.name!r}, value={self.value}, slack={self.slack}, {self.verdict})"
 
     def report(self) -> list[Block]:
-        text = f"{self.quantity} <= {' + '.join(map(str, self.terms))}"
+        text = f"{self.quantity} {self.relation} {' + '.join(map(str, self.terms))}"
         sections = {
             "Terms": [(term.name, str(term)) for term in self.terms],
             "Conditions": [
@@ -123,11 +139,13 @@ class Bound(Result):
             "Constants": [(name, figure(value)) for name, value in self.constants.items()],
         }
         rows = [row for name, part in sections.items() if part for row in [(name,), *part]]
-        lines = [f"The bound {self.verdict}."]
+        lines = [f"The {'formula' if self.relation == '=' else 'bound'} {self.verdict}."]
+        if self.total is not None and self.total != self.value:
+            lines.append(f"Its terms add up to {figure(self.total)}.")
         if self.value is not None:
-            lines.append(f"Safe to quote: {self.quantity} <= {figure(self.value)}.")
+            lines.append(f"Safe to quote: {self.quantity} {self.relation} {figure(self.value)}.")
         lines += [f"Assumes: {assumption}" for assumption in self.assumptions]
-        inputs = ", ".join(f"{name} = {figure(x, digits=15)}" for name, x in self.inputs.items())
+        inputs = inputs_text(self.inputs)
         return [
             Heading(f"{self.title} at {inputs}" if inputs else self.title),
             Formula(text, self.latex),

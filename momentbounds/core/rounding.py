@@ -65,3 +65,8 @@ def figure(value: float, side: Side | None = None, digits: int = 7) -> str:
     if -4 <= decimal.adjusted() < 7:
         return f"{decimal:f}"
     return f"{decimal:e}".replace("e+", "e")
+
+
+def count_or_figure(value: float, side: Side) -> str:
+    """A whole number in full while it is readable, and anything else as a `figure`."""
+    return f"{value:,}" if isinstance(value, int) and value < 10**15 else figure(value, side)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from momentbounds.core.bound import Bound
-from momentbounds.core.errors import NumericalError
 from momentbounds.core.report import Block, Heading, Paragraph, Table
-from momentbounds.core.rounding import Rounded, figure
+from momentbounds.core.rounding import count_or_figure, figure
 from momentbounds.core.validate import PROBABILITY, Number
 from momentbounds.guarantees.variants import (
     LABELS,
@@ -17,10 +16,6 @@ from momentbounds.guarantees.variants import (
     shown_setting,
     values_for,
 )
-from momentbounds.symbolic import parameters
-from momentbounds.symbolic.enclosure import at_most
-from momentbounds.symbolic.evaluation import Point, slack_terms
-from momentbounds.symbolic.inversion import SEARCH_LIMIT, least_whole_number
 from momentbounds.symbolic.statement import Statement
 
 
@@ -53,7 +48,12 @@ class Plan(ByVariant[SampleSize]):
                 remarks.append(f"{LABELS[key]}: {size.reason}.")
             else:
                 rows.append(
-                    [LABELS[key], _rows_text(size.k), figure(size.bound.slack), size.reason]
+                    [
+                        LABELS[key],
+                        count_or_figure(size.k, "up"),
+                        figure(size.bound.slack),
+                        size.reason,
+                    ]
                 )
                 remarks.append(f"{LABELS[key]}: {size.bound.verdict}.")
         meaning = (
@@ -71,10 +71,6 @@ class Plan(ByVariant[SampleSize]):
         ]
 
 
-def _rows_text(k: int) -> str:
-    return f"{k:,}" if k < 10**15 else figure(k, "up")
-
-
 def _least_rows(
     statement: Statement, setting: Mapping[str, Fraction], slack: Fraction
 ) -> SampleSize:
@@ -82,24 +78,9 @@ def _least_rows(
     without_k = statement.evaluate(**values)
     if not without_k.applies:
         return SampleSize(None, without_k.verdict, None)
-    known, terms = statement.bind(values), slack_terms(statement)
-
-    def at(k: int) -> Point:
-        return Point({**known, parameters.k: Fraction(k)})
-
-    def conditions_hold(k: int) -> bool:
-        point = at(k)
-        return all(point.verdict(c) in ("holds", "open") for c in statement.conditions.values())
-
-    # The slack falls with k only from k = VC on, which the conditions include.
-    allowed = least_whole_number(conditions_hold)
-    k = allowed and least_whole_number(lambda k: bool(at_most(at(k).sum(terms), slack)), allowed)
-    if k is None or allowed is None:
-        return SampleSize(None, f"needs more than {figure(SEARCH_LIMIT)} rows", None)
-    bound = statement.evaluate(**values, k=k)
-    if not (bound.applies and isinstance(bound.slack, Rounded) and bound.slack.decimal <= slack):
-        raise NumericalError(f"k = {k} failed its recheck for {statement.title}")
-    return SampleSize(k, "the slack" if k > allowed else "its condition on k", bound)
+    solution = statement.solve("k", slack=slack, **values)
+    k = None if solution.value is None else int(solution.value)
+    return SampleSize(k, solution.reason, solution.bound)
 
 
 def plan(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Generic, TypeVar
 
+from momentbounds.core.bound import inputs_text
 from momentbounds.core.errors import InputError
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
@@ -72,7 +73,7 @@ class ByVariant(Result, Generic[Each]):
         return self.variants["s4"]
 
     def _setting_text(self) -> str:
-        return ", ".join(f"{name} = {figure(x, digits=15)}" for name, x in self.setting.items())
+        return inputs_text(self.setting)
 
     def _assumption_lines(self) -> list[str]:
         c, c_r = (figure(float(limit)) for limit in class_limits(int(self.setting["m"])))

@@ -1,16 +1,71 @@
 """Every statement, by name."""
 
+import importlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from momentbounds.core.report import Block, Paragraph, Table
+from momentbounds.core.result import Result
 from momentbounds.core.validate import one_of
 from momentbounds.symbolic.statement import Statement
-from momentbounds.symbolic.statements import densities, learning_bound
 
-STATEMENTS = {each.name: each for each in (*densities.STATEMENTS, *learning_bound.STATEMENTS)}
+#: The modules of `statements`, in reading order. Building records is slow, so they load on demand.
+_SUBJECTS = {
+    "densities": "Densities",
+    "learning_bound": "Learning bound",
+}
+
+
+@cache
+def _subject(module: str) -> tuple[Statement, ...]:
+    return tuple(importlib.import_module(f"momentbounds.symbolic.statements.{module}").STATEMENTS)
+
+
+@dataclass(frozen=True)
+class Catalogue(Result):
+    """The statements by subject. Iterate over it to get each record."""
+
+    subjects: dict[str, tuple[Statement, ...]]
+
+    def __iter__(self) -> Iterator[Statement]:
+        return (each for subject in self.subjects.values() for each in subject)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"statements": [each.to_dict() for each in self]}
+
+    def report(self) -> list[Block]:
+        blocks: list[Block] = []
+        width = max(len(each.name) for each in self)
+        for subject, records in self.subjects.items():
+            rows = [
+                (each.name.ljust(width), "FALSE AS PRINTED: " * each.false_as_printed + each.about)
+                for each in records
+            ]
+            blocks += [Paragraph(subject), Table((), [(f" {name}", about) for name, about in rows])]
+        return blocks
+
+
+def statements() -> Catalogue:
+    """Every bound of the thesis and of the report, and our own."""
+    return Catalogue({title: _subject(module) for module, title in _SUBJECTS.items()})
 
 
 def statement(name: str) -> Statement:
-    """The record of a theorem, such as "theorem-3.1" or "s4".
+    """The record of a theorem, such as "theorem-3.1", "Lemma 3.8" or "s4".
+
+    Where a statement is false as printed, its name gives the repaired form, and the printed one
+    ends in "-printed".
 
     >>> statement("theorem-3.1").expression(m=5, gap=0.5, epsilon=0)
     exp(7/2)
     """
-    return STATEMENTS[one_of("statement", name, STATEMENTS)]
+    wanted = re.sub(r"\.?[\s_]+", "-", str(name).strip().lower())
+    known = {}
+    for module in _SUBJECTS:
+        known |= {key: each for each in _subject(module) for key in (each.name, *each.aliases)}
+        if wanted in known:
+            break
+    return known[one_of("statement", wanted, known)]

@@ -18,7 +18,7 @@ from mpmath.libmp import finf, fnan, fninf, to_rational
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import Rounded, Side, decimal_context
-from momentbounds.symbolic.symbols import Constant, Expr, Root
+from momentbounds.symbolic.symbols import Constant, Expr, Root, Summed, entries
 
 #: A Fraction or an mpmath interval.
 Enclosure = Any
@@ -30,6 +30,8 @@ _WHOLE_LINE = _iv.mpf(["-inf", "inf"])
 #: exp is open-ended beyond this argument. Lemma 3.8's double exponential could fill any memory.
 _LARGEST_EXPONENT = 10**16
 _LARGEST_EXACT_POWER = 512
+_LARGEST_EXACT_FACTORIAL = 2000
+_LONGEST_SUM = 2000
 
 
 class _UndefinedError(ArithmeticError):
@@ -39,7 +41,8 @@ class _UndefinedError(ArithmeticError):
 class Encloser:
     """Evaluates expressions at one set of parameter values, sharing their common parts."""
 
-    def __init__(self, values: Mapping[Expr, Fraction]) -> None:
+    def __init__(self, values: Mapping[Expr, Any]) -> None:
+        self._values = values
         self._known: dict[Expr, Enclosure] = dict(values)
 
     def __call__(self, expression: Expr) -> Enclosure:
@@ -53,6 +56,15 @@ class Encloser:
             self._known[expression] = self._compute(expression)
         return self._known[expression]
 
+    def _indices(self, expression: Expr) -> list[dict[Expr, Any]]:
+        if isinstance(expression, Summed):
+            return entries(expression.args[0], self._values)
+        ((index, first, last),) = expression.limits
+        first, last = (math.floor(self._enclose(end)) for end in (first, last))
+        if last - first > _LONGEST_SUM:
+            raise InputError(f"a sum of more than {_LONGEST_SUM} terms is past the limit")
+        return [{index: Fraction(n)} for n in range(first, last + 1)]
+
     def _compute(self, expression: Expr) -> Enclosure:
         if isinstance(expression, Constant):
             return self._enclose(expression.definition)
@@ -64,10 +76,14 @@ class Encloser:
             return +_NUMBERS[expression]
         if expression in (sympy.nan, sympy.zoo):
             raise _UndefinedError
+        if isinstance(expression, Summed | sympy.Sum):
+            summand = expression.args[0]
+            points = [Encloser({**self._values, **row}) for row in self._indices(expression)]
+            return total(*(point._enclose(summand) for point in points))
         arguments = [self._enclose(argument) for argument in expression.args]
         if expression.func in _OPERATIONS:
             return _OPERATIONS[expression.func](*arguments)
-        # Functions of whole numbers, such as factorials and Legendre sums, evaluate themselves.
+        # Functions of whole numbers, such as the Legendre sums, evaluate themselves.
         if arguments and all(isinstance(argument, Fraction) for argument in arguments):
             evaluated = expression.func(*map(sympy.Rational, arguments))
             if evaluated.func is not expression.func:
@@ -137,6 +153,31 @@ def _extreme(pick: Callable[..., Any], values: tuple[Enclosure, ...]) -> Enclosu
     return _iv.mpf([pick(x.a for x in intervals), pick(x.b for x in intervals)])
 
 
+def _factorial(n: Enclosure) -> Enclosure:
+    if not isinstance(n, Fraction) or n.denominator != 1 or n < 0:
+        raise _UndefinedError
+    if n <= _LARGEST_EXACT_FACTORIAL:
+        return Fraction(math.factorial(int(n)))
+    return _exp(_iv.loggamma(_interval(n + 1)))
+
+
+def _binomial(n: Enclosure, k: Enclosure) -> Enclosure:
+    if not all(isinstance(x, Fraction) and x.denominator == 1 and x >= 0 for x in (n, k)):
+        raise _UndefinedError
+    if min(k, n - k) <= _LARGEST_EXACT_FACTORIAL:
+        return Fraction(math.comb(int(n), int(k)))
+    return _product(_factorial(n), *(_power(_factorial(x), Fraction(-1)) for x in (k, n - k)))
+
+
+def _floor(x: Enclosure) -> Enclosure:
+    if isinstance(x, Fraction):
+        return Fraction(math.floor(x))
+    if not abs(x).b < 2**_iv.prec:
+        return x + _iv.mpf([-1, 0])
+    low, high = (math.floor(Fraction(*to_rational(end))) for end in x._mpi_)
+    return Fraction(low) if low == high else _iv.mpf([low, high])
+
+
 def total(*terms: Enclosure) -> Enclosure:
     return _fold(operator.add, (Fraction(0), *terms))
 
@@ -149,6 +190,10 @@ _OPERATIONS: dict[Any, Callable[..., Enclosure]] = {
     Root: partial(_power, exponent=Fraction(1, 2)),
     sympy.exp: _exp,
     sympy.log: _log,
+    sympy.factorial: _factorial,
+    sympy.binomial: _binomial,
+    sympy.floor: _floor,
+    sympy.ceiling: lambda x: -_floor(-x),
     sympy.Abs: abs,
     sympy.Max: lambda *values: _extreme(max, values),
     sympy.Min: lambda *values: _extreme(min, values),

@@ -13,13 +13,16 @@ from momentbounds.symbolic.record import Record, Requirement
 from momentbounds.symbolic.symbols import Expr, Parameter, parameters_in, with_plain_roots
 from momentbounds.symbolic.typeset import bound_latex, plain_text
 
+Values = Mapping[Parameter, Fraction | tuple[Fraction, ...]]
+
+SAFE_SIDE: dict[str, Side] = {"<=": "up", ">=": "down", "=": "nearest"}
 _VERDICTS: dict[bool | None, Verdict] = {True: "holds", False: "fails", None: "undecided"}
 
 
 class Point:
     """Values for some parameters, and what follows from them."""
 
-    def __init__(self, known: Mapping[Parameter, Fraction]) -> None:
+    def __init__(self, known: Values) -> None:
         self.known = frozenset(known)
         self.enclose = Encloser(known)
 
@@ -39,9 +42,7 @@ class Point:
         return _VERDICTS[at_most(*(sides if requirement.relation == "<=" else reversed(sides)))]
 
 
-def with_defaults(
-    known: Mapping[Parameter, Fraction], parameters: Iterable[Parameter]
-) -> dict[Parameter, Fraction]:
+def with_defaults(known: Values, parameters: Iterable[Parameter]) -> Values:
     point = Point(known)
     defaults = {
         parameter: sympy.sympify(parameter.default, strict=True)
@@ -57,33 +58,42 @@ def slack_terms(record: Record) -> list[Expr]:
     ]
 
 
-def evaluate(record: Record, known: Mapping[Parameter, Fraction]) -> Bound:
-    point = Point(known)
-    terms = tuple(_term(name, term, point) for name, term in record.terms.items())
+def quotable(record: Record, known_sum: Rounded, verdicts: Iterable[Verdict]) -> float | None:
+    """The figure to quote, once all terms are known. A formula has no trivial value to fall to."""
+    quantity, found = record.quantity, set(verdicts)
+    if record.false_as_printed or found - {"holds", "open"}:
+        return None if quantity.relation == "=" else float(quantity.trivial)
+    if "open" in found:
+        return None
+    if quantity.relation == "=":
+        return known_sum if known_sum.decimal.is_finite() else None
+    return (min if quantity.relation == "<=" else max)(known_sum, float(quantity.trivial))
+
+
+def evaluate(record: Record, known: Values) -> Bound:
+    point, relation = Point(known), record.quantity.relation
+    side = SAFE_SIDE[relation]
+    terms = tuple(_term(name, term, point, side) for name, term in record.terms.items())
     conditions = _conditions(record.conditions, point)
     caveats = _conditions(record.caveats, point)
-    applies = not any(condition.unmet for condition in conditions)
-    known_sum = rounded(point.sum(filter(point.determines, record.terms.values())), "up")
+    known_sum = rounded(point.sum(filter(point.determines, record.terms.values())), side)
     complete = all(term.value is not None for term in terms)
-    trivial = float(record.quantity.trivial)
-
-    value: float | None = None
-    verdicts = {condition.verdict for condition in conditions + caveats}
-    if complete and verdicts - {"holds", "open"}:
-        value = trivial
-    elif complete and "open" not in verdicts:
-        value = min(known_sum, trivial)
-
+    verdicts = [condition.verdict for condition in conditions + caveats]
     sampling = slack_terms(record)
+    unknowns = [_split(term, point.known)[1] for term in record.terms.values()]
     return Bound(
         name=record.name,
         title=record.title,
         quantity=record.quantity.text,
-        value=value,
+        relation=relation,
+        value=quotable(record, known_sum, verdicts) if complete else None,
         total=known_sum if complete else None,
-        slack=rounded(point.sum(sampling), "up") if all(map(point.determines, sampling)) else None,
-        applies=applies,
-        vacuous=known_sum >= trivial,
+        slack=rounded(point.sum(sampling), side) if all(map(point.determines, sampling)) else None,
+        applies=not record.false_as_printed and not any(each.unmet for each in conditions),
+        vacuous=(relation == "<=" and known_sum >= record.quantity.trivial)
+        or (relation == ">=" and complete and known_sum <= record.quantity.trivial),
+        false_as_printed=record.false_as_printed,
+        erratum=record.erratum,
         terms=terms,
         conditions=conditions,
         caveats=caveats,
@@ -92,15 +102,12 @@ def evaluate(record: Record, known: Mapping[Parameter, Fraction]) -> Bound:
             for name, constant in record.constants.items()
             if (figure := point.value(constant, constant.side)) is not None
         },
-        inputs={parameter.name: plain_number(x) for parameter, x in known.items()},
+        inputs={
+            parameter.name: tuple(map(plain_number, x)) if isinstance(x, tuple) else plain_number(x)
+            for parameter, x in known.items()
+        },
         assumptions=record.assumptions,
-        latex=bound_latex(
-            record,
-            terms,
-            [_split(x, point.known)[1] for x in record.terms.values()],
-            conditions,
-            caveats,
-        ),
+        latex=bound_latex(record, terms, unknowns, conditions, caveats),
     )
 
 
@@ -115,14 +122,16 @@ def _split(term: Expr, known: frozenset[Parameter]) -> tuple[Expr, Expr]:
     if not missing:
         return term, sympy.S.One
     coefficient, unknown = with_plain_roots(term).as_independent(*missing, as_Add=False)
+    if len(missing) > 1 or any(symbol in known for symbol in unknown.free_symbols):
+        return sympy.S.One, term  # it reads better as the record has it
     return coefficient, unknown
 
 
-def _term(name: str, term: Expr, point: Point) -> Term:
+def _term(name: str, term: Expr, point: Point, side: Side) -> Term:
     if point.determines(term):
-        return Term(name, point.value(term, "up"))
+        return Term(name, point.value(term, side))
     coefficient, unknown = _split(term, point.known)
-    return Term(name, None, point.value(coefficient, "up"), plain_text(unknown))
+    return Term(name, None, point.value(coefficient, side), plain_text(unknown))
 
 
 def _conditions(requirements: Mapping[str, Requirement], point: Point) -> tuple[Condition, ...]:

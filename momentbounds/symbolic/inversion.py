@@ -1,23 +1,140 @@
-"""Finds where a monotone requirement on one parameter starts to hold."""
+"""Solves a record for one parameter: where does it apply and reach a target?"""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from momentbounds.core.bound import Bound
+from momentbounds.core.errors import InputError, NumericalError
+from momentbounds.core.report import Block, Heading, Paragraph
+from momentbounds.core.result import Result
+from momentbounds.core.rounding import count_or_figure, figure
+from momentbounds.core.validate import Domain
+from momentbounds.symbolic.enclosure import at_most
+from momentbounds.symbolic.evaluation import Point, Values, evaluate, plain_number, with_defaults
+from momentbounds.symbolic.record import Record
+from momentbounds.symbolic.symbols import Expr, Parameter, parameters_in
 
 #: No search goes past this, which keeps every answer within the range of a float.
-SEARCH_LIMIT = 10**300
+_SEARCH_LIMIT = 10**300
 
 
-def least_whole_number(passes: Callable[[int], bool], start: int = 1) -> int | None:
-    """The least n >= start that passes, given that all larger ones pass too.
+@dataclass(frozen=True)
+class Solution(Result):
+    """The values of one parameter at which a statement applies and reaches a target.
 
-    Whatever `passes` does, the answer has passed it. None if `SEARCH_LIMIT` does not. Past 1e30
-    the answer is least in its first 30 digits.
+    The search scans the parameter's domain and refines the first stretch that passes. Both its
+    ends are checked. They are the least and the largest only if no other stretch passes.
+
+    Attributes:
+        least, largest: The ends of the stretch. None where it runs to the end of the domain.
+        value: `least` if there is one, otherwise `largest`. None if nothing was found.
+        reason: What sets `value`, or why there is none.
+        bound: The statement evaluated afresh at `value`.
     """
-    failing, passing = start - 1, start
-    while not passes(passing):
-        if passing >= SEARCH_LIMIT:
-            return None
-        failing, passing = passing, min(max(passing * 256, passing + 1), SEARCH_LIMIT)
-    while passing - failing > max(1, passing // 10**30):
-        middle = (failing + passing) // 2
-        failing, passing = (failing, middle) if passes(middle) else (middle, passing)
-    return passing
+
+    parameter: str
+    goal: str
+    value: float | None
+    least: float | None
+    largest: float | None
+    reason: str
+    bound: Bound | None
+
+    def report(self) -> list[Block]:
+        if self.bound is None:
+            return [Paragraph(f"For {self.goal}: {self.reason}.")]
+        limits = []
+        if self.least is not None:
+            limits.append(f"{self.parameter} >= {count_or_figure(self.least, 'up')}")
+        if self.largest is not None:
+            limits.append(f"{self.parameter} <= {count_or_figure(self.largest, 'down')}")
+        answer = f"{' and '.join(limits)}, set by {self.reason}" if limits else self.reason
+        return [Heading(f"For {self.goal}: {answer}"), *self.bound.report()]
+
+
+def solve(
+    record: Record,
+    unknown: Parameter,
+    known: Values,
+    terms: Sequence[Expr],
+    goal: str,
+    target: Fraction,
+) -> Solution:
+    """Where `terms`, whose sum is called `goal`, reach `target` and no condition fails."""
+    is_lower = record.quantity.relation == ">="
+    wanted = f"{goal} of at {'least' if is_lower else 'most'} {figure(float(target), digits=15)}"
+    requirements = record.conditions.values()
+
+    def at(value: Fraction) -> Values:
+        return with_defaults({**known, unknown: value}, record.parameters.values())
+
+    def reaches(value: Fraction) -> bool:
+        sides = Point(at(value)).sum(terms), target
+        return bool(at_most(*(reversed(sides) if is_lower else sides)))
+
+    def allowed(value: Fraction) -> bool:
+        point = Point(at(value))
+        return all(point.verdict(each) in ("holds", "open") for each in requirements)
+
+    def passes(value: Fraction) -> bool:
+        return allowed(value) and reaches(value)
+
+    grid = list(_grid(unknown.domain))
+    needed = {p for term in terms for p in parameters_in(term)} - at(grid[0]).keys()
+    if needed:
+        names = ", ".join(sorted(parameter.name for parameter in needed))
+        raise InputError(
+            f"{goal} needs values for {names}; `slack=` aims at the sampling terms alone"
+        )
+
+    first = next((i for i, value in enumerate(grid) if passes(value)), None)
+    if first is None:
+        reason = f"no {unknown.name} up to {figure(float(grid[-1]))} was found to reach it"
+        return Solution(unknown.name, wanted, None, None, None, reason, None)
+    beyond = next((i for i in range(first + 1, len(grid)) if not passes(grid[i])), None)
+    whole = unknown.domain.integer
+    low = _boundary(passes, grid[first], grid[first - 1], whole) if first else None
+    high = _boundary(passes, grid[beyond - 1], grid[beyond], whole) if beyond else None
+    value, outside = low or high or (grid[0], None)
+
+    bound = evaluate(record, at(value))
+    if any(condition.unmet for condition in bound.conditions) or not reaches(value):
+        raise NumericalError(f"{unknown.name} = {value} failed its recheck for {record.title}")
+    if outside is None:
+        reason = f"every {unknown.name} that was tried reaches it"
+    else:
+        reason = f"the {goal.split()[-1]}" if allowed(outside) else "a condition"
+    least, largest = (plain_number(end[0]) if end else None for end in (low, high))
+    return Solution(unknown.name, wanted, plain_number(value), least, largest, reason, bound)
+
+
+def _grid(domain: Domain) -> Iterator[Fraction]:
+    """Rising trial values: dense near the ends and near 1, sparse over the extreme magnitudes."""
+    steps = [2.0 ** (n / 2) for n in range(-60, 100)] + [10.0**n for n in range(-300, 301, 10)]
+    low, high = domain.low, domain.high
+    values = {low, high, 0.0} | {end + sign * x for end, sign in _anchors(low, high) for x in steps}
+    if math.isfinite(high - low):
+        values |= {low + (high - low) * n / 32 for n in range(32)}
+    finite = (value for value in values if abs(value) <= _SEARCH_LIMIT * 1.5)
+    exact = {Fraction(repr(float(round(x) if domain.integer else x))) for x in finite}
+    return (value for value in sorted(exact) if value in domain)
+
+
+def _anchors(low: float, high: float) -> list[tuple[float, int]]:
+    ends = [(end, sign) for end, sign in ((low, 1), (high, -1)) if math.isfinite(end)]
+    return ends or [(0, 1), (0, -1)]
+
+
+def _boundary(
+    passes: Callable[[Fraction], bool], passing: Fraction, failing: Fraction, whole: bool
+) -> tuple[Fraction, Fraction]:
+    """Bisects down to a passing and a failing neighbour. Whole numbers agree in 30 digits."""
+    while abs(passing - failing) * 10**30 > abs(passing):
+        middle = (passing + failing) / 2
+        middle = Fraction(math.floor(middle) if whole else repr(float(middle)))
+        if middle in (passing, failing):
+            break
+        passing, failing = (middle, failing) if passes(middle) else (passing, middle)
+    return passing, failing

@@ -1,45 +1,142 @@
-"""A statement: its value, LaTeX and exact form all come from the one record."""
+"""A statement: its value, sweep, inverse, LaTeX and exact form all come from the one record."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
+from typing import TYPE_CHECKING, Any, overload
 
 import sympy
 
 from momentbounds.core.bound import Bound
-from momentbounds.core.validate import Number, one_of
-from momentbounds.symbolic.evaluation import evaluate, with_defaults
+from momentbounds.core.errors import InputError
+from momentbounds.core.report import Block
+from momentbounds.core.result import Result
+from momentbounds.core.validate import Domain, Number, one_of
+from momentbounds.symbolic import description
+from momentbounds.symbolic.evaluation import Values, evaluate, slack_terms, with_defaults
+from momentbounds.symbolic.inversion import Solution, solve
 from momentbounds.symbolic.record import Record
-from momentbounds.symbolic.symbols import Expr, Parameter, written_out
+from momentbounds.symbolic.symbols import Expr, Parameter, Summed, entries, written_out
 from momentbounds.symbolic.typeset import statement_latex
 
+if TYPE_CHECKING:
+    from momentbounds.symbolic.bound_array import BoundArray
 
-class Statement(Record):
-    """A theorem that can be evaluated, written out and typeset. See `Record` for its fields."""
 
-    def bind(self, values: Mapping[str, Number | None]) -> dict[Parameter, Fraction]:
-        """The given values, checked and exact, with the defaults that they determine."""
-        known = {}
+class Statement(Record, Result):
+    """A theorem as data: `quantity <= sum of terms`, under its conditions and assumptions.
+
+    Terms are SymPy expressions in `Parameter` and `Constant` symbols.
+
+    >>> import momentbounds as mb
+    >>> n = mb.Parameter("n", "rows", mb.Domain(1, integer=True), sample_size=True)
+    >>> hoeffding = mb.Statement(
+    ...     name="hoeffding",
+    ...     title="Hoeffding's inequality at 95%",
+    ...     quantity=mb.Quantity("deviation", "D", trivial=1),
+    ...     terms={"sampling": sympy.sqrt(sympy.log(20) / (2 * n))},
+    ... )
+    >>> hoeffding.solve("n", target=0.01).value
+    14979
+    """
+
+    def _parameter(self, name: str) -> Parameter:
+        return self.parameters[one_of(f"parameter of {self.name}:", name, self.parameters)]
+
+    def _exact(self, values: Mapping[str, Any]) -> Values:
+        known: dict[Parameter, Fraction | tuple[Fraction, ...]] = {}
         for name, value in values.items():
-            parameter = self.parameters[one_of(f"parameter of {self.name}", name, self.parameters)]
-            if value is not None:
+            parameter = self._parameter(name)
+            if value is None:
+                continue
+            if not parameter.listed:
                 known[parameter] = parameter.domain.exact(name, value)
-        return with_defaults(known, self.parameters.values())
+            elif not (each := list(value) if _is_array(value) else [value]):
+                raise InputError(f"`{name}=` must have at least one entry")
+            else:
+                known[parameter] = tuple(parameter.domain.exact(name, entry) for entry in each)
+        return known
 
-    def evaluate(self, **values: Number | None) -> Bound:
-        """The bound at these values, rounded to the safe side. Others stay symbols."""
-        return evaluate(self, self.bind(values))
+    def _bind(self, values: Mapping[str, Any]) -> Values:
+        return with_defaults(self._exact(values), self.parameters.values())
 
-    def expression(self, **values: Number | None) -> Expr:
+    @overload
+    def evaluate(self, /, **values: Number | None) -> Bound: ...
+    @overload
+    def evaluate(self, /, **values: Any) -> "Bound | BoundArray": ...
+    def evaluate(self, /, **values: Any) -> "Bound | BoundArray":
+        """The bound at these values, rounded to the safe side. Others stay symbols.
+
+        Arrays broadcast, and give a `BoundArray` with the figures at every point.
+        """
+        swept = {n: x for n, x in values.items() if _is_array(x) and not self._parameter(n).listed}
+        if not swept:
+            return evaluate(self, self._bind(values))
+        from momentbounds.symbolic.bound_array import evaluate_arrays  # NumPy is slow to load
+
+        fixed = self._exact({name: x for name, x in values.items() if name not in swept})
+        return evaluate_arrays(self, fixed, {self.parameters[n]: x for n, x in swept.items()})
+
+    def solve(
+        self,
+        unknown: str,
+        /,
+        *,
+        target: Number | None = None,
+        slack: Number | None = None,
+        **values: Any,
+    ) -> Solution:
+        """The values of `unknown` at which the statement applies and reaches a goal.
+
+        The goal is a `target` for the whole bound, which needs every other term, or a `slack`
+        for the terms that depend on the sample size.
+        """
+        parameter = self._parameter(unknown)
+        if parameter.listed or values.get(unknown) is not None:
+            raise InputError(f"cannot solve for {unknown}: it is a list, or has a value already")
+        if (target is None) == (slack is None):
+            raise InputError("give one goal to solve for: `target=` or `slack=`")
+        if target is not None:
+            terms, goal, limit = [*self.terms.values()], "a value", Domain().exact("target", target)
+        elif terms := slack_terms(self):
+            goal, limit = "a slack", Domain().exact("slack", slack)
+        else:
+            raise InputError(f"no term of {self.name} depends on a sample size; use `target=`")
+        return solve(self, parameter, self._exact(values), terms, goal, limit)
+
+    def expression(self, /, **values: Any) -> Expr:
         """The right-hand side as an exact SymPy expression, with any given values put in.
 
         Its remaining symbols are those of `parameters`.
         """
-        known = {symbol: sympy.Rational(value) for symbol, value in self.bind(values).items()}
-        return written_out(sympy.Add(*self.terms.values())).xreplace(known)
+        known = self._bind(values)
+
+        def exact(expression: Expr, values: Values) -> Expr:
+            return expression.xreplace(
+                {p: sympy.Rational(x) for p, x in values.items() if isinstance(x, Fraction)}
+            )
+
+        def spelt_out(summand: Expr) -> Expr:
+            if any(p.listed and p not in known for p in summand.free_symbols):
+                return Summed(summand)
+            return sympy.Add(*(exact(summand, row) for row in entries(summand, known)))
+
+        return exact(written_out(sympy.Add(*self.terms.values())).replace(Summed, spelt_out), known)
 
     def latex(self) -> str:
         """The inequality with its conditions and constants, as an `aligned` block."""
         return statement_latex(self)
 
-    def _repr_latex_(self) -> str:
-        return f"$${self.latex()}$$"
+    def report(self) -> list[Block]:
+        return description.report(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        return description.data(self)
+
+    def __repr__(self) -> str:
+        return f"Statement({self.name!r})"
+
+
+def _is_array(value: object) -> bool:
+    return (
+        isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
+    )

@@ -1,10 +1,12 @@
 """Symbols that know what they stand for, so a formula alone says what it needs."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, Self
 
 import sympy
 
+from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import Side
 from momentbounds.core.validate import NON_NEGATIVE, Domain
 
@@ -47,12 +49,14 @@ class Parameter(_Named):
         name: The keyword that sets it.
         default: An expression in other parameters, used when it is not given.
         sample_size: Terms that depend on it count towards a bound's slack.
+        listed: Its value is a list, whose entries `Summed` goes through.
     """
 
     meaning: str
     domain: Domain
     default: Expr | None
     sample_size: bool
+    listed: bool
 
     def __new__(
         cls,
@@ -64,6 +68,7 @@ class Parameter(_Named):
         latex: str | None = None,
         default: Expr | None = None,
         sample_size: bool = False,
+        listed: bool = False,
     ) -> Self:
         sign = "real" if domain.low < 0 else "nonnegative"
         if domain.low > 0 or (domain.low == 0 and domain.open_low):
@@ -71,16 +76,23 @@ class Parameter(_Named):
         facts = {sign: True} | ({"integer": True} if domain.integer else {})
         self = cls._declare(name, text, latex, **facts)
         self.meaning, self.domain = meaning, domain
-        self.default, self.sample_size = default, sample_size
+        self.default, self.sample_size, self.listed = default, sample_size, listed
         self._identity = (
             meaning,
             repr(domain),
             sample_size,
+            listed,
             getattr(default, "name", repr(default)),
         )
         self._declaration = (
             (name, meaning, domain),
-            {"text": text, "latex": latex, "default": default, "sample_size": sample_size},
+            {
+                "text": text,
+                "latex": latex,
+                "default": default,
+                "sample_size": sample_size,
+                "listed": listed,
+            },
         )
         return self
 
@@ -124,6 +136,27 @@ class Root(sympy.Function):
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         root = rf"\sqrt{{{printer._print(self.args[0])}}}"
         return root if exp is None else f"{root}^{{{exp}}}"
+
+
+class Summed(sympy.Function):
+    """The sum of an expression over the entries of the listed parameters in it, in step."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"sum_i({printer.doprint(self.args[0])})"
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return rf"\left(\sum_i {printer.parenthesize(self.args[0], 45)}\right)" + (
+            "" if exp is None else f"^{{{exp}}}"
+        )
+
+
+def entries(summand: Expr, values: Mapping[Expr, Any]) -> list[dict[Expr, Any]]:
+    """The values of the listed parameters for each term of a `Summed`."""
+    lists = {p: values[p] for p in parameters_in(summand) if p.listed}
+    if len(set(map(len, lists.values()))) != 1:
+        names = " and ".join(sorted(p.name for p in lists))
+        raise InputError(f"{names} must be lists of the same length")
+    return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
 
 
 def with_plain_roots(expression: Expr) -> Expr:

@@ -10,7 +10,7 @@ from momentbounds.core.rounding import Side, figure
 from momentbounds.symbolic.record import Record, Requirement
 from momentbounds.symbolic.symbols import Expr
 
-RELATION_LATEX = {"<=": r"\le", ">=": r"\ge"}
+RELATION_LATEX = {"<=": r"\le", ">=": r"\ge", "=": "="}
 _PAPER_DIGITS = 4
 #: LaTeX characters that fit on a printed line, roughly.
 _LINE_LENGTH = 150
@@ -38,13 +38,14 @@ def _requirement_latex(requirement: Requirement) -> str:
     return f"{latex(requirement.left)} {relation} {latex(requirement.right)}"
 
 
-def _sum_lines(quantity: str, summands: Sequence[str]) -> list[str]:
-    lines = [rf"{quantity} &\le {summands[0]}"]
+def _sum_lines(record: Record, summands: Sequence[str]) -> list[str]:
+    quantity = record.quantity
+    lines = [f"{quantity.latex} &{RELATION_LATEX[quantity.relation]} {summands[0]}"]
     for summand in summands[1:]:
         if len(lines[-1]) + len(summand) > _LINE_LENGTH:
             lines.append(r"&\quad")
         lines[-1] += f" + {summand}"
-    return lines
+    return lines + [r"& \text{(false as printed)}"] * record.false_as_printed
 
 
 def labelled(label: str, lines: Sequence[str]) -> list[str]:
@@ -58,7 +59,7 @@ def aligned(lines: Sequence[str]) -> str:
 def statement_latex(record: Record) -> str:
     definitions = [f"{c.tex} = {latex(c.definition)}" for c in record.constants.values()]
     return aligned(
-        _sum_lines(record.quantity.latex, [latex(term) for term in record.terms.values()])
+        _sum_lines(record, [latex(term) for term in record.terms.values()])
         + labelled("if", [_requirement_latex(each) for each in record.conditions.values()])
         + labelled("proved if", [_requirement_latex(each) for each in record.caveats.values()])
         + labelled("where", definitions)
@@ -78,7 +79,7 @@ def bound_latex(
     unmet = [_in_figures(x, record.conditions) for x in conditions if x.unmet]
     unproved = [_in_figures(x, record.caveats) for x in caveats if x.verdict != "holds"]
     return aligned(
-        _sum_lines(record.quantity.latex, summands)
+        _sum_lines(record, summands)
         + labelled("if", pending)
         + labelled("not met:", unmet)
         + labelled("proved only if", unproved)

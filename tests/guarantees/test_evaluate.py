@@ -104,7 +104,7 @@ def test_a_plan_says_why_no_sample_size_will_do():
     assert "h <= 1" in mb.plan(m=4, slack=0.1, c=5, c_r=10).s4.reason
     unreachable = mb.plan(m=5, slack=1e-200)
     assert [size.k for size in unreachable] == [None] * 4
-    assert "more than 1e300 rows" in str(unreachable)
+    assert "no k up to 1e300" in str(unreachable)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""The papers' errors, each with evidence that recomputes."""

@@ -1,0 +1,27 @@
+"""Every finding, recomputed on request."""
+
+import importlib
+
+from momentbounds.core.validate import one_of
+from momentbounds.errata.finding import Finding
+from momentbounds.errata.result import Errata, Erratum
+
+_MODULES: tuple[str, ...] = (
+)
+
+
+def findings() -> dict[str, Finding]:
+    modules = [importlib.import_module(f"momentbounds.errata.{name}") for name in _MODULES]
+    found = [finding for module in modules for finding in module.FINDINGS]
+    found.sort(key=lambda each: (each.paper != "thesis", each.name[0] != "W", int(each.name[1:])))
+    return {finding.name: finding for finding in found}
+
+
+def recompute_errata(*names: str) -> Errata:
+    """The findings about the thesis and the report, such as "W1", with their evidence run afresh.
+
+    Without names, all of them. They are ours: the authors have not confirmed them.
+    """
+    known = findings()
+    chosen = [known[one_of("finding", str(name).upper(), known)] for name in names]
+    return Errata(tuple(map(Erratum.of, chosen or known.values())))
