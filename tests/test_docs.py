@@ -1,6 +1,7 @@
 """The examples of the README and the manual run, and print what the pages show."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -47,3 +48,9 @@ def test_ci_runs_the_readmes_test_command():
 
 def test_every_public_name_loads_and_is_documented():
     assert [name for name in mb.__all__ if not getattr(mb, name).__doc__] == []
+
+
+def test_the_reference_of_statements_is_current():
+    script = runpy.run_path(str(ROOT / "scripts" / "statement_reference.py"))
+    current = script["PAGE"].read_text(encoding="utf-8") == script["page"]()
+    assert current, "run scripts/statement_reference.py"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from momentbounds.core.report import Block, Heading, Paragraph, Table
 from momentbounds.core.result import Result
@@ -13,7 +13,7 @@ from momentbounds.errata.finding import Evidence, Finding
 KINDS = {"W": "false as printed", "G": "a gap in the argument"}
 PREFACE = (
     "W marks a claim that is false as printed, and G a gap in an argument, where the result may "
-    "well be true. We read the thesis from a scan, and the authors have not confirmed these findings."
+    "well be true. We read the thesis from a scan. The authors have not confirmed these findings."
 )
 
 
@@ -37,7 +37,7 @@ class Erratum(Result):
     def of(cls, finding: Finding) -> Self:
         evidence = finding.evidence()
         confirmed = bool(evidence.checks) and all(check.confirmed for check in evidence.checks)
-        fields = vars(finding) | {"evidence": evidence}
+        fields: dict[str, Any] = vars(finding) | {"evidence": evidence}
         return cls(**fields, kind=KINDS[finding.name[0]], confirmed=confirmed)
 
     def report(self) -> list[Block]:

@@ -63,7 +63,7 @@ def statement(name: str) -> Statement:
     exp(7/2)
     """
     wanted = re.sub(r"\.?[\s_]+", "-", str(name).strip().lower())
-    known = {}
+    known: dict[str, Statement] = {}
     for module in _SUBJECTS:
         known |= {key: each for each in _subject(module) for key in (each.name, *each.aliases)}
         if wanted in known:

@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from momentbounds.guarantees.check.sweep import run_sweep
-from momentbounds.symbolic.catalogue import STATEMENTS
+from momentbounds.symbolic.catalogue import statement
 
 
 @pytest.mark.parametrize("m", [3, 5])
@@ -19,8 +19,12 @@ def test_bounds_made_too_small_are_caught(monkeypatch):
     names = ("theorem-3.1", "corollary-4.2", "s1", "s2", "lemma-3.8")
     for name in names:
         factor = 50 if name == "lemma-3.8" else 5
-        terms = {key: term / factor for key, term in STATEMENTS[name].terms.items()}
-        monkeypatch.setitem(STATEMENTS, name, dataclasses.replace(STATEMENTS[name], terms=terms))
+        terms = {key: term / factor for key, term in statement(name).terms.items()}
+        shrunk[name] = dataclasses.replace(statement(name), terms=terms)
+    monkeypatch.setattr(
+        "momentbounds.guarantees.check.population.statement",
+        lambda name: shrunk.get(name) or statement(name),
+    )
     sweep = run_sweep(40, 5, 0)
     assert {each.finding.name for each in sweep.violations} == set(names)
     assert "Violated: " in str(sweep)
