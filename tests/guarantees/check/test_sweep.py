@@ -17,6 +17,7 @@ def test_pairs_are_in_the_class_reach_every_threshold_and_violate_nothing(m):
 
 def test_bounds_made_too_small_are_caught(monkeypatch):
     names = ("theorem-3.1", "corollary-4.2", "s1", "s2", "lemma-3.8")
+    shrunk = {}
     for name in names:
         factor = 50 if name == "lemma-3.8" else 5
         terms = {key: term / factor for key, term in statement(name).terms.items()}
