@@ -14,6 +14,10 @@ from momentbounds.symbolic.statement import Statement
 
 #: The modules of `statements`, in reading order. Building records is slow, so they load on demand.
 _SUBJECTS = {
+    "learning_theory": "Learning theory",
+    "adaptation": "Domain adaptation",
+    "approximation": "Approximation",
+    "networks": "Neural networks",
     "densities": "Densities",
     "learning_bound": "Learning bound",
 }
