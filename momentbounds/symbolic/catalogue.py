@@ -14,12 +14,16 @@ from momentbounds.symbolic.statement import Statement
 
 #: The modules of `statements`, in reading order. Building records is slow, so they load on demand.
 _SUBJECTS = {
+    "metrics": "Probability metrics",
     "learning_theory": "Learning theory",
     "adaptation": "Domain adaptation",
     "approximation": "Approximation",
     "networks": "Neural networks",
+    "lemmas": "Lemmas of chapter 3",
     "densities": "Densities",
     "learning_bound": "Learning bound",
+    "central_moments": "Central moments",
+    "regression": "Regression",
 }
 
 

@@ -82,6 +82,7 @@ def _proof_covers(log_limit: Expr) -> dict[str, Requirement]:
 AS_STATED = Statement(
     name="theorem-3.2",
     title="Theorem 3.2 as stated",
+    about="Target risk from two samples and their moment gap",
     source=THESIS,
     quantity=TARGET_RISK,
     assumptions=(IN_CLASS, SAMPLING),
@@ -93,6 +94,7 @@ AS_STATED = Statement(
 WORKED_EXAMPLE = Statement(
     name="theorem-3.2-example",
     title="Theorem 3.2 as in Section 4.4.1",
+    about="Theorem 3.2 with the constants of Lemma 3.8",
     source=THESIS,
     quantity=TARGET_RISK,
     assumptions=(SMOOTH, SAMPLING),
@@ -106,6 +108,7 @@ _share = delta / (2 * d + 1)
 UNION_REPAIR = Statement(
     name="theorem-3.2-union",
     title="Theorem 3.2 repaired by a union bound",
+    about="Theorem 3.2 for any number of columns, by a union bound",
     source=OURS,
     quantity=TARGET_RISK,
     assumptions=(SMOOTH, SAMPLING),
@@ -120,6 +123,7 @@ SHARPER_REPAIR = replace(
     UNION_REPAIR,
     name="theorem-3.2-sharper",
     title="Theorem 3.2 with the sharper repair",
+    about="Theorem 3.2 for any number of columns, by pooling them",
     terms=_pooled["terms"],
     conditions=_pooled["conditions"],
 )
@@ -128,6 +132,7 @@ _moment_noise = Root(2 * d * m * (m + 2) / k) * (1 + Root(2 * log(2 / delta)))
 S4 = Statement(
     name="s4",
     title="S4",
+    about="Theorem 3.2 for any moment gap and any k >= VC",
     source=OURS,
     quantity=TARGET_RISK,
     terms={

@@ -1,0 +1,60 @@
+"""The edges of the relation graph as records, so that a reader finds them by number."""
+
+from collections.abc import Iterator
+
+from momentbounds.core.validate import UNIT_INTERVAL, Domain
+from momentbounds.symbolic.parameters import x
+from momentbounds.symbolic.record import Quantity, Requirement
+from momentbounds.symbolic.relations import METRICS, NEEDS, RELATIONS, Relation, phi
+from momentbounds.symbolic.statement import Statement
+from momentbounds.symbolic.statements.common import OURS, THESIS
+from momentbounds.symbolic.symbols import Parameter, Variable
+
+_FAMILIES = ("Theorem 2.2", "Theorem 2.3", "Theorem 2.3, on intervals", "Theorem 2.4", "S3")
+_SINGLES = ("Lemma 3.1", "Lemma 3.4", "Corollary 4.1")
+_UNKNOWN_CONSTANT = ("Lemma 3.1", "Corollary 4.1")
+
+# A record takes numbers, so it asks for phi's value and not for the function.
+_growth = Parameter(
+    "phi", "value of phi at the Prokhorov distance", UNIT_INTERVAL, latex=r"\phi(d_{\mathrm{P}})"
+)
+
+
+def _record(edge: Relation, name: str, aliases: tuple[str, ...]) -> Statement:
+    bounded, by = METRICS[edge.bounded], METRICS[edge.by]
+    known = Variable(edge.by, by.title, Domain(0, by.largest), latex=f"d_{{{by.latex}}}")
+    renamed = {phi(x): _growth, x: known}
+    return Statement(
+        name=name,
+        title=edge.source,
+        about=f"{bounded.title[0].upper()}{bounded.title[1:]} from the {by.title}",
+        source=OURS if edge.origin == "ours" else THESIS,
+        quantity=Quantity(edge.bounded, f"d_{{{bounded.latex}}}", bounded.largest),
+        terms={"distance": edge.function.xreplace(renamed)},
+        conditions={
+            label: Requirement(each.left.xreplace(renamed), each.relation, each.right)
+            for label, each in edge.conditions.items()
+        },
+        assumptions=(
+            "p and q are probability measures on the same space, and p is the first argument of "
+            "each distance.",
+            *(f"It needs {NEEDS[need].text}." for need in edge.needs),
+        ),
+        erratum="G6" if edge.source in _UNKNOWN_CONSTANT else None,
+        aliases=aliases,
+    )
+
+
+def _records(source: str) -> Iterator[Statement]:
+    """The inequalities of one source. Its bare number finds the first."""
+    number, _, variant = source.lower().replace(" ", "-").partition(",-on")
+    edges = [edge for edge in RELATIONS if edge.source == source]
+    for edge in edges:
+        if source in _SINGLES:
+            yield _record(edge, number, ())
+        else:
+            aliases = (number,) if edge is edges[0] and not variant else ()
+            yield _record(edge, f"{number}{variant or f'-{edge.bounded}-{edge.by}'}", aliases)
+
+
+STATEMENTS = tuple(each for source in (*_FAMILIES, *_SINGLES) for each in _records(source))
