@@ -5,7 +5,7 @@ from dataclasses import replace
 from sympy import E, binomial, exp
 
 from momentbounds.core.validate import COUNT, Domain
-from momentbounds.symbolic.constants import L2_ERROR, SUP_ERROR, UNIFORM_NORM_RATIO
+from momentbounds.symbolic.constants import L2_ERROR, SUP_ERROR
 from momentbounds.symbolic.parameters import d, delta, gap_l2, k, m, r
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
@@ -108,7 +108,7 @@ LEMMA_2_7 = Statement(
     about="Supremum of a polynomial from its L2 norm",
     source=THESIS,
     quantity=Quantity("sup|f|", r"\|f\|_\infty"),
-    terms={"norm": UNIFORM_NORM_RATIO.xreplace({m: degree}) * l2_norm},
+    terms={"norm": (degree + 1) * l2_norm},
     assumptions=("f is a polynomial of degree at most m on [0, 1]. The bound is attained.",),
 )
 
