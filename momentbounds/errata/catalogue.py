@@ -7,6 +7,12 @@ from momentbounds.errata.finding import Finding
 from momentbounds.errata.result import Errata, Erratum
 
 _MODULES: tuple[str, ...] = (
+    "thesis_networks",
+    "thesis_moments",
+    "thesis_pls",
+    "report_transfer",
+    "report_mixing",
+    "report_linear",
 )
 
 

@@ -24,6 +24,9 @@ _SUBJECTS = {
     "learning_bound": "Learning bound",
     "central_moments": "Central moments",
     "regression": "Regression",
+    "report_transfer": "The report: source labels only",
+    "report_mixing": "The report: labels from both domains",
+    "report_linear": "The report: linear models",
 }
 
 

@@ -1,0 +1,200 @@
+"""Learning from labelled rows of both domains, and how best to weight them."""
+
+from sympy import Dummy, Max, Min, Poly, ceiling, log, sqrt
+
+from momentbounds.core.validate import COUNT, POSITIVE, PROBABILITY, UNIT_INTERVAL
+from momentbounds.symbolic.parameters import delta, lambda_star
+from momentbounds.symbolic.record import Quantity
+from momentbounds.symbolic.statement import Statement
+from momentbounds.symbolic.statements.common import OURS
+from momentbounds.symbolic.statements.report_setting import (
+    BOUNDED_LOSS,
+    PRINTED_LOSS,
+    REPORT,
+    TARGET_RISK,
+    alpha,
+    as_printed,
+    loss_range,
+    m_source,
+    m_target,
+    rad_source,
+    rad_target,
+)
+from momentbounds.symbolic.statements.report_transfer import LEMMA_1, LEMMA_1_PRINTED
+from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root
+
+best_risk = Parameter(
+    "best_risk",
+    "target risk of any one hypothesis h*, such as the best",
+    UNIT_INTERVAL,
+    text="risk_T(h*)",
+    latex=r"\mathrm{risk}_T(h^*)",
+)
+shift = Parameter("shift", "classifier distance between the domains plus lambda*", latex="A")
+labels = Parameter("m", "labelled rows in all", COUNT, sample_size=True)
+beta = Parameter("beta", "one domain's share of the labelled rows", PROBABILITY)
+rad_m = Parameter(
+    "rad_m", "Rademacher complexity of the class on m rows", text="Rad_m", latex=r"\mathcal{R}_m"
+)
+
+_METRIC = "The loss is symmetric and obeys the triangle inequality, so it is not negative."
+_PRINTED_TRIANGLE = "The loss obeys the triangle inequality."
+_LABELLED = (
+    "The labelled samples are independent and i.i.d., and alpha is fixed before they are seen. "
+    "Rad_T and Rad_S are expected complexities of the classes loss(h, f_T) and loss(h, f_S)."
+)
+PRINTED_SPLIT = "beta m counts the target's labels in one place, and the source's in another."
+
+EQ_2 = Statement(
+    name="report-eq-2",
+    title="Eq. 2 of the report",
+    about="how far the weighted risk is from the target risk",
+    source=REPORT,
+    quantity=Quantity("|risk_alpha - risk_T|", r"|\mathrm{risk}_\alpha - \mathrm{risk}_T|"),
+    terms={"shift": (1 - alpha) * shift},
+    assumptions=("risk_alpha = alpha risk_T + (1 - alpha) risk_S.", _METRIC),
+    erratum="W13",
+)
+EQ_2_PRINTED = as_printed(
+    EQ_2, EQ_2.terms, "risk_alpha = alpha risk_S + (1 - alpha) risk_T.", _PRINTED_TRIANGLE
+)
+
+_VARIANCE = alpha**2 / m_target + (1 - alpha) ** 2 / m_source
+EQ_3 = Statement(
+    name="report-eq-3",
+    title="Eq. 3 of the report",
+    about="uniform deviation of the weighted empirical risk",
+    source=REPORT,
+    quantity=Quantity(
+        "sup|deviation|", r"\sup_h |\hat E_\alpha(h) - \mathbb{E}_\alpha(h)|", trivial=2
+    ),
+    terms={
+        "target complexity": 2 * alpha * rad_target,
+        "source complexity": (1 - alpha) * rad_source * 2,
+        "labelled sampling": loss_range * Root(log(2 / delta) * _VARIANCE / 2),
+    },
+    assumptions=(BOUNDED_LOSS, _LABELLED, "It holds with probability 1 - delta."),
+    erratum="W11",
+)
+EQ_3_PRINTED = as_printed(
+    EQ_3,
+    {
+        "complexity": 2 * rad_m,
+        "labelled sampling": Root(
+            log(2 / delta) / (2 * labels) * (alpha**2 / beta + (1 - alpha) ** 2 / (1 - beta))
+        ),
+    },
+    PRINTED_LOSS,
+    PRINTED_SPLIT,
+)
+
+
+def _minimiser_terms(deviation: Statement, distance: Statement) -> dict[str, Expr]:
+    """The proof passes from the target risk to the weighted empirical risk and back."""
+    shifts = {**distance.terms, "joint risk": lambda_star}
+    return {
+        "best risk": best_risk,
+        **{name: 2 * term for name, term in deviation.terms.items()},
+        **{name: (1 - alpha) * term * 2 for name, term in shifts.items()},
+    }
+
+
+MINIMISER = (
+    "risk_T is that of a minimiser of alpha times the empirical target risk plus 1 - alpha times "
+    "the empirical source risk. It holds with probability 1 - 2 delta."
+)
+THEOREM_3 = Statement(
+    name="report-theorem-3",
+    title="Theorem 3 of the report",
+    about="target risk after training on labels from both domains",
+    source=REPORT,
+    quantity=TARGET_RISK,
+    terms=_minimiser_terms(EQ_3, LEMMA_1),
+    assumptions=(
+        MINIMISER,
+        BOUNDED_LOSS,
+        _METRIC,
+        _LABELLED,
+        "d_hat and lambda* are as in Theorem 2 of the report.",
+    ),
+    erratum="W11",
+)
+THEOREM_3_PRINTED = as_printed(
+    THEOREM_3,
+    _minimiser_terms(EQ_3_PRINTED, LEMMA_1_PRINTED),
+    MINIMISER,
+    PRINTED_LOSS,
+    _PRINTED_TRIANGLE,
+    PRINTED_SPLIT,
+)
+
+# Half of Theorem 3's excess risk is _LINEAR + spread * sqrt(_VARIANCE), which is convex in alpha.
+_LINEAR = EQ_3.terms["target complexity"] + EQ_3.terms["source complexity"] + EQ_2.terms["shift"]
+# The weight does not depend on the loss's unit, so the range need not lie inside [-1, 1].
+_any_range = Parameter("loss_range", loss_range.meaning, POSITIVE, text="R", latex="R")
+spread = Constant("c", _any_range * Root(log(2 / delta) / 2), side="nearest")
+source_cost = Constant("K", -_LINEAR.diff(alpha), side="nearest")
+
+
+def _best_alpha() -> Expr:
+    """Complete the square in the variance, and set the slope of the bound to zero."""
+    curvature, slope, _ = Poly(_VARIANCE, alpha).all_coeffs()
+    pooled = (-slope / (2 * curvature)).factor()
+    least = _VARIANCE.subs(alpha, pooled).factor()
+    # With u = alpha - pooled, the slope is zero where c q u = K sqrt(least + q u^2).
+    room = spread**2 * curvature.expand() - source_cost**2
+    # Where the floor acts the weight is clipped anyway; it only keeps the root real.
+    step = source_cost * Root((least / curvature).factor() / Max(room, spread**2 * least))
+    return Min(1, Max(0, pooled + step))
+
+
+_OF_THE_BOUND = (
+    "It concerns the bound of the repaired Theorem 3 of the report, not the risk itself. There "
+    "shift is d_hat + R sqrt(log(1/delta)/n) + lambda*."
+)
+BEST_ALPHA = Statement(
+    name="report-best-alpha",
+    title="The best mixing weight",
+    about="the target's weight that minimises Theorem 3",
+    source=OURS,
+    quantity=Quantity("alpha", r"\alpha^*", relation="="),
+    terms={"weight": _best_alpha()},
+    assumptions=(
+        _OF_THE_BOUND,
+        "Theorem 3 holds at this weight only if these inputs do not depend on the labelled rows.",
+    ),
+)
+
+complexity = Parameter(
+    "complexity", "sqrt(m_T) times the Rademacher complexity on the target", latex="C"
+)
+
+
+def _enough_target_labels() -> Expr:
+    """The least m_T at which the bound still falls as alpha reaches 1."""
+    x = Dummy(positive=True)  # 1/sqrt(m_T), in which the slope is linear
+    slope = (_LINEAR + spread * sqrt(_VARIANCE)).diff(alpha).subs(alpha, 1)
+    rate, offset = Poly(slope.subs({rad_target: complexity * x, m_target: x**-2}), x).all_coeffs()
+    return ceiling(rate**2 / (-offset) ** 2)
+
+
+ENOUGH_TARGET_LABELS = Statement(
+    name="report-enough-target-labels",
+    title="Enough target labels",
+    about="target labels from which Theorem 3 drops the source",
+    source=OURS,
+    quantity=Quantity("least m_T with best alpha 1", r"\min\{m_T : \alpha^* = 1\}"),
+    terms={"target labels": _enough_target_labels()},
+    assumptions=(_OF_THE_BOUND, "Rad_T = complexity/sqrt(m_T) at every m_T."),
+)
+
+STATEMENTS = (
+    EQ_2,
+    EQ_2_PRINTED,
+    EQ_3,
+    EQ_3_PRINTED,
+    THEOREM_3,
+    THEOREM_3_PRINTED,
+    BEST_ALPHA,
+    ENOUGH_TARGET_LABELS,
+)
