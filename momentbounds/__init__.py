@@ -35,6 +35,10 @@ _HOMES = {
     "Evaluation": "guarantees.evaluation",
     "Plan": "guarantees.plan",
     "plan": "guarantees.plan",
+    "classifier_divergence": "momentbounds.api.quantities",
+    "gaussian_kl": "momentbounds.api.quantities",
+    "rademacher_finite": "momentbounds.api.quantities",
+    "rademacher_linear": "momentbounds.api.quantities",
     "MaxEntBatch": "numeric.maxent.batch",
     "fit_maxent_batch": "numeric.maxent.batch",
     "MaxEntDensity": "numeric.maxent.density",
@@ -49,6 +53,8 @@ _HOMES = {
     "statements": "symbolic.catalogue",
     "Solution": "symbolic.inversion",
     "legendre_polynomial": "symbolic.legendre",
+    "LemmaVerification": "symbolic.lemma_3_9",
+    "verify_lemma_3_9": "symbolic.lemma_3_9",
     "Quantity": "symbolic.record",
     "Requirement": "symbolic.record",
     "Statement": "symbolic.statement",
@@ -83,6 +89,12 @@ if TYPE_CHECKING:
     from momentbounds.guarantees.evaluation import Evaluation as Evaluation
     from momentbounds.guarantees.plan import Plan as Plan
     from momentbounds.guarantees.plan import plan as plan
+    from momentbounds.momentbounds.api.quantities import (
+        classifier_divergence as classifier_divergence,
+    )
+    from momentbounds.momentbounds.api.quantities import gaussian_kl as gaussian_kl
+    from momentbounds.momentbounds.api.quantities import rademacher_finite as rademacher_finite
+    from momentbounds.momentbounds.api.quantities import rademacher_linear as rademacher_linear
     from momentbounds.numeric.maxent.batch import MaxEntBatch as MaxEntBatch
     from momentbounds.numeric.maxent.batch import fit_maxent_batch as fit_maxent_batch
     from momentbounds.numeric.maxent.density import MaxEntDensity as MaxEntDensity
@@ -99,6 +111,8 @@ if TYPE_CHECKING:
     from momentbounds.symbolic.catalogue import statements as statements
     from momentbounds.symbolic.inversion import Solution as Solution
     from momentbounds.symbolic.legendre import legendre_polynomial as legendre_polynomial
+    from momentbounds.symbolic.lemma_3_9 import LemmaVerification as LemmaVerification
+    from momentbounds.symbolic.lemma_3_9 import verify_lemma_3_9 as verify_lemma_3_9
     from momentbounds.symbolic.record import Quantity as Quantity
     from momentbounds.symbolic.record import Requirement as Requirement
     from momentbounds.symbolic.statement import Statement as Statement
