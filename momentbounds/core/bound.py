@@ -11,6 +11,10 @@ from momentbounds.core.rounding import figure
 Verdict = Literal["holds", "fails", "open", "undecided"]
 
 
+def _in_full_if_whole(value: float) -> str:
+    return f"{value:,.0f}" if value % 1 == 0 and abs(value) < 1e15 else figure(value)
+
+
 @dataclass(frozen=True)
 class Term:
     """One summand of a bound.
@@ -25,7 +29,7 @@ class Term:
 
     def __str__(self) -> str:
         if self.value is not None:
-            return figure(self.value)
+            return _in_full_if_whole(self.value)
         if self.coefficient is None or self.coefficient == 1:
             return f"{self.symbol}"
         return f"{figure(self.coefficient)} {self.symbol}"
@@ -64,7 +68,7 @@ def inputs_text(inputs: Mapping[str, Any]) -> str:
     def shown(value: float | tuple[float, ...]) -> str:
         if isinstance(value, tuple):
             return f"({', '.join(map(shown, value))})"
-        return figure(value, digits=15)
+        return min(figure(value, digits=15), str(value), key=len)
 
     return ", ".join(f"{name} = {shown(value)}" for name, value in inputs.items())
 
@@ -143,7 +147,7 @@ class Bound(Result):
         if self.total is not None and self.total != self.value:
             lines.append(f"Its terms add up to {figure(self.total)}.")
         if self.value is not None:
-            lines.append(f"Safe to quote: {self.quantity} {self.relation} {figure(self.value)}.")
+            lines.append(f"Safe to quote: {self.quantity} {self.relation} {_in_full_if_whole(self.value)}.")
         lines += [f"Assumes: {assumption}" for assumption in self.assumptions]
         inputs = inputs_text(self.inputs)
         return [

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 import sympy
+from sympy.printing.str import StrPrinter
 
 from momentbounds.core.bound import Condition, Term
 from momentbounds.core.rounding import Side, figure
@@ -16,9 +17,18 @@ _PAPER_DIGITS = 4
 _LINE_LENGTH = 150
 
 
+class _TextPrinter(StrPrinter):
+    def _print_Dummy(self, index: Expr) -> str:
+        return str(index.name)
+
+    def _print_Sum(self, total: Expr) -> str:
+        index, first, last = map(self._print, total.limits[0])
+        return f"sum_{{{index}={first}..{last}}}({self._print(total.function)})"
+
+
 @cache
 def plain_text(expression: Expr) -> str:
-    return str(sympy.sstr(expression)).replace("**", "^")
+    return str(_TextPrinter().doprint(expression)).replace("**", "^")
 
 
 @cache
