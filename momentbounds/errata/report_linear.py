@@ -96,7 +96,7 @@ FINDINGS = (
         paper="report",
         where="Section 2.3",
         summary="the example's constants are too small",
-        printed="lambda <= D/(3 sqrt(d)) for D = |w_S - w_T|, and a final bound with 4 B_w/sqrt(m), "
+        printed="lambda <= D/(3 sqrt(d)) for D = |w_S - w_T|, and a bound with 4 B_w/sqrt(m), "
         "2 B_w/sqrt(n) and sqrt(log(2/delta)/(2n)).",
         problem="The infimum in the line before is D/(2 sqrt(d)). The three terms are half of what "
         "Theorem 3 gives with Rad <= 2 B_w/sqrt(n), and the bound inherits W11 and W12. Also, "

@@ -116,7 +116,7 @@ def test_the_example_covers_a_fit_to_the_wrong_domain():
 
 def test_the_best_weight_minimises_theorem_3():
     theorem, rng, found = statement("report-theorem-3"), np.random.default_rng(5), []
-    total = sympy.lambdify(list(theorem.parameters.values()), theorem.expression(), "math")
+    total = sympy.lambdify(list(theorem.parameters.values()), theorem.expression(), dummify=True)
     for _ in range(80):
         setting = SETTING | {
             "m_target": int(10 ** rng.uniform(0, 4)),

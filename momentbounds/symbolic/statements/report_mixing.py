@@ -3,10 +3,9 @@
 from sympy import Dummy, Max, Min, Poly, ceiling, log, sqrt
 
 from momentbounds.core.validate import COUNT, POSITIVE, PROBABILITY, UNIT_INTERVAL
-from momentbounds.symbolic.parameters import delta, lambda_star
+from momentbounds.symbolic.parameters import delta
 from momentbounds.symbolic.record import Quantity
 from momentbounds.symbolic.statement import Statement
-from momentbounds.symbolic.statements.common import OURS
 from momentbounds.symbolic.statements.report_setting import (
     BOUNDED_LOSS,
     PRINTED_LOSS,
@@ -14,6 +13,7 @@ from momentbounds.symbolic.statements.report_setting import (
     TARGET_RISK,
     alpha,
     as_printed,
+    lambda_star,
     loss_range,
     m_source,
     m_target,
@@ -30,7 +30,7 @@ best_risk = Parameter(
     text="risk_T(h*)",
     latex=r"\mathrm{risk}_T(h^*)",
 )
-shift = Parameter("shift", "classifier distance between the domains plus lambda*", latex="A")
+shift = Parameter("shift", "classifier distance between the domains plus lambda", latex="A")
 labels = Parameter("m", "labelled rows in all", COUNT, sample_size=True)
 beta = Parameter("beta", "one domain's share of the labelled rows", PROBABILITY)
 rad_m = Parameter(
@@ -115,7 +115,7 @@ THEOREM_3 = Statement(
         BOUNDED_LOSS,
         _METRIC,
         _LABELLED,
-        "d_hat and lambda* are as in Theorem 2 of the report.",
+        "d_hat and lambda are as in Theorem 2 of the report.",
     ),
     erratum="W11",
 )
@@ -148,15 +148,16 @@ def _best_alpha() -> Expr:
     return Min(1, Max(0, pooled + step))
 
 
+_DERIVED = "momentbounds, from the repaired Theorem 3 of the report (not peer-reviewed)"
 _OF_THE_BOUND = (
     "It concerns the bound of the repaired Theorem 3 of the report, not the risk itself. There "
-    "shift is d_hat + R sqrt(log(1/delta)/n) + lambda*."
+    "shift is d_hat + R sqrt(log(1/delta)/n) + lambda."
 )
 BEST_ALPHA = Statement(
     name="report-best-alpha",
     title="The best mixing weight",
     about="the target's weight that minimises Theorem 3",
-    source=OURS,
+    source=_DERIVED,
     quantity=Quantity("alpha", r"\alpha^*", relation="="),
     terms={"weight": _best_alpha()},
     assumptions=(
@@ -182,7 +183,7 @@ ENOUGH_TARGET_LABELS = Statement(
     name="report-enough-target-labels",
     title="Enough target labels",
     about="target labels from which Theorem 3 drops the source",
-    source=OURS,
+    source=_DERIVED,
     quantity=Quantity("least m_T with best alpha 1", r"\min\{m_T : \alpha^* = 1\}"),
     terms={"target labels": _enough_target_labels()},
     assumptions=(_OF_THE_BOUND, "Rad_T = complexity/sqrt(m_T) at every m_T."),
