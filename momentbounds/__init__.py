@@ -35,10 +35,10 @@ _HOMES = {
     "Evaluation": "guarantees.evaluation",
     "Plan": "guarantees.plan",
     "plan": "guarantees.plan",
-    "classifier_divergence": "momentbounds.api.quantities",
-    "gaussian_kl": "momentbounds.api.quantities",
-    "rademacher_finite": "momentbounds.api.quantities",
-    "rademacher_linear": "momentbounds.api.quantities",
+    "classifier_divergence": "api.quantities",
+    "gaussian_kl": "api.quantities",
+    "rademacher_finite": "api.quantities",
+    "rademacher_linear": "api.quantities",
     "MaxEntBatch": "numeric.maxent.batch",
     "fit_maxent_batch": "numeric.maxent.batch",
     "MaxEntDensity": "numeric.maxent.density",
@@ -73,6 +73,12 @@ if TYPE_CHECKING:
     from momentbounds.api.fit import TableFit as TableFit
     from momentbounds.api.fit import fit as fit
     from momentbounds.api.plot import plot as plot
+    from momentbounds.api.quantities import (
+        classifier_divergence as classifier_divergence,
+    )
+    from momentbounds.api.quantities import gaussian_kl as gaussian_kl
+    from momentbounds.api.quantities import rademacher_finite as rademacher_finite
+    from momentbounds.api.quantities import rademacher_linear as rademacher_linear
     from momentbounds.core.bound import Bound as Bound
     from momentbounds.core.errors import ImpossibleMomentsError as ImpossibleMomentsError
     from momentbounds.core.errors import InputError as InputError
@@ -89,12 +95,6 @@ if TYPE_CHECKING:
     from momentbounds.guarantees.evaluation import Evaluation as Evaluation
     from momentbounds.guarantees.plan import Plan as Plan
     from momentbounds.guarantees.plan import plan as plan
-    from momentbounds.momentbounds.api.quantities import (
-        classifier_divergence as classifier_divergence,
-    )
-    from momentbounds.momentbounds.api.quantities import gaussian_kl as gaussian_kl
-    from momentbounds.momentbounds.api.quantities import rademacher_finite as rademacher_finite
-    from momentbounds.momentbounds.api.quantities import rademacher_linear as rademacher_linear
     from momentbounds.numeric.maxent.batch import MaxEntBatch as MaxEntBatch
     from momentbounds.numeric.maxent.batch import fit_maxent_batch as fit_maxent_batch
     from momentbounds.numeric.maxent.density import MaxEntDensity as MaxEntDensity

@@ -7,6 +7,10 @@ from momentbounds.errata.finding import Finding
 from momentbounds.errata.result import Errata, Erratum
 
 _MODULES: tuple[str, ...] = (
+    "thesis_gaps_sampling",
+    "thesis_gaps_example",
+    "thesis_gaps_metrics",
+    "thesis_learning",
     "thesis_networks",
     "thesis_moments",
     "thesis_pls",
