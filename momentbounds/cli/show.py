@@ -8,6 +8,8 @@ from typer import Argument, Option
 
 from momentbounds.cli.output import JsonOption, LatexOption, emit, emit_latex
 from momentbounds.core.errors import InputError
+from momentbounds.core.render import to_text
+from momentbounds.core.report import Paragraph
 from momentbounds.core.result import Result
 from momentbounds.core.validate import one_of
 
@@ -34,7 +36,7 @@ def show(
         raise InputError("name a statement first; `momentbounds show` lists them")
     if unknown is None and (target, slack) != (None, None):
         raise InputError("a goal needs `solve=`, the parameter to find")
-    from momentbounds.symbolic.catalogue import statement, statements
+    from momentbounds.symbolic.catalogue import related, statement, statements
 
     if name is None:
         emit(statements(), as_json)
@@ -58,6 +60,8 @@ def show(
         emit_latex("\n".join(f"\\[\n{form}\n\\]" for form in forms), as_json)
     else:
         emit(result, as_json)
+        if result is record and not as_json and (others := related(record)):
+            print(to_text([Paragraph(f"See also: {', '.join(others)}.")]))
 
 
 def _values(assignments: list[str], record: "Statement") -> dict[str, Any]:

@@ -80,3 +80,13 @@ def statement(name: str) -> Statement:
         if wanted in known:
             break
     return known[one_of("statement", wanted, known)]
+
+
+def related(record: Statement) -> list[str]:
+    """The other records under the same number, such as the remaining parts of a theorem."""
+
+    def number(name: str) -> str:
+        return re.sub(r"(?<=\d)-.*", "", name)
+
+    names = (each.name for each in statements() if each is not record)
+    return [name for name in names if number(name) == number(record.name)]

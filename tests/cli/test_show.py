@@ -24,6 +24,10 @@ def test_one_statement_has_its_assumptions_and_source(cli, name):
     assert "Zellinger" in shown
 
 
+def test_a_theorem_in_parts_names_the_others(cli):
+    assert "theorem-2.2-kl-chi2" in cli("show", "theorem-2.2").out.partition("See also")[2]
+
+
 def test_set_and_solve(cli):
     bound = json.loads(cli(*THEOREM, "--set", "k=1e4", "--json").out)
     assert (bound["slack"], bound["value"]) == (pytest.approx(vc_term(1e4)), None)
