@@ -35,9 +35,6 @@ class _Named(sympy.Symbol):
     def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return self._declaration
 
-    def _sympystr(self, printer: object) -> str:
-        return self.text
-
     def _latex(self, printer: object) -> str:
         return self.tex
 

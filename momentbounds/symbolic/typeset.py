@@ -1,5 +1,6 @@
 """Statements and bounds as LaTeX and as plain text."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 
@@ -18,6 +19,13 @@ _LINE_LENGTH = 150
 
 
 class _TextPrinter(StrPrinter):
+    def _print_Symbol(self, symbol: Expr) -> str:
+        return str(getattr(symbol, "text", symbol.name))
+
+    def _print_Pow(self, power: Expr, rational: bool = False) -> str:
+        # Of three stars in a row, the first belongs to a name such as lambda*.
+        return re.sub(r"\*\*(?!\*)", "^", super()._print_Pow(power, rational))
+
     def _print_Dummy(self, index: Expr) -> str:
         return str(index.name)
 
@@ -28,7 +36,7 @@ class _TextPrinter(StrPrinter):
 
 @cache
 def plain_text(expression: Expr) -> str:
-    return str(_TextPrinter().doprint(expression)).replace("**", "^")
+    return str(_TextPrinter().doprint(expression))
 
 
 @cache

@@ -116,6 +116,12 @@ def test_a_record_with_undeclared_or_clashing_symbols_is_refused(term):
         formula(term)
 
 
+def test_an_expression_can_be_lambdified():
+    theorem = mb.statement("theorem-3.1")
+    function = sympy.lambdify([theorem.parameters["gap"]], theorem.expression(m=5, epsilon=0))
+    assert function(1e-5) == pytest.approx(66.23090392e-5)
+
+
 def test_every_record_in_the_catalogue_is_complete_and_prints():
     names = [name for record in mb.statements() for name in (record.name, *record.aliases)]
     assert len(names) == len(set(names))
