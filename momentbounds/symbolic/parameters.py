@@ -1,7 +1,7 @@
 """The parameters that several statements share."""
 
 from momentbounds.core.validate import COUNT, PROBABILITY, UNIT_INTERVAL, Domain
-from momentbounds.symbolic.symbols import Parameter, Variable
+from momentbounds.symbolic.symbols import Parameter, Trailing
 
 #: The exact Legendre sums take seconds at this order.
 MAX_ORDER = 100
@@ -17,18 +17,18 @@ c_r = Parameter("c_r", "limit on the L2 norm of the r-th derivative of log p", l
 r = Parameter("r", "order of that derivative", m.domain, default=m)
 epsilon = Parameter("epsilon", "limit on each entropy gap, in nats", text="eps", latex=r"\epsilon")
 
-gap = Variable(
+gap = Trailing(
     "gap", "l1 norm of the Legendre moments' difference", text="|dmu|_1", latex=r"\|\Delta\mu\|_1"
 )
-gap_l2 = Variable(
+gap_l2 = Trailing(
     "gap_l2",
     "l2 norm of the Legendre moments' difference",
     text="|dmu|_2",
     latex=r"\|\Delta\mu\|_2",
 )
-cmd = Variable("cmd", "central moment discrepancy, with unit weights", latex=r"\mathrm{cmd}_m")
+cmd = Trailing("cmd", "central moment discrepancy, with unit weights", latex=r"\mathrm{cmd}_m")
 
-x = Variable("x", "the distance that is known")
+x = Trailing("x", "the distance that is known")
 diameter = Parameter("diameter", "diameter of the space", text="diam", latex=r"\mathrm{diam}")
 
 true_source_risk = Parameter(

@@ -94,7 +94,7 @@ class Parameter(_Named):
         return self
 
 
-class Variable(Parameter):
+class Trailing(Parameter):
     """A parameter that is printed after its coefficient: (m + 1) x, not x (m + 1)."""
 
     @classmethod

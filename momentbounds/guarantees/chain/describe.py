@@ -11,7 +11,7 @@ from momentbounds.guarantees.chain.route import Route
 from momentbounds.guarantees.chain.setting import PARAMETERS, Setting
 from momentbounds.symbolic.parameters import x
 from momentbounds.symbolic.relations import METRICS, NEEDS
-from momentbounds.symbolic.symbols import Constant, Expr, Variable, constants_in
+from momentbounds.symbolic.symbols import Constant, Expr, Trailing, constants_in
 from momentbounds.symbolic.typeset import (
     RELATION_LATEX,
     aligned,
@@ -22,8 +22,8 @@ from momentbounds.symbolic.typeset import (
 )
 
 
-def _distance(name: str) -> Variable:
-    return Variable(name, METRICS[name].title, latex=f"d_{{{METRICS[name].latex}}}")
+def _distance(name: str) -> Trailing:
+    return Trailing(name, METRICS[name].title, latex=f"d_{{{METRICS[name].latex}}}")
 
 
 def _inequality(bounded: str, function: Expr, by: str) -> tuple[str, str]:

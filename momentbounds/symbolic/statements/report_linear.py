@@ -127,7 +127,7 @@ _SUMMED_BIAS = Summed(eigenvalues * penalty**2 * coefficients**2 / (eigenvalues 
 RIDGE_BIAS = Statement(
     name="report-eq-5",
     title="Eq. 5 of the report",
-    about="squared bias of ridge regression",
+    about="Squared bias of ridge regression",
     source=REPORT,
     quantity=Quantity("bias^2", r"\mathrm{Bias}^2", relation="="),
     terms={"squared bias": _SUMMED_BIAS / rows},
@@ -140,7 +140,7 @@ RIDGE_BIAS_PRINTED = as_printed(RIDGE_BIAS, {"squared bias": _SUMMED_BIAS}, _RID
 RIDGE_VARIANCE = Statement(
     name="report-eq-6",
     title="Eq. 6 of the report",
-    about="variance of ridge regression",
+    about="Variance of ridge regression",
     source=REPORT,
     quantity=Quantity("variance", r"\mathrm{Var}", relation="="),
     terms={"variance": sigma**2 / rows * Summed(eigenvalues**2 / (eigenvalues + penalty) ** 2)},

@@ -18,15 +18,15 @@ from momentbounds.symbolic.statements.report_setting import (
     n,
     rad_n,
 )
-from momentbounds.symbolic.symbols import Parameter, Root, Variable
+from momentbounds.symbolic.symbols import Parameter, Root, Trailing
 
 source_risk = Parameter(
     "source_risk", "risk on the source", Domain(-1, 1), text="risk_S", latex=r"\mathrm{risk}_S"
 )
-tv = Variable(
+tv = Trailing(
     "tv", "total variation between the inputs", UNIT_INTERVAL, text="TV", latex=r"d_{\mathrm{TV}}"
 )
-disagreement = Variable(
+disagreement = Trailing(
     "disagreement",
     "probability that the labels differ, in the domain where it is less",
     UNIT_INTERVAL,
@@ -38,7 +38,7 @@ tolerance = Parameter("tolerance", "change in the loss that is let pass", POSITI
 THEOREM_1 = Statement(
     name="report-theorem-1",
     title="Theorem 1 of the report",
-    about="target risk from total variation and label disagreement",
+    about="Target risk from total variation and label disagreement",
     source=REPORT,
     quantity=TARGET_RISK,
     terms={
@@ -60,7 +60,7 @@ _LIPSCHITZ = (
 LIPSCHITZ = Statement(
     name="report-theorem-1-lipschitz",
     title="Theorem 1 of the report for real labels",
-    about="the same for real labels and a Lipschitz loss",
+    about="The same for real labels and a Lipschitz loss",
     source=REPORT,
     quantity=TARGET_RISK,
     terms={**THEOREM_1.terms, "tolerance": tolerance},
@@ -79,7 +79,7 @@ _UNLABELLED = (
 LEMMA_1 = Statement(
     name="report-lemma-1",
     title="Lemma 1 of the report",
-    about="the classifier distance from its value on two samples",
+    about="The classifier distance from its value on two samples",
     source=REPORT,
     quantity=Quantity("d_G", r"d_{\mathcal{G}}", trivial=2),
     terms={"sample distance": d_hat, "unlabelled sampling": loss_range * Root(log(1 / delta) / n)},
@@ -104,7 +104,7 @@ _TRIANGLE = (
 THEOREM_2 = Statement(
     name="report-theorem-2",
     title="Theorem 2 of the report",
-    about="target risk from the classifier distance of two samples",
+    about="Target risk from the classifier distance of two samples",
     source=REPORT,
     quantity=TARGET_RISK,
     terms={"source risk": source_risk, **LEMMA_1.terms, "joint risk": lambda_star},
