@@ -1,5 +1,5 @@
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -34,3 +34,21 @@ def cli(capsys):
         return Run(status, *capsys.readouterr())
 
     return invoke
+
+
+@pytest.fixture
+def shrink(monkeypatch):
+    """Makes a bound that `check` uses too small on purpose: shrink("s1", 100)."""
+    from momentbounds import statement
+
+    shrunk = {}
+    monkeypatch.setattr(
+        "momentbounds.guarantees.check.population.statement",
+        lambda name: shrunk.get(name) or statement(name),
+    )
+
+    def divide(name, factor):
+        terms = {key: term / factor for key, term in statement(name).terms.items()}
+        shrunk[name] = replace(statement(name), terms=terms)
+
+    return divide

@@ -147,7 +147,9 @@ class Bound(Result):
         if self.total is not None and self.total != self.value:
             lines.append(f"Its terms add up to {figure(self.total)}.")
         if self.value is not None:
-            lines.append(f"Safe to quote: {self.quantity} {self.relation} {_in_full_if_whole(self.value)}.")
+            lines.append(
+                f"Safe to quote: {self.quantity} {self.relation} {_in_full_if_whole(self.value)}."
+            )
         lines += [f"Assumes: {assumption}" for assumption in self.assumptions]
         inputs = inputs_text(self.inputs)
         return [

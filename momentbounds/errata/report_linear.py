@@ -95,7 +95,7 @@ FINDINGS = (
         name="W14",
         paper="report",
         where="Section 2.3",
-        summary="the example's constants are too small",
+        summary="The example's constants are too small",
         printed="lambda <= D/(3 sqrt(d)) for D = |w_S - w_T|, and a bound with 4 B_w/sqrt(m), "
         "2 B_w/sqrt(n) and sqrt(log(2/delta)/(2n)).",
         problem="The infimum in the line before is D/(2 sqrt(d)). The three terms are half of what "
@@ -111,7 +111,7 @@ FINDINGS = (
         name="W15",
         paper="report",
         where="Eq. 5",
-        summary="the squared bias lacks the variance's 1/n",
+        summary="The squared bias lacks the variance's 1/n",
         printed="Bias^2 = sum tau_i lambda^2 gamma_i^2/(tau_i + lambda)^2, for the eigenvalues tau "
         "of X'X.",
         problem="This sums over the rows, while Eq. 6 averages. Both would be right if Eq. 4 "

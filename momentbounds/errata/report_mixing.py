@@ -127,7 +127,7 @@ FINDINGS = (
         name="W11",
         paper="report",
         where="Eq. 3, Theorem 3",
-        summary="the complexity term ignores the split of the labels",
+        summary="The complexity term ignores the split of the labels",
         printed="The weighted empirical risk has the complexity term 2 Rad_m, for m labels in all.",
         problem="At alpha = 1 only the target's labels are used, however many the source has.",
         repair="Use 2 alpha Rad_T + 2 (1 - alpha) Rad_S, each for the losses against that "
@@ -152,7 +152,7 @@ FINDINGS = (
         name="W13",
         paper="report",
         where="Eq. 2, Theorem 3",
-        summary="the loss must be symmetric",
+        summary="The loss must be symmetric",
         printed="Both hold for any bounded loss with the triangle inequality.",
         problem="Theorem 2 bounds the target risk by the source risk. Eq. 2 also needs the "
         "reverse, for which the arguments of the loss in lambda are in the wrong order.",

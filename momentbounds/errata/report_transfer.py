@@ -99,7 +99,7 @@ FINDINGS = (
         name="W9",
         paper="report",
         where="Theorem 1",
-        summary="a signed loss can change by 2, not 1",
+        summary="A signed loss can change by 2, not 1",
         printed="For |loss| <= 1, risk_T <= risk_S + min P(f_S != f_T) + 2 TV, and likewise for a "
         "Lipschitz loss.",
         problem="Where the labels differ, a loss in [-1, 1] can change by 2, and the proof allows "
@@ -113,7 +113,7 @@ FINDINGS = (
         name="W10",
         paper="report",
         where="Lemma 1, Theorem 2",
-        summary="the deviation term is too small for a signed loss",
+        summary="The deviation term is too small for a signed loss",
         printed="With probability 1 - delta, d <= d_hat + 2 Rad_n + sqrt(2 log(2/delta)/n).",
         problem="If |g| <= 1, one pair of points moves the mean by up to 4/n, not 2/n. The proof "
         "also needs a complexity for each domain. Both results are true for a loss in [0, 1].",

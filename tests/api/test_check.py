@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import math
 
@@ -9,7 +8,6 @@ from scipy import stats
 from momentbounds.api.check import check
 from momentbounds.core.errors import InputError
 from momentbounds.numeric.maxent.fit import fit_maxent
-from momentbounds.symbolic.catalogue import STATEMENTS
 
 NEAR = "norm(0.5, 0.25)", "norm(0.500002, 0.25)"
 
@@ -77,10 +75,9 @@ def test_fitted_densities_and_lists_in_other_units():
     assert result.gaps.kl.value == pytest.approx(math.log(mass / (10 * slope)) + 5 * slope)
 
 
-def test_only_densities_can_violate_a_bound(monkeypatch):
+def test_only_densities_can_violate_a_bound(shrink):
     for name in ("s1", "s4"):
-        terms = {key: term / 100 for key, term in STATEMENTS[name].terms.items()}
-        monkeypatch.setitem(STATEMENTS, name, dataclasses.replace(STATEMENTS[name], terms=terms))
+        shrink(name, 100)
     exact = check(*NEAR)
     assert (exact["s1"].verdict, exact["s4"].verdict) == ("violated", "unsettled")
     sampled = check(np.linspace(0, 1, 500), "norm(0.5, 1)")

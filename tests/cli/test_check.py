@@ -1,4 +1,3 @@
-import dataclasses
 import json
 
 import pytest
@@ -8,7 +7,6 @@ from typer.testing import CliRunner
 from momentbounds.cli.app import run as run_command
 from momentbounds.cli.check import check
 from momentbounds.core.errors import InputError
-from momentbounds.symbolic.catalogue import STATEMENTS
 
 NEAR = ["norm(0.5, 0.25)", "norm(0.500002, 0.25)"]
 
@@ -27,9 +25,8 @@ def test_json_stays_alone_on_standard_output_beside_a_plot(tmp_path):
 
 
 @pytest.mark.parametrize("arguments", [NEAR, ["--sweep", "3"]])
-def test_a_violation_exits_with_status_1(monkeypatch, arguments):
-    terms = {key: term / 1000 for key, term in STATEMENTS["s1"].terms.items()}
-    monkeypatch.setitem(STATEMENTS, "s1", dataclasses.replace(STATEMENTS["s1"], terms=terms))
+def test_a_violation_exits_with_status_1(shrink, arguments):
+    shrink("s1", 1000)
     assert run(*arguments).exit_code == 1
 
 

@@ -1,9 +1,7 @@
-import dataclasses
 
 import pytest
 
 from momentbounds.guarantees.check.sweep import run_sweep
-from momentbounds.symbolic.catalogue import statement
 
 
 @pytest.mark.parametrize("m", [3, 5])
@@ -15,17 +13,10 @@ def test_pairs_are_in_the_class_reach_every_threshold_and_violate_nothing(m):
     assert all(tally.applied >= 4 and 0 < tally.largest_ratio < 1 for tally in sweep.tallies)
 
 
-def test_bounds_made_too_small_are_caught(monkeypatch):
+def test_bounds_made_too_small_are_caught(shrink):
     names = ("theorem-3.1", "corollary-4.2", "s1", "s2", "lemma-3.8")
-    shrunk = {}
     for name in names:
-        factor = 50 if name == "lemma-3.8" else 5
-        terms = {key: term / factor for key, term in statement(name).terms.items()}
-        shrunk[name] = dataclasses.replace(statement(name), terms=terms)
-    monkeypatch.setattr(
-        "momentbounds.guarantees.check.population.statement",
-        lambda name: shrunk.get(name) or statement(name),
-    )
+        shrink(name, 50 if name == "lemma-3.8" else 5)
     sweep = run_sweep(40, 5, 0)
     assert {each.finding.name for each in sweep.violations} == set(names)
     assert "Violated: " in str(sweep)
