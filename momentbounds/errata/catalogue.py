@@ -10,6 +10,7 @@ _MODULES: tuple[str, ...] = (
     "thesis_gaps_sampling",
     "thesis_gaps_example",
     "thesis_gaps_metrics",
+    "thesis_induction",
     "thesis_learning",
     "thesis_networks",
     "thesis_moments",
