@@ -1,6 +1,6 @@
 """Section 2.5 of the thesis: the size and the VC dimension of a neural network."""
 
-from sympy import E, log
+from sympy import E, Max, log
 
 from momentbounds.core.validate import COUNT
 from momentbounds.symbolic.parameters import d
@@ -84,9 +84,16 @@ THEOREM_2_15_WIDTHS = Statement(
     source=THESIS,
     quantity=_VC,
     terms={"parameters": _vc_bound(Constant("r", _listed_size))},
-    conditions={"units": Requirement(Summed(fan_out), ">=", 3)},
+    # Sums cannot see the order of the layers, so the last two are necessary but not sufficient.
+    conditions={
+        "units": Requirement(Summed(fan_out), ">=", 3),
+        "a layer of one unit": Requirement(Summed(Max(0, 2 - fan_out)), ">=", 1),
+        "inputs cover units": Requirement(Summed(fan_in), ">=", Summed(fan_out)),
+    },
     assumptions=(
         *THEOREM_2_15.assumptions,
+        "Each fan_out is the next fan_in, and the last is 1. The conditions check this only in "
+        "part.",
         "The thesis states it for equal widths; Baum and Haussler's proof does not need them.",
     ),
 )

@@ -34,3 +34,14 @@ def test_a_single_unit_is_outside_the_theorem():
 def test_lists_of_different_lengths_are_refused():
     with pytest.raises(mb.InputError, match="same length"):
         mb.statement("network-parameters").evaluate(fan_in=[3, 4], fan_out=[4])
+
+
+@pytest.mark.parametrize(
+    ("fan_in", "fan_out"),
+    [([10, 50], [50, 3]), ([10, 2], [50, 1])],
+    ids=["three outputs", "layers that do not join"],
+)
+def test_widths_of_another_kind_of_network_are_outside_the_theorem(fan_in, fan_out):
+    theorem = mb.statement("theorem-2.15-widths")
+    assert not theorem.evaluate(fan_in=fan_in, fan_out=fan_out).applies
+    assert theorem.evaluate(fan_in=[1, 50], fan_out=[50, 1]).applies
