@@ -10,7 +10,7 @@ from momentbounds.symbolic.parameters import d, delta, gap_l2, k, m, r
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.common import THESIS
-from momentbounds.symbolic.symbols import Constant, Parameter, Variable
+from momentbounds.symbolic.symbols import Constant, Parameter, Trailing
 
 # These statements need no Legendre sums, so any degree will do.
 degree = Parameter("m", "degree of the polynomials", COUNT)
@@ -18,12 +18,12 @@ ratio = Parameter(
     "norm_ratio", "limit on sup|f| over the weighted L2 norm of f", Domain(1), text="A", latex="A"
 )
 density_ratio = Parameter("b", "limit on exp(sup|log(q/p0*)|)", Domain(1))
-moment_gap = Variable(
+moment_gap = Trailing(
     "gap_l2", "l2 norm of the moments' difference", text=gap_l2.text, latex=gap_l2.tex
 )
 sup_error = Parameter("gamma", "limit on sup|log p - f|", latex=r"\gamma")
 l2_error = Parameter("xi", "limit on the L2(p) norm of log p - f", latex=r"\xi")
-l2_norm = Variable("l2_norm", "L2 norm of the polynomial", text="|f|_2", latex=r"\|f\|_{L^2}")
+l2_norm = Trailing("l2_norm", "L2 norm of the polynomial", text="|f|_2", latex=r"\|f\|_{L^2}")
 
 # The lemma allows any t from here up to 1. The least gives the smallest bounds.
 t = Constant("t", 4 * E * density_ratio * ratio * moment_gap)

@@ -16,16 +16,16 @@ from momentbounds.symbolic.parameters import c, delta, epsilon, gap_l2, k, m
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.common import IN_CLASS, L1, SMOOTHNESS_CONDITIONS, THESIS
-from momentbounds.symbolic.symbols import Expr, Root, Variable
+from momentbounds.symbolic.symbols import Expr, Root, Trailing
 
-_l1 = Variable("l1", "L1 distance of p and q", Domain(0, 2), text="L1", latex=L1.latex)
-_kl = Variable(
+_l1 = Trailing("l1", "L1 distance of p and q", Domain(0, 2), text="L1", latex=L1.latex)
+_kl = Trailing(
     "kl",
     "KL divergence of the maximum-entropy densities",
     text="KL(p*, q*)",
     latex=r"d_{\mathrm{KL}}(p^*, q^*)",
 )
-_norm = Variable("norm", "L2 norm of f under p", text="|f|_p", latex=r"\|f\|_{L^2(p)}")
+_norm = Trailing("norm", "L2 norm of f under p", text="|f|_p", latex=r"\|f\|_{L^2(p)}")
 
 LEMMA_3_2 = Statement(
     name="lemma-3.2",

@@ -8,7 +8,7 @@ from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.relations import METRICS, NEEDS, RELATIONS, Relation, phi
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.common import OURS, THESIS
-from momentbounds.symbolic.symbols import Parameter, Variable
+from momentbounds.symbolic.symbols import Parameter, Trailing
 
 _FAMILIES = ("Theorem 2.2", "Theorem 2.3", "Theorem 2.3, on intervals", "Theorem 2.4", "S3")
 _SINGLES = ("Lemma 3.1", "Lemma 3.4", "Corollary 4.1")
@@ -22,7 +22,7 @@ _growth = Parameter(
 
 def _record(edge: Relation, name: str, aliases: tuple[str, ...]) -> Statement:
     bounded, by = METRICS[edge.bounded], METRICS[edge.by]
-    known = Variable(edge.by, by.title, Domain(0, by.largest), latex=f"d_{{{by.latex}}}")
+    known = Trailing(edge.by, by.title, Domain(0, by.largest), latex=f"d_{{{by.latex}}}")
     renamed = {phi(x): _growth, x: known}
     return Statement(
         name=name,

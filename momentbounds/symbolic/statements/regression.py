@@ -5,20 +5,20 @@ from momentbounds.symbolic.parameters import epsilon, lambda_star, true_source_r
 from momentbounds.symbolic.record import Quantity
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.common import TARGET_RISK, THESIS
-from momentbounds.symbolic.symbols import Parameter, Root, Variable
+from momentbounds.symbolic.symbols import Parameter, Root, Trailing
 
 _t = Parameter("t", "length of each time series", COUNT)
 _source_error = Parameter(
     "source_error", "mean of the errors on the sources", text="err_p", latex=r"\bar E_p(f)"
 )
-_tv = Variable(
+_tv = Trailing(
     "tv",
     "mean total variation distance from a source to the target",
     UNIT_INTERVAL,
     text="TV",
     latex=r"\bar d_{\mathrm{TV}}",
 )
-_kl = Variable(
+_kl = Trailing(
     "kl",
     "KL divergence of the two normal approximations",
     text="KL(N_p, N_q)",
