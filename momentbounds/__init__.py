@@ -11,6 +11,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "check": "api.check",
     "sweep": "api.check",
+    "cmd": "api.cmd",
+    "cmd_limits": "api.cmd",
+    "cmd_terms": "api.cmd",
     "distance": "api.distance",
     "distances": "api.distance",
     "Distance": "api.distance_result",
@@ -19,6 +22,10 @@ _HOMES = {
     "TableFit": "api.fit",
     "fit": "api.fit",
     "plot": "api.plot",
+    "classifier_divergence": "api.quantities",
+    "gaussian_kl": "api.quantities",
+    "rademacher_finite": "api.quantities",
+    "rademacher_linear": "api.quantities",
     "Bound": "core.bound",
     "ImpossibleMomentsError": "core.errors",
     "InputError": "core.errors",
@@ -35,10 +42,6 @@ _HOMES = {
     "Evaluation": "guarantees.evaluation",
     "Plan": "guarantees.plan",
     "plan": "guarantees.plan",
-    "classifier_divergence": "api.quantities",
-    "gaussian_kl": "api.quantities",
-    "rademacher_finite": "api.quantities",
-    "rademacher_linear": "api.quantities",
     "MaxEntBatch": "numeric.maxent.batch",
     "fit_maxent_batch": "numeric.maxent.batch",
     "MaxEntDensity": "numeric.maxent.density",
@@ -65,6 +68,9 @@ _HOMES = {
 if TYPE_CHECKING:
     from momentbounds.api.check import check as check
     from momentbounds.api.check import sweep as sweep
+    from momentbounds.api.cmd import cmd as cmd
+    from momentbounds.api.cmd import cmd_limits as cmd_limits
+    from momentbounds.api.cmd import cmd_terms as cmd_terms
     from momentbounds.api.distance import distance as distance
     from momentbounds.api.distance import distances as distances
     from momentbounds.api.distance_result import Distance as Distance
@@ -73,9 +79,7 @@ if TYPE_CHECKING:
     from momentbounds.api.fit import TableFit as TableFit
     from momentbounds.api.fit import fit as fit
     from momentbounds.api.plot import plot as plot
-    from momentbounds.api.quantities import (
-        classifier_divergence as classifier_divergence,
-    )
+    from momentbounds.api.quantities import classifier_divergence as classifier_divergence
     from momentbounds.api.quantities import gaussian_kl as gaussian_kl
     from momentbounds.api.quantities import rademacher_finite as rademacher_finite
     from momentbounds.api.quantities import rademacher_linear as rademacher_linear

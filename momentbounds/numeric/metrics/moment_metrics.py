@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from momentbounds.core.errors import InputError
+from momentbounds.numeric.cmd.definition import terms
 from momentbounds.numeric.legendre import Floats, legendre_basis
 from momentbounds.numeric.metrics.factors import Factor, Law, dimension
 from momentbounds.numeric.unit_map import UnitMap
@@ -44,7 +45,7 @@ def central_moments(law: Law, m: int) -> Floats:
 
 def cmd(p_moments: Floats, q_moments: Floats) -> float:
     """Eq. 4.9 with the monomials of Eq. 4.10, from central moments in unit coordinates."""
-    return float(np.linalg.norm(p_moments - q_moments, axis=0).sum())
+    return float(terms(np, list((p_moments - q_moments).T)).sum())
 
 
 def legendre_moments(law: Law, supports: Sequence[tuple[float, float]], m: int) -> Floats:

@@ -1,0 +1,1 @@
+"""The central moment discrepancy (CMD) of two samples."""
