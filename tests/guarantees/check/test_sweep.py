@@ -1,4 +1,3 @@
-
 import pytest
 
 from momentbounds.guarantees.check.sweep import run_sweep
