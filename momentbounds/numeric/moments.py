@@ -2,15 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import comb
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from momentbounds.numeric.legendre import legendre_basis
+from momentbounds.core.errors import InputError
+from momentbounds.numeric.chebyshev import (
+    central_moments,
+    chebyshev_sums,
+    legendre_moments,
+    widened,
+)
+from momentbounds.numeric.moment_state import checked_state
 from momentbounds.numeric.unit_map import UnitMap
 
-_CACHED_CELLS = 1 << 14
+_BLOCK_CELLS = 1 << 18
+_LEAST_ROWS = 256
+_GRID_BITS = 8
 _NAMES_SHOWN = 12
 
 
@@ -52,42 +61,70 @@ class SampleSummary:
 class RunningMoments:
     """Moments of order 1..m of mapped rows, with their extremes and counts.
 
-    Powers are summed about the running mean, so a narrow column loses no digits and a constant
-    one has central moments of exactly 0.
+    It keeps the means of Chebyshev polynomials on an interval just round each mapped column. So a
+    narrow column loses no digits, a constant one has central moments of exactly 0, and high
+    orders merge stably. A central moment of order j is accurate to roundings of the range^j.
     """
 
     def __init__(self, unit_map: UnitMap, m: int) -> None:
         d = len(unit_map.knots)
         self._map, self._m, self._rows = unit_map, m, 0
-        self._legendre_sums = np.zeros((d, m))
-        self._centre = np.zeros(d)
-        self._power_sums = np.zeros((m + 1, d))
+        self._interval = np.zeros((2, d))
+        self._means = np.zeros((d, m))
         self._minimum, self._maximum = np.full(d, np.inf), np.full(d, -np.inf)
         self._beyond = np.zeros((2, d), dtype=np.int64)
 
     def update(self, block: NDArray[np.float64]) -> None:
         """Add finite rows of shape (rows, d), in the table's units."""
-        if len(block) == 0:
-            return
-        block = np.asfortranarray(block)
-        self._minimum = np.minimum(self._minimum, block.min(axis=0))
-        self._maximum = np.maximum(self._maximum, block.max(axis=0))
-        self._beyond += self._map.count_beyond(block)
-        columns = self._map(block).T
-        step = max(1, _CACHED_CELLS // len(block))
-        for start in range(0, len(columns), step):
-            part = slice(start, start + step)
-            self._legendre_sums[part] += legendre_basis(columns[part], self._m).sum(axis=1)
-        self._add_powers(columns)
-        self._rows += len(block)
+        step = max(_LEAST_ROWS, _BLOCK_CELLS // len(self._means))
+        for start in range(0, len(block), step):
+            self._add_block(block[start : start + step])
+
+    def merge(self, other: "RunningMoments") -> None:
+        """Add the rows that `other` has seen. It must have the same map and order."""
+        if other._map != self._map or other._m != self._m:
+            raise InputError("moments with different maps or orders cannot be merged")
+        if other._rows:
+            self._cover(*other._interval)
+            self._add_means(widened(other._means, other._interval, self._interval), other._rows)
+            self._minimum = np.minimum(self._minimum, other._minimum)
+            self._maximum = np.maximum(self._maximum, other._maximum)
+            self._beyond += other._beyond
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Copies of all that was accumulated. Sketch files store these, so they cannot change.
+
+        `rows` is a count. `minimum` and `maximum` (in the table's units), the counts `below` and
+        `above`, and `low` and `high` (an interval that holds the mapped values) have shape (d,).
+        `chebyshev`, of shape (d, m), holds the means of T_1..T_m at (2u - low - high) /
+        (high - low) over the mapped values u, or at 0 where low = high.
+        """
+        return {
+            "rows": np.array(self._rows, dtype=np.int64),
+            "minimum": self._minimum.copy(),
+            "maximum": self._maximum.copy(),
+            "below": self._beyond[0].copy(),
+            "above": self._beyond[1].copy(),
+            "low": self._interval[0].copy(),
+            "high": self._interval[1].copy(),
+            "chebyshev": self._means.copy(),
+        }
+
+    @classmethod
+    def from_state(cls, unit_map: UnitMap, state: Mapping[str, ArrayLike]) -> Self:
+        """The inverse of `state`, from arrays or lists. Refuses a state that is not consistent."""
+        arrays = checked_state(state, len(unit_map.knots))
+        moments = cls(unit_map, arrays["chebyshev"].shape[1])
+        moments._rows, moments._means = int(arrays["rows"]), arrays["chebyshev"]
+        moments._minimum, moments._maximum = arrays["minimum"], arrays["maximum"]
+        moments._interval = np.array([arrays["low"], arrays["high"]])
+        moments._beyond = np.array([arrays["below"], arrays["above"]])
+        return moments
 
     def summary(
         self, name: str, columns: tuple[str, ...], *, dropped: int, left_out: Mapping[str, str]
     ) -> SampleSummary:
         """The moments of the rows so far, of which there must be at least one."""
-        offset = self._power_sums[1] / self._rows
-        central = _recentred(self._power_sums, offset)[1:] / self._rows
-        central[0] = self._centre + offset
         below, above = self._beyond.copy()
         return SampleSummary(
             name=name,
@@ -95,36 +132,41 @@ class RunningMoments:
             rows=self._rows,
             dropped=dropped,
             left_out=left_out,
-            legendre=self._legendre_sums / self._rows,
-            central=central.T,
+            legendre=legendre_moments(self._means, self._interval),
+            central=central_moments(self._means, self._interval),
             minimum=self._minimum,
             maximum=self._maximum,
             below=below,
             above=above,
         )
 
-    def _add_powers(self, columns: NDArray[np.float64]) -> None:
-        rows = columns.shape[1]
-        if self._rows == 0:
-            self._centre = columns[:, 0].copy()
-        pull = (columns - self._centre[:, None]).sum(axis=1)
-        centre = self._centre + pull / (self._rows + rows)
-        self._power_sums = _recentred(self._power_sums, centre - self._centre)
-        self._centre = centre
-        deviations = columns - centre[:, None]
-        power = np.ones_like(deviations)
-        self._power_sums[0] += rows
-        for sums in self._power_sums[1:]:
-            power *= deviations
-            sums += power.sum(axis=1)
+    def _add_block(self, block: NDArray[np.float64]) -> None:
+        block = np.asfortranarray(block)
+        columns = self._map(block).T
+        minimum, maximum = block.min(axis=0), block.max(axis=0)
+        low, high = columns.min(axis=1), columns.max(axis=1)
+        if low.min() <= 0 or high.max() >= 1:  # Where values beyond the map end up.
+            self._beyond += self._map.count_beyond(block)
+        self._minimum = np.minimum(self._minimum, minimum)
+        self._maximum = np.maximum(self._maximum, maximum)
+        self._cover(low, high)
+        self._add_means(chebyshev_sums(columns, self._interval, self._m) / len(block), len(block))
 
+    def _cover(self, low: NDArray[np.float64], high: NDArray[np.float64]) -> None:
+        """Widen the interval to ends on a binary grid, so that even sorted rows seldom move it."""
+        if self._rows:
+            low, high = np.minimum(low, self._interval[0]), np.maximum(high, self._interval[1])
+        low, high = np.clip(low, 0, 1), np.clip(high, 0, 1)
+        grid = np.ldexp(1.0, np.maximum(np.frexp(high - low)[1] - _GRID_BITS, -1000))
+        ends = np.array([np.floor(low / grid), np.ceil(high / grid)]) * grid
+        interval = np.where(low < high, ends, low)
+        if self._rows:
+            self._means = widened(self._means, self._interval, interval)
+        self._interval = interval
 
-def _recentred(power_sums: NDArray[np.float64], shift: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Sums of (x - c)^j, for j = 0..m, as sums of (x - c - shift)^j."""
-    orders = range(len(power_sums))
-    shifts = np.vander(-shift, len(power_sums), increasing=True).T
-    binomials = [[float(comb(j, i)) for i in range(j + 1)] for j in orders]
-    return np.array([binomials[j] @ (power_sums[: j + 1] * shifts[j::-1]) for j in orders])
+    def _add_means(self, means: NDArray[np.float64], rows: int) -> None:
+        self._rows += rows
+        self._means = self._means + (means - self._means) * (rows / self._rows)
 
 
 def _counted(count: int, noun: str) -> str:

@@ -3,17 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.core.errors import InputError
+from momentbounds.numeric.piece_lookup import PieceLookup
 
 Support = Sequence[float] | Sequence[Sequence[float]] | NDArray[np.float64]
 """One (low, high) for all columns, or one per column."""
 
 _QUANTILE_PIECES = 32
+_CACHED_CELLS = 1 << 15
+_LEAST_LOOKUP_ROWS = 1024
+_MOST_LOOKUPS = 256  # of 64 kB each
+_lookup = lru_cache(_MOST_LOOKUPS)(PieceLookup)
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,7 @@ class UnitMap:
         """Map rows of shape (rows, d), or (rows,) for a single column, keeping their shape."""
         columns = self._columns(block)
         mapped = np.empty(columns.shape)
+        tabulate = len(columns) <= _MOST_LOOKUPS and columns.shape[1] >= _LEAST_LOOKUP_ROWS
         for values, out, knots, levels in zip(
             columns, mapped, self.knots, self.levels, strict=True
         ):
@@ -82,6 +89,11 @@ class UnitMap:
                 np.clip(values, knots[0], knots[1], out=out)
                 out -= knots[0]
                 out /= knots[1] - knots[0]
+            elif tabulate:
+                lookup = _lookup(knots, levels)
+                for start in range(0, len(values), _CACHED_CELLS):
+                    part = slice(start, start + _CACHED_CELLS)
+                    lookup.apply(values[part], out[part])
             else:
                 out[:] = np.interp(values, knots, levels, left=0.0, right=1.0)
         return mapped.T.reshape(np.shape(block))
@@ -90,7 +102,11 @@ class UnitMap:
         """How many values of each column lie below its first knot, and above its last."""
         columns = self._columns(block)
         ends = np.array(self.supports)
-        return (columns < ends[:, :1]).sum(axis=1), (columns > ends[:, 1:]).sum(axis=1)
+        below, above = (
+            np.array([np.count_nonzero(column) for column in beyond])  # Far faster than by axis.
+            for beyond in (columns < ends[:, :1], columns > ends[:, 1:])
+        )
+        return below, above
 
     def _columns(self, block: ArrayLike) -> NDArray[np.float64]:
         values = np.asarray(block, dtype=np.float64)

@@ -42,3 +42,24 @@ def test_bad_supports(support):
 def test_rows_of_another_width_are_refused():
     with pytest.raises(InputError, match="shape"):
         UnitMap.linear([(0, 1), (0, 1)])([0.5, 0.5])
+
+
+@pytest.mark.parametrize(
+    "knots",
+    [
+        np.linspace(-3, 3, 33),
+        1.7e9 + np.arange(33) * 1e-6,
+        np.geomspace(1e-300, 1e300, 33),
+        np.r_[-1e300, np.linspace(0, 1e-12, 31), 1e300],
+        np.sort(np.random.default_rng(0).standard_cauchy(400)),
+        np.array([0.0]),
+    ],
+)
+def test_long_columns_map_as_interpolation_does_however_uneven_the_knots(knots):
+    rng = np.random.default_rng(1)
+    levels = np.linspace(0.1, 0.9, len(knots))
+    between = np.interp(rng.random(40_000), levels, knots)
+    beside = [np.nextafter(knots, side) for side in (-np.inf, np.inf)]
+    x = np.concatenate([between, knots, *beside, [-0.0, -np.inf, np.inf, -1.7e308, 1.7e308]])
+    mapped = UnitMap((tuple(knots),), (tuple(levels),))(x)
+    np.testing.assert_allclose(mapped, np.interp(x, knots, levels, 0, 1), rtol=3e-16, atol=0)
