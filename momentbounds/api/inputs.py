@@ -1,7 +1,7 @@
 """The one place where paths, arrays and frames become named blocks of numbers."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from momentbounds.tables.arrays import ArraySource
@@ -11,11 +11,11 @@ from momentbounds.tables.files import file_source
 from momentbounds.tables.options import ReadKeywords, ReadOptions
 from momentbounds.tables.table import Source, Table, choose_columns
 
-__all__ = ["ReadKeywords", "ReadOptions", "Table", "open_table", "open_tables"]
+__all__ = ["ReadKeywords", "ReadOptions", "Table", "open_source", "open_table", "open_tables"]
 
 
 def open_table(source: object, options: ReadOptions | None = None) -> Table:
-    """Open a path (CSV, TSV, Parquet, npy), an array or a data frame."""
+    """Open a path (CSV, TSV, Parquet, xlsx, npy), an array, a data frame or a dict of columns."""
     return open_tables([source], options, names=["the sample"])[0]
 
 
@@ -35,14 +35,15 @@ def open_tables(
     tables: list[Table] = []
     for source, name in zip(sources, names, strict=True):
         like = tables[0] if tables else None
-        tables.append(choose_columns(_open_source(source, name, options), options, like))
+        tables.append(choose_columns(open_source(source, name, options), options, like))
     return tables
 
 
-def _open_source(source: Any, name: str, options: ReadOptions) -> Source:
+def open_source(source: Any, name: str, options: ReadOptions) -> Source:
+    """Every column of a table, numeric or not. `name` is what to call it unless it is a file."""
     if isinstance(source, str | os.PathLike):
         return file_source(os.fspath(source), options)
-    if hasattr(source, "columns") or hasattr(source, "to_frame"):
-        with reading(name):
+    if isinstance(source, Mapping) or hasattr(source, "columns") or hasattr(source, "to_frame"):
+        with reading(name, TypeError, OverflowError):
             return frame_source(source, name, options)
     return ArraySource(name, source)

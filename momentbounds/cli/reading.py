@@ -34,6 +34,7 @@ _OPTIONS: dict[str, Any] = {
     "columns": Annotated[
         str | None, _option("--columns", "A,B", "Columns to use. Default: all numeric ones.")
     ],
+    "sheet": Annotated[str | None, _option("--sheet", "NAME", "The sheet of a workbook.")],
     "drop_missing": Annotated[
         bool, _option("--drop-missing", None, "Leave out rows with a missing value.")
     ],

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.core.errors import InputError
+from momentbounds.tables.cells import as_text
 from momentbounds.tables.table import default_names, no_rows
 
 _BLOCK_CELLS = 1 << 17
@@ -42,7 +44,16 @@ class ArraySource:
 
     def numbers(self, positions: Sequence[int]) -> Iterator[NDArray[np.float64]]:
         """Copies, so that a caller cannot change the user's array."""
+        for block in self._blocks(positions):
+            yield np.asfortranarray(np.ma.filled(block.astype(np.float64, copy=False), np.nan))
+
+    def texts(self, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
+        """From the array's own type, so that long integers keep every digit."""
+        for block in self._blocks(positions):
+            native = block.astype(block.dtype.newbyteorder("="), copy=False)
+            yield [as_text(pa.array(column)) for column in native.T]
+
+    def _blocks(self, positions: Sequence[int]) -> Iterator[NDArray[np.generic]]:
         step = max(1, _BLOCK_CELLS // len(positions))
         for start in range(0, len(self._array), step):
-            block = self._array[start : start + step, list(positions)]
-            yield np.asarray(np.ma.filled(block.astype(np.float64, copy=False), np.nan))
+            yield self._array[start : start + step, list(positions)]

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from momentbounds.tables.options import ReadOptions
 
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none"])
+_MISSING_LABELS = _MISSING.filter(pc.not_equal(_MISSING, "none"))  # "none" is a usual category
 _DOTTED_DATE = r"^\d{1,4}\.\d{1,2}\.\d{1,4}\.?$"
 # Also "1,5", "$12", "(3)" and "12 kg": such a column must be refused, not left out as text.
 _NUMBER_LIKE = (
@@ -39,6 +40,12 @@ def tidy(cells: pa.Array) -> pa.Array:
     """Trimmed cells, with null for each spelling of a missing value."""
     cells = pc.replace_substring(pc.utf8_trim_whitespace(cells.cast(pa.string())), "\u2212", "-")
     return pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING), None, cells)
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Cells of any simple type as trimmed strings, with null for a missing value."""
+    cells = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    return pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING_LABELS), None, cells)
 
 
 def looks_numeric(cells: pa.Array) -> pa.Array:

@@ -1,7 +1,9 @@
-"""CSV and TSV files as a source. Every cell is read as text, so no type is inferred wrongly."""
+"""CSV and TSV files as a source. No type is inferred: a cell is text, or a float64 on request."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,48 +18,83 @@ from momentbounds.tables.options import ReadOptions
 _TOTAL_LABELS = ("total", "totals", "grand total", "sum")
 
 
-def delimited_source(path: Path, name: str, options: ReadOptions) -> ArrowSource:
+def delimited_source(file: Path | pa.Buffer, name: str, options: ReadOptions) -> ArrowSource:
     """A text table, streamed anew on each read."""
-    layout = find_layout(path, name, options)
+    layout = find_layout(file, name, options)
+    text = _TextTable(file, name, layout, options)
+    return ArrowSource(name, layout.names, text.read, options, layout.has_header, text.read_numbers)
 
-    def read(positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        last = None
+
+@dataclass(frozen=True)
+class _TextTable:
+    file: Path | pa.Buffer
+    name: str
+    layout: Layout
+    options: ReadOptions
+
+    def read(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
         try:
-            for batch in map(_without_blank_rows, _stream(path, layout, options)):
-                last = batch if len(batch) else last
-                yield batch.select(list(positions))
+            yield from self._select(positions, floats=())
         except pa.ArrowInvalid:
-            _refuse_ragged_line(path, name, layout, options)
+            self._refuse_ragged_line()
             raise
+
+    def read_numbers(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        """Floats up to the first block that Arrow refuses, then text, whose cells can be named."""
+        done = 0
+        try:
+            for batch in self._select(positions, floats=positions):
+                yield batch
+                done += 1
+        except pa.ArrowInvalid:
+            # Blocks are cut by bytes, so both reads cut them at the same rows.
+            yield from itertools.islice(self.read(positions), done, None)
+
+    def _select(self, positions: Sequence[int], floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        last = None
+        for batch in map(_without_blank_rows, self._stream(floats)):
+            if len(batch):
+                last = batch
+                yield batch.select(list(positions))
         if last is not None:
-            _refuse_total_row(last, name)
+            _refuse_total_row(last, self.name)
 
-    return ArrowSource(name, layout.names, read, options, layout.has_header)
+    def _stream(self, floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        keys = [str(i) for i in range(len(self.layout.names))]
+        types = dict.fromkeys(keys, pa.string()) | {keys[i]: pa.float64() for i in floats}
+        with csv.open_csv(
+            pa.input_stream(self.file),
+            csv.ReadOptions(
+                column_names=keys,
+                skip_rows=self.layout.lines_before,
+                encoding=self.options.encoding,
+                block_size=max(1 << 20, 2048 * len(keys)),
+                use_threads=False,
+            ),
+            csv.ParseOptions(
+                delimiter=self.layout.delimiter,
+                newlines_in_values=True,
+                invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+            ),
+            csv.ConvertOptions(
+                column_types=types,
+                null_values=[""],
+                strings_can_be_null=True,
+                decimal_point=self.options.decimal_mark,
+            ),
+        ) as reader:
+            yield from reader
 
-
-def _stream(path: Path, layout: Layout, options: ReadOptions) -> Iterator[pa.RecordBatch]:
-    keys = [str(i) for i in range(len(layout.names))]
-    with csv.open_csv(
-        path,
-        csv.ReadOptions(
-            column_names=keys,
-            skip_rows=layout.lines_before,
-            encoding=options.encoding,
-            block_size=max(1 << 20, 2048 * len(keys)),
-            use_threads=False,
-        ),
-        csv.ParseOptions(
-            delimiter=layout.delimiter,
-            newlines_in_values=True,
-            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
-        ),
-        csv.ConvertOptions(
-            column_types=dict.fromkeys(keys, pa.string()),
-            null_values=[""],
-            strings_can_be_null=True,
-        ),
-    ) as reader:
-        yield from reader
+    def _refuse_ragged_line(self) -> None:
+        """Arrow counts rows, not lines, so find the line that an editor would show."""
+        width = len(self.layout.names)
+        with open_text(self.file, self.options) as text:
+            for row in records(text, self.layout.delimiter, self.layout.lines_before):
+                if len(row.fields) != width:
+                    raise InputError(
+                        f"{self.name}: line {row.first_line} has {len(row.fields)} field(s) where "
+                        f"the table has {width}; correct that line, or pass `delimiter=`"
+                    )
 
 
 def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -67,19 +104,8 @@ def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch.filter(functools.reduce(pc.or_, (cells.is_valid() for cells in batch.columns)))
 
 
-def _refuse_ragged_line(path: Path, name: str, layout: Layout, options: ReadOptions) -> None:
-    """Arrow counts rows, not lines, so find the line that an editor would show."""
-    with open_text(path, options) as text:
-        for row in records(text, layout.delimiter, layout.lines_before):
-            if len(row.fields) != len(layout.names):
-                raise InputError(
-                    f"{name}: line {row.first_line} has {len(row.fields)} field(s) where the table "
-                    f"has {len(layout.names)}; correct that line, or pass `delimiter=`"
-                )
-
-
 def _refuse_total_row(batch: pa.RecordBatch, name: str) -> None:
-    for cells in batch.columns:
+    for cells in (cells for cells in batch.columns if cells.type == pa.string()):
         label = cells[-1].as_py() or ""
         if label.strip(" :").lower() in _TOTAL_LABELS and pc.equal(cells, label).true_count == 1:
             raise InputError(

@@ -10,13 +10,13 @@ from momentbounds.core.errors import InputError
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Turn a failure to open, decode or parse into an `InputError`."""
+def reading(name: str, *also: type[Exception]) -> Iterator[None]:
+    """Turn a failure to open, decode or parse, or an error in `also`, into an `InputError`."""
     try:
         yield
     except InputError:
         raise
-    except (OSError, ValueError, EOFError, csv.Error, pa.ArrowException) as error:
+    except (OSError, ValueError, EOFError, csv.Error, pa.ArrowException, *also) as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
             raise InputError(
                 f"{name} is not text in the expected encoding; "

@@ -12,8 +12,10 @@ from momentbounds.tables.delimited import delimited_source
 from momentbounds.tables.failures import reading
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.table import Source
+from momentbounds.tables.workbook import workbook_source
 
-_UNSUPPORTED = (".xlsx", ".xls", ".ods", ".npz", ".json", ".jsonl", ".zip", ".feather", ".pkl")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_UNSUPPORTED = (".npz", ".json", ".jsonl", ".zip", ".feather", ".pkl")
 
 
 def file_source(name: str, options: ReadOptions) -> Source:
@@ -23,11 +25,13 @@ def file_source(name: str, options: ReadOptions) -> Source:
     with reading(name):
         if not path.is_file():
             problem = "is not a regular file" if path.exists() else "does not exist"
-            raise InputError(f"{name} {problem}; give the path of a CSV, Parquet or npy file")
+            raise InputError(f"{name} {problem}; give the path of a table file")
         if suffix in _UNSUPPORTED:
             raise InputError(f"{name}: {suffix} files are not read; save it as CSV, Parquet or npy")
         if suffix == ".npy":
             return ArraySource(name, np.lib.format.open_memmap(path, mode="r"))
+        if suffix in _WORKBOOKS:
+            return workbook_source(path, name, options)
         if suffix in (".parquet", ".pq"):
             return parquet_source(path, name, options)
         return delimited_source(path, name, options)

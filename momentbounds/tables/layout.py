@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import re
-from collections import Counter
+import statistics
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from momentbounds.tables.table import default_names, no_rows
 
 _DELIMITERS = "\t;|,"  # A tie goes to the earlier one: commas also occur inside numbers.
 _LINES_SAMPLED = 100
+_QUOTED = re.compile(r'"[^"]*"|["\']')
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,9 @@ class Record:
     last_line: int
 
 
-def open_text(path: Path, options: ReadOptions) -> io.TextIOWrapper:
+def open_text(file: Path | pa.Buffer, options: ReadOptions) -> io.TextIOWrapper:
     """The file as text, decompressed if its name says so."""
-    return io.TextIOWrapper(pa.input_stream(path), options.encoding)
+    return io.TextIOWrapper(pa.input_stream(file), options.encoding)
 
 
 def records(lines: Iterable[str], delimiter: str, lines_before: int) -> Iterator[Record]:
@@ -55,19 +56,15 @@ def records(lines: Iterable[str], delimiter: str, lines_before: int) -> Iterator
             yield record
 
 
-def find_layout(path: Path, name: str, options: ReadOptions) -> Layout:
+def find_layout(file: Path | pa.Buffer, name: str, options: ReadOptions) -> Layout:
     """Read the layout off the first lines. What the options state is never second-guessed."""
     skipped = options.skip_rows or 0
-    with open_text(path, options) as text:
+    with open_text(file, options) as text:
         lines = [line.lstrip("\ufeff") for line in itertools.islice(text, skipped + _LINES_SAMPLED)]
     if lines and "\0" in lines[0]:
         raise UnicodeError  # UTF-16 without a byte-order mark is also valid UTF-8.
-    candidates = options.delimiter or _DELIMITERS
-    splits = {mark: list(records(lines, mark, skipped)) for mark in candidates}
-    delimiter = max(splits, key=lambda mark: _agreement(splits[mark]))
-    if delimiter == options.decimal == "," and not options.delimiter and '"' not in "".join(lines):
-        delimiter = ";"  # Unquoted decimal commas cannot also separate fields: it is one column.
-    rows = splits[delimiter]
+    delimiter = options.delimiter or _sniff("".join(lines[skipped:]), name, options)
+    rows = list(records(lines, delimiter, skipped))
     if not rows:
         raise no_rows(name)
 
@@ -88,18 +85,27 @@ def find_layout(path: Path, name: str, options: ReadOptions) -> Layout:
     return Layout(delimiter, default_names(len(first.fields)), False, first.first_line - 1)
 
 
-def _usual_width(rows: list[Record]) -> tuple[int, int]:
-    return Counter(len(row.fields) for row in rows).most_common(1)[0] if rows else (0, 0)
-
-
-def _agreement(rows: list[Record]) -> int:
-    width, count = _usual_width(rows)
-    return count if width > 1 else 0
+def _sniff(text: str, name: str, options: ReadOptions) -> str:
+    # Unquoted decimal commas cannot also separate fields.
+    marks = _DELIMITERS[:-1] if options.decimal == "," and '"' not in text else _DELIMITERS
+    # Quoted text and titles say nothing about the delimiter, so the sample leaves them out.
+    lines = _QUOTED.sub("", text).split("\n")
+    sample = "\n".join(line for line in lines if set(line) & set(marks))
+    if not sample:
+        return marks[-1]  # a single column
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(marks)
+    try:
+        return sniffer.sniff(sample, marks).delimiter
+    except csv.Error:
+        raise InputError(
+            f"{name}: the first lines do not agree on a separator; name it with `delimiter=`"
+        ) from None
 
 
 def _count_titles(rows: list[Record]) -> int:
     """Leading rows of another width, or padded to the width with empty fields."""
-    width, _ = _usual_width(rows)
+    width = statistics.mode(len(row.fields) for row in rows)
     fits = (len(row.fields) == width and (width == 1 or any(row.fields[1:])) for row in rows)
     return next((i for i, fit in enumerate(fits) if fit), 0)
 

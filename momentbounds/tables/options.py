@@ -1,9 +1,10 @@
 """How a table is read. Imports nothing heavy, so the command line can use it."""
 
+import difflib
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Self, TypedDict
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import whole_number
@@ -13,6 +14,7 @@ class ReadKeywords(TypedDict, total=False):
     """The fields of `ReadOptions`, for functions that take them as keywords."""
 
     columns: str | Sequence[str] | None
+    sheet: str | None
     encoding: str
     delimiter: str | None
     decimal: str | None
@@ -27,6 +29,7 @@ class ReadOptions:
     """Which columns to read, and how a text file spells them. None leaves it to the file."""
 
     columns: str | Sequence[str] | None = None
+    sheet: str | None = None
     encoding: str = "utf-8"
     delimiter: str | None = None
     decimal: str | None = None
@@ -34,6 +37,17 @@ class ReadOptions:
     header: bool | None = None
     skip_rows: int | None = None
     drop_missing: bool = False
+
+    def __new__(cls, **options: object) -> Self:
+        # Public functions pass on every keyword that they do not know, so typos end up here.
+        known = ReadKeywords.__annotations__
+        for keyword in options:
+            if keyword not in known:
+                close = difflib.get_close_matches(keyword, known, 1)
+                listed = ", ".join(f"`{name}=`" for name in close or known)
+                hint = f"did you mean {listed}?" if close else f"those for reading are {listed}"
+                raise InputError(f"there is no option `{keyword}=`; {hint}")
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         try:

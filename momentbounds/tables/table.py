@@ -5,13 +5,16 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from momentbounds.core.errors import InputError
 from momentbounds.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 class Source(Protocol):
@@ -26,6 +29,12 @@ class Source(Protocol):
 
     def numbers(self, positions: Sequence[int]) -> Iterator[NDArray[np.float64]]:
         """Blocks of these columns from the first row on, with NaN for a missing value."""
+
+    def texts(self, positions: Sequence[int]) -> Iterator[list["pa.Array"]]:
+        """Blocks of the same rows, as one string array per column, with null for a missing value.
+
+        Blocks need not end at the same rows as those of `numbers`.
+        """
 
 
 @dataclass(frozen=True)
@@ -68,7 +77,7 @@ class Table:
             return block
         refused = np.isinf(block) if self.drop_missing else ~finite
         if not refused.any():
-            return block[finite.all(axis=1)]
+            return np.asfortranarray(block[finite.all(axis=1)])
         row, column = np.argwhere(refused)[0]
         cell = locate(self.source, self.positions[column], rows_before + row)
         if np.isinf(block[row, column]):
@@ -82,7 +91,7 @@ def choose_columns(source: Source, options: ReadOptions, like: Table | None = No
     left_out: dict[int, str] = {}
     by_position = like is not None and like.source.has_header and not source.has_header
     if named is not None and not by_position:
-        positions = [_find(source, str(name)) for name in named]
+        positions = [find_column(source, str(name)) for name in named]
     else:
         left_out = source.non_numeric()
         positions = [i for i in range(len(source.names)) if i not in left_out]
@@ -122,7 +131,7 @@ def default_names(count: int) -> tuple[str, ...]:
 
 def _match(source: Source, numeric: list[int], like: Table) -> list[int]:
     if source.has_header and like.source.has_header:
-        return [_find(source, name) for name in like.columns]
+        return [find_column(source, name) for name in like.columns]
     if len(numeric) != len(like.columns):
         raise InputError(
             f"{like.name} has {len(like.columns)} numeric columns and {source.name} has "
@@ -131,7 +140,8 @@ def _match(source: Source, numeric: list[int], like: Table) -> list[int]:
     return numeric
 
 
-def _find(source: Source, name: str) -> int:
+def find_column(source: Source, name: str, option: str = "columns") -> int:
+    """The position of a column, in any letter case. A refusal points to `option`."""
     found = [i for i, other in enumerate(source.names) if other == name] or [
         i for i, other in enumerate(source.names) if _folded(other) == _folded(name)
     ]
@@ -142,7 +152,7 @@ def _find(source: Source, name: str) -> int:
         close = difflib.get_close_matches(_folded(name), spellings, cutoff=0.5)
         nearest = [spellings[other] for other in close]
         hint = f"nearest: {_listed(nearest)}" if nearest else f"it has {_listed(source.names)}"
-        raise InputError(f"{source.name} has no column {name!r} ({hint}); choose with `columns=`")
+        raise InputError(f"{source.name} has no column {name!r} ({hint}); choose with `{option}=`")
     return found[0]
 
 
