@@ -87,7 +87,7 @@ class ArrowSource:
                 "pick other columns with `columns=`"
             )
         try:
-            return parse_numbers(cells.cast(pa.string()), self.options)
+            return parse_numbers(cells, self.options)
         except NotANumberError as error:
             row = rows_before + error.index
             raise InputError(f"{locate(self, position, row)} {error.explain(row)}") from None

@@ -14,8 +14,8 @@ from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.table import Source
 from momentbounds.tables.workbook import workbook_source
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_UNSUPPORTED = (".npz", ".json", ".jsonl", ".zip", ".feather", ".pkl")
+_WORKBOOKS = (".xlsx", ".xlsm")
+_UNSUPPORTED = (".xls", ".ods", ".npz", ".json", ".jsonl", ".zip", ".feather", ".pkl")
 
 
 def file_source(name: str, options: ReadOptions) -> Source:

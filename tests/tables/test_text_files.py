@@ -88,6 +88,9 @@ REFUSED = {
     "names and numbers": ("site,2020\nx,0.25\n", {}, "`header=`"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-12], {"name": "a.csv.gz"}, "cannot be read"),
     "false parquet": (CLEAN, {"name": "a.parquet"}, "cannot be read"),
+    "false xlsx": (CLEAN, {"name": "a.xlsx"}, "cannot be read"),
+    "no common separator": ("a;b\n1,2\n3|4\n", {}, "`delimiter=`"),
+    "extra field in the sample": ("a;b\n" + "1;2\n" * 50 + "1;2;3\n", {}, "line 52 has 3"),
     "false npy": (CLEAN, {"name": "a.npy"}, "cannot be read"),
 }
 
@@ -124,6 +127,11 @@ def test_other_columns_are_listed_as_left_out(read):
         "who": "text",
         "note": "empty",
     }
+
+
+@pytest.mark.parametrize("note", ["a|b", "a;b", "it's 'so'", '"a,b,c"', 'disk 5" wide'])
+def test_separators_inside_text_do_not_split_it(read, note):
+    assert read(f"x,note\n1,{note}\n2,{note}\n")[1] == [[1], [2]]
 
 
 def test_a_file_without_a_header_keeps_its_first_row(read):
