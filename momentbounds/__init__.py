@@ -26,6 +26,8 @@ _HOMES = {
     "gaussian_kl": "api.quantities",
     "rademacher_finite": "api.quantities",
     "rademacher_linear": "api.quantities",
+    "MomentSketch": "api.sketch",
+    "sketch": "api.sketch",
     "Bound": "core.bound",
     "ImpossibleMomentsError": "core.errors",
     "InputError": "core.errors",
@@ -83,6 +85,8 @@ if TYPE_CHECKING:
     from momentbounds.api.quantities import gaussian_kl as gaussian_kl
     from momentbounds.api.quantities import rademacher_finite as rademacher_finite
     from momentbounds.api.quantities import rademacher_linear as rademacher_linear
+    from momentbounds.api.sketch import MomentSketch as MomentSketch
+    from momentbounds.api.sketch import sketch as sketch
     from momentbounds.core.bound import Bound as Bound
     from momentbounds.core.errors import ImpossibleMomentsError as ImpossibleMomentsError
     from momentbounds.core.errors import InputError as InputError

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from momentbounds.api.distributions import common_dimension, marginals, marginals_text
-from momentbounds.api.inputs import ReadKeywords, ReadOptions, open_tables
-from momentbounds.api.samples import summarise
+from momentbounds.api.inputs import ReadKeywords, ReadOptions
+from momentbounds.api.samples import MAPPED_UNITS, read_samples, refuse_mapped_units, shown_supports
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
 from momentbounds.core.validate import PROBABILITY, real_number, whole_number
 from momentbounds.guarantees.check.compare import compare, unfitted
@@ -15,6 +15,7 @@ from momentbounds.guarantees.check.sweep import Sweep, run_sweep
 from momentbounds.numeric.maxent.density import MaxEntDensity
 from momentbounds.numeric.maxent.fit import fit_column
 from momentbounds.numeric.moments import SampleSummary
+from momentbounds.numeric.sketch_checks import is_linear
 from momentbounds.numeric.truncated import UnitDensity, truncate
 from momentbounds.numeric.unit_map import Support, column_supports
 from momentbounds.tables.table import default_names
@@ -41,6 +42,7 @@ def check(
     independent column), or a sample: an array, a frame or a path. Densities are cut to `support`
     and renormalised. It defaults to the range of the samples, else of the fitted densities, else
     to [0, 1]. A sample is replaced by its fit, so its gaps are estimates and prove nothing.
+    A sketch or its path serves as a sample, and a table beside it goes through the sketch's map.
 
     `epsilon` limits the entropy gap; by default the measured one is used. `k`, `delta` and `seed`
     set the samples that are drawn from two densities to try Theorem 3.2 and S4.
@@ -81,23 +83,27 @@ def _read(
 ) -> tuple[list[_Side], Subject]:
     known = [marginals(value) for value in inputs]
     sampled = [index for index, side in enumerate(known) if side is None]
-    tables = open_tables([inputs[i] for i in sampled], options, names=[_ROLES[i] for i in sampled])
     densities = [side for side in known if side is not None]
-    d = common_dimension([*map(len, densities), *(len(table.columns) for table in tables)])
     summaries: list[SampleSummary] = []
-    if tables:
-        unit_map, summaries = summarise(tables, m=m, support=support)
-        columns, supports = tables[0].columns, unit_map.supports
+    units: tuple[str, ...] = ()
+    if sampled:
+        sources, names = [inputs[i] for i in sampled], [_ROLES[i] for i in sampled]
+        unit_map, summaries = read_samples(sources, names, options, m=m, support=support)
+        columns, supports = summaries[0].columns, shown_supports(unit_map)
+        common_dimension([*map(len, densities), len(columns)])
+        if densities:
+            refuse_mapped_units(unit_map)
+        units = () if is_linear(unit_map) else (MAPPED_UNITS,)
     elif options != ReadOptions():
         raise InputError("`columns=` and the other reading options are for samples; leave them out")
     else:
-        columns = default_names(d)
+        columns = default_names(common_dimension(list(map(len, densities))))
         ranges = [_range(pair) for pair in zip(*densities, strict=True)]
         supports = tuple(column_supports(ranges if support is None else support, len(columns)))
     remaining = iter(summaries)
     sides: list[_Side] = [side or next(remaining) for side in known]
     rows = min((summary.rows for summary in summaries), default=None)
-    notes = tuple(summary.describe() for summary in summaries)
+    notes = (*(summary.describe() for summary in summaries), *units)
     return sides, Subject(_label(sides[0]), _label(sides[1]), columns, supports, rows, notes)
 
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any, Unpack
 
 from momentbounds.api.distance_columns import Columnwise
 from momentbounds.api.distance_joint import JOINT
-from momentbounds.api.distance_problem import Problem, Settings
+from momentbounds.api.distance_problem import Comparison, Problem, Settings
 from momentbounds.api.distance_result import Distance, Distances
 from momentbounds.api.distance_sides import read_sides
+from momentbounds.api.distance_sketch import sketch_comparison
 from momentbounds.api.inputs import ReadKeywords, ReadOptions
+from momentbounds.api.samples import is_sketch
 from momentbounds.core.errors import InputError, MomentBoundsError
 from momentbounds.core.validate import one_of
 from momentbounds.numeric.legendre import Floats
@@ -50,14 +53,14 @@ def distance(p: object, q: object, metric: str, **options: Unpack[DistanceKeywor
     is "gaussian" (the default, with a `bandwidth`), "linear" or "polynomial" (with a `degree`).
 
     `support` serves moment, cmd and the density models. It defaults to the pooled range.
+    A sketch or its path gives moment and cmd, on the sketch's map.
 
     >>> round(float(distance([0, 1], [0, 0.5, 1], "wasserstein")), 6)
     0.166667
     """
     metric = one_of("metric", metric, _NAMES)
-    problem = _problem(p, q, dict(options))
-    result = _measure(problem, Columnwise(problem, reuse=False), metric)
-    return replace(result, notes=_notes(problem))
+    pair = _comparison(p, q, dict(options), reuse=False)
+    return replace(pair.measure(metric), notes=pair.notes)
 
 
 def distances(
@@ -74,33 +77,31 @@ def distances(
     names = dict.fromkeys(one_of("metric", name, _NAMES) for name in wanted)
     if not names:
         raise InputError("the list of metrics is empty; name some, or leave it out to get all")
-    problem = _problem(p, q, dict(options))
-    columnwise = Columnwise(problem, reuse=True)
+    pair = _comparison(p, q, dict(options), reuse=True)
     found, skipped = {}, {}
     for name in names:
         try:
-            found[name] = _measure(problem, columnwise, name)
+            found[name] = pair.measure(name)
         except MomentBoundsError as error:
             skipped[name] = str(error)
-    labels = problem.p.label, problem.q.label
-    return Distances(*labels, problem.columns, found, skipped, _notes(problem))
+    return Distances(pair.source, pair.target, pair.columns, found, skipped, pair.notes)
 
 
-def _problem(p: object, q: object, options: dict[str, Any]) -> Problem:
+def _comparison(p: object, q: object, options: dict[str, Any], *, reuse: bool) -> Comparison:
     for name in options:
         one_of("option", name, DistanceKeywords.__annotations__)
     own = {each.name: options.pop(each.name) for each in fields(Settings) if each.name in options}
     settings = Settings(**own)
+    if is_sketch(p) or is_sketch(q):
+        return sketch_comparison(p, q, settings, ReadOptions(**options))
     problem = Problem(*read_sides(p, q, ReadOptions(**options)), settings)
     if settings.support is not None:
         # A bad support is the caller's mistake, not a reason to skip some metrics.
         column_supports(settings.support, len(problem.columns))
-    return problem
+    notes = tuple(side.note for side in (problem.p, problem.q) if side.note)
+    measure = partial(_measure, problem, Columnwise(problem, reuse=reuse))
+    return Comparison(problem.p.label, problem.q.label, problem.columns, notes, measure)
 
 
 def _measure(problem: Problem, columnwise: Columnwise, metric: str) -> Distance:
     return JOINT[metric](problem) if metric in JOINT else columnwise.measure(metric)
-
-
-def _notes(problem: Problem) -> tuple[str, ...]:
-    return tuple(side.note for side in (problem.p, problem.q) if side.note)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from momentbounds.api.distance_result import Distance
 from momentbounds.api.distance_sides import Interval, Side, extent
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import POSITIVE, one_of, real_number, whole_number
@@ -40,6 +41,17 @@ class Settings:
             )
         if self.f is not None and not callable(self.f):
             raise InputError("`f=` must be a convex function of an array, with f(1) = 0")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two sides that have been read, and a function that measures a named metric between them."""
+
+    source: str
+    target: str
+    columns: tuple[str, ...]
+    notes: tuple[str, ...]
+    measure: Callable[[str], Distance]
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from momentbounds.numeric.unit_map import UnitMap
 from momentbounds.tables.table import default_names
 
 Interval = tuple[float, float]
-_ROLES = ("the source", "the target")
+ROLES = ("the source", "the target")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +88,9 @@ def extent(column: Any) -> Interval:
 
 def read_sides(p: object, q: object, options: ReadOptions) -> tuple[Side, Side, tuple[str, ...]]:
     """The source, the target and the names of their columns."""
-    known = [_given(value) for value in (p, q)]
+    known = [given_side(value) for value in (p, q)]
     sampled = [index for index, side in enumerate(known) if side is None]
-    tables = open_tables([(p, q)[i] for i in sampled], options, names=[_ROLES[i] for i in sampled])
+    tables = open_tables([(p, q)[i] for i in sampled], options, names=[ROLES[i] for i in sampled])
     if not tables and options != ReadOptions():
         raise InputError("`columns=` and the other reading options are for samples; leave them out")
     d = common_dimension([len(each.columns) for each in (*known, *tables) if each is not None])
@@ -99,7 +99,8 @@ def read_sides(p: object, q: object, options: ReadOptions) -> tuple[Side, Side, 
     return source, target, tables[0].columns if tables else default_names(d)
 
 
-def _given(value: object) -> Side | None:
+def given_side(value: object) -> Side | None:
+    """The side for a distribution, or None for a sample."""
     if isinstance(value, Discrete):
         if value.weights is not None and not (held := value.weights > 0).all():
             value = Discrete(value.points[held], value.weights[held])
@@ -116,7 +117,7 @@ def _sample(table: Table) -> Side:
     for block in blocks:
         seen.update(block)
     summary = seen.summary(table.name, table.columns, dropped=sum(dropped), left_out=table.left_out)
-    label = "a sample" if table.name in _ROLES else os.path.basename(table.name)
+    label = "a sample" if table.name in ROLES else os.path.basename(table.name)
     return _of_rows(label, Discrete(rows), summary.describe())
 
 

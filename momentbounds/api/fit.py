@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from momentbounds.api.inputs import ReadKeywords, ReadOptions, open_table
-from momentbounds.api.samples import summarise
+from momentbounds.api.inputs import ReadKeywords, ReadOptions
+from momentbounds.api.samples import MAPPED_UNITS, is_sketch, read_samples, shown_supports
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
 from momentbounds.core.report import Block, Heading, Paragraph, Table
 from momentbounds.core.result import Result
@@ -15,6 +15,7 @@ from momentbounds.numeric.maxent.density import FORM, MaxEntDensity
 from momentbounds.numeric.maxent.fit import fit_column, fit_maxent
 from momentbounds.numeric.maxent.product import ProductDensity
 from momentbounds.numeric.moments import SampleSummary
+from momentbounds.numeric.sketch_checks import is_linear
 from momentbounds.numeric.unit_map import Support
 
 __all__ = ["TableFit", "fit", "fit_maxent", "fit_maxent_batch"]
@@ -24,10 +25,14 @@ _QUANTILE_LEVELS = (0.05, 0.5, 0.95)
 
 @dataclass(frozen=True, eq=False)
 class TableFit(Result):
-    """The densities fitted to a table, in its own units: `result["AT"]` is one column's."""
+    """The densities fitted to a table, in its own units: `result["AT"]` is one column's.
+
+    If `mapped_units`, they are densities on [0, 1] of the columns after a sketch's quantile map.
+    """
 
     sample: SampleSummary
     density: ProductDensity
+    mapped_units: bool = False
 
     def __getitem__(self, column: str) -> MaxEntDensity:
         densities = dict(self._named())
@@ -42,13 +47,14 @@ class TableFit(Result):
         for name, p in self._named():
             values = [f"c_{j}={c:.7g}" for j, c in enumerate(p.coefficients, 1)]
             terms.append((name, f"{p.log_partition:.7g}", ", ".join(values)))
+        units = "mapped units" if self.mapped_units else "each column's own units"
         return [
             Heading(f"Maximum-entropy densities, m = {m}"),
-            Paragraph(self.sample.describe()),
+            Paragraph(self.sample.describe() + f"\n{MAPPED_UNITS}" * self.mapped_units),
             Table(header, [_summary_row(name, p) for name, p in self._named()], "llrrrrrrr"),
             Paragraph(
                 "These figures describe the fitted densities, which are estimated from the "
-                "sample's moments. They are in each column's own units, and entropies in nats. "
+                f"sample's moments. They are in {units}, and entropies in nats. "
                 "The residual is the largest error in a Legendre moment."
             ),
             Table(("column", "log Z", "coefficients"), terms, "lrl"),
@@ -66,30 +72,40 @@ def fit(
 
     `source` is a path, an array or a data frame. `support` is one (low, high) or one per column,
     by default each column's minimum and maximum. A column that no density fits, such as a
-    constant one, is refused by name.
+    constant one, is refused by name. `source` can also be a sketch or its path, which brings its
+    own map: if that is a quantile map, the densities are in mapped units.
 
     >>> round(fit([0, 1, 1, 2, 4], m=2).density.marginals[0].mean(), 9)
     1.6
     """
     m = whole_number("m", m, 1, MAX_ORDER)
-    unit_map, (sample,) = summarise(
-        [open_table(source, ReadOptions(**reading))], m=m, support=support
+    unit_map, (sample,) = read_samples(
+        [source], ["the sample"], ReadOptions(**reading), m=m, support=support
     )
-    marginals = (_fit_one(sample, j, interval) for j, interval in enumerate(unit_map.supports))
-    return TableFit(sample, ProductDensity(tuple(marginals)))
+    intervals = enumerate(zip(unit_map.supports, shown_supports(unit_map), strict=True))
+    marginals = (_fit_one(sample, j, *pair, sketched=is_sketch(source)) for j, pair in intervals)
+    return TableFit(sample, ProductDensity(tuple(marginals)), not is_linear(unit_map))
 
 
-def _fit_one(sample: SampleSummary, j: int, support: tuple[float, float]) -> MaxEntDensity:
+def _fit_one(
+    sample: SampleSummary,
+    j: int,
+    support: tuple[float, float],
+    shown: tuple[float, float],
+    *,
+    sketched: bool,
+) -> MaxEntDensity:
     column = f"column {sample.columns[j]!r} of {sample.name}"
     low, high = sample.minimum[j], sample.maximum[j]
     if low == high:
         raise ImpossibleMomentsError(
             f"{column} is constant ({low:g}), so it has no density; leave it out with `columns=`"
         )
-    if high <= support[0] or low >= support[1]:
-        raise InputError(f"{column} runs from {low:g} to {high:g}, outside `support=`; widen it")
+    if high <= support[0] or low >= support[1] or support[0] == support[1]:
+        fault = "its map; sketch it again with `support=`" if sketched else "`support=`; widen it"
+        raise InputError(f"{column} runs from {low:g} to {high:g}, outside {fault}")
     try:
-        return fit_column(sample.legendre[j].tolist(), "legendre", support)
+        return fit_column(sample.legendre[j].tolist(), "legendre", shown)
     except ImpossibleMomentsError:
         raise ImpossibleMomentsError(
             f"{column} has too few distinct values on its support for a density with these "

@@ -21,7 +21,9 @@ __all__ = ["figure_of", "figure_path", "plot", "save"]
 _PLOTS: dict[type, Callable[[Any, Axes | None], Panels]] = {
     Check: plot_check,
     Sweep: plot_sweep,
-    TableFit: lambda fit, ax: plot_density(fit.density, ax, fit.sample.columns),
+    TableFit: lambda fit, ax: plot_density(
+        fit.density, ax, [name + " (mapped)" * fit.mapped_units for name in fit.sample.columns]
+    ),
     MaxEntDensity: plot_density,
     ProductDensity: plot_density,
 }

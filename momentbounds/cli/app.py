@@ -18,13 +18,14 @@ from momentbounds.cli.fit import fit
 from momentbounds.cli.output import with_flags
 from momentbounds.cli.plan import plan
 from momentbounds.cli.show import show
+from momentbounds.cli.sketch import sketch
 from momentbounds.core.errors import MomentBoundsError
 from momentbounds.core.render import printable
 
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (evaluate, plan, fit, check, distances, chain, show, errata, figure):
+for command in (evaluate, plan, fit, check, distances, sketch, chain, show, errata, figure):
     app.command()(command)
 
 

@@ -11,7 +11,7 @@ from momentbounds.core.errors import InputError
 from momentbounds.tables.options import ReadOptions
 
 _K, _DELTA = 1e14, 0.2
-_SIDE = 'A table file, or a SciPy distribution such as "beta(2, 5)".'
+_SIDE = 'A table file, a sketch, or a SciPy distribution such as "beta(2, 5)".'
 
 
 @with_reading

@@ -9,7 +9,7 @@ from momentbounds.cli.output import JsonOption, emit, with_flags
 from momentbounds.cli.reading import ReadKeywords, SupportOption, parse_support, with_reading
 from momentbounds.core.errors import InputError
 
-_SIDE = 'A table file, or a SciPy distribution such as "beta(2, 5)" or "poisson(3)".'
+_SIDE = 'A table file, a sketch, or a SciPy distribution such as "beta(2, 5)" or "poisson(3)".'
 _METRICS = (
     "Default: kolmogorov, discrepancy, levy, prokhorov, wasserstein, tv, hellinger, separation, "
     "kl, chi2, zolotarev, moment, cmd, mmd, coral. Also: polynomial, central-polynomial."
@@ -40,7 +40,7 @@ def distances(
     as_json: JsonOption = False,
     **reading: Unpack[ReadKeywords],
 ) -> None:
-    """Measure the probability metrics between two tables or distributions."""
+    """Measure the probability metrics between two tables, sketches or distributions."""
     supports = parse_support(support)
 
     from momentbounds.api import distance as api

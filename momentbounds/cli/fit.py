@@ -12,7 +12,7 @@ from momentbounds.tables.options import ReadOptions
 
 @with_reading
 def fit(
-    file: Annotated[str | None, typer.Argument(help="A table: CSV, Parquet or npy.")] = None,
+    file: Annotated[str | None, typer.Argument(help="A table file or a sketch.")] = None,
     moments: Annotated[
         str | None,
         typer.Option(metavar="A,B", help="Moments of order 1 to m, read exactly: 0.5,1/3."),

@@ -27,6 +27,12 @@ def is_sketch_path(path: str | os.PathLike[str]) -> bool:
         return bool(_JSON_OBJECT.match(file.read(256)))
 
 
+def holds_sketch(path: str | os.PathLike[str]) -> bool:
+    """Whether an existing file is a sketch, even a damaged one, and not some other JSON."""
+    small = is_sketch_path(path) and os.path.getsize(path) <= _MOST_BYTES
+    return small and _FORMAT.encode() in Path(path).read_bytes()
+
+
 def write_document(path: str | os.PathLike[str], body: Mapping[str, Any]) -> None:
     """Replace the file in one step, so that a failure leaves the old one whole."""
     document = {"format": _FORMAT, "version": _VERSION, **body}

@@ -1,0 +1,138 @@
+"""Summarise tables in constant memory, and merge the summaries."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from momentbounds.api.inputs import ReadKeywords, ReadOptions, Table, open_tables
+from momentbounds.api.progress import row_progress
+from momentbounds.api.samples import load_sketch, open_like, source_name
+from momentbounds.core.errors import InputError
+from momentbounds.core.validate import whole_number
+from momentbounds.numeric.pilot import LARGEST_SEED, PilotCollector, fingerprint
+from momentbounds.numeric.sketch import LARGEST_M, MomentSketch
+from momentbounds.numeric.sketch_file import holds_sketch
+from momentbounds.numeric.unit_map import Support, UnitMap, column_supports
+
+__all__ = ["MomentSketch", "check_output", "sketch"]
+
+_DEFAULT_M = 5
+
+
+def sketch(
+    *sources: Any,
+    m: int | None = None,
+    support: Support | None = None,
+    like: MomentSketch | str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    **reading: Unpack[ReadKeywords],
+) -> MomentSketch:
+    """One new sketch of all the sources: tables (paths, arrays, frames), sketches or their paths.
+
+    It holds moments to order 2m, where m is 5 by default. `support` gives a linear map, and `like`
+    reuses the map, columns and m of another sketch, as does a sketch among the sources. Either
+    takes one pass. Otherwise a first pass fits a quantile map to pilot rows that `seed` chooses.
+
+    >>> first = sketch([1, 2, 3], support=(0, 10))
+    >>> sketch(first, sketch([4, 50], like=first)).above.tolist()
+    [1]
+    """
+    m = None if m is None else whole_number("m", m, 1, LARGEST_M)
+    seed, options = whole_number("seed", seed, 0, LARGEST_SEED), ReadOptions(**reading)
+    _check_sources(sources)
+    sketches, unread = [], {}
+    for i, source in enumerate(sources):
+        name = f"sample {i + 1}" if len(sources) > 1 else "the sample"
+        if (loaded := load_sketch(source)) is None:
+            unread[name] = source
+        else:
+            sketches.append((source_name(source, name), loaded))
+    if like is None and not sketches:
+        tables = open_tables(list(unread.values()), options, names=list(unread))
+        total, rows = _new_sketch(tables, m or _DEFAULT_M, support, seed)
+    else:
+        total, rows = (sketches[0][1] if like is None else _pattern(like)).empty(), None
+        _check_agreement(total, m, support, options)
+        tables = [open_like(each, total.columns, options, name) for name, each in unread.items()]
+    for name, part in sketches:
+        try:
+            total.merge(part)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+    with row_progress("Sketching", rows) as advance:
+        for table in tables:
+            total.left_out |= table.left_out
+            for block, dropped in table.scan():
+                total.update(block, dropped=dropped)
+                advance(len(block))
+    return total
+
+
+def check_output(path: str | os.PathLike[str]) -> None:
+    """Refuse, before a long run, a path that cannot be written or holds something else."""
+    name = os.fspath(path)
+    if os.path.isdir(name) or not os.path.isdir(os.path.dirname(name) or "."):
+        raise InputError(f"cannot write {name}; name a file in a folder that exists")
+    if os.path.isfile(name) and os.path.getsize(name) and not holds_sketch(name):
+        raise InputError(f"{name} exists and is not a sketch; choose another name for the output")
+
+
+def _check_sources(sources: Sequence[object]) -> None:
+    if not sources:
+        raise InputError("there is nothing to sketch; give at least one table or sketch")
+    seen = set()
+    for source in sources:
+        identity: object
+        if isinstance(source, str | os.PathLike) and os.path.exists(source):
+            status = os.stat(source)
+            identity = (status.st_dev, status.st_ino or os.path.realpath(source))
+        elif isinstance(source, MomentSketch):
+            identity = id(source)
+        else:
+            continue
+        if identity in seen:
+            name = source_name(source, "a sketch")
+            raise InputError(f"{name} is given twice, so its rows would count twice; give it once")
+        seen.add(identity)
+
+
+def _pattern(like: object) -> MomentSketch:
+    if isinstance(like, str | os.PathLike):
+        return MomentSketch.load(like)
+    if not isinstance(like, MomentSketch):
+        raise InputError("`like=` must be a sketch or the path of one")
+    return like
+
+
+def _check_agreement(
+    pattern: MomentSketch, m: int | None, support: Support | None, options: ReadOptions
+) -> None:
+    if support is not None:
+        raise InputError("the given sketch brings its own map; omit `support=`")
+    if m not in (None, pattern.m):
+        raise InputError(f"the given sketch has m = {pattern.m}, not {m}; omit `m=`")
+    named = [options.columns] if isinstance(options.columns, str) else options.columns
+    if named is not None and {str(name).casefold() for name in named} != {
+        name.casefold() for name in pattern.columns
+    }:
+        raise InputError("the given sketch brings its own columns; omit `columns=`")
+
+
+def _new_sketch(
+    tables: Sequence[Table], m: int, support: Support | None, seed: int
+) -> tuple[MomentSketch, int | None]:
+    """A sketch without rows, and the number of rows to come if a pilot pass counted them."""
+    columns = tables[0].columns
+    if support is not None:
+        unit_map = UnitMap.linear(column_supports(support, len(columns)))
+        return MomentSketch(columns, unit_map, m=m), None
+    collector, rows = PilotCollector(seed), 0
+    with row_progress("Choosing pilot rows") as advance:
+        for table in tables:
+            for block in table.blocks():
+                collector.update(block)
+                rows += len(block)
+                advance(len(block))
+    pilot = collector.rows()
+    unit_map = UnitMap.from_quantiles(pilot)
+    return MomentSketch(columns, unit_map, m=m, seed=seed, fingerprint=fingerprint(pilot)), rows

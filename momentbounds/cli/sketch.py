@@ -1,0 +1,51 @@
+"""The sketch command."""
+
+from typing import Annotated, Unpack
+
+import typer
+
+from momentbounds.cli.output import JsonOption, emit
+from momentbounds.cli.reading import ReadKeywords, parse_support, with_reading
+from momentbounds.core.render import printable
+
+
+@with_reading
+def sketch(
+    files: Annotated[list[str], typer.Argument(help="Tables to summarise, or sketches to merge.")],
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="OUT", help="Save the sketch, as JSON."),
+    ] = None,
+    m: Annotated[int | None, typer.Option(help="Keep moments to order 2m. Default: 5.")] = None,
+    support: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LOW:HIGH",
+            help="Map this interval linearly, or one per column with commas between. "
+            "Default: a first pass fits a quantile map.",
+        ),
+    ] = None,
+    like: Annotated[
+        str | None, typer.Option(metavar="SKETCH", help="Reuse this sketch's map, columns and m.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Chooses the pilot rows of a quantile map.")] = 0,
+    as_json: JsonOption = False,
+    **reading: Unpack[ReadKeywords],
+) -> None:
+    """Summarise tables by their moments in a small file, or merge such files."""
+    supports = parse_support(support)
+
+    from momentbounds.api import sketch as api
+
+    if output is not None:
+        api.check_output(output)
+    result = api.sketch(*files, m=m, support=supports, like=like, seed=seed, **reading)
+    if output is not None:
+        result.save(output)
+    emit(result, as_json)
+    if not as_json:
+        print(
+            "\nNothing was saved: add -o OUT."
+            if output is None
+            else f"\nSaved {printable(output)}."
+        )
