@@ -1,0 +1,58 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def tables(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.csv").write_text("id,x\n" + "".join(f"r{i},{i % 37}\n" for i in range(200)))
+    Path("b.csv").write_text("x\n" + "".join(f"{i % 41}\n" for i in range(100)))
+
+
+def test_sites_sketch_merge_and_compare(cli):
+    first = cli("sketch", "a.csv", "--support", "0:38", "-o", "a.json")
+    assert (first.status, first.err) == (0, "")
+    assert "Left out: id" in first.out
+    assert cli("sketch", "b.csv", "--like", "a.json", "-o", "no-suffix").status == 0
+    for command in "check", "distances":
+        assert "Read 100 rows of x from no-suffix" in cli(command, "a.json", "no-suffix").out
+    merged = json.loads(cli("sketch", "a.json", "no-suffix", "-o", "a.json", "--json").out)
+    assert (merged["rows"], merged["above"]) == (300, [4])
+    assert "Read 300 rows" in cli("fit", "a.json").out
+
+
+@pytest.mark.parametrize("output", ["a.csv", "b.csv", "other.json"])
+def test_only_a_sketch_is_ever_overwritten(cli, output):
+    Path("other.json").write_text('{"keep": 1}')
+    before = Path(output).read_bytes()
+    run = cli("sketch", "a.csv", "-o", output)
+    assert (run.status, Path(output).read_bytes()) == (2, before)
+    assert "is not a sketch" in run.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("a.csv ./a.csv", "given twice"),
+        ("a.csv -o nowhere/a.json", "folder that exists"),
+        ("a.csv --like b.csv", "b.csv is not a sketch"),
+        ("absent.json", "cannot read absent.json"),
+        ("a.csv --m 17", "--m must be"),
+    ],
+)
+def test_mistakes(cli, arguments, message):
+    run = cli("sketch", *arguments.split())
+    assert (run.status, run.out) == (2, "")
+    assert message in run.err
+
+
+def test_a_terminal_shows_progress_apart_from_the_result(cli, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    run = cli("sketch", "a.csv", "--json")
+    assert json.loads(run.out)["rows"] == 200
+    assert "Sketching" in run.err
+    assert "200 rows" in run.err
