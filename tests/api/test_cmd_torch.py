@@ -39,6 +39,7 @@ def test_type_is_kept_and_an_offset_costs_no_digits(dtype):
     assert torch.autograd.grad(terms.sum(), x)[0].isfinite().all()
 
 
+@pytest.mark.filterwarnings("ignore:Dynamo detected a call")
 def test_compiles_as_one_graph():
     def loss(x, y):
         return mb.cmd(x, y) + mb.cmd(x, y, **OPTIONS[1]) + mb.cmd(x, y, **OPTIONS[2])

@@ -17,7 +17,13 @@ def moment_gaps(
     x_origin, x_moments = _moments(xp, x, m, width, cross_order)
     y_origin, y_moments = _moments(xp, y, m, width, cross_order)
     gaps = [x_moments[j] - y_moments[j] for j in range(m)]
-    return [(x_origin - y_origin) / width + gaps[0], *gaps[1:]]
+    gaps[0] = (x_origin - y_origin) / width + gaps[0]
+    if x.shape != y.shape:
+        return gaps
+    # A compiler may round the two sides differently, and a norm's gradient is large however small
+    # its argument. So equal batches are set to 0 outright.
+    differ = xp.any(x != y)
+    return [gap * differ for gap in gaps]
 
 
 def _moments(

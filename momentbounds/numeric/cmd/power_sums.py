@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-_BUFFER_CELLS = 3 << 16  # per thread, for all stored powers of a tile
+_TILE_CELLS = 1 << 17  # smaller tiles make the threads queue for the interpreter lock
 _MOST_THREADS = 4
 _CELLS_PER_THREAD = 1 << 19
-_LANE = 2048  # cells in a row of the buffer: long enough to hide the cost of starting a loop
-_LEAST_RUN = 256
+_LANE = 1024  # cells in a folded row: enough to hide the cost of starting a loop
+_LEAST_RUN, _LONGEST_RUN = 256, 8192  # of a tile's adjacent cells
 
 
 def power_sums(rows: NDArray[Any], shift: Floats, m: int, unit: Floats | None = None) -> Floats:
@@ -42,35 +42,42 @@ def _sums(rows: NDArray[Any], shift: Floats, m: int, unit: Floats | None) -> Flo
 
 
 def _tiled(rows: NDArray[Any], shift: Floats, m: int, unit: Floats | None) -> Floats:
-    """Only powers up to m/2 are stored: a higher sum is the inner product of two of them."""
     n, d = rows.shape
-    sums, stored = np.zeros((m, d)), (m + 1) // 2
+    sums = np.zeros((m, d))
     if not n:
         return sums
-    cells = _BUFFER_CELLS // stored
-    by_column = n >= _LEAST_RUN and (d < 32 or abs(rows.strides[0]) < abs(rows.strides[1]))
+    by_column = n >= _LEAST_RUN and (d < 16 or abs(rows.strides[0]) < abs(rows.strides[1]))
     if by_column:
-        height = min(n, max(_LANE, min(cells // d, 4 * _LANE)))
-        width = min(d, cells // height)
-        buffer = np.empty((stored, width, height)).transpose(0, 2, 1)
+        height = min(n, _LONGEST_RUN)
+        width = min(d, _TILE_CELLS // height)
     else:
-        width = min(d, 2 * _LANE)
-        height = min(n, cells // width)
-        buffer = np.empty((stored, height, width))
+        width = min(d, _LONGEST_RUN)
+        height = min(n, _TILE_CELLS // width)
+    buffers, ones = [_aligned(height * width) for _ in range(2)], np.ones(height)
     # The caller looks for NaN and overflow in the sums. Each thread has its own error state.
     with np.errstate(all="ignore"):
         for left in range(0, d, width):
             columns = slice(left, left + width)
-            totals = list(sums[:, columns])
             for top in range(0, n, height):
                 tile = rows[top : top + height, columns]
-                powers = buffer[:, : tile.shape[0], : tile.shape[1]]
-                np.subtract(tile, shift[columns], out=powers[0])
+                deviations, spare = (
+                    each[: tile.size].reshape(tile.shape, order="F" if by_column else "C")
+                    for each in buffers
+                )
+                power = np.subtract(tile, shift[columns], out=deviations)
                 if unit is not None:
-                    powers[0] /= unit[columns]
-                for j in range(1, stored):
-                    np.multiply(powers[j - 1], powers[0], out=powers[j])
-                totals[0] += np.einsum("ij->j", powers[0])
-                for j in range(1, m):
-                    totals[j] += np.einsum("ij,ij->j", powers[(j - 1) // 2], powers[j // 2])
+                    deviations /= unit[columns]
+                for j in range(m):
+                    if j == 1:
+                        power = np.square(deviations, out=spare)
+                    elif j > 1:
+                        power *= deviations
+                    # A product with ones takes half the time of `sum`.
+                    sums[j, columns] += np.dot(ones[: len(tile)], power)
     return sums
+
+
+def _aligned(cells: int) -> Floats:
+    """An empty array that starts on a cache line, so that no vector store straddles two."""
+    spare = np.empty(cells + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :]
