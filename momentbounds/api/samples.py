@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from momentbounds.api.inputs import ReadOptions, open_tables
+from momentbounds.api.inputs import ReadOptions, open_source, open_tables
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import one_of
 from momentbounds.numeric.moments import RunningMoments, SampleSummary
@@ -44,7 +44,7 @@ def source_name(source: object, otherwise: str) -> str:
 def open_like(source: object, columns: tuple[str, ...], options: ReadOptions, name: str) -> Table:
     """A table with a sketch's columns, matched by name or, where names are lacking, in order."""
     options = replace(options, columns=None)
-    opened = open_tables([source], options, names=[name])[0].source
+    opened = open_source(source, name, options)
     named = columns != default_names(len(columns)) or set(columns) <= set(opened.names)
     pattern = Table(cast(Source, _Names("the sketch", named)), (), columns, {}, False)
     return choose_columns(opened, options, pattern)

@@ -92,3 +92,9 @@ def test_sides_in_different_units_are_refused(compare):
         compare(mb.sketch(X), mb.sketch(Y))
     with pytest.raises(mb.InputError, match="quantile map cannot be compared"):
         compare(mb.sketch(X[:, 0]), "beta(2, 3)")
+
+
+def test_columns_that_a_sketch_does_not_use_may_share_a_name(tmp_path):
+    (tmp_path / "t.csv").write_text("n,a,n\n1,0.5,2\n")
+    like = mb.sketch(frame(X[:, :1], "a"))
+    assert mb.sketch(tmp_path / "t.csv", like=like).minimum.tolist() == [0.5]
