@@ -1,18 +1,25 @@
 """Summarise tables in constant memory, and merge the summaries."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
+import numpy as np
+from numpy.typing import NDArray
+
+from momentbounds.api import cluster
+from momentbounds.api.accumulate import add_blocks
 from momentbounds.api.inputs import ReadKeywords, ReadOptions, Table, open_tables
 from momentbounds.api.progress import row_progress
 from momentbounds.api.samples import load_sketch, open_like, source_name
+from momentbounds.api.scheduler import connected
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import whole_number
 from momentbounds.numeric.pilot import LARGEST_SEED, PilotCollector, fingerprint
 from momentbounds.numeric.sketch import LARGEST_M, MomentSketch
 from momentbounds.numeric.sketch_file import holds_sketch
 from momentbounds.numeric.unit_map import Support, UnitMap, column_supports
+from momentbounds.tables.partitioned import is_dask
 
 __all__ = ["MomentSketch", "check_output", "sketch"]
 
@@ -25,6 +32,7 @@ def sketch(
     support: Support | None = None,
     like: MomentSketch | str | os.PathLike[str] | None = None,
     seed: int = 0,
+    scheduler: Any = None,
     **reading: Unpack[ReadKeywords],
 ) -> MomentSketch:
     """One new sketch of all the sources: tables (paths, arrays, frames), sketches or their paths.
@@ -32,6 +40,9 @@ def sketch(
     It holds moments to order 2m, where m is 5 by default. `support` gives a linear map, and `like`
     reuses the map, columns and m of another sketch, as does a sketch among the sources. Either
     takes one pass. Otherwise a first pass fits a quantile map to pilot rows that `seed` chooses.
+
+    Dask's workers read its arrays and data frames. With `scheduler`, the address or client of a
+    Dask cluster, that cluster reads every table.
 
     >>> first = sketch([1, 2, 3], support=(0, 10))
     >>> sketch(first, sketch([4, 50], like=first)).above.tolist()
@@ -47,24 +58,28 @@ def sketch(
             unread[name] = source
         else:
             sketches.append((source_name(source, name), loaded))
-    if like is None and not sketches:
-        tables = open_tables(list(unread.values()), options, names=list(unread))
-        total, rows = _new_sketch(tables, m or _DEFAULT_M, support, seed)
-    else:
-        total, rows = (sketches[0][1] if like is None else _pattern(like)).empty(), None
+    total = None
+    if like is not None or sketches:
+        total = (sketches[0][1] if like is None else _pattern(like)).empty()
         _check_agreement(total, m, support, options)
-        tables = [open_like(each, total.columns, options, name) for name, each in unread.items()]
-    for name, part in sketches:
-        try:
-            total.merge(part)
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
-    with row_progress("Sketching", rows) as advance:
-        for table in tables:
-            total.left_out |= table.left_out
-            for block, dropped in table.scan():
-                total.update(block, dropped=dropped)
-                advance(len(block))
+        for name, part in sketches:
+            try:
+                total.merge(part)
+            except InputError as error:
+                raise InputError(f"{name}: {error}") from None
+    remote = scheduler is not None or any(map(is_dask, unread.values()))
+    with connected(scheduler):
+        opener = cluster.open_for_workers if remote else _open_here
+        tables, rows = opener(unread, options, None if total is None else total.columns), None
+        if total is None:
+            total, rows = _new_sketch(tables, m or _DEFAULT_M, support, seed, remote)
+        if remote:
+            cluster.add_tables(total, tables)
+        else:
+            with row_progress("Sketching", rows) as advance:
+                add_blocks(total, (each for table in tables for each in table.scan()), advance)
+    for table in tables:
+        total.left_out |= table.left_out
     return total
 
 
@@ -118,14 +133,28 @@ def _check_agreement(
         raise InputError("the given sketch brings its own columns; omit `columns=`")
 
 
+def _open_here(
+    sources: Mapping[str, Any], options: ReadOptions, columns: tuple[str, ...] | None
+) -> list[Table]:
+    if columns is None:
+        return open_tables(list(sources.values()), options, names=list(sources))
+    return [open_like(source, columns, options, name) for name, source in sources.items()]
+
+
 def _new_sketch(
-    tables: Sequence[Table], m: int, support: Support | None, seed: int
+    tables: Sequence[Table], m: int, support: Support | None, seed: int, remote: bool
 ) -> tuple[MomentSketch, int | None]:
     """A sketch without rows, and the number of rows to come if a pilot pass counted them."""
     columns = tables[0].columns
     if support is not None:
         unit_map = UnitMap.linear(column_supports(support, len(columns)))
         return MomentSketch(columns, unit_map, m=m), None
+    pilot, rows = (cluster.pilot_rows(tables, seed), None) if remote else _pilot(tables, seed)
+    unit_map = UnitMap.from_quantiles(pilot)
+    return MomentSketch(columns, unit_map, m=m, seed=seed, fingerprint=fingerprint(pilot)), rows
+
+
+def _pilot(tables: Sequence[Table], seed: int) -> tuple[NDArray[np.float64], int]:
     collector, rows = PilotCollector(seed), 0
     with row_progress("Choosing pilot rows") as advance:
         for table in tables:
@@ -133,6 +162,4 @@ def _new_sketch(
                 collector.update(block)
                 rows += len(block)
                 advance(len(block))
-    pilot = collector.rows()
-    unit_map = UnitMap.from_quantiles(pilot)
-    return MomentSketch(columns, unit_map, m=m, seed=seed, fingerprint=fingerprint(pilot)), rows
+    return collector.rows(), rows

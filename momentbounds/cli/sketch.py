@@ -29,6 +29,10 @@ def sketch(
         str | None, typer.Option(metavar="SKETCH", help="Reuse this sketch's map, columns and m.")
     ] = None,
     seed: Annotated[int, typer.Option(help="Chooses the pilot rows of a quantile map.")] = 0,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Let this Dask cluster's workers read the files."),
+    ] = None,
     as_json: JsonOption = False,
     **reading: Unpack[ReadKeywords],
 ) -> None:
@@ -39,7 +43,9 @@ def sketch(
 
     if output is not None:
         api.check_output(output)
-    result = api.sketch(*files, m=m, support=supports, like=like, seed=seed, **reading)
+    result = api.sketch(
+        *files, m=m, support=supports, like=like, seed=seed, scheduler=scheduler, **reading
+    )
     if output is not None:
         result.save(output)
     emit(result, as_json)

@@ -19,14 +19,14 @@ _DOT_LENGTH = 1 << 12  # BLAS would start threads for much longer products.
 def chebyshev_sums(columns: Floats, interval: Floats, m: int) -> Floats:
     """Sums of T_1..T_m along each row of `columns`; `interval` is (lows, highs)."""
     middle, radius = _middle_and_radius(interval)
-    divisor = np.where(radius > 0, radius / 2, 1.0)
+    factor = 2 / np.where(radius > 0, radius, 2.0)
     sums = np.zeros((len(columns), m))
     scratch = np.empty((4, min(columns.size, _CACHED_CELLS)))
     for part, span, length in _tiles(*columns.shape):
         tile = columns[part, span]
         x = scratch[0, : tile.size].reshape(tile.shape)
         np.subtract(tile, middle[part, None], out=x)
-        x /= divisor[part, None]
+        x *= factor[part, None]
         sums[part] += _tile_sums(scratch[:, : tile.size].reshape(4, len(tile), -1, length), m)
     return sums
 

@@ -1,0 +1,140 @@
+"""Sketching through Dask: one task for each partition or file, then a tree of merges."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from momentbounds.api.inputs import ReadOptions, Table, open_source
+from momentbounds.core.errors import InputError
+from momentbounds.numeric.pilot import pilot_indices
+from momentbounds.numeric.sketch import MomentSketch
+from momentbounds.tables.partitioned import PartitionedSource
+from momentbounds.tables.table import Source, choose_columns, default_names
+
+_MERGED_AT_ONCE = 8
+_ALL_DROPPED = "every row has a missing value"
+
+
+def open_for_workers(
+    sources: Mapping[str, Any], options: ReadOptions, columns: tuple[str, ...] | None
+) -> list[Table]:
+    """Tables that only workers read, with a sketch's `columns` or else those of the first."""
+    tables: list[Table] = []
+    for name, source in sources.items():
+        if isinstance(source, str | os.PathLike):  # Workers have their own working folders.
+            source = name = os.path.abspath(os.path.expanduser(source))
+        opened = PartitionedSource(source, name, partial(open_source, options=options))
+        if columns is None:
+            tables.append(choose_columns(opened, options, tables[0] if tables else None))
+        else:
+            named = columns != default_names(len(columns)) or set(columns) <= set(opened.names)
+            names = cast(Source, SimpleNamespace(name="the sketch", has_header=named))
+            like = Table(names, (), columns, {}, False)
+            tables.append(choose_columns(opened, replace(options, columns=None), like))
+    return tables
+
+
+def pilot_rows(tables: Sequence[Table], seed: int) -> NDArray[np.float64]:
+    """The rows that a single stream would choose. Counting comes first, as it fixes positions."""
+    import dask
+
+    counts = dask.compute(*(_tasks(table, _count) for table in tables))
+    for table, own in zip(tables, counts, strict=True):
+        if not any(own):
+            raise _no_complete_rows(table)
+    sizes = [count or 0 for own in counts for count in own]
+    starts, indices = np.cumsum([0, *sizes]), pilot_indices(sum(sizes), seed)
+    shares = iter(zip(np.split(indices, indices.searchsorted(starts[1:-1])), starts, strict=False))
+    picks = []
+    for table, own in zip(tables, counts, strict=True):
+        for index in range(len(own)):
+            share, start = next(shares)
+            if len(share):
+                picks.append(_task(table, index, partial(_pick, share - start)))
+    return np.concatenate(dask.compute(*picks))
+
+
+def add_tables(total: MomentSketch, tables: Sequence[Table]) -> None:
+    """Add every row. Only sketches leave the workers."""
+    import dask
+
+    work = partial(_sketched, total.empty())
+    parts = dask.compute(*(_tree(_tasks(table, work)) for table in tables))
+    for table, part in zip(tables, parts, strict=True):
+        if part is None or not part.rows:
+            raise _no_complete_rows(table)
+        total.merge(part)
+
+
+def _tasks(table: Table, work: Callable[[Table], Any]) -> list[Any]:
+    assert isinstance(table.source, PartitionedSource)
+    return [_task(table, index, work) for index in range(table.source.partitions)]
+
+
+def _task(table: Table, index: int, work: Callable[[Table], Any]) -> Any:
+    assert isinstance(table.source, PartitionedSource)
+    choice: tuple[Any, ...] = (table.positions, table.columns, {}, table.drop_missing)
+    return table.source.task(index, partial(_on_table, work, choice))
+
+
+def _on_table(work: Callable[[Table], Any], choice: tuple[Any, ...], source: Source) -> Any:
+    return work(Table(source, *choice))
+
+
+def _scan(partition: Table) -> Iterator[tuple[NDArray[np.float64], int]]:
+    """Unlike a whole table, one partition may lose all its rows to missing values."""
+    try:
+        yield from partition.scan()
+    except InputError as error:
+        if not str(error).startswith(f"{partition.name}: {_ALL_DROPPED}"):
+            raise
+
+
+def _no_complete_rows(table: Table) -> InputError:
+    return InputError(f"{table.name}: {_ALL_DROPPED}; pick other columns with `columns=`")
+
+
+def _count(table: Table) -> int:
+    return sum(len(block) for block, _ in _scan(table))
+
+
+def _pick(indices: NDArray[np.int64], table: Table) -> NDArray[np.float64]:
+    picked, start = [], 0
+    for block, _ in _scan(table):
+        first, last = indices.searchsorted([start, start + len(block)])
+        picked.append(block[indices[first:last] - start])
+        start += len(block)
+    return np.concatenate(picked)
+
+
+def _sketched(pattern: MomentSketch, table: Table) -> MomentSketch:
+    part = pattern.empty()
+    for block, dropped in _scan(table):
+        part.update(block, dropped=dropped)
+    return part
+
+
+def _tree(tasks: list[Any]) -> Any:
+    import dask
+
+    while len(tasks) > 1:
+        groups = (tasks[i : i + _MERGED_AT_ONCE] for i in range(0, len(tasks), _MERGED_AT_ONCE))
+        tasks = [dask.delayed(_merged)(*group) for group in groups]
+    return tasks[0]
+
+
+def _merged(*parts: MomentSketch | None) -> MomentSketch | None:
+    """A new sketch, since Dask may run a task again on the same inputs."""
+    found = [part for part in parts if part is not None]
+    if not found:
+        return None
+    total = found[0].empty()
+    for part in found:
+        total.merge(part)
+    return total
