@@ -6,7 +6,13 @@ from typing import Any, Unpack
 
 from momentbounds.api.distributions import common_dimension, marginals, marginals_text
 from momentbounds.api.inputs import ReadKeywords, ReadOptions
-from momentbounds.api.samples import MAPPED_UNITS, read_samples, refuse_mapped_units, shown_supports
+from momentbounds.api.samples import (
+    MAPPED_UNITS,
+    is_sketch,
+    read_samples,
+    refuse_mapped_units,
+    shown_supports,
+)
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
 from momentbounds.core.validate import PROBABILITY, real_number, whole_number
 from momentbounds.guarantees.check.compare import compare, unfitted
@@ -93,6 +99,8 @@ def _read(
         common_dimension([*map(len, densities), len(columns)])
         if densities:
             refuse_mapped_units(unit_map)
+        for summary in summaries:
+            _refuse_all_outside(summary, unit_map.supports, sketched=any(map(is_sketch, sources)))
         units = () if is_linear(unit_map) else (MAPPED_UNITS,)
     elif options != ReadOptions():
         raise InputError("`columns=` and the other reading options are for samples; leave them out")
@@ -104,7 +112,22 @@ def _read(
     sides: list[_Side] = [side or next(remaining) for side in known]
     rows = min((summary.rows for summary in summaries), default=None)
     notes = (*(summary.describe() for summary in summaries), *units)
-    return sides, Subject(_label(sides[0]), _label(sides[1]), columns, supports, rows, notes)
+    source, target = map(_label, sides)
+    return sides, Subject(source, target, columns, supports, rows, notes, bool(units))
+
+
+def _refuse_all_outside(
+    sample: SampleSummary, supports: Sequence[tuple[float, float]], *, sketched: bool
+) -> None:
+    for j, (low, high) in enumerate(supports):
+        if sample.below[j] + sample.above[j] == sample.rows:
+            interval = "the sketch's map" if sketched else "the support"
+            remedy = "sketch again with" if sketched else "give"
+            raise InputError(
+                f"column {sample.columns[j]!r} of {sample.name} runs from {sample.minimum[j]:g} to "
+                f"{sample.maximum[j]:g}, with every row outside {interval} ({low:g} to {high:g}); "
+                f"{remedy} a `support=` that covers both sides"
+            )
 
 
 def _range(densities: Sequence[Any]) -> tuple[float, float]:

@@ -162,7 +162,10 @@ def _is_plain(value: object) -> bool:
 
 def _tables(samples: Sequence[object], columns: Sequence[str] | None, drop_missing: bool) -> Any:
     from momentbounds.api.inputs import ReadOptions, open_tables  # slow, and arrays do without it
+    from momentbounds.numeric.sketch import MomentSketch
 
+    if any(isinstance(sample, MomentSketch) for sample in samples):
+        raise InputError('cmd needs rows; for a sketch, use distance(x, y, "cmd")')
     options = ReadOptions(columns=columns, drop_missing=drop_missing)
     tables = open_tables(samples, options, names=["x", "y"])
     # A bare number has no report in which to say that a column was left out.

@@ -24,6 +24,7 @@ from momentbounds.tables.partitioned import is_dask
 __all__ = ["MomentSketch", "check_output", "sketch"]
 
 _DEFAULT_M = 5
+_NOT_ROWS = (str, os.PathLike, MomentSketch)
 
 
 def sketch(
@@ -83,7 +84,9 @@ def sketch(
     return total
 
 
-def check_output(path: str | os.PathLike[str]) -> None:
+def check_output(
+    path: str | os.PathLike[str], like: str | None = None, sources: Sequence[str] = ()
+) -> None:
     """Refuse, before a long run, a path that cannot be written or holds something else."""
     name = os.fspath(path)
     if os.path.isdir(name) or not os.path.isdir(os.path.dirname(name) or "."):
@@ -91,12 +94,23 @@ def check_output(path: str | os.PathLike[str]) -> None:
     if os.path.isfile(name) and os.path.getsize(name) and not holds_sketch(name):
         raise InputError(f"{name} exists and is not a sketch; choose another name for the output")
 
+    def is_output(other: str) -> bool:
+        return os.path.exists(name) and os.path.exists(other) and os.path.samefile(name, other)
+
+    if like is not None and is_output(like) and not any(map(is_output, sources)):
+        raise InputError(
+            f"{name} is the `like=` sketch, and replacing it would lose its rows; choose another "
+            "name for the output, or list it among the files to add to it"
+        )
+
 
 def _check_sources(sources: Sequence[object]) -> None:
     if not sources:
         raise InputError("there is nothing to sketch; give at least one table or sketch")
     seen = set()
     for source in sources:
+        if isinstance(source, list | tuple) and source and isinstance(source[0], _NOT_ROWS):
+            raise InputError("give each path or sketch as its own argument, as in sketch(*paths)")
         identity: object
         if isinstance(source, str | os.PathLike) and os.path.exists(source):
             status = os.stat(source)

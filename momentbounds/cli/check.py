@@ -6,12 +6,18 @@ from typing import Annotated, Unpack
 import typer
 
 from momentbounds.cli.output import JsonOption, emit
-from momentbounds.cli.reading import ReadKeywords, SupportOption, parse_support, with_reading
+from momentbounds.cli.reading import (
+    TABLE_FILE,
+    ReadKeywords,
+    SupportOption,
+    parse_support,
+    with_reading,
+)
 from momentbounds.core.errors import InputError
 from momentbounds.tables.options import ReadOptions
 
 _K, _DELTA = 1e14, 0.2
-_SIDE = 'A table file, a sketch, or a SciPy distribution such as "beta(2, 5)".'
+_SIDE = f'{TABLE_FILE}, a sketch, or a SciPy distribution such as "beta(2, 5)".'
 
 
 @with_reading

@@ -6,10 +6,16 @@ from typing import Annotated, Unpack
 import typer
 
 from momentbounds.cli.output import JsonOption, emit, with_flags
-from momentbounds.cli.reading import ReadKeywords, SupportOption, parse_support, with_reading
+from momentbounds.cli.reading import (
+    TABLE_FILE,
+    ReadKeywords,
+    SupportOption,
+    parse_support,
+    with_reading,
+)
 from momentbounds.core.errors import InputError
 
-_SIDE = 'A table file, a sketch, or a SciPy distribution such as "beta(2, 5)" or "poisson(3)".'
+_SIDE = f'{TABLE_FILE}, a sketch, or a SciPy distribution such as "beta(2, 5)" or "poisson(3)".'
 _METRICS = (
     "Default: kolmogorov, discrepancy, levy, prokhorov, wasserstein, tv, hellinger, separation, "
     "kl, chi2, zolotarev, moment, cmd, mmd, coral. Also: polynomial, central-polynomial."

@@ -1,18 +1,28 @@
 """The `fit` command."""
 
+import os
+import re
 from typing import Annotated, Unpack
 
 import typer
 
 from momentbounds.cli.output import JsonOption, emit
-from momentbounds.cli.reading import ReadKeywords, SupportOption, parse_support, with_reading
+from momentbounds.cli.reading import (
+    TABLE_FILE,
+    ReadKeywords,
+    SupportOption,
+    parse_support,
+    with_reading,
+)
 from momentbounds.core.errors import InputError
 from momentbounds.tables.options import ReadOptions
+
+_NUMBERS = re.compile(r"[-+.]*\d[-+./,\deE ]*")
 
 
 @with_reading
 def fit(
-    file: Annotated[str | None, typer.Argument(help="A table file or a sketch.")] = None,
+    file: Annotated[str | None, typer.Argument(help=f"{TABLE_FILE} or a sketch.")] = None,
     moments: Annotated[
         str | None,
         typer.Option(metavar="A,B", help="Moments of order 1 to m, read exactly: 0.5,1/3."),
@@ -31,10 +41,14 @@ def fit(
     as_json: JsonOption = False,
     **reading: Unpack[ReadKeywords],
 ) -> None:
-    """Fit maximum-entropy densities to the columns of a file, or to given moments."""
+    """Fit maximum-entropy densities to the columns of a file or sketch, or to given moments."""
     from momentbounds.api import fit as api
 
     if file is not None and moments is None:
+        if _NUMBERS.fullmatch(file) and not os.path.exists(file):
+            raise InputError(
+                f"there is no file {file}; to fit moments, write: fit --moments {file}"
+            )
         if basis is not None or digits is not None:
             raise InputError("`basis=` and `digits=` go with `moments=`; omit them for a file")
         order = 5 if m is None else m

@@ -11,7 +11,9 @@ import typer
 from momentbounds.core.errors import InputError
 from momentbounds.tables.options import ReadKeywords, ReadOptions
 
-__all__ = ["ReadKeywords", "SupportOption", "parse_support", "with_reading"]
+__all__ = ["TABLE_FILE", "ReadKeywords", "SupportOption", "parse_support", "with_reading"]
+
+TABLE_FILE = "A table file (CSV, TSV, gzip, Parquet, xlsx or npy)"
 
 SupportOption = Annotated[
     str | None,

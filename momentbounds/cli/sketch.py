@@ -42,7 +42,7 @@ def sketch(
     from momentbounds.api import sketch as api
 
     if output is not None:
-        api.check_output(output)
+        api.check_output(output, like, files)
     result = api.sketch(
         *files, m=m, support=supports, like=like, seed=seed, scheduler=scheduler, **reading
     )

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 
+from momentbounds.core.render import printable
 from momentbounds.guarantees.check.findings import LABELS
 from momentbounds.guarantees.check.result import Check, short
 from momentbounds.guarantees.check.sweep import Sweep
@@ -46,8 +47,8 @@ def _draw_column(ax: Axes, check: Check, index: int) -> None:
     subject, table = check.subject, check._columns[index].fine
     low, high = subject.supports[index]
     x, (p, q) = low + (high - low) * table.rule.nodes, np.exp(table.logs) / (high - low)
-    ax.plot(x, p, color=BLUE, label=f"source: {subject.source[:45]}")
-    ax.plot(x, q, color=ORANGE, linestyle="--", label=f"target: {subject.target[:45]}")
+    ax.plot(x, p, color=BLUE, label=f"source: {printable(subject.source)[:45]}")
+    ax.plot(x, q, color=ORANGE, linestyle="--", label=f"target: {printable(subject.target)[:45]}")
     ax.fill_between(x, p, q, color=GREY, alpha=0.2, linewidth=0, label="gap")
     # A pole would set the scale, so leave out the highest twentieth of each density's mass.
     bulk = max(
@@ -55,7 +56,7 @@ def _draw_column(ax: Axes, check: Check, index: int) -> None:
         for heights, masses in zip((p, q), table.masses, strict=True)
     )
     ax.set(
-        xlabel=subject.columns[index],
+        xlabel=printable(subject.columns[index]) + " (mapped)" * subject.mapped_units,
         ylabel=f"fitted density, m = {check.m}" if check.estimated else "density",
         xlim=(low, high),
         ylim=(0, min(1.08 * max(p.max(), q.max()), 2 * bulk)),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from momentbounds.core.render import printable
 from momentbounds.numeric.maxent.density import MaxEntDensity
 from momentbounds.numeric.maxent.product import ProductDensity
 from momentbounds.plots.layout import (
@@ -29,13 +30,15 @@ def plot_density(
         shown = f", first {MOST_PANELS} of {count} columns" if count > MOST_PANELS else ""
         figure.suptitle(f"Maximum-entropy density, m = {marginals[0].m}{shown}")
     axes = panels(figure, count) if ax is None else [ax] * count
+    lines = []
     for index, (panel, marginal) in enumerate(zip(axes, marginals, strict=False)):
         x = np.union1d(np.linspace(*marginal.support, 301), marginal.ppf(np.linspace(0, 1, 301)))
-        name = names[index] if names else f"column {index}" if count > 1 else "x"
-        panel.plot(x, marginal.pdf(x), label=name)
+        name = printable(names[index]) if names else f"column {index}" if count > 1 else "x"
+        lines += panel.plot(x, marginal.pdf(x), label=name)
         panel.set(xlabel=name if ax is None or count == 1 else "x", ylabel="density")
     for panel in axes:
         panel.set_ylim(bottom=0)
     if ax is not None and count > 1:
-        ax.legend()
+        # An automatic legend would leave out names that start with an underscore.
+        ax.legend(lines, [str(line.get_label()) for line in lines])
     return ax or one_or_array(axes)

@@ -59,13 +59,11 @@ def test_in_a_plot():
     assert set(names) <= plot_labels(names, Figure().subplots())
 
 
-@pytest.mark.xfail(reason="plots do not spell out control characters, so the SVG is malformed")
 @pytest.mark.filterwarnings("ignore:Glyph")
 def test_control_characters_in_a_plot():
     *_, name = SHOWN
     assert SHOWN[name] in plot_labels([name])
 
 
-@pytest.mark.xfail(reason="Matplotlib's automatic legend leaves out such a label")
 def test_a_leading_underscore_in_a_legend():
     assert "_first" in plot_labels(["_first", "<script>"], Figure().subplots())

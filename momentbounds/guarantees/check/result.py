@@ -17,7 +17,10 @@ _ROUTINE = ("derivative order", "VC sample size")
 
 @dataclass(frozen=True)
 class Subject:
-    """What is compared. `rows` is the size of the smaller sample, or None if there is no sample."""
+    """What is compared. `rows` is the size of the smaller sample, or None if there is no sample.
+
+    If `mapped_units`, the supports refer to the columns after a sketch's quantile map.
+    """
 
     source: str
     target: str
@@ -25,6 +28,7 @@ class Subject:
     supports: tuple[tuple[float, float], ...]
     rows: int | None = None
     notes: tuple[str, ...] = ()
+    mapped_units: bool = False
 
 
 @dataclass(frozen=True, repr=False)
