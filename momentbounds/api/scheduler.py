@@ -1,6 +1,8 @@
 """The connection to a Dask cluster, and its failures as clear errors."""
 
+import asyncio
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -55,6 +57,8 @@ def _client(address: object) -> Any:
     if not isinstance(address, str) or not address.strip():
         raise InputError("`scheduler=` must be an address such as tcp://HOST:8786, or a Client")
     try:
+        with ThreadPoolExecutor(1) as thread:  # In Jupyter, this thread already runs a loop.
+            thread.submit(asyncio.run, _greet(address)).result()
         return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except OSError:
         raise InputError(
@@ -64,3 +68,13 @@ def _client(address: object) -> Any:
         raise InputError(
             f"`scheduler=` must be an address such as tcp://HOST:8786, not {address!r}"
         ) from error
+
+
+async def _greet(address: str) -> None:
+    """A client's own timeout omits the handshake, so it waits for ever on a silent port."""
+    import distributed
+
+    security = distributed.Security().get_connection_args("client")
+    async with asyncio.timeout(_CONNECT_SECONDS):
+        connection = await distributed.comm.connect(address, _CONNECT_SECONDS, **security)
+        await connection.close()

@@ -1,12 +1,15 @@
 import os
 import socket
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 
 import momentbounds as mb
+from momentbounds.api.inputs import ReadOptions, open_source
 from momentbounds.core.errors import InputError
+from momentbounds.tables.partitioned import PartitionedSource
 
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
@@ -102,10 +105,13 @@ def test_worker_processes_read_files_and_arrays(address, cli, tmp_path, monkeypa
         mb.sketch("absent.csv", scheduler=address)
 
 
-def test_a_scheduler_that_does_not_answer(monkeypatch):
+@pytest.mark.parametrize("listening", [False, True])
+def test_a_scheduler_that_does_not_answer(listening, monkeypatch):
     monkeypatch.setattr("momentbounds.api.scheduler._CONNECT_SECONDS", 0.2)
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
+        if listening:
+            bound.listen()
         with pytest.raises(InputError, match="no Dask scheduler answered"):
             mb.sketch([1, 2], scheduler=f"tcp://127.0.0.1:{bound.getsockname()[1]}")
 
@@ -120,3 +126,11 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match=r"momentbounds\[dask\]"):
         mb.sketch([1, 2], scheduler="")
+
+
+def test_partitions_also_stream_in_order():
+    rows = frame()
+    opener = partial(open_source, options=ReadOptions())
+    source = PartitionedSource(dd.from_pandas(rows, npartitions=3), "rows", opener)
+    assert np.vstack(list(source.numbers([2, 1]))).tolist() == rows[["b", "a"]].values.tolist()
+    assert [cell for (cells,) in source.texts([0]) for cell in cells.to_pylist()] == ["north"] * 600
