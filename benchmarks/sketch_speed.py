@@ -22,7 +22,7 @@ from pyarrow import csv
 
 import momentbounds as mb
 
-COLUMNS, REPEATS = 8, 5
+COLUMNS, REPEATS = 8, 4
 # Linux keeps ru_maxrss across exec, so a child would report its parent's peak.
 PEAK = """import sys, momentbounds as mb
 mb.sketch(sys.argv[1], like=sys.argv[2])
@@ -78,7 +78,7 @@ def main(rows: int, folder: Path) -> None:
 
     maps["quantile"].save(like := folder / "like.json")
     for suffix in (".csv", ".parquet"):
-        sizes = (rows // 2, 5 * rows)
+        sizes = (rows, 10 * rows)
         paths = [write(table(size, 4), folder / f"{size}{suffix}") for size in sizes]
         short, long = least_seconds(*(partial(mb.sketch, path, like=like) for path in paths))
         peaks = " and ".join(f"{peak_megabytes(path, like):.0f}" for path in paths)
