@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from momentbounds.tables.arrays import ArraySource
@@ -9,6 +10,7 @@ from momentbounds.tables.arrow import frame_source
 from momentbounds.tables.failures import reading
 from momentbounds.tables.files import file_source
 from momentbounds.tables.options import ReadKeywords, ReadOptions
+from momentbounds.tables.partitioned import PartitionedSource, is_dask
 from momentbounds.tables.table import Source, Table, choose_columns
 
 __all__ = ["ReadKeywords", "ReadOptions", "Table", "open_source", "open_table", "open_tables"]
@@ -43,6 +45,8 @@ def open_source(source: Any, name: str, options: ReadOptions) -> Source:
     """Every column of a table, numeric or not. `name` is what to call it unless it is a file."""
     if isinstance(source, str | os.PathLike):
         return file_source(os.fspath(source), options)
+    if is_dask(source):
+        return PartitionedSource(source, name, partial(open_source, options=options))
     if isinstance(source, Mapping) or hasattr(source, "columns") or hasattr(source, "to_frame"):
         with reading(name, TypeError, OverflowError):
             return frame_source(source, name, options)

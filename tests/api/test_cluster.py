@@ -134,3 +134,8 @@ def test_partitions_also_stream_in_order():
     source = PartitionedSource(dd.from_pandas(rows, npartitions=3), "rows", opener)
     assert np.vstack(list(source.numbers([2, 1]))).tolist() == rows[["b", "a"]].values.tolist()
     assert [cell for (cells,) in source.texts([0]) for cell in cells.to_pylist()] == ["north"] * 600
+
+
+def test_fit_reads_a_dask_array():
+    rows = np.random.default_rng(3).beta(2, 3, (400, 2))
+    assert str(mb.fit(da.from_array(rows, chunks=400), m=2)) == str(mb.fit(rows, m=2))

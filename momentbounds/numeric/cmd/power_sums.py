@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-_TILE_CELLS = 1 << 17  # smaller tiles make the threads queue for the interpreter lock
+_TILE_CELLS = 1 << 18  # smaller tiles make the threads queue for the interpreter lock
 _MOST_THREADS = 4
 _CELLS_PER_THREAD = 1 << 19
 _LANE = 1024  # cells in a folded row: enough to hide the cost of starting a loop
