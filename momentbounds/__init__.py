@@ -36,6 +36,7 @@ _HOMES = {
     "Domain": "core.validate",
     "recompute_errata": "errata.catalogue",
     "Errata": "errata.result",
+    "Certificate": "guarantees.certify.result",
     "Chain": "guarantees.chain.result",
     "chain": "guarantees.chain.search",
     "Check": "guarantees.check.result",
@@ -95,6 +96,7 @@ if TYPE_CHECKING:
     from momentbounds.core.validate import Domain as Domain
     from momentbounds.errata.catalogue import recompute_errata as recompute_errata
     from momentbounds.errata.result import Errata as Errata
+    from momentbounds.guarantees.certify.result import Certificate as Certificate
     from momentbounds.guarantees.chain.result import Chain as Chain
     from momentbounds.guarantees.chain.search import chain as chain
     from momentbounds.guarantees.check.result import Check as Check

@@ -1,0 +1,41 @@
+"""The bound as a function of epsilon, for a loss in [0, 1]."""
+
+import math
+from dataclasses import dataclass
+
+from momentbounds.numeric.bernoulli import crossing, raised_first, raised_second
+
+_MOST_NATS = 800.0  # No float in (0, 1) is this far from 1.
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The chain from the source's loss to the target's. Each link is a KL divergence.
+
+    C2 needs only `source_limit`, which is then the limit under the tilted source. C1 goes from
+    the source to its fit, on to the target's fit, and to the target.
+    """
+
+    source_limit: float
+    source_radius: float | None = None
+    fit_divergence: float = 0.0
+    target_radius: float = 0.0
+
+    def at(self, epsilon: float) -> float:
+        limit = self.source_limit
+        if self.source_radius is not None:
+            limit = raised_second(limit, _sum_up(epsilon, self.source_radius))
+        limit = raised_first(limit, self.fit_divergence)
+        return raised_first(limit, _sum_up(epsilon, self.target_radius))
+
+    def largest_epsilon(self, limit: float) -> float | None:
+        """The largest epsilon at which the bound is within `limit`, or None if there is none."""
+        if limit >= 1:
+            return math.inf
+        if self.at(0.0) > limit:
+            return None
+        return crossing(lambda epsilon: self.at(epsilon) > limit, 0.0, _MOST_NATS)[0]
+
+
+def _sum_up(a: float, b: float) -> float:
+    return math.nextafter(a + b, math.inf) if a and b else a + b

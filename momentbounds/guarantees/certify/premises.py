@@ -1,0 +1,138 @@
+"""What the data must be like for a certificate: refusals and warnings."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from momentbounds.core.errors import InputError
+from momentbounds.guarantees.certify.rows import Columns, Moments, Rows
+from momentbounds.guarantees.certify.settings import Settings
+from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.pilot import pilot_indices
+from momentbounds.numeric.sketch import MomentSketch
+from momentbounds.numeric.unit_map import UnitMap, column_supports
+
+_FEW_VALUES = 100
+_ATOM_SHARE = 1 / 32
+_LEAST_ATOM = 5
+_LEAST_CORRELATION = 0.05
+_INSTEAD = "leave it out, or use the default `reference=`"
+
+
+def sketched_target(
+    name: str, sketch: MomentSketch, positions: Sequence[int], source: Rows, settings: Settings
+) -> tuple[Moments, Settings]:
+    """The sketch's columns at `positions`, if their map has seen no row but the source's pilot."""
+    chosen = list(positions)
+    unit_map = UnitMap(
+        tuple(sketch.unit_map.knots[i] for i in chosen),
+        tuple(sketch.unit_map.levels[i] for i in chosen),
+    )
+    if not sketch.rows:
+        raise InputError(f"{name} has no rows; sketch the target's table first")
+    if settings.m > sketch.m:
+        raise InputError(f"{name} was made with m = {sketch.m}; pass that or less as `m=`")
+    if source.groups is not None and (sketch.dropped or settings.reference == "uniform"):
+        raise InputError(f"{name} does not know its groups; with `group=`, give the target's rows")
+    seed = settings.seed
+    if sketch.seed is not None or unit_map != UnitMap.linear(unit_map.supports):
+        if settings.reference == "uniform" or source.groups is not None:
+            raise InputError(
+                f"{name} has a quantile map, which suits neither `group=` nor the uniform "
+                "reference; sketch the target with `support=`"
+            )
+        if sketch.seed is None or not _made_by_pilot(unit_map, source, sketch.seed):
+            raise InputError(
+                f"the map of {name} was not fitted on the pilot rows of {source.name}; sketch "
+                "that table's complete rows, then the target with `like=` that sketch"
+            )
+        seed = sketch.seed
+    support = settings.support
+    if support is not None and tuple(column_supports(support, len(chosen))) != unit_map.supports:
+        raise InputError(f"`support=` differs from the map of {name}; omit it")
+    beyond = (sketch.below + sketch.above)[chosen]
+    target = Moments(name, sketch.rows, sketch.dropped, sketch.legendre[chosen], beyond)
+    return target, dataclasses.replace(settings, sketch_map=unit_map, seed=seed)
+
+
+def continuous_map(
+    source: Rows, target: Rows | Moments, columns: Columns, settings: Settings
+) -> UnitMap:
+    """The linear map of C1, if every column could have a density on its support."""
+    if columns.categories:
+        raise InputError(
+            f"column {columns.categories[0]!r} is text, which has no density; {_INSTEAD}"
+        )
+    if settings.sketch_map is not None:
+        unit_map = settings.sketch_map
+    elif settings.support is not None:
+        unit_map = UnitMap.linear(column_supports(settings.support, len(columns.numbers)))
+    else:
+        raise InputError(
+            "the uniform reference needs `support=`: the range that each column can take, "
+            "chosen without looking at these rows"
+        )
+    for table in (source, target):
+        beyond = (
+            table.beyond
+            if isinstance(table, Moments)
+            else np.add(*unit_map.count_beyond(table.numbers))
+        )
+        for i, column in enumerate(columns.numbers):
+            if beyond[i]:
+                low, high = unit_map.supports[i]
+                raise InputError(
+                    f"{table.name}: {beyond[i]:,} of column {column!r}'s values lie outside "
+                    f"{low:g}:{high:g}; declare a wider `support=`"
+                )
+            if isinstance(table, Rows) and _has_atoms(table.numbers[:, i]):
+                raise InputError(
+                    f"{table.name}: column {column!r} is discrete or has tied values, which "
+                    f"makes epsilon infinite for the uniform reference; {_INSTEAD}"
+                )
+    return unit_map
+
+
+def loss_warnings(source: Rows) -> list[str]:
+    """Signs that the source's losses are not what the confidence limits take them for."""
+    rows = np.arange(len(source))
+    present = source.unit_means(rows, np.ones(len(source)))
+    means = source.unit_means(rows, source.losses)[present > 0] / present[present > 0]
+    warnings = []
+    correlation = _serial_correlation(means)
+    if correlation > max(_LEAST_CORRELATION, 3.5 / math.sqrt(len(means))):
+        units = "rows" if source.groups is None else "groups"
+        remedy = "name" if source.groups is None else "choose longer"
+        warnings.append(
+            f"Neighbouring source {units} have correlated losses ({correlation:.2f}). Unless "
+            f"the table is just sorted, the confidence is overstated: {remedy} groups, such as "
+            "days or users."
+        )
+    if source.losses.mean() > 1.1 * means.mean() + 0.005:
+        warnings.append(
+            "Large groups have higher losses. Each group counts equally here, so the risk per "
+            "row may exceed the bound."
+        )
+    return warnings
+
+
+def _made_by_pilot(unit_map: UnitMap, source: Rows, seed: int) -> bool:
+    """Fitting the map again proves more than a fingerprint, and works on some of the columns."""
+    again = UnitMap.from_quantiles(source.numbers[pilot_indices(len(source), seed)])
+    return again.levels == unit_map.levels and all(
+        np.allclose(ours, theirs, rtol=0, atol=1e-12 * (ours[-1] - ours[0]))
+        for ours, theirs in zip(again.knots, unit_map.knots, strict=True)
+    )
+
+
+def _has_atoms(values: Floats) -> bool:
+    counts = np.unique(values, return_counts=True)[1]
+    few = len(counts) <= min(_FEW_VALUES, len(values) / 2)
+    return few or bool(counts.max() >= max(_LEAST_ATOM, _ATOM_SHARE * len(values)))
+
+
+def _serial_correlation(values: Floats) -> float:
+    centred = values - values.mean()
+    return float(centred[1:] @ centred[:-1] / (centred @ centred)) if np.ptp(values) else 0.0
