@@ -7,10 +7,12 @@ from matplotlib.axes import Axes
 
 from momentbounds.api.fit import TableFit
 from momentbounds.core.errors import InputError
+from momentbounds.guarantees.certify.result import Certificate
 from momentbounds.guarantees.check.result import Check
 from momentbounds.guarantees.check.sweep import Sweep
 from momentbounds.numeric.maxent.density import MaxEntDensity
 from momentbounds.numeric.maxent.product import ProductDensity
+from momentbounds.plots.certificate import plot_certificate
 from momentbounds.plots.check import plot_check, plot_sweep
 from momentbounds.plots.densities import plot_density
 from momentbounds.plots.layout import Panels, figure_of
@@ -19,6 +21,7 @@ from momentbounds.plots.style import figure_path, save, style
 __all__ = ["figure_of", "figure_path", "plot", "save"]
 
 _PLOTS: dict[type, Callable[[Any, Axes | None], Panels]] = {
+    Certificate: plot_certificate,
     Check: plot_check,
     Sweep: plot_sweep,
     TableFit: lambda fit, ax: plot_density(

@@ -9,6 +9,7 @@ from typing import ClassVar
 from momentbounds.core.report import Block
 from momentbounds.core.result import Result
 from momentbounds.core.validate import real_number
+from momentbounds.guarantees.certify.caveats import assumptions_of, unseen_by
 from momentbounds.guarantees.certify.curve import Curve
 from momentbounds.guarantees.certify.shifts import ColumnShift
 from momentbounds.numeric.bernoulli import crossing
@@ -76,7 +77,16 @@ class Certificate(Result):
     _curve: Curve = field(repr=False)
     _dropped_share: float = field(repr=False)
 
-    _derived: ClassVar = ("epsilon_floor", "refuted", "upper", "certified", "break_even", "curve")
+    _derived: ClassVar = (
+        "epsilon_floor",
+        "refuted",
+        "upper",
+        "certified",
+        "break_even",
+        "curve",
+        "assumptions",
+        "unseen",
+    )
 
     def upper_at(self, epsilon: float) -> float:
         """The bound if epsilon had this value, whether or not the data refute it."""
@@ -118,6 +128,16 @@ class Certificate(Result):
         """The bound at several values of epsilon, the given one included."""
         epsilons = sorted({*_SHOWN_EPSILONS, self.epsilon or 0.0})
         return tuple(Scenario(e, self.upper_at(e), e < self.epsilon_floor) for e in epsilons)
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """What must be true for the bound to hold."""
+        return assumptions_of(self)
+
+    @property
+    def unseen(self) -> tuple[str, ...]:
+        """The changes that this run had no way to notice."""
+        return unseen_by(self)
 
     def report(self) -> list[Block]:
         from momentbounds.guarantees.certify.report import certificate_report
