@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Certificate": "api.certify",
+    "certify": "api.certify",
     "check": "api.check",
     "sweep": "api.check",
     "cmd": "api.cmd",
@@ -36,7 +38,6 @@ _HOMES = {
     "Domain": "core.validate",
     "recompute_errata": "errata.catalogue",
     "Errata": "errata.result",
-    "Certificate": "guarantees.certify.result",
     "Chain": "guarantees.chain.result",
     "chain": "guarantees.chain.search",
     "Check": "guarantees.check.result",
@@ -69,6 +70,8 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from momentbounds.api.certify import Certificate as Certificate
+    from momentbounds.api.certify import certify as certify
     from momentbounds.api.check import check as check
     from momentbounds.api.check import sweep as sweep
     from momentbounds.api.cmd import cmd as cmd
@@ -96,7 +99,6 @@ if TYPE_CHECKING:
     from momentbounds.core.validate import Domain as Domain
     from momentbounds.errata.catalogue import recompute_errata as recompute_errata
     from momentbounds.errata.result import Errata as Errata
-    from momentbounds.guarantees.certify.result import Certificate as Certificate
     from momentbounds.guarantees.chain.result import Chain as Chain
     from momentbounds.guarantees.chain.search import chain as chain
     from momentbounds.guarantees.check.result import Check as Check

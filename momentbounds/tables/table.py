@@ -156,6 +156,16 @@ def find_column(source: Source, name: str, option: str = "columns") -> int:
     return found[0]
 
 
+def has_column(source: Source, name: str) -> bool:
+    """Whether some column has this name, in any letter case."""
+    return name in source.names or any(same_name(name, other) for other in source.names)
+
+
+def same_name(name: str, other: str) -> bool:
+    """Whether two names differ at most in letter case and spelling of the same characters."""
+    return _folded(name) == _folded(other)
+
+
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
