@@ -12,6 +12,7 @@ from momentbounds.plots.style import BLUE, GREEN, GREY, ORANGE, PINK, RED
 _MOST_COLUMNS = 12
 _LEAST_REACH = 0.3
 _FURTHEST = 1e6
+_LEAST_WIDTH = 4  # times the noise
 _POINTS = 120
 
 
@@ -86,6 +87,8 @@ def _draw_shifts(ax: Axes, result: Certificate) -> None:
     noise = [column.noise for column in shifts]
     ax.vlines(noise, rows - 0.42, rows + 0.42, color="black", linewidth=1, label="sampling noise")
     ax.set_yticks(rows, [short_name(column.column) for column in shifts], parse_math=False)
+    # Without a least width, bars of mere noise would fill the panel.
+    ax.set_xlim(0, 1.05 * max(*before, *after, _LEAST_WIDTH * max(noise)))
     some = f", the largest {len(shifts)} of {len(result.shifts)}"
     ax.set(
         title="Shift per column" + some * (len(shifts) < len(result.shifts)),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from momentbounds.core.render import to_text
 from momentbounds.core.report import Block, Paragraph, Table
 from momentbounds.core.rounding import figure
 from momentbounds.guarantees.certify.caveats import assumptions_of
@@ -13,6 +14,8 @@ from momentbounds.numeric.bernoulli import raised_first
 if TYPE_CHECKING:
     from momentbounds.guarantees.certify.result import Certificate
 
+_SCREEN_LINES = 40
+_SAME_ENDING = 60  # characters
 _CLEAR_FLOOR = 0.01  # Without a shift, the floor stays below this.
 _EXAMPLE_RISK = _EXAMPLE_EPSILON = 0.01
 
@@ -21,10 +24,15 @@ def certificate_report(result: "Certificate") -> list[Block]:
     blocks: list[Block] = [Paragraph("\n".join(_verdict(result)))]
     if result.reason is None:
         blocks.append(_curve_table(result))
-    caveats = [f"Not seen: {'; '.join(result.unseen)}."]
-    caveats += [f"Warning: {warning}" for warning in result.warnings]
+    caveats = [
+        f"This run could not see: {'; '.join(result.unseen)}.",
+        *_warning_lines(result.warnings),
+    ]
     sections = _epsilon_lines(result), [*data_lines(result), *shift_lines(result)], caveats
-    return blocks + [Paragraph("\n".join(lines)) for lines in sections]
+    texts = ["\n".join(lines) for lines in sections]
+    spaced = [*blocks, *map(Paragraph, texts)]
+    fits = len(to_text(spaced).splitlines()) <= _SCREEN_LINES
+    return spaced if fits else [*blocks, Paragraph("\n".join(texts))]
 
 
 def estimate_is_unreliable(result: "Certificate") -> bool:
@@ -55,6 +63,12 @@ def _bound_sentence(result: "Certificate") -> str:
     trivial = f"the trivial bound {given(result.loss_range[1])}"
     if result.reason is not None:
         return f"Nothing can be certified, at any epsilon, beyond {trivial}: {result.reason}."
+    floor = result.epsilon_floor
+    if floor and result.upper_at(floor) >= result.loss_range[1]:
+        return (
+            f"Nothing can be certified beyond {trivial}: every epsilon that gives less is REFUTED. "
+            "Add source rows that resemble the target, or label target rows."
+        )
     sure = f"With {confidence(result.delta)} confidence"
     if result.epsilon is None or result.upper is None:
         return (
@@ -69,6 +83,15 @@ def _bound_sentence(result: "Certificate") -> str:
         bound += " (the trivial bound: this epsilon allows any risk)"
     conditions = _all_of(assumptions_of(result, epsilon))
     return f"{sure} the target risk is at most {bound}, if {conditions}."
+
+
+def _warning_lines(warnings: tuple[str, ...]) -> Iterator[str]:
+    """A warning that repeats for each of many columns is shown once."""
+    kinds: dict[str, list[str]] = {}
+    for warning in warnings:
+        kinds.setdefault(warning[-_SAME_ENDING:], []).append(warning)
+    for first, *others in kinds.values():
+        yield f"Warning: {first}" + f" ({len(others)} more like this in `warnings`.)" * bool(others)
 
 
 def _all_of(clauses: tuple[str, ...]) -> str:

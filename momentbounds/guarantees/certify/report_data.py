@@ -18,15 +18,16 @@ def data_lines(result: "Certificate") -> Iterator[str]:
     low, high = map(given, result.loss_range)
     source = _sample("Source", result.source)
     if result.effective_rows is not None:
-        source += f"; effectively {result.effective_rows:,.0f} once weighted"
+        units = counted(round(result.effective_rows), "group" if result.source.groups else "row")
+        source += f"; effectively {units} once weighted"
     yield source + "."
     counting = f", counted as loss {high}" * bool(result.target.dropped)
     yield f"{_sample('Target', result.target)}{counting}."
     method = f"Method: {result.reference} reference, m = {result.m}."
     if result.loss_range != (0, 1):
-        method += f" Risks are in the loss's units, {low} to {high}."
+        method += f" Risks in loss units, {low} to {high}."
     if result.source.groups is not None:
-        method += " Each group counts equally, whatever its size."
+        method += " Each group counts equally."
     yield method
     yield _line(f"Columns ({len(result.columns)})", [short_name(name) for name in result.columns])
     if result.left_out:
@@ -54,13 +55,14 @@ def shift_lines(result: "Certificate") -> Iterator[str]:
 
 
 def _sample(role: str, sample: "SampleCount") -> str:
-    name = "" if sample.name.lower() in (role.lower(), f"the {role.lower()}") else sample.name
-    text = f"{role} {short_name(name, 32)}".strip() + ": "
+    unnamed = f"the {role.lower()}", f"the {role.lower()}'s sketch"
+    name = "" if sample.name in unnamed else sample.name
+    text = f"{role} {short_name(name, 28)}".strip() + ": "
     text += "a sketch of " * sample.is_sketch + counted(sample.rows, "row")
     if sample.groups is not None:
         text += f" in {counted(sample.groups, 'group')}"
     if sample.dropped:
-        text += f"; {sample.dropped:,} more dropped for missing values"
+        text += f"; {sample.dropped:,} more dropped as incomplete"
     return text
 
 

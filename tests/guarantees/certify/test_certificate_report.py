@@ -74,6 +74,7 @@ def said(**changes):
         ({"unlabelled_floor": 0.02}, "1 refuted refuted Epsilon"),
         ({"unlabelled_floor": 0.02}, "UNRELIABLE"),
         ({"unlabelled_floor": 0.002}, "0.45 (no guarantee)."),
+        ({"unlabelled_floor": 0.7}, "every epsilon that gives less is REFUTED"),  # above log 2
         ({"unlabelled_floor": None}, "could not test it"),
         ({"shifts": (replace(MOVED, unmatched=True),)}, "failed to match the moments of: heat."),
         ({"labelled_rows": 100, "labelled_upper": 0.5501}, "random: at most 0.551 (95%"),
@@ -81,7 +82,7 @@ def said(**changes):
         ({"target": SKETCH}, "A sketch refutes only through moments"),
         ({"target": SKETCH, "reference": "uniform"}, "its tied values"),
         ({"reference": "uniform"}, "the expected loss given the columns is the same"),
-        ({"target": replace(SKETCH, dropped=9)}, "9 more dropped for missing values, counted as"),
+        ({"target": replace(SKETCH, dropped=9)}, "9 more dropped as incomplete, counted as"),
         ({"source": replace(PLAIN.source, groups=40)}, "Each group counts equally"),
     ],
 )
@@ -93,15 +94,18 @@ def test_report_says(changes, words):
 
 def test_a_refuted_epsilon_gets_no_bound_but_the_trivial_one():
     text = said(epsilon=0.01, tolerance=30.0, unlabelled_floor=0.1, loss_range=(0.0, 40.0))
-    assert text.startswith("REFUTED") and "trivial bound 40. Tolerance 30: NOT met" in text
+    assert text.startswith("REFUTED")
+    assert "trivial bound 40. Tolerance 30: NOT met" in text
     assert "the target risk is at most" not in text
 
 
 def test_json_carries_the_caveats():
     plain, sketched = PLAIN.to_dict(), replace(PLAIN, target=SKETCH, left_out={"id": "x"}).to_dict()
     assert "rows are independent" in plain["assumptions"]
-    assert len(plain["unseen"]) == 1 and "labelling" in plain["unseen"][0]
-    assert "between columns" in sketched["unseen"][1] and "left out" in sketched["unseen"][2]
+    assert len(plain["unseen"]) == 1
+    assert "labelling" in plain["unseen"][0]
+    assert "between columns" in sketched["unseen"][1]
+    assert "left out" in sketched["unseen"][2]
 
 
 def crowded():
@@ -119,21 +123,27 @@ def crowded():
         unlabelled_floor=0.2,
         labelled_rows=100,
         labelled_upper=200.0,
-        warnings=("word " * 36,) * 3,
+        warnings=(
+            *(f"{'word ' * 34}{kind}" for kind in range(5)),
+            *(f"Column {index} {'again ' * 20}" for index in range(200)),
+        ),
     )
 
 
 def test_report_fits_a_screen():
     assert len(str(replace(PLAIN, epsilon=0.05, tolerance=0.7)).splitlines()) <= 30
     lines = str(crowded()).splitlines()
-    assert len(lines) <= 40 and max(map(len, lines)) <= 100
+    assert "199 more like this" in " ".join(" ".join(lines).split())
+    assert len(lines) <= 40
+    assert max(map(len, lines)) <= 100
 
 
 def test_names_stay_text():
     assert "<b>" not in crowded()._repr_html_()
     bound, shifts = plot(crowded())
     bound.figure.savefig(io.BytesIO(), format="svg")  # Mathtext would fail on "$x^".
-    assert len(shifts.get_yticklabels()) == 12 and "12 of 200" in shifts.get_title("left")
+    assert len(shifts.get_yticklabels()) == 12
+    assert "12 of 200" in shifts.get_title("left")
 
 
 def test_plot_draws_the_curve_from_the_floor_on():
@@ -143,7 +153,8 @@ def test_plot_draws_the_curve_from_the_floor_on():
     epsilons, bounds = lines["bound (95% confidence)"]
     assert epsilons[0] == 0.05 == ax.patches[0].get_width()
     assert [nats(bound) for bound in bounds] == pytest.approx(epsilons)
-    assert list(lines["epsilon 0.01: refuted"][1]) == [1] and lines["tolerance"][1][0] == 0.7
+    assert list(lines["epsilon 0.01: refuted"][1]) == [1]
+    assert lines["tolerance"][1][0] == 0.7
     assert len(ax.figure.axes) == 1
 
 
