@@ -40,5 +40,7 @@ def _term(x: float, y: float, difference: float) -> float:
         return 0.0
     if y == 0:
         return math.inf
-    close = abs(difference) < y / 2
-    return x * (math.log1p(difference / y) if close else math.log(x) - math.log(y))
+    if abs(difference) < y / 2:
+        return x * math.log1p(difference / y)
+    # Two logarithms of tiny numbers would cancel, so they serve only where the ratio overflows.
+    return x * (math.log(x / y) if x / y < math.inf else math.log(x) - math.log(y))

@@ -2,7 +2,7 @@
 
 Each region holds the true moments with probability 1 - delta, and gives the largest
 KL(p*, p^) inside it. A second, independent sample lends the coordinates and picks the region.
-docs/proofs.md has the proofs.
+docs/certificate-proofs.md has the proofs.
 """
 
 import itertools
@@ -18,6 +18,7 @@ from momentbounds.numeric.bernoulli import coin_kl
 from momentbounds.numeric.legendre import Floats, gauss_rule, legendre_basis, legendre_norms
 from momentbounds.numeric.maxent.batch import fit_maxent_batch
 from momentbounds.numeric.maxent.density import MaxEntDensity
+from momentbounds.numeric.maxent.feasibility import all_possible
 from momentbounds.numeric.maxent.mesh import (
     checking_rule,
     legendre_series,
@@ -92,7 +93,7 @@ def box_radius(own: FittedColumn, other: FittedColumn, rows: int, delta: float) 
     widths = np.sqrt(2 * variances * level / rows) + 7 * ranges * level / (3 * (rows - 1))
     signs = np.array(list(itertools.product((-1.0, 1.0), repeat=m)))
     corners = own.mean + np.linalg.solve(whiten, (signs * widths * _MARGIN).T).T
-    if not _all_possible(corners):
+    if not all_possible(corners):
         return math.inf
     fits = fit_maxent_batch(corners, basis="legendre")
     if not fits.ok.all():
@@ -142,19 +143,6 @@ def _largest_divergence(distance: float, longest: float, reach: float) -> float:
         return math.inf
     rare = 1 / (1 + longest**2)
     return coin_kl(rare * (1 - distance * longest), rare) * _MARGIN
-
-
-def _all_possible(moments: Floats) -> bool:
-    """Hausdorff's test of every row. The solver would say the same, but far more slowly."""
-    m = moments.shape[1]
-    x, weights = gauss_rule(m + 1)
-    masses = weights * (1 + moments @ legendre_basis(x, m).T)
-    factors = ((x, m // 2), (1 - x, m // 2)) if m % 2 else ((x**0, m // 2), (x - x**2, m // 2 - 1))
-    for factor, degree in factors:
-        basis = legendre.legvander(2 * x - 1, degree)
-        if np.linalg.eigvalsh((basis.T * (masses * factor)[:, None]) @ basis).min() <= 0:
-            return False
-    return True
 
 
 def _whitening(covariance: Floats) -> Floats | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from momentbounds.guarantees.certify.premises import loss_warnings
+from momentbounds.guarantees.certify.premises import declared_map, loss_warnings
 from momentbounds.guarantees.certify.result import Certificate, SampleCount, in_units
 from momentbounds.guarantees.certify.rows import Columns, Moments, Rows
 from momentbounds.guarantees.certify.settings import Settings
@@ -12,7 +12,7 @@ from momentbounds.guarantees.certify.source_reference import certify_from_source
 from momentbounds.guarantees.certify.uniform_reference import certify_from_uniform
 from momentbounds.numeric.mean_limits import count_upper, mean_upper
 
-_DROPPED_PART = 0.1  # of delta, if any target row was dropped
+_DROPPED_PART = 0.1  # of delta
 
 
 def assemble(
@@ -25,7 +25,9 @@ def assemble(
     warnings: Sequence[str] = (),
 ) -> Certificate:
     """The certificate. Each table needs a complete row, and both have groups or neither does."""
-    delta = settings.delta * (1 - _DROPPED_PART if target.dropped else 1)
+    # Given that no row was dropped, rows are still a fair sample, but groups need not be.
+    reserved = target.dropped or source.groups is not None
+    delta = settings.delta * (1 - _DROPPED_PART if reserved else 1)
     dropped_share = _dropped_upper(target, settings.delta * _DROPPED_PART)
     labelled = np.flatnonzero(~np.isnan(target.losses)) if isinstance(target, Rows) else ()
     uniform = settings.reference == "uniform"
@@ -33,10 +35,11 @@ def assemble(
     floor_delta = settings.delta / (3 if len(labelled) else 2 if uniform else 1)
 
     if uniform:
+        unit_map = declared_map(source, target, columns, settings)
         rng = np.random.default_rng([settings.seed, 1])
         independent = target.one_per_unit(rng) if isinstance(target, Rows) else target
         outcome = certify_from_uniform(
-            source.one_per_unit(rng), independent, columns, settings, floor_delta
+            source.one_per_unit(rng), independent, columns, unit_map, settings, floor_delta
         )
     else:
         outcome = certify_from_source(source, target, columns, settings, floor_delta)

@@ -10,6 +10,7 @@ from momentbounds.numeric.legendre import Floats
 MOST_TRAINING_ROWS = 20_000
 MOST_TEST_ROWS = 100_000
 _LEAF_ROWS = 10
+_LARGEST = 1e300  # The classifier averages neighbouring values, which must not overflow.
 
 
 def floor(real_at_least: float, reference_at_most: float) -> float:
@@ -23,7 +24,7 @@ def telling_event(
     """The indicator of the rows that a boosted classifier takes for real, not reference, rows."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    rows = np.vstack([real, reference])
+    rows = np.vstack([real, reference]).clip(-_LARGEST, _LARGEST)
     labels = np.arange(len(rows)) < len(real)
     weights = np.concatenate([part / part.sum() for part in (real_weights, reference_weights)])
     classifier = HistGradientBoostingClassifier(

@@ -57,10 +57,10 @@ def sketched_target(
     return target, dataclasses.replace(settings, sketch_map=unit_map, seed=seed)
 
 
-def continuous_map(
+def declared_map(
     source: Rows, target: Rows | Moments, columns: Columns, settings: Settings
 ) -> UnitMap:
-    """The linear map of C1, if every column could have a density on its support."""
+    """The linear map of C1, if every column is numeric and every row lies in its support."""
     if columns.categories:
         raise InputError(
             f"column {columns.categories[0]!r} is text, which has no density; {_INSTEAD}"
@@ -87,12 +87,17 @@ def continuous_map(
                     f"{table.name}: {beyond[i]:,} of column {column!r}'s values lie outside "
                     f"{low:g}:{high:g}; declare a wider `support=`"
                 )
-            if isinstance(table, Rows) and _has_atoms(table.numbers[:, i]):
-                raise InputError(
-                    f"{table.name}: column {column!r} is discrete or has tied values, which "
-                    f"makes epsilon infinite for the uniform reference; {_INSTEAD}"
-                )
     return unit_map
+
+
+def refuse_atoms(table: Rows, columns: Columns) -> None:
+    """Ties among independent rows show that a column has no density."""
+    for column, values in zip(columns.numbers, table.numbers.T, strict=True):
+        if _has_atoms(values):
+            raise InputError(
+                f"{table.name}: column {column!r} is discrete or has tied values, which "
+                f"makes epsilon infinite for the uniform reference; {_INSTEAD}"
+            )
 
 
 def loss_warnings(source: Rows) -> list[str]:
@@ -121,8 +126,9 @@ def loss_warnings(source: Rows) -> list[str]:
 def _made_by_pilot(unit_map: UnitMap, source: Rows, seed: int) -> bool:
     """Fitting the map again proves more than a fingerprint, and works on some of the columns."""
     again = UnitMap.from_quantiles(source.numbers[pilot_indices(len(source), seed)])
+    # Measured by the narrowest piece, since one outlier can make the whole range huge.
     return again.levels == unit_map.levels and all(
-        np.allclose(ours, theirs, rtol=0, atol=1e-12 * (ours[-1] - ours[0]))
+        np.allclose(ours, theirs, rtol=1e-15, atol=1e-9 * min(np.diff(ours), default=0))
         for ours, theirs in zip(again.knots, unit_map.knots, strict=True)
     )
 
@@ -134,5 +140,7 @@ def _has_atoms(values: Floats) -> bool:
 
 
 def _serial_correlation(values: Floats) -> float:
-    centred = values - values.mean()
-    return float(centred[1:] @ centred[:-1] / (centred @ centred)) if np.ptp(values) else 0.0
+    if not np.ptp(values):
+        return 0.0
+    centred = (values - values.mean()) / np.ptp(values)
+    return float(centred[1:] @ centred[:-1] / (centred @ centred))

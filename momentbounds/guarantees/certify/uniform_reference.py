@@ -15,7 +15,7 @@ from momentbounds.guarantees.certify.evidence import (
 )
 from momentbounds.guarantees.certify.features import Features
 from momentbounds.guarantees.certify.outcome import Outcome, nothing
-from momentbounds.guarantees.certify.premises import continuous_map
+from momentbounds.guarantees.certify.premises import refuse_atoms
 from momentbounds.guarantees.certify.rows import Columns, Indices, Moments, Rows
 from momentbounds.guarantees.certify.settings import Settings
 from momentbounds.guarantees.certify.shifts import column_shifts
@@ -32,12 +32,20 @@ _FIT_MARGIN = 1e-9
 
 
 def certify_from_uniform(
-    source: Rows, target: Rows | Moments, columns: Columns, settings: Settings, floor_delta: float
+    source: Rows,
+    target: Rows | Moments,
+    columns: Columns,
+    unit_map: UnitMap,
+    settings: Settings,
+    floor_delta: float,
 ) -> Outcome:
     """The rows must be independent."""
-    unit_map, m = continuous_map(source, target, columns, settings), settings.m
     if min(len(source), len(target)) < _LEAST_ROWS:
         return nothing(f"it takes at least {_LEAST_ROWS} independent rows or groups; add more")
+    for table in (source, target):
+        if isinstance(table, Rows):
+            refuse_atoms(table, columns)
+    m = settings.m
     p_moments, q_moments = (_moments(table, unit_map, 2 * m) for table in (source, target))
     shifts = column_shifts(
         columns, source, target, [m] * len(p_moments), (q_moments - p_moments)[:, :m].ravel()

@@ -47,23 +47,36 @@ def find_obstacle(target: Floats, rounding: Floats, tolerance: float) -> Obstacl
     return None
 
 
+def all_possible(rows: Floats) -> bool:
+    """Whether every row of Legendre moments has a density. Quick, with no care for rounding."""
+    x, weights = gauss_rule(rows.shape[1] + 1)
+    basis = legendre_basis(x, rows.shape[1])
+    masses = weights * (1 + rows @ basis.T)
+    return all(
+        np.linalg.eigvalsh((q.T * (masses * w)[:, None]) @ q).min() > 0
+        for _, w, q in _factors(x, basis)
+    )
+
+
 def _margins(target: Floats) -> Iterator[tuple[str, float, Floats]]:
     """For each w: the least mean of a w q^2 that integrates to 1, and its Legendre coefficients."""
     order = len(target)
     x, weights = gauss_rule(order + 1)
     basis = legendre_basis(x, order)
     signed_density = 1 + basis @ target
-    with_constant = np.column_stack([np.ones_like(x), basis])
-    half = order // 2
-    if order % 2:
-        choices = [("x", x, half), ("1-x", 1 - x, half)]
-    else:
-        choices = [("1", np.ones_like(x), half), ("x(1-x)", x * (1 - x), half - 1)]
-    for name, w, degree in choices:
-        q = with_constant[:, : degree + 1]
+    for name, w, q in _factors(x, basis):
         weighted = q.T * (weights * w)
         values, vectors = eigh((weighted * signed_density) @ q, weighted @ q)
         yield name, float(values[0]), (weights * w * (q @ vectors[:, 0]) ** 2) @ basis
+
+
+def _factors(x: Floats, basis: Floats) -> list[tuple[str, Floats, Floats]]:
+    """Each w with its name, and a basis for its q, at the points x."""
+    half, odd = divmod(basis.shape[1], 2)
+    q = np.column_stack([np.ones_like(x), basis[:, :half]])
+    if odd:
+        return [("x", x, q), ("1-x", 1 - x, q)]
+    return [("1", np.ones_like(x), q), ("x(1-x)", x * (1 - x), q[:, :-1])]
 
 
 def _why_impossible(order: int, weight: str) -> str:
