@@ -109,6 +109,8 @@ def certify(
         sample, settings = sketched_target(other.name, sketch, theirs.features, rows, settings)
         warnings = signs.own_sketch_warnings(rows, sketch, theirs.features)
     warnings += signs.counter_warnings(columns.numbers, rows.numbers)
+    if rules[0].given is not None and table.has_header:
+        warnings += signs.leak_warnings(columns.numbers, rows, settings.loss_range)
     left_out = ours.left_out | theirs.left_out
     return assemble(rows, sample, columns, settings, left_out=left_out, warnings=warnings)
 

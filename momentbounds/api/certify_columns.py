@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import cast
 
 from momentbounds.core.errors import InputError
@@ -19,13 +20,6 @@ class Choice:
     roles: Mapping[str, str]
     columns: Sequence[str] | None
     exclude: Sequence[str]
-
-    def __post_init__(self) -> None:
-        uses = [(f"`{option}=`", name) for option, name in self.roles.items()]
-        for i, (use, name) in enumerate(uses):
-            for other_use, other in uses[:i]:
-                if name == other and {use, other_use} != {"`losses=`", "`target_losses=`"}:
-                    raise InputError(f"{other_use} and {use} both name {name!r}; name two columns")
 
 
 @dataclass(frozen=True)
@@ -55,10 +49,14 @@ def sketch_columns(sketch: MomentSketch, name: str, source: Source) -> Source:
     """A sketch as a table of which only the names can be read."""
     columns = sketch.columns
     shared = source.has_header and set(columns) <= set(source.names)
-    return cast(Source, _SketchColumns(name, columns, shared or columns != default_names(len(columns))))
+    return cast(
+        Source, _SketchColumns(name, columns, shared or columns != default_names(len(columns)))
+    )
 
 
-def choose(source: Source, target: Source, choice: Choice, sketch: MomentSketch | None) -> tuple[Side, Side]:
+def choose(
+    source: Source, target: Source, choice: Choice, sketch: MomentSketch | None
+) -> tuple[Side, Side]:
     """Both tables with the same features in the same order, unless the target lacks some."""
     source, target = _with_common_names(source, target, choice)
     unsketched = {} if sketch is None else sketch.left_out
@@ -100,12 +98,17 @@ def _side(
         for option, name in choice.roles.items()
         if has_column(table, name)
     }
+    for (option, at), (other, other_at) in combinations(roles.items(), 2):
+        if at == other_at and other != "target_losses":
+            raise InputError(
+                f"`{option}=` and `{other}=` both name {table.names[at]!r}; name two columns"
+            )
     reasons = {i: "row labels" for i, content in contents.items() if content == _ROW_LABELS}
     for name in choice.exclude:
         exact = [i for i, other in enumerate(table.names) if other == name]
         alike = [i for i, other in enumerate(table.names) if same_name(name, other)]
         reasons |= dict.fromkeys(exact or alike, "excluded")
-    reasons |= {at: "the " + option.replace("_", " ") for option, at in roles.items()}
+    reasons |= {at: f"named in `{option}=`" for option, at in roles.items()}
     if wanted is None:
         wanted = [name for i, name in enumerate(table.names) if i not in reasons]
     features = [find_column(table, n) for n in wanted if not lenient or has_column(table, n)]

@@ -1,4 +1,4 @@
-"""The features of a table: numbers, and text with few values. Other columns are refused by name."""
+"""A table's features: numbers, and text with few values. Other columns are refused by name."""
 
 import csv
 import io
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from momentbounds.api.certify_cells import Labels, read_labels, read_numbers
 from momentbounds.api.certify_columns import Side
@@ -103,7 +104,7 @@ def refusal(problems: Mapping[str, str], excluded: Sequence[str]) -> InputError:
 
 def complete_rows(
     cells: Cells, numeric: Sequence[int], text: Sequence[int], *, drop_missing: bool
-) -> np.typing.NDArray[np.bool_]:
+) -> NDArray[np.bool_]:
     """Which rows have all these cells. Without `drop_missing`, a gap is an error."""
     table, complete = cells.side.table, np.ones(len(cells), dtype=bool)
     for at in (*numeric, *text):

@@ -149,7 +149,9 @@ def _refuse_incomparable(labels: Labels, predictions: Labels, name: str, is_sour
         return
     numbers = set(filter(NUMBER.fullmatch, truths | predicted))
     fractions = {number for number in numbers if "." in number}
-    if len(fractions) > _MOST_FRACTIONS or (len(fractions) > 2 and not fractions & truths & predicted):
+    if len(fractions) > _MOST_FRACTIONS or (
+        len(fractions) > 2 and not fractions & truths & predicted
+    ):
         raise InputError(
             f"{name}: the labels or predictions are continuous, so they hardly ever match; pass "
             "the largest acceptable error as `error_above=`, or turn scores into classes"

@@ -28,7 +28,9 @@ class Request:
     options: ReadOptions
 
 
-def read_both(source: Side, target: Side, request: Request) -> tuple[Rows, Rows, Columns, list[str]]:
+def read_both(
+    source: Side, target: Side, request: Request
+) -> tuple[Rows, Rows, Columns, list[str]]:
     """The rows of both tables, their features, and warnings."""
     sides = (source, target)
     problems = _unmatched(source, target, request)

@@ -46,11 +46,22 @@ def own_sketch_warnings(source: Rows, sketch: MomentSketch, positions: list[int]
     """For a sketch of the source given in place of the target's."""
     if sketch.rows != len(source):
         return []
-    summary = sketch.summary("")
-    means = source.numbers.mean(axis=0)
-    same = np.array_equal(summary.minimum[positions], source.numbers.min(axis=0))
-    same &= np.array_equal(summary.maximum[positions], source.numbers.max(axis=0))
-    return [_SAME_ROWS] if same and len(means) else []
+    summary = sketch.summary()
+    rows = np.zeros((len(source), len(sketch.columns)))
+    rows[:, positions] = source.numbers
+    gaps = (sketch.unit_map(rows).mean(axis=0) - summary.central[:, 0])[positions]
+    return [_SAME_ROWS] if np.abs(gaps).max() < 1e-12 else []
+
+
+def leak_warnings(names: Sequence[str], source: Rows, loss_range: tuple[float, float]) -> list[str]:
+    """For a loss that was given as an array and is also a column of both tables."""
+    losses = loss_range[0] + (loss_range[1] - loss_range[0]) * source.losses
+    return [
+        f"Column {name!r} equals the losses, yet is used as a feature. If it is the loss, pass "
+        "its name as `losses=`."
+        for name, values in zip(names, source.numbers.T, strict=True)
+        if np.isclose(values[0], losses[0]) and np.allclose(values, losses)
+    ]
 
 
 def _counts(values: Floats) -> bool:
@@ -60,7 +71,7 @@ def _counts(values: Floats) -> bool:
         return False
     steps = np.diff(values)
     if (steps >= 0).all() or (steps <= 0).all():
-        return np.count_nonzero(steps) >= _LEAST_VALUES - 1
+        return int(np.count_nonzero(steps)) >= _LEAST_VALUES - 1
     dense = whole and len(values) >= _LEAST_SHUFFLED and np.ptp(values) < 10 * len(values)
     return bool(dense and np.diff(np.sort(values)).all())
 

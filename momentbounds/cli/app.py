@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import momentbounds
+from momentbounds.cli.certify import certify
 from momentbounds.cli.chain import chain
 from momentbounds.cli.check import check
 from momentbounds.cli.distances import distances
@@ -25,7 +26,8 @@ from momentbounds.core.render import printable
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (evaluate, plan, fit, check, distances, sketch, chain, show, errata, figure):
+_COMMANDS = (certify, evaluate, plan, fit, check, distances, sketch, chain, show, errata, figure)
+for command in _COMMANDS:
     app.command()(command)
 
 

@@ -1,0 +1,136 @@
+"""The `certify` command."""
+
+import os
+from typing import Annotated, Any, Unpack
+
+import typer
+
+from momentbounds.cli.output import JsonOption, emit
+from momentbounds.cli.reading import TABLE_FILE, ReadKeywords, parse_support, with_reading
+from momentbounds.core.errors import InputError
+
+
+def _option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+
+
+@with_reading
+def certify(
+    source: Annotated[str, typer.Argument(help=f"{TABLE_FILE} of held-out rows with losses.")],
+    target: Annotated[
+        str, typer.Argument(help="The target's table, or its sketch made --like the source's.")
+    ],
+    loss: Annotated[
+        str | None,
+        _option("--loss", "COLUMN", "Each row's loss. In the target it may be blank or absent."),
+    ] = None,
+    label: Annotated[
+        str | None, _option("--label", "COLUMN", "The true values, in place of --loss.")
+    ] = None,
+    prediction: Annotated[
+        str | None,
+        _option(
+            "--prediction", "COLUMN", "The model's values. The loss is 1 if they miss --label."
+        ),
+    ] = None,
+    error_above: Annotated[
+        float | None,
+        _option("--error-above", "T", "For regression: only an error above T is a miss."),
+    ] = None,
+    loss_range: Annotated[
+        str, _option("--loss-range", "LOW:HIGH", "The range that a loss can take. Default: 0:1.")
+    ] = "0:1",
+    epsilon: Annotated[
+        float | None,
+        _option(
+            "--epsilon",
+            "NATS",
+            "Assume at most this much shift beyond the moments. There is no default.",
+        ),
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        _option(
+            "--tolerance", "RISK", "Exit with 1 unless the bound is within it. Needs --epsilon."
+        ),
+    ] = None,
+    reference: Annotated[
+        str,
+        _option(
+            "--reference", "NAME", "source (default), or uniform for the thesis's own assumption."
+        ),
+    ] = "source",
+    support: Annotated[
+        str | None,
+        _option(
+            "--support",
+            "LOW:HIGH",
+            "The features' range, or one per numeric feature with commas between.",
+        ),
+    ] = None,
+    m: Annotated[int, typer.Option("--m", help="Moments to match per column.")] = 5,
+    delta: Annotated[float, typer.Option(help="The chance that the bound may fail.")] = 0.05,
+    seed: Annotated[int, typer.Option(help="Chooses how the rows are split.")] = 0,
+    group: Annotated[
+        str | None,
+        _option("--group", "COLUMN", "Treat groups, such as users or days, as independent units."),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        _option("--exclude", "A,B", "Columns that are not features, such as IDs and dates."),
+    ] = None,
+    plot: Annotated[
+        str | None, _option("--plot", "FILE", "Draw the bound and the shifts, as PNG, SVG or PDF.")
+    ] = None,
+    as_json: JsonOption = False,
+    **reading: Unpack[ReadKeywords],
+) -> None:
+    """Bound a model's risk on a target from its losses on a source.
+
+    The bound rests on an assumption of size epsilon, which data can refute but never confirm.
+    Every column without another role is a feature, unless --exclude or --columns rules it out.
+    """
+    supports, ends = parse_support(support), _parse_range(loss_range)
+    if plot is not None:
+        from momentbounds.api import plot as drawing
+
+        if not drawing.figure_path(plot).parent.is_dir() or os.path.isdir(plot):
+            raise InputError(f"cannot write {plot}; name a file in a folder that exists")
+
+    from momentbounds.api import certify as api
+
+    try:
+        result = api.certify(
+            source,
+            target,
+            loss,
+            m=m,
+            delta=delta,
+            epsilon=epsilon,
+            tolerance=tolerance,
+            reference=reference,
+            support=supports,
+            seed=seed,
+            loss_range=ends,
+            label=label,
+            prediction=prediction,
+            error_above=error_above,
+            group=group,
+            exclude=",".join(exclude) if exclude else None,
+            **reading,
+        )
+    except InputError as error:
+        raise InputError(str(error).replace("`losses=`", "`loss=`")) from None
+    if plot is not None:
+        drawing.save(drawing.figure_of(drawing.plot(result)), plot)
+    emit(result, as_json)
+    if result.certified is False:
+        raise typer.Exit(1)
+
+
+def _parse_range(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        raise InputError(f"`loss_range=` must be LOW:HIGH, as in 0:5, not {text!r}") from None
+    return low, high
