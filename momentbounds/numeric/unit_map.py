@@ -16,6 +16,7 @@ Support = Sequence[float] | Sequence[Sequence[float]] | NDArray[np.float64]
 """One (low, high) for all columns, or one per column."""
 
 _QUANTILE_PIECES = 32
+_LEAST_KNOT = 1e-290  # Between smaller ones the slope could overflow.
 _CACHED_CELLS = 1 << 15
 _LEAST_LOOKUP_ROWS = 1024
 _MOST_LOOKUPS = 256  # of 64 kB each
@@ -151,6 +152,7 @@ def _rises(values: tuple[float, ...]) -> bool:
 def _merge_ties(
     quantiles: NDArray[np.float64], levels: NDArray[np.float64]
 ) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    quantiles = np.where(np.abs(quantiles) < _LEAST_KNOT, 0.0, quantiles)
     knots, group = np.unique(quantiles, return_inverse=True)
     merged = np.bincount(group, levels) / np.bincount(group)
     if len(knots) > 1:

@@ -63,3 +63,10 @@ def test_long_columns_map_as_interpolation_does_however_uneven_the_knots(knots):
     x = np.concatenate([between, knots, *beside, [-0.0, -np.inf, np.inf, -1.7e308, 1.7e308]])
     mapped = UnitMap((tuple(knots),), (tuple(levels),))(x)
     np.testing.assert_allclose(mapped, np.interp(x, knots, levels, 0, 1), rtol=3e-16, atol=0)
+
+
+def test_knots_too_close_for_a_finite_slope_are_merged():
+    pilot = np.r_[np.arange(100) * 1e-320, np.linspace(1, 2, 100)]
+    mapped = UnitMap.from_quantiles(pilot)(pilot)
+    assert mapped.min() == 0
+    assert mapped.max() == 1
