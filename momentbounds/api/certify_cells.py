@@ -73,4 +73,4 @@ def _spelling(text: str, options: ReadOptions) -> str:
         # Decimal keeps every digit of a long ID, where a float would merge neighbours.
         exact = Decimal(number).normalize(Context(prec=len(number)))
         return f"{exact:f}" if exact else "0"
-    return _BOOLEANS.get(text.lower()) or unicodedata.normalize("NFC", text)
+    return _BOOLEANS.get(text.lower()) or unicodedata.normalize("NFC", " ".join(text.split()))

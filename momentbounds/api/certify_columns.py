@@ -10,7 +10,7 @@ from momentbounds.core.errors import InputError
 from momentbounds.numeric.sketch import MomentSketch
 from momentbounds.tables.table import Source, default_names, find_column, has_column, same_name
 
-_ROW_LABELS = "no name"
+_NAMELESS = "no name"  # such as the row labels that pandas and R save
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _side(
             raise InputError(
                 f"`{option}=` and `{other}=` both name {table.names[at]!r}; name two columns"
             )
-    reasons = {i: "row labels" for i, content in contents.items() if content == _ROW_LABELS}
+    reasons = {i: content for i, content in contents.items() if content == _NAMELESS}
     for name in choice.exclude:
         exact = [i for i, other in enumerate(table.names) if other == name]
         alike = [i for i, other in enumerate(table.names) if same_name(name, other)]
@@ -115,8 +115,8 @@ def _side(
     for at in features:
         if at in reasons or features.count(at) > 1:
             raise InputError(
-                f"{table.name}: column {table.names[at]!r} is {reasons.get(at, 'named twice')}, "
-                "so it cannot be a feature; take it out of `columns=`"
+                f"{table.name}: column {table.names[at]!r} cannot be a feature "
+                f"({reasons.get(at, 'named twice')}); take it out of `columns=`"
             )
     left_out = {
         name: reasons.get(i, "not chosen")

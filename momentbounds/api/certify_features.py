@@ -79,13 +79,13 @@ def category(name: str, tables: Sequence[Cells]) -> list[Indices] | str:
     ours, theirs = (cells.labels[at] for cells, at in zip(tables, places, strict=True))
     values = {*ours.values, *theirs.values}
     is_text = [at in cells.side.contents for cells, at in zip(tables, places, strict=True)]
-    many = len(values) > min(_MOST_VALUES, _MOST_DISTINCT_SHARE * sum(map(len, tables)))
     if is_text[0] != is_text[1] and not values <= {"0", "1"}:
         text, numbers = (cells.side.table.name for cells in tables[:: 1 if is_text[0] else -1])
         return f"text in {text} but numbers in {numbers}"
     if 2 * sum(bool(_DATE.match(value)) for value in ours.values[:100]) > len(ours.values[:100]):
         return "dates or times"
-    if many or len(ours.values) > max(2, _MOST_DISTINCT_SHARE * len(ours.codes)):
+    mostly_distinct = len(ours.values) > max(2, _MOST_DISTINCT_SHARE * len(ours.codes))
+    if mostly_distinct or len(values) > _MOST_VALUES:
         return f"text with {len(values):,} different values"
     return [labels.among(sorted(values)) for labels in (ours, theirs)]
 
@@ -94,10 +94,11 @@ def refusal(problems: Mapping[str, str], excluded: Sequence[str]) -> InputError:
     """One message for all the columns that cannot be features, with the list to exclude."""
     line = io.StringIO()
     csv.writer(line, lineterminator="").writerow([*excluded, *problems])
+    quoted = line.getvalue().replace("'", "'\\''")  # safe to paste into a shell
     listed = ", ".join(f"{name!r} ({reason})" for name, reason in problems.items())
     return InputError(
         f"cannot compare {listed}. No column is ignored silently: to certify without "
-        f"{'it' if len(problems) == 1 else 'them'}, pass `exclude=` {line.getvalue()!r}, or choose "
+        f"{'it' if len(problems) == 1 else 'them'}, pass `exclude=` '{quoted}', or choose "
         "the features with `columns=`"
     )
 

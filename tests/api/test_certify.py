@@ -94,6 +94,7 @@ def test_a_bad_loss_is_named_by_its_row(source, target, bad):
     ("label", "right", "wrong", "options"),
     [
         ("cat", " cat", "Cat", {}),
+        ("big cat", "big\xa0cat", "bigcat", {}),
         (1, 1.0, 2.0, {}),
         (True, 1, 0, {}),
         ("TRUE", True, False, {}),
@@ -170,7 +171,7 @@ def test_one_message_names_every_unusable_column(source, target):
     ("options", "message"),
     [
         ({"losses": "loss", "columns": ["a", "loss"]}, "cannot be a feature"),
-        ({"losses": "loss", "columns": ["a"], "exclude": "a"}, "is excluded"),
+        ({"losses": "loss", "columns": ["a"], "exclude": "a"}, r"feature \(excluded"),
         ({"losses": "loss", "exclude": "typo"}, "no column 'typo'"),
         ({"losses": "loss", "exclude": "a,b"}, "no column left"),
         ({"losses": LOSS}, "'loss' holds the losses"),

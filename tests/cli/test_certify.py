@@ -1,4 +1,5 @@
 import json
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,12 @@ def test_bad_input_exits_with_2(cli, arguments, message):
 
 def test_an_id_column_must_be_excluded(cli):
     assert "--exclude 'id'" in cli(*RUN[:3], "--loss", "loss").err
+
+
+def test_the_suggested_exclusion_can_be_pasted(cli, tables):
+    tables[0].assign(**{"it's $HOME, too": 1}).to_csv("source.csv", index=False)
+    suggested = cli(*RUN, "--loss", "loss").err.split("pass ")[1].split(", or choose")[0]
+    assert cli(*RUN[:5], "--loss", "loss", *shlex.split(suggested)).status == 0
 
 
 def test_the_plot_is_written(cli):
