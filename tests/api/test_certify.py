@@ -25,6 +25,13 @@ def colours(seed):
 LOSS = (np.random.default_rng(2).random(N) < 0.1).astype(float)
 
 
+@pytest.fixture(autouse=True)
+def no_classifier(monkeypatch):
+    """Training it takes most of a small run, and it has no part in the upper bound."""
+    floor = "momentbounds.guarantees.certify.source_reference._classifier_floor"
+    monkeypatch.setattr(floor, lambda *arguments: 0.0)
+
+
 @pytest.fixture
 def source():
     return frame(0).assign(loss=LOSS)
