@@ -18,7 +18,7 @@ def raised_first(b: float, nats: float) -> float:
     """The largest a with kl(a, b) <= nats: the most that E_P can be if E_Q = b, KL(P, Q) <= nats.
 
     >>> round(raised_first(0.01, 0.01), 4)
-    0.0269
+    0.027
     """
     return b if nats == 0 else crossing(lambda a: coin_kl(a, b) > nats, b, 1.0)[1]
 

@@ -130,7 +130,7 @@ def _epsilon_lines(result: "Certificate") -> Iterator[str]:
         yield (
             "Epsilon is the change, labels included, that reweighting the source misses (KL, in "
             f"nats): {_EXAMPLE_EPSILON} can turn a risk of {_EXAMPLE_RISK:.0%} into {raised}%. "
-            "It is never 0: fitting error alone is typically 0.01 to 0.08."
+            "It is never 0, since the weights are only fitted."
         )
     yield f"Unlabelled data can refute an epsilon but never confirm one. {_floor_sentence(result)}"
 
