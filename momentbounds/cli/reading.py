@@ -33,9 +33,7 @@ def _option(flag: str, metavar: str | None, text: str) -> Any:
 
 
 _OPTIONS: dict[str, Any] = {
-    "columns": Annotated[
-        str | None, _option("--columns", "A,B", "Use only these columns.")
-    ],
+    "columns": Annotated[str | None, _option("--columns", "A,B", "Use only these columns.")],
     "sheet": Annotated[str | None, _option("--sheet", "NAME", "The sheet of a workbook.")],
     "drop_missing": Annotated[
         bool, _option("--drop-missing", None, "Leave out rows with a missing value.")

@@ -10,7 +10,7 @@ from momentbounds.numeric.legendre import Floats
 MOST_TRAINING_ROWS = 20_000
 MOST_TEST_ROWS = 100_000
 _LEAF_ROWS = 10
-_LARGEST = 1e300  # The classifier averages neighbouring values, which must not overflow.
+_BINS = 128  # Ties with an edge get a bin of their own, and the classifier takes 255.
 
 
 def floor(real_at_least: float, reference_at_most: float) -> float:
@@ -24,7 +24,17 @@ def telling_event(
     """The indicator of the rows that a boosted classifier takes for real, not reference, rows."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    rows = np.vstack([real, reference]).clip(-_LARGEST, _LARGEST)
+    rows = np.vstack([real, reference])
+    edges = np.quantile(rows, np.arange(1, _BINS) / _BINS, axis=0, method="lower").T
+
+    def binned(values: Floats) -> Floats:
+        """The classifier's own weighted binning takes ten times as long as its trees."""
+        places = [
+            np.searchsorted(edge, column, "left") + np.searchsorted(edge, column, "right")
+            for edge, column in zip(edges, values.T, strict=True)
+        ]
+        return np.array(places, dtype=np.float64).T
+
     labels = np.arange(len(rows)) < len(real)
     weights = np.concatenate([part / part.sum() for part in (real_weights, reference_weights)])
     classifier = HistGradientBoostingClassifier(
@@ -35,5 +45,5 @@ def telling_event(
         l2_regularization=1.0,
         early_stopping=False,
         random_state=0,
-    ).fit(rows, labels, sample_weight=weights * len(rows) / 2)
-    return lambda new: np.asarray(classifier.predict(new), dtype=np.float64)
+    ).fit(binned(rows), labels, sample_weight=weights * len(rows) / 2)
+    return lambda new: np.asarray(classifier.predict(binned(new)), dtype=np.float64)

@@ -1,0 +1,5 @@
+"""scikit-learn estimators that adapt to a target domain.
+
+`fit(X, y, sample_domain=...)` takes rows of all domains: 0 or more marks a source row, and a
+negative number a target row.
+"""

@@ -1,0 +1,57 @@
+"""Which rows are source rows. Every estimator reads `sample_domain` and the labels through here."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from momentbounds.core.errors import InputError
+
+
+class NoTargetWarning(UserWarning):
+    """An estimator was fitted without target rows, so it did not adapt."""
+
+
+def domain_numbers(sample_domain: ArrayLike, rows: int) -> NDArray[np.int64]:
+    """One whole number per row."""
+    domains = np.asarray(sample_domain)
+    if domains.shape != (rows,):
+        raise InputError(
+            f"`sample_domain=` needs one number for each of {rows} rows, not shape {domains.shape}"
+        )
+    if domains.dtype.kind not in "iuf" or not (np.isfinite(domains) & (domains % 1 == 0)).all():
+        raise InputError(
+            "`sample_domain=` must hold whole numbers: 0 or more for source rows, negative for "
+            "target rows"
+        )
+    return domains.astype(np.int64)
+
+
+def source_mask(sample_domain: ArrayLike | None, rows: int) -> NDArray[np.bool_]:
+    """True for the source rows. Without `sample_domain` they all are, with a warning."""
+    is_source = np.ones(rows, dtype=bool)
+    if sample_domain is not None:
+        is_source = domain_numbers(sample_domain, rows) >= 0
+    if not is_source.any():
+        raise InputError("there are no source rows; mark them with 0 or more in `sample_domain=`")
+    if is_source.all():
+        message = "no row has a negative `sample_domain=`, so there is no target to adapt to"
+        warnings.warn(message, NoTargetWarning, stacklevel=3)
+    return is_source
+
+
+def source_labels(y: Any, is_source: NDArray[np.bool_]) -> NDArray[Any]:
+    """The labels of the source rows. What stands in the target's place cannot affect them."""
+    if y is None:
+        raise InputError("this estimator requires y to be passed, but the target y is None")
+    labels = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
+    if labels.shape[:1] != is_source.shape:
+        raise InputError(
+            f"y needs one entry for each of {len(is_source)} rows, not shape {labels.shape}; "
+            "put -1 or NaN for target rows"
+        )
+    kept = labels[is_source]
+    # A placeholder of another type must not decide the type of the labels.
+    mixed = kept.dtype == object and (not is_source.all() or isinstance(y, list | tuple))
+    return np.array(kept.tolist()) if mixed else kept
