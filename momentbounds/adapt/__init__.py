@@ -3,3 +3,11 @@
 `fit(X, y, sample_domain=...)` takes rows of all domains: 0 or more marks a source row, and a
 negative number a target row.
 """
+
+from momentbounds.adapt.domains import NoTargetWarning
+from momentbounds.adapt.mann.classifier import MANNClassifier
+
+__all__ = [
+    "MANNClassifier",
+    "NoTargetWarning",
+]

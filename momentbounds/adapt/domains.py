@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from momentbounds.core.errors import InputError
 
@@ -28,14 +30,16 @@ def domain_numbers(sample_domain: ArrayLike, rows: int) -> NDArray[np.int64]:
     return domains.astype(np.int64)
 
 
-def source_mask(sample_domain: ArrayLike | None, rows: int) -> NDArray[np.bool_]:
+def source_mask(
+    sample_domain: ArrayLike | None, rows: int, *, warn: bool = True
+) -> NDArray[np.bool_]:
     """True for the source rows. Without `sample_domain` they all are, with a warning."""
     is_source = np.ones(rows, dtype=bool)
     if sample_domain is not None:
         is_source = domain_numbers(sample_domain, rows) >= 0
     if not is_source.any():
         raise InputError("there are no source rows; mark them with 0 or more in `sample_domain=`")
-    if is_source.all():
+    if warn and is_source.all():
         message = "no row has a negative `sample_domain=`, so there is no target to adapt to"
         warnings.warn(message, NoTargetWarning, stacklevel=3)
     return is_source
@@ -55,3 +59,18 @@ def source_labels(y: Any, is_source: NDArray[np.bool_]) -> NDArray[Any]:
     # A placeholder of another type must not decide the type of the labels.
     mixed = kept.dtype == object and (not is_source.all() or isinstance(y, list | tuple))
     return np.array(kept.tolist()) if mixed else kept
+
+
+def source_classes(y: Any, is_source: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The sorted classes of the source rows, and each source row's index among them."""
+    labels = column_or_1d(source_labels(y, is_source), warn=True)
+    if any(label is None or label != label for label in labels.tolist()):
+        raise InputError(
+            "a source row's label is None or NaN; mark target rows with a negative `sample_domain=`"
+        )
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    classes, indices = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError("the source rows hold only one class; a classifier needs two or more")
+    return classes, indices

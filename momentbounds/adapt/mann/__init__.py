@@ -1,0 +1,1 @@
+"""A neural network whose hidden layer is trained to look alike in both domains."""

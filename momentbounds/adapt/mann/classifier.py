@@ -1,0 +1,195 @@
+"""The scikit-learn face of the network."""
+
+import copy
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from momentbounds.adapt.domains import source_classes, source_mask
+from momentbounds.adapt.mann.network import Rows, activations, initial_weights, probabilities
+from momentbounds.adapt.mann.optimisers import OPTIMISERS
+from momentbounds.adapt.mann.penalties import Penalty, coral_with_gradient, mmd_with_gradient
+from momentbounds.adapt.mann.training import Settings, Training
+from momentbounds.core.errors import InputError, NumericalError
+from momentbounds.core.validate import POSITIVE, one_of, real_number, whole_number
+from momentbounds.numeric.cmd.gradient import Batch, cmd_with_gradient
+
+_REQUEST = {"sample_domain": True}
+
+
+class MANNClassifier(
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    ClassifierMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+):
+    """A moment alignment neural network: one sigmoid layer, then a softmax.
+
+    Training minimises the cross-entropy on source rows plus `strength` times a distance between
+    the hidden activations of source and target rows (Algorithm 4.1 of Zellinger, "Moment-Based
+    Domain Adaptation: Learning Bounds and Algorithms"). Target labels are never read.
+
+    Parameters
+    ----------
+    hidden_units : The width of the hidden layer.
+    regulariser : "cmd", "coral" or "mmd", as `momentbounds.distance` defines them, or None.
+    strength : The regulariser's weight, lambda in the thesis.
+    m : The number of moments in the CMD.
+    bandwidth : Of the MMD's Gaussian kernel. By default the median distance in each batch.
+    optimiser : "adagrad", "sgd" or "adadelta".
+    learning_rate : By default 0.01 for Adagrad, 0.1 for SGD and 1 for Adadelta.
+    batch_size : The most rows that one step takes from each domain.
+    epochs : Passes over the source rows in each call of `fit`.
+    warm_start : Whether `fit` goes on from the last fit.
+    random_state : Seeds the first weights and the batches.
+
+    Attributes
+    ----------
+    classes_ : The labels of the source rows, sorted.
+    coefs_, intercepts_ : The weights and biases of both layers, laid out as in `MLPClassifier`.
+    """
+
+    __metadata_request__fit: ClassVar = _REQUEST
+    __metadata_request__predict: ClassVar = _REQUEST
+    __metadata_request__predict_proba: ClassVar = _REQUEST
+    __metadata_request__transform: ClassVar = _REQUEST
+    __metadata_request__score: ClassVar = _REQUEST
+
+    def __init__(
+        self,
+        *,
+        hidden_units: int = 50,
+        regulariser: str | None = "cmd",
+        strength: float = 1.0,
+        m: int = 5,
+        bandwidth: float | None = None,
+        optimiser: str = "adagrad",
+        learning_rate: float | None = None,
+        batch_size: int = 500,
+        epochs: int = 50,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.hidden_units = hidden_units
+        self.regulariser = regulariser
+        self.strength = strength
+        self.m = m
+        self.bandwidth = bandwidth
+        self.optimiser = optimiser
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.epochs = epochs
+        self.warm_start = warm_start
+        self.random_state = random_state
+
+    def fit(self, X: Rows, y: ArrayLike, sample_domain: ArrayLike | None = None) -> Self:
+        """Train on all rows: `sample_domain` is 0 or more for source, negative for target."""
+        settings = self._settings()
+        units = whole_number("hidden_units", self.hidden_units)
+        resume = self.warm_start and self.__sklearn_is_fitted__()
+        rows = validate_data(self, X, accept_sparse="csr", dtype=np.float32, reset=not resume)
+        is_source = source_mask(sample_domain, rows.shape[0], warn=settings.penalty is not None)
+        classes, labels = source_classes(y, is_source)
+        if resume:
+            training = self._resumed(units, classes)
+        else:
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
+            first, *streams = np.random.default_rng(seed).spawn(3)
+            weights = initial_weights(rows.shape[1], units, len(classes), first)
+            training = Training(weights, streams[0], streams[1])
+        training.run(rows, labels, is_source, settings)
+        self._training: Training = training
+        self.classes_: NDArray[Any] = classes
+        self.coefs_ = [training.weights.hidden, training.weights.output]
+        self.intercepts_ = [training.weights.hidden_bias, training.weights.output_bias]
+        self._n_features_out = units
+        return self
+
+    def fit_transform(self, X: Rows, y: ArrayLike, sample_domain: ArrayLike | None = None) -> Batch:
+        """Fit, and give the hidden layer of all rows."""
+        return self.fit(X, y, sample_domain)._hidden(X)
+
+    def transform(self, X: Rows, sample_domain: ArrayLike | None = None) -> Batch:
+        """The hidden layer, in [0, 1]. Rows of every domain go through the same network."""
+        return self._hidden(X)
+
+    def predict_proba(self, X: Rows, sample_domain: ArrayLike | None = None) -> Batch:
+        """One column for each of `classes_`."""
+        hidden = self._hidden(X)
+        return probabilities(self._training.weights, hidden)
+
+    def predict(self, X: Rows, sample_domain: ArrayLike | None = None) -> NDArray[Any]:
+        """The most probable class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def score(
+        self,
+        X: Rows,
+        y: ArrayLike,
+        sample_domain: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        """The accuracy on all the given rows, which need their true labels."""
+        return float(super().score(X, y, sample_weight=sample_weight))
+
+    def _hidden(self, X: Rows) -> Batch:
+        check_is_fitted(self)
+        rows = validate_data(
+            self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=False
+        )
+        with np.errstate(all="ignore"):
+            hidden = activations(self._training.weights, rows)
+        if np.isnan(hidden).any():
+            raise NumericalError("the hidden layer overflowed; scale the features")
+        return hidden
+
+    def _resumed(self, units: int, classes: NDArray[Any]) -> Training:
+        if units != self._n_features_out or not np.array_equal(classes, self.classes_):
+            raise InputError(
+                "`warm_start=` needs the same classes and `hidden_units=` as the last fit"
+            )
+        return copy.deepcopy(self._training)  # a fit that diverges leaves the last one usable
+
+    def _settings(self) -> Settings:
+        m = whole_number("m", self.m)
+        width = self.bandwidth
+        bandwidth = None if width is None else real_number("bandwidth", width, POSITIVE)
+        penalties: dict[str, Penalty] = {
+            "cmd": partial(cmd_with_gradient, m=m),
+            "coral": coral_with_gradient,
+            "mmd": partial(mmd_with_gradient, bandwidth=bandwidth),
+        }
+        name = self.regulariser
+        penalty = None if name is None else penalties[one_of("regulariser", name, penalties)]
+        strength = real_number("strength", self.strength)
+        default_rate = OPTIMISERS[one_of("optimiser", self.optimiser, OPTIMISERS)].default_rate
+        rate = default_rate if self.learning_rate is None else self.learning_rate
+        return Settings(
+            penalty=penalty if strength else None,
+            strength=strength,
+            optimiser=self.optimiser,
+            learning_rate=real_number("learning_rate", rate, POSITIVE),
+            batch_size=whole_number("batch_size", self.batch_size),
+            epochs=whole_number("epochs", self.epochs),
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_training")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

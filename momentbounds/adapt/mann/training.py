@@ -1,0 +1,76 @@
+"""Minibatch descent: Algorithms 2.1, 2.2 and 4.1 of the thesis."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from momentbounds.adapt.mann.network import Rows, Weights, gradient
+from momentbounds.adapt.mann.optimisers import OPTIMISERS
+from momentbounds.adapt.mann.penalties import Penalty
+from momentbounds.core.errors import NumericalError
+from momentbounds.numeric.cmd.gradient import Batch
+
+
+@dataclass(frozen=True)
+class Settings:
+    penalty: Penalty | None
+    strength: float
+    optimiser: str
+    learning_rate: float
+    batch_size: int
+    epochs: int
+
+
+@dataclass
+class Training:
+    """All that a warm start resumes from."""
+
+    weights: Weights
+    # Two streams, so that the source batches are the same with any regulariser or none.
+    source_rng: np.random.Generator
+    target_rng: np.random.Generator
+    optimiser: str | None = None
+    accumulators: list[list[Batch]] = field(default_factory=list)
+
+    def run(
+        self, rows: Rows, labels: NDArray[np.intp], is_source: NDArray[np.bool_], settings: Settings
+    ) -> None:
+        """Train in place. `labels` has a class index for each source row."""
+        if self.optimiser != settings.optimiser:
+            self.optimiser = settings.optimiser
+            count = OPTIMISERS[settings.optimiser].accumulators
+            self.accumulators = [[np.zeros_like(w) for _ in range(count)] for w in self.weights]
+        source, target = np.flatnonzero(is_source), np.flatnonzero(~is_source)
+        penalty = settings.penalty if len(target) else None
+        # Batches of equal size: the moments of a few leftover rows would be noise.
+        batches = math.ceil(len(source) / settings.batch_size)
+        target_size = min(settings.batch_size, len(target))
+        for epoch in range(1, settings.epochs + 1):
+            for batch in np.array_split(self.source_rng.permutation(len(source)), batches):
+                chosen = source[batch]
+                if penalty is not None:
+                    drawn = self.target_rng.choice(target, target_size, replace=False)
+                    chosen = np.concatenate([chosen, drawn])
+                self._step(rows[chosen], labels[batch], penalty, settings)
+            self._require_finite(epoch)
+
+    @np.errstate(all="ignore")  # overflow is reported after the epoch
+    def _step(
+        self, rows: Rows, labels: NDArray[np.intp], penalty: Penalty | None, settings: Settings
+    ) -> None:
+        steps = gradient(self.weights, rows, labels, penalty, settings.strength)
+        for weight, step, accumulators in zip(self.weights, steps, self.accumulators, strict=True):
+            OPTIMISERS[settings.optimiser].rescale(step, *accumulators)
+            step *= settings.learning_rate
+            weight -= step
+
+    def _require_finite(self, epoch: int) -> None:
+        # An infinite accumulator would silently freeze its weight.
+        arrays = [*self.weights, *(array for group in self.accumulators for array in group)]
+        if not all(np.isfinite(array).all() for array in arrays):
+            raise NumericalError(
+                f"training diverged in epoch {epoch}; scale the features, or lower "
+                "`learning_rate=` or `strength=`"
+            )
