@@ -22,7 +22,8 @@ def domain_numbers(sample_domain: ArrayLike, rows: int) -> NDArray[np.int64]:
         raise InputError(
             f"`sample_domain=` needs one number for each of {rows} rows, not shape {domains.shape}"
         )
-    if domains.dtype.kind not in "iuf" or not (np.isfinite(domains) & (domains % 1 == 0)).all():
+    finite = domains.dtype.kind in "iuf" and np.isfinite(domains).all()
+    if not finite or (domains % 1).any():
         raise InputError(
             "`sample_domain=` must hold whole numbers: 0 or more for source rows, negative for "
             "target rows"
@@ -56,6 +57,10 @@ def source_labels(y: Any, is_source: NDArray[np.bool_]) -> NDArray[Any]:
             "put -1 or NaN for target rows"
         )
     kept = labels[is_source]
+    if kept.dtype.kind in "fO" and any(map(_is_missing, kept.ravel().tolist())):
+        raise InputError(
+            "y is None or NaN in a source row; mark target rows with a negative `sample_domain=`"
+        )
     # A placeholder of another type must not decide the type of the labels.
     mixed = kept.dtype == object and (not is_source.all() or isinstance(y, list | tuple))
     return np.array(kept.tolist()) if mixed else kept
@@ -64,13 +69,15 @@ def source_labels(y: Any, is_source: NDArray[np.bool_]) -> NDArray[Any]:
 def source_classes(y: Any, is_source: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted classes of the source rows, and each source row's index among them."""
     labels = column_or_1d(source_labels(y, is_source), warn=True)
-    if any(label is None or label != label for label in labels.tolist()):
-        raise InputError(
-            "a source row's label is None or NaN; mark target rows with a negative `sample_domain=`"
-        )
     assert_all_finite(labels, input_name="y")
     check_classification_targets(labels)
     classes, indices = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
         raise InputError("the source rows hold only one class; a classifier needs two or more")
     return classes, indices
+
+
+def _is_missing(label: Any) -> bool:
+    """None, or not plainly equal to itself, as NaN and pandas' NA are."""
+    equal = label == label
+    return label is None or not (equal is True or equal is np.True_)
