@@ -6,8 +6,12 @@ negative number a target row.
 
 from momentbounds.adapt.domains import NoTargetWarning
 from momentbounds.adapt.mann.classifier import MANNClassifier
+from momentbounds.adapt.mixing import AlphaMix
+from momentbounds.adapt.reverse_validation import ReverseValidation
 
 __all__ = [
+    "AlphaMix",
     "MANNClassifier",
     "NoTargetWarning",
+    "ReverseValidation",
 ]
