@@ -16,7 +16,7 @@ from scipy import sparse
 
 from momentbounds.adapt import MANNClassifier
 from momentbounds.adapt.mann.network import activations, initial_weights
-from momentbounds.adapt.mann.penalties import coral_with_gradient, mmd_with_gradient
+from momentbounds.adapt.mann.penalties import Penalty, coral_with_gradient, mmd_with_gradient
 from momentbounds.numeric.cmd.gradient import cmd_with_gradient
 
 CATEGORIES = ("books", "dvd", "electronics", "kitchen")
@@ -73,7 +73,7 @@ def load_tasks(data: Path, *, log: bool) -> list[Task]:
 
 def matched_strengths(tasks: list[Task]) -> dict[str, float]:
     """The size of the CMD's gradient over each penalty's, on a new network: medians over tasks."""
-    penalties = {
+    penalties: dict[str, Penalty] = {
         "CORAL": coral_with_gradient,
         "MMD": partial(mmd_with_gradient, bandwidth=None),
         "CMD": partial(cmd_with_gradient, m=DEFAULT.m),
