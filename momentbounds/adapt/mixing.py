@@ -163,12 +163,14 @@ class AlphaMix(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
                 name: getattr(estimates, name)() for name in LOSS_INPUTS if name not in given
             }
             alpha = best_alpha(inputs)
-        bound = None
+        model, bound = rows.fit(estimator, alpha), None
         complete = given >= {*LOSS_INPUTS, "n", "loss_range"} and inputs["m_target"] > 0
         # The theorem does not cover a weight that was chosen by looking at the labels.
         if complete and inputs["loss_range"] <= 1 and self.alpha != "cv":
-            bound = theorem_3(inputs, alpha, classifier=is_classifier(estimator))
-        self.estimator_ = rows.fit(estimator, alpha)
+            measured = Estimates(estimator, rows, X, is_source, inputs["loss_range"], seed)
+            loss = measured.training_loss(model, alpha)
+            bound = theorem_3(inputs, alpha, loss, classifier=is_classifier(estimator))
+        self.estimator_ = model
         self.alpha_, self.inputs_, self.bound_, self._marker = alpha, inputs, bound, marker
         self.estimated_ = tuple(name for name in inputs if name not in given)
         return self

@@ -4,15 +4,16 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from momentbounds.core.bound import Bound
+from momentbounds.core.bound import Bound, Term
 from momentbounds.core.errors import NumericalError
 
 #: The inputs that are measured in the loss's unit.
 LOSS_INPUTS = ("d_hat", "lambda_star", "rad_source", "rad_target")
 
-_EXACT_MINIMISER = (
-    "The fitted model minimises the weighted {loss} over the class exactly. One that minimises "
-    "another loss, or adds a penalty, need not."
+_ROUNDING = 1e-12  # covers the float error in a mean of losses up to 1
+_ANY_MEMBER = (
+    "The loss is the {loss}. The fitted model lies in the class that the inputs describe. It need "
+    "not be a minimiser: its own training loss has been allowed for."
 )
 
 
@@ -37,10 +38,29 @@ def best_alpha(inputs: Mapping[str, float]) -> float:
     return float(weight.value)
 
 
-def theorem_3(inputs: Mapping[str, float], alpha: float, *, classifier: bool) -> Bound:
-    """The repaired theorem, with the loss that it is about named among its assumptions."""
+def theorem_3(
+    inputs: Mapping[str, float], alpha: float, training_loss: float, *, classifier: bool
+) -> Bound:
+    """The repaired theorem, raised where needed to cover a model that is no exact minimiser."""
     from momentbounds.symbolic.catalogue import statement
 
-    bound = statement("report-theorem-3").evaluate(alpha=alpha, **inputs)
-    loss = "error rate" if classifier else "loss min(|error|, R)"
-    return replace(bound, assumptions=(*bound.assumptions, _EXACT_MINIMISER.format(loss=loss)))
+    theorem = statement("report-theorem-3")
+    bound = theorem.evaluate(alpha=alpha, **inputs)
+    loss = "error rate" if classifier else "capped error min(|error|, R)"
+    bound = replace(bound, assumptions=(*bound.assumptions, _ANY_MEMBER.format(loss=loss)))
+    margin = theorem.evaluate(alpha=alpha, **{**inputs, "best_risk": 0}).total
+    if margin is None:
+        raise NumericalError("the bound cannot be evaluated at these inputs")
+    # The proof's first half gives every hypothesis risk_T <= training loss + margin / 2.
+    excess = training_loss + _ROUNDING - margin / 2 - inputs.get("best_risk", 0)
+    if excess <= 0:
+        return bound
+    total = None if bound.total is None else math.nextafter(bound.total + excess, math.inf)
+    return replace(
+        bound,
+        terms=(*bound.terms, Term("excess training loss", excess)),
+        total=total,
+        value=None if total is None else min(total, 1.0),
+        vacuous=bound.vacuous or training_loss + margin / 2 >= 1,
+        latex=bound.latex + r" + \text{excess training loss}",
+    )

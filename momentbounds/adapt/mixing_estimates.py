@@ -1,6 +1,6 @@
 """Estimates of the inputs of the report's Theorem 3, from refits of the wrapped estimator.
 
-They steer alpha and never enter a bound: a few refits only probe a supremum or an infimum.
+Estimates steer alpha and never enter a bound: a few refits only probe a supremum or an infimum.
 """
 
 from dataclasses import dataclass, replace
@@ -93,6 +93,14 @@ class Estimates:
             for fold in range(_FOLDS)
         ]
         return np.asarray(np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))])
+
+    def training_loss(self, model: Any, alpha: float) -> float:
+        """The weighted mean loss of a fitted model on the labelled rows. It is no estimate."""
+        rows = self.labelled
+        losses = self._loss(model.predict(rows.X), rows.y)
+        losses = np.nan_to_num(losses, nan=self.loss_range)
+        source, target = losses[rows.is_source].mean(), losses[~rows.is_source].mean()
+        return float(alpha * target + (1 - alpha) * source)
 
     def lambda_star(self) -> float:
         """Cross-validated source risk plus target risk, with equal weight on the two domains."""

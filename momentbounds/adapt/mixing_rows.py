@@ -45,7 +45,9 @@ def class_marker(labels: NDArray[Any], is_source: Mask) -> int | None:
 
 def labelled_mask(labels: NDArray[Any], is_source: Mask, marker: Any) -> Mask:
     """False for the target rows that hold NaN, None or the marker."""
-    blank = _missing(labels) & ~is_source
+    blank = _missing(labels)
+    if blank[is_source].any():
+        raise InputError("y is None or NaN in a source row; only target rows may be unlabelled")
     if marker is not None:
         marked = _equals(labels, marker)
         if marked[is_source].any():

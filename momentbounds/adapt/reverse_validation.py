@@ -137,6 +137,10 @@ class ReverseValidation(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
     def n_features_in_(self) -> int:
         return int(self._best().n_features_in_)
 
+    @property
+    def feature_names_in_(self) -> Any:
+        return self._best().feature_names_in_
+
     def _best(self) -> Any:
         check_is_fitted(self)
         return self.best_estimator_

@@ -204,3 +204,20 @@ def test_a_search_over_a_pipeline_scores_on_the_target():
 def test_scikit_learns_checks(model):
     results = check_estimator(AlphaMix(model), on_fail=None)
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+
+
+def test_the_bound_covers_a_model_that_is_no_minimiser():
+    # The labels are a threshold on one column, yet this tree may not split and errs on half.
+    labels = (X[:, 0] > 0).astype(int)
+    stump = DecisionTreeClassifier(max_depth=1, min_impurity_decrease=1)
+    bound = fit(stump, labels, alpha=0.2, best_risk=0, **GIVEN).bound_
+    assert bound.term("excess training loss").value > 0
+    margin = sum(term.value for term in bound.terms[:-1])
+    assert bound.value == pytest.approx(np.bincount(labels).min() / 300 + margin / 2, rel=1e-4)
+
+
+def test_a_missing_source_label_does_not_become_a_class():
+    labels = np.array(["no", "yes"], dtype=object)[CLASSES]
+    labels[0] = np.nan
+    with pytest.raises(InputError, match="NaN in a source row"):
+        fit(LogisticRegression(), labels, alpha=0.5)
