@@ -11,6 +11,7 @@ from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
 
 from momentbounds.adapt import MANNClassifier, ReverseValidation
 from momentbounds.core.errors import InputError, NumericalError
@@ -125,3 +126,26 @@ def test_refusals(model, domains, message):
         model.fit(X, Y, domains)
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+# The other checks call fit without target rows, which a search refuses.
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_estimator_cloneable,
+        estimator_checks.check_estimator_repr,
+        estimator_checks.check_estimators_unfitted,
+        estimator_checks.check_no_attributes_set_in_init,
+        estimator_checks.check_get_params_invariance,
+        estimator_checks.check_set_params,
+        estimator_checks.check_mixin_order,
+        estimator_checks.check_valid_tag_types,
+    ],
+)
+def test_scikit_learn_checks(check):
+    check("ReverseValidation", search())
+
+
+def test_column_names_are_kept():
+    fitted = search().fit(pd.DataFrame(X, columns=["a", "b"]), Y, sample_domain=DOMAIN)
+    assert list(fitted.feature_names_in_) == ["a", "b"]
