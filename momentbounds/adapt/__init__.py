@@ -8,10 +8,12 @@ from momentbounds.adapt.domains import NoTargetWarning
 from momentbounds.adapt.mann.classifier import MANNClassifier
 from momentbounds.adapt.mixing import AlphaMix
 from momentbounds.adapt.reverse_validation import ReverseValidation
+from momentbounds.adapt.scitsm.transformer import ScITSM
 
 __all__ = [
     "AlphaMix",
     "MANNClassifier",
     "NoTargetWarning",
     "ReverseValidation",
+    "ScITSM",
 ]

@@ -1,0 +1,1 @@
+"""Scenario-invariant time series mapping, Algorithm 5.1 of the thesis."""

@@ -1,0 +1,72 @@
+"""Checks on ScITSM's series and on the parameters of their settings."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_array
+
+from momentbounds.core.errors import InputError
+
+Floats = NDArray[np.float64]
+
+
+def finite_array(name: str, values: ArrayLike) -> Floats:
+    """`values` as floats, or an error that names them."""
+    try:
+        array: Floats = check_array(
+            values, dtype=np.float64, ensure_2d=False, allow_nd=True, ensure_all_finite=False
+        )
+    except (TypeError, ValueError) as error:
+        reason = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(f"{name} must be a full array of real numbers ({reason})") from error
+    bad = np.argwhere(~np.isfinite(array) | np.ma.getmask(values))
+    if len(bad):
+        raise InputError(f"row {bad[0, 0]} of {name} holds NaN, infinity or a masked value")
+    return array
+
+
+def read_series(X: ArrayLike) -> Floats:
+    """An array of (samples, features, time)."""
+    series = finite_array("X", X)
+    if series.ndim != 3 or not series.shape[1]:
+        raise InputError(
+            f"X needs the shape (samples, features, time), not {series.shape}; "
+            "for one feature, pass X[:, None, :]"
+        )
+    if series.shape[2] < 4:
+        raise InputError(
+            f"a cubic spline needs 4 or more time steps, and X has {series.shape[2]}; "
+            "time is its last axis"
+        )
+    return series
+
+
+def read_parameters(parameters: ArrayLike | None, rows: int) -> Floats:
+    """An array of (samples, parameters). A flat list is one parameter."""
+    if parameters is None:
+        raise InputError(
+            "`parameters=` must give the setting of each series; a Pipeline passes it on from "
+            "predict only after sklearn.set_config(enable_metadata_routing=True)"
+        )
+    values = finite_array("`parameters=`", parameters)
+    if values.ndim > 2 or len(values) != rows:
+        raise InputError(
+            f"`parameters=` needs one row for each of {rows} series, not shape {values.shape}; "
+            "repeat a setting's row with np.tile"
+        )
+    return values.reshape(rows, -1)
+
+
+def domain_settings(parameters: Floats, domains: NDArray[np.int64]) -> Floats:
+    """The one parameter vector of each domain, in the order of their numbers."""
+    _, first, index = np.unique(domains, return_index=True, return_inverse=True)
+    settings = parameters[first]
+    differing = np.flatnonzero((parameters != settings[index]).any(axis=1))
+    if len(differing):
+        row = differing[0]
+        raise InputError(
+            f"`parameters=` differ within domain {domains[row]}: {settings[index[row]].tolist()} "
+            f"and {parameters[row].tolist()}; give each setting its own `sample_domain=`"
+        )
+    if (settings == settings[0]).all():
+        raise InputError("ScITSM needs two or more source settings with different `parameters=`")
+    return settings
