@@ -4,6 +4,7 @@
 negative number a target row.
 """
 
+from momentbounds.adapt.dipals.regressor import DIPALS
 from momentbounds.adapt.domains import NoTargetWarning
 from momentbounds.adapt.mann.classifier import MANNClassifier
 from momentbounds.adapt.mixing import AlphaMix
@@ -11,6 +12,7 @@ from momentbounds.adapt.reverse_validation import ReverseValidation
 from momentbounds.adapt.scitsm.transformer import ScITSM
 
 __all__ = [
+    "DIPALS",
     "AlphaMix",
     "MANNClassifier",
     "NoTargetWarning",

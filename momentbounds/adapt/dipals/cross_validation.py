@@ -1,0 +1,55 @@
+"""Choosing each component's gamma by cross-validation on the source."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from momentbounds.adapt.dipals.deflation import Deflation, Floats
+from momentbounds.core.errors import InputError
+
+Splits = Iterable[tuple[NDArray[np.intp], NDArray[np.intp]]]
+
+#: The grid of Section 5.2.7.
+GAMMAS = 10.0 ** np.arange(-1, 11)
+
+
+class _Fold:
+    """A fit to some source rows, and what it leaves unexplained in the others."""
+
+    def __init__(self, whole: Deflation, train: NDArray[np.intp], test: NDArray[np.intp]) -> None:
+        if len(train) < 2:
+            raise InputError("every fold of `cv=` must leave at least 2 source rows to fit on")
+        rows = whole.source - whole.source[train].mean(axis=0)
+        y = whole.y - whole.y[train].mean()
+        self.fit = Deflation(
+            rows[train], whole.target, y[train], whole.row_noise, whole.label_noise
+        )
+        self.rows, self.y = rows[test], y[test]
+
+    def residuals(self, gamma: float) -> Floats:
+        direction = self.fit.direction(gamma)
+        return self.y - self.fit.slope(direction) * (self.rows @ direction)
+
+    def advance(self, gamma: float) -> None:
+        direction = self.fit.direction(gamma)
+        self.y = self.residuals(gamma)
+        self.rows = self.rows - np.outer(self.rows @ direction, self.fit.loadings(direction))
+        self.fit = self.fit.without(direction)
+
+
+class GammaSearch:
+    """One component at a time, so a fold's eigendecomposition serves the whole grid."""
+
+    def __init__(self, whole: Deflation, splits: Splits, grid: Floats) -> None:
+        self._folds = [_Fold(whole, train, test) for train, test in splits]
+        self._grid = grid
+
+    def next_gamma(self) -> float:
+        """The gamma with the least held-out squared error, given the earlier choices."""
+        live = [fold for fold in self._folds if not fold.fit.exhausted]
+        errors = [sum(np.sum(fold.residuals(gamma) ** 2) for fold in live) for gamma in self._grid]
+        best = float(self._grid[np.argmin(errors)])
+        for fold in live:
+            fold.advance(best)
+        return best

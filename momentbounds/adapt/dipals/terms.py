@@ -1,0 +1,80 @@
+"""The terms of Theorem 5.2 that the rows of a fit can estimate."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from momentbounds.adapt.bound_terms import BoundTerms
+from momentbounds.adapt.dipals.deflation import Floats
+from momentbounds.core.errors import InputError
+from momentbounds.core.report import Formula
+from momentbounds.core.validate import Domain, real_number
+from momentbounds.numeric.gaussian import fitted_normals, normal_kl
+
+
+class FittedRows(NamedTuple):
+    """The training rows as the model sees them. Scores are centred within their domain."""
+
+    labels: Floats
+    predictions: Floats
+    source_scores: Floats
+    target_scores: Floats
+    #: The target's mean score, were it centred on the source's mean.
+    score_shift: Floats
+
+
+def theorem_terms(rows: FittedRows, label_range: tuple[float, float] | None) -> BoundTerms:
+    from momentbounds.symbolic.statements.regression import THEOREM_5_2  # SymPy is slow to load
+
+    if not len(rows.target_scores):
+        raise InputError("the terms of Theorem 5.2 need a fit with target rows")
+    low, high = _limits(rows.labels, label_range)
+    errors = np.abs(np.clip(rows.predictions, low, high) - rows.labels)
+    kl = _kl(rows.source_scores, rows.target_scores)
+    formula = next(block.text for block in THEOREM_5_2.report() if isinstance(block, Formula))
+    origin = ", the range of the source labels," if label_range is None else ""
+    return BoundTerms(
+        statement=THEOREM_5_2.name,
+        estimates={
+            "source_risk": float(errors.mean() / (high - low)),
+            "kl": kl,
+            "divergence": math.sqrt(2 * kl),
+            "kl_without_centring": _kl(rows.source_scores, rows.target_scores + rows.score_shift),
+        },
+        not_estimated=("lambda_star", "epsilon"),
+        notes=(
+            f"The theorem: {formula}. Its second term is the divergence; it says nothing once "
+            "the sum reaches 1.",
+            "The estimates come from the rows of the fit. The source risk is optimistic, and the "
+            "KL has sampling error that is not counted.",
+            f"The theorem needs labels and predictions in [0, 1]. Here [{low:.6g}, {high:.6g}]"
+            f"{origin} is mapped to it, predictions are clipped, and the loss is absolute. The "
+            "target's labels must lie in that range too, which is not checked.",
+            "kl compares the scores after each domain is centred on its own mean, as in predict. "
+            "So the theorem applies to the shifted target, and a real change in the mean label "
+            "hides in lambda*. kl_without_centring keeps the shift.",
+        ),
+    )
+
+
+def _limits(labels: Floats, label_range: tuple[float, float] | None) -> tuple[float, float]:
+    least, most = float(labels.min()), float(labels.max())
+    if label_range is None:
+        if least == most:
+            raise InputError("the source labels are all equal; give `label_range=`")
+        return least, most
+    if np.shape(label_range) != (2,):
+        raise InputError(f"`label_range=` must be a pair (low, high), not {label_range!r}")
+    low, high = (real_number("label_range", end, Domain()) for end in label_range)
+    if low > least or high < most or low == high:
+        raise InputError(
+            f"`label_range=` must be an interval that holds the source labels, {least} to {most}"
+        )
+    return low, high
+
+
+def _kl(source: Floats, target: Floats) -> float:
+    if not source.shape[1]:
+        return 0.0
+    return normal_kl(*fitted_normals(source, target), common_subspace=True)
