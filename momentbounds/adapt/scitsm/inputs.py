@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_array
 
+from momentbounds.adapt.domains import domain_numbers
 from momentbounds.core.errors import InputError
 
 Floats = NDArray[np.float64]
@@ -54,6 +55,13 @@ def read_parameters(parameters: ArrayLike | None, rows: int) -> Floats:
             "repeat a setting's row with np.tile"
         )
     return values.reshape(rows, -1)
+
+
+def read_domains(sample_domain: ArrayLike | None, parameters: Floats) -> NDArray[np.int64]:
+    """Each row's domain. By default, each distinct setting is a source domain."""
+    if sample_domain is None:
+        sample_domain = np.unique(parameters, axis=0, return_inverse=True)[1].ravel()
+    return domain_numbers(sample_domain, len(parameters))
 
 
 def domain_settings(parameters: Floats, domains: NDArray[np.int64]) -> Floats:

@@ -7,10 +7,17 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from momentbounds.adapt.domains import domain_numbers, source_mask
+from momentbounds.adapt.bound_terms import BoundTerms
+from momentbounds.adapt.domains import source_mask
 from momentbounds.adapt.scitsm.corrections import coupling, sparse_slopes
 from momentbounds.adapt.scitsm.curves import connection, mean_curves
-from momentbounds.adapt.scitsm.inputs import domain_settings, read_parameters, read_series
+from momentbounds.adapt.scitsm.inputs import (
+    domain_settings,
+    read_domains,
+    read_parameters,
+    read_series,
+)
+from momentbounds.adapt.scitsm.terms import estimate_terms
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import Domain, real_number, whole_number
 
@@ -73,9 +80,7 @@ class ScITSM(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # ty
         series = read_series(X)
         rows, features, steps = series.shape
         values = read_parameters(parameters, rows)
-        if sample_domain is None:
-            sample_domain = np.unique(values, axis=0, return_inverse=True)[1].ravel()
-        domains = domain_numbers(sample_domain, rows)
+        domains = read_domains(sample_domain, values)
         is_source = source_mask(domains, rows, warn=False)
         settings = domain_settings(values[is_source], domains[is_source])
 
@@ -133,6 +138,26 @@ class ScITSM(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # ty
         """Fit on the source rows, and correct all rows."""
         self.fit(X, y, sample_domain, parameters=parameters)
         return self.transform(X, parameters=parameters)
+
+    def bound_terms(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        sample_domain: ArrayLike | None = None,
+        *,
+        parameters: ArrayLike | None = None,
+        predictions: ArrayLike | None = None,
+        classifier: Any = None,
+    ) -> BoundTerms:
+        """Estimates of Theorem 5.1's terms for the corrected series, best from fresh rows.
+
+        The source error needs `y` and a regressor's `predictions`, both in [0, 1]. The total
+        variation needs target rows, and `classifier` (linear by default) gives a lower estimate.
+        """
+        series = read_series(X)
+        corrected = self.transform(series, parameters=parameters)
+        domains = read_domains(sample_domain, read_parameters(parameters, len(series)))
+        return estimate_terms(series, corrected, domains, y, predictions, classifier)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
