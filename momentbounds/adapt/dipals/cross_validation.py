@@ -29,7 +29,7 @@ class _Fold:
 
     def residuals(self, gamma: float) -> Floats:
         direction = self.fit.direction(gamma)
-        return self.y - self.fit.slope(direction) * (self.rows @ direction)
+        return np.asarray(self.y - self.fit.slope(direction) * (self.rows @ direction))
 
     def advance(self, gamma: float) -> None:
         direction = self.fit.direction(gamma)

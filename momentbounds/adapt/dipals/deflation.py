@@ -22,12 +22,12 @@ class Deflation:
         self._covariance = source.T @ y
         self._size = float(np.linalg.norm(source))
         self._label_size = float(np.linalg.norm(y))
+        self._covariance_noise = row_noise * self._label_size + label_noise * self._size
 
     @property
     def exhausted(self) -> bool:
         """Whether no direction is left that covaries with the labels."""
-        noise = self.row_noise * self._label_size + self.label_noise * self._size
-        return bool(np.linalg.norm(self._covariance) <= noise)
+        return bool(np.linalg.norm(self._covariance) <= self._covariance_noise)
 
     @cached_property
     def _penalty(self) -> tuple[Floats, Floats]:
@@ -57,7 +57,10 @@ class Deflation:
         weights = self._covariance
         if gamma:
             values, vectors = self._penalty
-            weights = vectors @ (vectors.T @ weights / (1 + gamma / self._label_size**2 * values))
+            along, free = vectors.T @ weights, values == 0
+            if np.linalg.norm(along[free]) <= self._covariance_noise:
+                along[free] = 0  # a large gamma would shrink all but this rounding error
+            weights = vectors @ (along / (1 + gamma / self._label_size**2 * values))
         return np.asarray(weights / np.linalg.norm(weights))
 
     def slope(self, direction: Floats) -> float:
