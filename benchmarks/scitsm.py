@@ -48,7 +48,7 @@ def tuned_mapping(source: Rows) -> ScITSM:
     means = np.array([source.series[source.domains == label].mean(axis=0) for label in labels])
     settings = np.array([source.parameters[source.domains == label][0] for label in labels])
 
-    def miss(options: dict[str, float]) -> float:
+    def miss(options: dict[str, Any]) -> float:
         total = 0.0
         for kept in ~np.eye(len(labels), dtype=bool):
             mapping = ScITSM(**options).fit(means[kept], parameters=settings[kept])

@@ -31,7 +31,8 @@ def sparse_slopes(
     pull = np.einsum("sfk,sp->fkp", curves, settings)
 
     def half_gradient(slopes: Floats) -> Floats:
-        return slopes @ gram + penalty @ slopes - pull
+        gradient: Floats = slopes @ gram + penalty @ slopes - pull
+        return gradient
 
     slopes, curvature = _without_sparsity(pull, gram, penalty)
     ahead, age = slopes, 0
