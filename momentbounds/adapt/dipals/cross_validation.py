@@ -18,9 +18,16 @@ class _Fold:
     """A fit to some source rows, and what it leaves unexplained in the others."""
 
     def __init__(self, whole: Deflation, train: NDArray[np.intp], test: NDArray[np.intp]) -> None:
-        if len(train) < 2:
-            raise InputError("every fold of `cv=` must leave at least 2 source rows to fit on")
-        rows = whole.source - whole.source[train].mean(axis=0)
+        try:
+            fitted, held_out = whole.source[train], whole.source[test]
+        except IndexError as error:
+            message = f"the splits of `cv=` must index the {len(whole.y)} source rows, not all of X"
+            raise InputError(message) from error
+        if len(fitted) < 2 or not len(held_out):
+            raise InputError(
+                "every fold of `cv=` must leave at least 2 source rows to fit on and 1 to test on"
+            )
+        rows = whole.source - fitted.mean(axis=0)
         y = whole.y - whole.y[train].mean()
         self.fit = Deflation(
             rows[train], whole.target, y[train], whole.row_noise, whole.label_noise
@@ -43,6 +50,8 @@ class GammaSearch:
 
     def __init__(self, whole: Deflation, splits: Splits, grid: Floats) -> None:
         self._folds = [_Fold(whole, train, test) for train, test in splits]
+        if not self._folds:
+            raise InputError("`cv=` gave no folds; a generator of splits serves only one fit")
         self._grid = grid
 
     def next_gamma(self) -> float:

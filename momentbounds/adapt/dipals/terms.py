@@ -44,8 +44,9 @@ def theorem_terms(rows: FittedRows, label_range: tuple[float, float] | None) -> 
         },
         not_estimated=("lambda_star", "epsilon"),
         notes=(
-            f"The theorem: {formula}. Its second term is the divergence; it says nothing once "
-            "the sum reaches 1.",
+            f"The theorem: {formula}. source_risk estimates its first term and divergence its "
+            "second. Their sum is no bound: lambda* needs target labels, eps needs the true "
+            "densities, and either can be large. A right side of 1 or more says nothing.",
             "The estimates come from the rows of the fit. The source risk is optimistic, and the "
             "KL has sampling error that is not counted.",
             f"The theorem needs labels and predictions in [0, 1]. Here [{low:.6g}, {high:.6g}]"

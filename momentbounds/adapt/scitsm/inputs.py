@@ -45,8 +45,9 @@ def read_parameters(parameters: ArrayLike | None, rows: int) -> Floats:
     """An array of (samples, parameters). A flat list is one parameter."""
     if parameters is None:
         raise InputError(
-            "`parameters=` must give the setting of each series; a Pipeline passes it on from "
-            "predict only after sklearn.set_config(enable_metadata_routing=True)"
+            "`parameters=` must give the setting of each series, by keyword; a Pipeline passes it "
+            "on from predict only after sklearn.set_config(enable_metadata_routing=True), and a "
+            "search only with its default scoring"
         )
     values = finite_array("`parameters=`", parameters)
     if values.ndim > 2 or len(values) != rows:
@@ -55,6 +56,11 @@ def read_parameters(parameters: ArrayLike | None, rows: int) -> Floats:
             "repeat a setting's row with np.tile"
         )
     return values.reshape(rows, -1)
+
+
+def column_names(parameters: object) -> list[str]:
+    """The names of a data frame's columns; none for an array."""
+    return [name for name in getattr(parameters, "columns", ()) if isinstance(name, str)]
 
 
 def read_domains(sample_domain: ArrayLike | None, parameters: Floats) -> NDArray[np.int64]:

@@ -29,7 +29,10 @@ def estimate_terms(
     is_source = source_mask(domains, len(domains), warn=False)
     sources = [domains == domain for domain in np.unique(domains[is_source])]
     estimates: dict[str, float] = {}
-    notes = []
+    notes = [
+        "The theorem bounds the target error by source_error + 2 sqrt(t) tv, at their true "
+        "values. With estimates in their place that sum is no bound, even where tv shows 0."
+    ]
     if (y is None) != (predictions is None):
         raise InputError("the source error needs both `y=` and `predictions=`")
     if y is None:
@@ -58,7 +61,10 @@ def estimate_terms(
             "better classifier may find more, so the bound may be larger than these terms suggest. "
             f"Before the correction it is {figure(before, digits=4)}."
         )
-    notes.append("The theorem assumes one labelling function for all domains after correction.")
+    notes.append(
+        "The theorem assumes one labelling function for all domains after correction. That is not "
+        "checked, and the correction can break it if the mean label depends on the setting."
+    )
     missing = tuple(name for name in ("source_error", "t", "tv") if name not in estimates)
     return BoundTerms("theorem-5.1", estimates, missing, tuple(notes))
 

@@ -12,6 +12,7 @@ from momentbounds.adapt.domains import source_mask
 from momentbounds.adapt.scitsm.corrections import coupling, sparse_slopes
 from momentbounds.adapt.scitsm.curves import connection, mean_curves
 from momentbounds.adapt.scitsm.inputs import (
+    column_names,
     domain_settings,
     read_domains,
     read_parameters,
@@ -103,6 +104,7 @@ class ScITSM(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # ty
         self.coef_ = connect.T @ slopes * curve_scale[:, None, None] / setting_scale
         self.intercept_ = curves.mean(axis=0) @ connect - self.coef_ @ settings.mean(axis=0)
         self.n_features_in_ = features
+        self._parameter_names = column_names(parameters)
         return self
 
     def transform(
@@ -123,6 +125,11 @@ class ScITSM(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # ty
         if values.shape[1] != self.coef_.shape[2]:
             raise InputError(
                 f"`parameters=` has {values.shape[1]} per series, but fit saw {self.coef_.shape[2]}"
+            )
+        names = column_names(parameters)
+        if names and self._parameter_names and names != self._parameter_names:
+            raise InputError(
+                f"`parameters=` has the columns {names}, but fit saw {self._parameter_names}"
             )
         corrected: Floats = series - self.intercept_ - np.tensordot(values, self.coef_, (1, 2))
         return corrected.reshape(len(series), -1) if self.flatten else corrected

@@ -208,3 +208,20 @@ def test_table_protocol_on_spectra_with_an_interfering_peak(seed):
     scenario = Scenario(*spectra(rng, 60, 40), *spectra(rng, 100, 40, interference=1))
     pls, heuristic, _, recentred, source_mean = target_errors(scenario, seed)
     assert heuristic < recentred < min(pls, source_mean)
+
+
+@pytest.mark.parametrize(
+    ("cv", "message"),
+    [
+        ([], "no folds"),
+        ([(np.arange(20), np.arange(0))], "1 to test on"),
+        ([(np.arange(20), np.arange(20, 50))], "index the 30 source rows"),
+    ],
+)
+def test_refuses_splits_that_cannot_choose_gamma(cv, message):
+    with pytest.raises(InputError, match=message):
+        fit(*samples(), gamma="cv", cv=cv)
+
+
+def test_report_warns_against_adding_the_terms():
+    assert "sum is no bound" in " ".join(str(fit(*samples()).bound_terms()).split())

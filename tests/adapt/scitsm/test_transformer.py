@@ -187,3 +187,18 @@ def test_terms_without_labels_or_target_are_not_estimated():
         fitted.bound_terms(X, Y, parameters=P)
     with pytest.raises(InputError, match="4 or more rows"):
         fitted.bound_terms(X, sample_domain=changed(DOMAINS, 0, -1), parameters=P)
+
+
+def test_refuses_parameter_columns_in_another_order():
+    frame = pd.DataFrame(P).add_prefix("p")
+    model = ScITSM().fit(X, parameters=frame)
+    np.testing.assert_allclose(
+        model.transform(X, parameters=P), model.transform(X, parameters=frame), atol=1e-12
+    )
+    with pytest.raises(InputError, match=r"but fit saw \['p0', 'p1'"):
+        model.transform(X, parameters=frame.iloc[:, ::-1])
+
+
+def test_report_warns_against_adding_the_terms():
+    terms = ScITSM().fit(X, parameters=P).bound_terms(ALL_X, None, ALL_DOMAINS, parameters=ALL_P)
+    assert "sum is no bound" in " ".join(str(terms).split())
