@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 from reproduction import print_table
+from threadpoolctl import threadpool_limits
 
 from momentbounds.adapt import DIPALS
 
@@ -46,26 +47,22 @@ def main():
         lambda: direct_coefficients(source, y, target, 10, "heuristic"),
         lambda: DIPALS(n_components=10).fit(*stacked).coef_,
     )
-    seconds = np.zeros((7, 2))
-    for run, route in np.ndindex(seconds.shape):
-        start = time.perf_counter()
-        routes[route]()
-        seconds[run, route] = time.perf_counter() - start
-    direct, ours = np.median(seconds, axis=0)
     expected, found = (route() for route in routes)
     gap = np.abs(found - expected).max() / np.abs(expected).max()
+    rows = []
+    for threads in 1, 2:
+        seconds = np.zeros((15, 2))
+        with threadpool_limits(threads):
+            for run, route in np.ndindex(seconds.shape):
+                start = time.perf_counter()
+                routes[route]()
+                seconds[run, route] = time.perf_counter() - start
+        direct, ours = np.median(seconds, axis=0) * 1e3
+        rows.append([threads, f"{direct:.0f} ms", f"{ours:.0f} ms", f"{direct / ours:.1f}", 4])
     print_table(
-        "155 + 155 rows, 650 columns, 10 components; medians of 7 runs",
-        ["Direct", "Ours", "Times faster", "Target", "Relative gap in coefficients"],
-        [
-            [
-                f"{direct * 1e3:.0f} ms",
-                f"{ours * 1e3:.0f} ms",
-                f"{direct / ours:.1f}",
-                4,
-                f"{gap:.0e}",
-            ]
-        ],
+        f"155 + 155 rows, 650 columns, 10 components; medians of 15 runs; gap {gap:.0e}",
+        ["Threads", "Direct", "Ours", "Times faster", "Target"],
+        rows,
     )
 
 

@@ -57,9 +57,11 @@ def source_labels(y: Any, is_source: NDArray[np.bool_]) -> NDArray[Any]:
             "put -1 or NaN for target rows"
         )
     kept = labels[is_source]
-    if kept.dtype.kind in "fO" and any(map(_is_missing, kept.ravel().tolist())):
+    masked = np.ma.isMaskedArray(y) and y.mask.any() and y[is_source].mask.any()
+    if masked or (kept.dtype.kind in "fO" and any(map(_is_missing, kept.ravel().tolist()))):
         raise InputError(
-            "y is None or NaN in a source row; mark target rows with a negative `sample_domain=`"
+            "y is masked, None or NaN in a source row; mark target rows with a negative "
+            "`sample_domain=`"
         )
     # A placeholder of another type must not decide the type of the labels.
     mixed = kept.dtype == object and (not is_source.all() or isinstance(y, list | tuple))

@@ -64,3 +64,10 @@ def test_classes_come_from_source_rows():
 def test_bad_labels(y, message):
     with pytest.raises(InputError, match=message):
         source_classes(y, MASK)
+
+
+def test_a_mask_may_hide_target_labels_only():
+    y = np.ma.masked_equal([1.5, 2.5, -1], -1)
+    assert source_labels(y, np.array([True, True, False])).tolist() == [1.5, 2.5]
+    with pytest.raises(InputError, match="masked, None or NaN"):
+        source_labels(y, np.array([True, False, True]))

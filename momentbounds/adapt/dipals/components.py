@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import qr, solve_triangular
 
 from momentbounds.adapt.dipals.cross_validation import GAMMAS, GammaSearch, Splits
 from momentbounds.adapt.dipals.deflation import Deflation, Floats
@@ -34,7 +33,8 @@ def fit_components(
     basis = None
     if rows.shape[1] > len(rows):
         # Lambda is 0 outside the span of the rows, and every direction lies inside it.
-        basis, triangle = qr(rows.T, mode="economic", check_finite=False)
+        # NumPy's routines throughout: SciPy's BLAS has its own threads, and the two pools fight.
+        basis, triangle = np.linalg.qr(rows.T)
         rows = triangle.T
     state = Deflation(
         rows[: len(source)],
@@ -63,7 +63,7 @@ def fit_components(
         found = np.transpose(directions)
         weights[varying] = found if basis is None else basis @ found
         # Eq. 5.22. Deflation makes P'W upper triangular.
-        rotations = solve_triangular(np.array(loadings) @ found, weights.T, trans="T").T
+        rotations = weights @ np.linalg.inv(np.triu(np.array(loadings) @ found))
     return Components(
         weights,
         rotations,
