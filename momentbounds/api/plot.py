@@ -6,10 +6,12 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from momentbounds.api.fit import TableFit
+from momentbounds.core.bound import Bound
 from momentbounds.core.errors import InputError
 from momentbounds.guarantees.certify.result import Certificate
 from momentbounds.guarantees.check.result import Check
 from momentbounds.guarantees.check.sweep import Sweep
+from momentbounds.guarantees.evaluation import Evaluation
 from momentbounds.numeric.maxent.density import MaxEntDensity
 from momentbounds.numeric.maxent.product import ProductDensity
 from momentbounds.plots.certificate import plot_certificate
@@ -17,10 +19,13 @@ from momentbounds.plots.check import plot_check, plot_sweep
 from momentbounds.plots.densities import plot_density
 from momentbounds.plots.layout import Panels, figure_of
 from momentbounds.plots.style import figure_path, save, style
+from momentbounds.plots.terms import plot_bound, plot_evaluation
 
 __all__ = ["figure_of", "figure_path", "plot", "save"]
 
 _PLOTS: dict[type, Callable[[Any, Axes | None], Panels]] = {
+    Evaluation: plot_evaluation,
+    Bound: plot_bound,
     Certificate: plot_certificate,
     Check: plot_check,
     Sweep: plot_sweep,

@@ -2,13 +2,18 @@
 
 import io
 import math
-from typing import cast
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
+from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
+
+from momentbounds.plots.style import style
 
 Panels = Axes | NDArray[np.object_]
 
@@ -16,13 +21,39 @@ _PANELS_PER_ROW = 3
 MOST_PANELS = 12
 
 
-class NotebookFigure(Figure):
-    """A figure that Jupyter shows even when pyplot was never imported."""
+class NotebookAxes(Axes):
+    """Axes that Jupyter shows as their figure."""
 
     def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png")
-        return image.getvalue()
+        return _png(figure_of(self))
+
+
+class NotebookPanels(np.ndarray[Any, np.dtype[np.object_]]):
+    """An array of axes that Jupyter shows as their figure."""
+
+    def _repr_png_(self) -> bytes | None:
+        # Slices and comparisons keep the class, but may hold no axes.
+        first = next(self.flat, None)
+        return _png(figure_of(first)) if isinstance(first, Axes) else None
+
+
+class NotebookFigure(Figure):
+    """A figure that Jupyter shows even when pyplot was never imported, as it does its axes."""
+
+    def add_subplot(self, *args: Any, **options: Any) -> Any:
+        if not {"projection", "polar", "axes_class"} & options.keys():
+            options["axes_class"] = NotebookAxes
+        return super().add_subplot(*args, **options)
+
+    def _repr_png_(self) -> bytes:
+        return _png(self)
+
+
+def _png(figure: Figure) -> bytes:
+    image = io.BytesIO()
+    with style():
+        figure.savefig(image, format="png")
+    return image.getvalue()
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -30,7 +61,7 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def one_or_array(axes: list[Axes]) -> Panels:
-    return axes[0] if len(axes) == 1 else np.array(axes, dtype=object)
+    return axes[0] if len(axes) == 1 else np.array(axes, dtype=object).view(NotebookPanels)
 
 
 def figure_of(axes: Panels) -> Figure:
@@ -47,3 +78,16 @@ def panels(figure: Figure, count: int, within: SubplotSpec | None = None) -> lis
     shape = grid_shape(count)
     grid = within.subgridspec(*shape) if within else figure.add_gridspec(*shape)
     return [figure.add_subplot(grid[index]) for index in range(min(count, MOST_PANELS))]
+
+
+def legend_below(ax: Axes, handles: Sequence[Artist] | None = None, columns: int = 2) -> None:
+    """Put the legend under the x label, however tall the axes are."""
+    below = ax.transAxes + ScaledTranslation(0, -0.42, figure_of(ax).dpi_scale_trans)
+    ax.legend(
+        handles=handles,
+        loc="upper left",
+        bbox_to_anchor=(0, 0),
+        bbox_transform=below,
+        ncols=columns,
+        borderaxespad=0,
+    )

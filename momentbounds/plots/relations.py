@@ -12,7 +12,7 @@ from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
-from momentbounds.plots.layout import NotebookFigure
+from momentbounds.plots.layout import NotebookAxes, NotebookFigure
 from momentbounds.plots.relations_layout import NODE_RADIUS, NODES, ROUTES, arrow_path
 from momentbounds.plots.style import BLUE, GREY, RED
 from momentbounds.symbolic.relation import METRICS, NEEDS, Relation
@@ -50,7 +50,8 @@ def plot_relations(relations: Sequence[Relation], ax: Axes | None = None) -> Axe
     bottom = _LEGEND_TOP - (_LEGEND_ROWS + 2) * _ROW
     frame = Bbox.from_extents(graph.x0, bottom, graph.x1, graph.y1 + _MARGIN).padded(_MARGIN)
     if ax is None:
-        ax = NotebookFigure(figsize=(frame.width, frame.height)).add_axes((0, 0, 1, 1))
+        figure = NotebookFigure(figsize=(frame.width, frame.height))
+        ax = figure.add_axes((0, 0, 1, 1), axes_class=NotebookAxes)
     ax.set(xlim=frame.intervalx, ylim=frame.intervaly, aspect="equal")
     ax.set_axis_off()
     for group, box in groups.items():

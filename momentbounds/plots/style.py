@@ -1,6 +1,6 @@
 """The one look of every figure, and saving that gives the same bytes each time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.rounding import figure as figure_text
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, SKY, PINK = PALETTE = (
@@ -22,6 +23,9 @@ BLUE, ORANGE, GREEN, RED, SKY, PINK = PALETTE = (
     "#CC79A7",
 )
 GREY = "#666666"
+# Series differ in these too, so that they stay distinct in black and white.
+MARKERS = "osD^vP"
+DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 3)))
 
 _TIMELESS: dict[str, dict[str, None]] = {
     ".png": {},
@@ -51,9 +55,11 @@ def style() -> Iterator[None]:
 
 
 def figure_path(path: str | PathLike[str]) -> Path:
-    """The path, once it is known to name a figure format."""
+    """The path, once it is known to name a figure format in a folder that exists."""
     if Path(path).suffix.lower() not in _TIMELESS:
         raise InputError(f"cannot draw to {str(path)!r}; end the name in .png, .svg or .pdf")
+    if not (folder := Path(path).parent).is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {folder}; create it first")
     return Path(path)
 
 
@@ -67,8 +73,21 @@ def save(figure: Figure, path: str | PathLike[str]) -> None:
         raise InputError(f"cannot write {target}: {error.strerror}; choose another path") from None
 
 
-def log_scale(ax: Axes) -> None:
-    """Make the x axis logarithmic. Its usual labels are mathtext, which the style turns off."""
-    ax.set_xscale("log")
-    ax.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
-    ax.xaxis.set_minor_formatter(LogFormatter())
+def log_scale(ax: Axes, which: str = "x") -> None:
+    """Make axes logarithmic. Their usual labels are mathtext, which the style turns off."""
+    for name in which:
+        ax.set(**{f"{name}scale": "log"})
+        axis = getattr(ax, f"{name}axis")
+        axis.set_major_formatter(lambda value, _: figure_text(value, digits=3))
+        axis.set_minor_formatter(LogFormatter())
+
+
+def drawable(value: float) -> bool:
+    """Whether a logarithmic axis, with its margins, can hold the value."""
+    return 1e-100 < value < 1e100
+
+
+def log_span(values: Sequence[float]) -> tuple[float, float]:
+    """Limits around the values, with room on the right for a label."""
+    low, high = min(values), max(values)
+    return low / 10, 3 * high * (high / low) ** 0.12
