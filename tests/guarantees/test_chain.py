@@ -129,3 +129,16 @@ def test_the_latex_states_the_values_that_were_put_in():
     document = mb.chain("wasserstein", "kl", diameter=2, m=5).document()
     assert r"\mathrm{diam} = 2" in document
     assert "m = 5" not in document
+
+
+@pytest.mark.parametrize(
+    ("arguments", "outcome"),
+    [
+        # sqrt(2 * 0.01) = 0.14142..., which rounds to 0.1414 but must be printed upwards.
+        ("wasserstein kl --value 0.01 --diameter 2", r"0.01 \implies d_{\mathrm{W}} \le 0.1415"),
+        ("tv kl --value 8", r"\text{ (vacuous)}"),
+        ("wasserstein kl --value 0.01", r"not met in this setting at } d_{\mathrm{KL}} \le 0.01"),
+    ],
+)
+def test_the_latex_gives_the_outcome_at_a_value(cli, arguments, outcome):
+    assert outcome in cli("chain", *arguments.split(), "--latex").out

@@ -90,11 +90,12 @@ def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
     if "c_z" in route.parameters and "c_z" in setting.values:
         guess = f"Theorem 2.5 with C_Z = {figure(float(setting.values['c_z']), digits=15)}"
         conditions.append((f"{guess}, which is assumed and not proved", r"C_Z \text{ as assumed}"))
+    vacuous = not missing and bounds[-1].vacuous
     return replace(
         chain,
         value=steps[-1].value,
         applies=not missing,
-        vacuous=not missing and bounds[-1].vacuous,
+        vacuous=vacuous,
         steps=tuple(steps),
         formula=formula,
         latex=aligned(
@@ -103,6 +104,7 @@ def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
                 *labelled("at", stated),
                 *labelled("given", [tex for _, tex in conditions]),
                 *labelled("where", [tex for _, tex in constants]),
+                *_outcome(chain, steps[-1].value, vacuous),
             ]
         ),
         constants=tuple(text for text, _ in constants),
@@ -110,6 +112,17 @@ def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
         missing=missing,
         _expression=formulas[-1],
     )
+
+
+def _outcome(chain: Chain, value: float | None, vacuous: bool) -> list[str]:
+    """The bound in figures as a line of LaTeX, if the question gave a value."""
+    if chain.given is None:
+        return []
+    premise = rf"{_distance(chain.by).tex} \le {number_latex(chain.given, 'down', digits=15)}"
+    if value is None:
+        return [rf"& \text{{(not met in this setting at }} {premise} \text{{)}}"]
+    bound = rf"{_distance(chain.bounded).tex} \le {number_latex(value, 'up')}"
+    return labelled("so", [rf"{premise} \implies {bound}" + r" \text{ (vacuous)}" * vacuous])
 
 
 def _named(condition: Condition, by: str) -> Condition:
