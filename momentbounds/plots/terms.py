@@ -35,7 +35,7 @@ def _objection(bound: Bound) -> str | None:
 
 def _standing(bound: Bound) -> str:
     pending = any(each.verdict == "open" for each in bound.conditions)
-    words = "applies if its open conditions hold" if pending else "applies"
+    words = "conditions still open" if pending else "applies"
     return _objection(bound) or ("vacuous" if bound.vacuous else words)
 
 
