@@ -9,17 +9,16 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Certificate": "api.certify",
-    "certify": "api.certify",
+    "certify": "api.certify.entry",
     "check": "api.check",
     "sweep": "api.check",
     "cmd": "api.cmd",
     "cmd_limits": "api.cmd",
     "cmd_terms": "api.cmd",
-    "distance": "api.distance",
-    "distances": "api.distance",
-    "Distance": "api.distance_result",
-    "Distances": "api.distance_result",
+    "distance": "api.distance.entry",
+    "distances": "api.distance.entry",
+    "Distance": "api.distance.result",
+    "Distances": "api.distance.result",
     "figure": "api.figure",
     "TableFit": "api.fit",
     "fit": "api.fit",
@@ -28,8 +27,10 @@ _HOMES = {
     "gaussian_kl": "api.quantities",
     "rademacher_finite": "api.quantities",
     "rademacher_linear": "api.quantities",
-    "MomentSketch": "api.sketch",
-    "sketch": "api.sketch",
+    "ClassifierDivergence": "api.quantity_results",
+    "GaussianKL": "api.quantity_results",
+    "RademacherComplexity": "api.quantity_results",
+    "sketch": "api.sketch.entry",
     "Bound": "core.bound",
     "ImpossibleMomentsError": "core.errors",
     "InputError": "core.errors",
@@ -38,6 +39,8 @@ _HOMES = {
     "Domain": "core.validate",
     "recompute_errata": "errata.catalogue",
     "Errata": "errata.result",
+    "Erratum": "errata.result",
+    "Certificate": "guarantees.certify.result",
     "Chain": "guarantees.chain.result",
     "chain": "guarantees.chain.search",
     "Check": "guarantees.check.result",
@@ -51,8 +54,10 @@ _HOMES = {
     "MaxEntDensity": "numeric.maxent.density",
     "fit_maxent": "numeric.maxent.fit",
     "ProductDensity": "numeric.maxent.product",
+    "PreciseFit": "numeric.maxent.refine",
     "Discrete": "numeric.metrics.discrete",
     "DivergenceGenerator": "numeric.metrics.divergence_generators",
+    "MomentSketch": "numeric.sketch",
     "UnitMap": "numeric.unit_map",
     "BoundArray": "symbolic.bound_array",
     "Catalogue": "symbolic.catalogue",
@@ -70,17 +75,16 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from momentbounds.api.certify import Certificate as Certificate
-    from momentbounds.api.certify import certify as certify
+    from momentbounds.api.certify.entry import certify as certify
     from momentbounds.api.check import check as check
     from momentbounds.api.check import sweep as sweep
     from momentbounds.api.cmd import cmd as cmd
     from momentbounds.api.cmd import cmd_limits as cmd_limits
     from momentbounds.api.cmd import cmd_terms as cmd_terms
-    from momentbounds.api.distance import distance as distance
-    from momentbounds.api.distance import distances as distances
-    from momentbounds.api.distance_result import Distance as Distance
-    from momentbounds.api.distance_result import Distances as Distances
+    from momentbounds.api.distance.entry import distance as distance
+    from momentbounds.api.distance.entry import distances as distances
+    from momentbounds.api.distance.result import Distance as Distance
+    from momentbounds.api.distance.result import Distances as Distances
     from momentbounds.api.figure import figure as figure
     from momentbounds.api.fit import TableFit as TableFit
     from momentbounds.api.fit import fit as fit
@@ -89,8 +93,10 @@ if TYPE_CHECKING:
     from momentbounds.api.quantities import gaussian_kl as gaussian_kl
     from momentbounds.api.quantities import rademacher_finite as rademacher_finite
     from momentbounds.api.quantities import rademacher_linear as rademacher_linear
-    from momentbounds.api.sketch import MomentSketch as MomentSketch
-    from momentbounds.api.sketch import sketch as sketch
+    from momentbounds.api.quantity_results import ClassifierDivergence as ClassifierDivergence
+    from momentbounds.api.quantity_results import GaussianKL as GaussianKL
+    from momentbounds.api.quantity_results import RademacherComplexity as RademacherComplexity
+    from momentbounds.api.sketch.entry import sketch as sketch
     from momentbounds.core.bound import Bound as Bound
     from momentbounds.core.errors import ImpossibleMomentsError as ImpossibleMomentsError
     from momentbounds.core.errors import InputError as InputError
@@ -99,6 +105,8 @@ if TYPE_CHECKING:
     from momentbounds.core.validate import Domain as Domain
     from momentbounds.errata.catalogue import recompute_errata as recompute_errata
     from momentbounds.errata.result import Errata as Errata
+    from momentbounds.errata.result import Erratum as Erratum
+    from momentbounds.guarantees.certify.result import Certificate as Certificate
     from momentbounds.guarantees.chain.result import Chain as Chain
     from momentbounds.guarantees.chain.search import chain as chain
     from momentbounds.guarantees.check.result import Check as Check
@@ -112,10 +120,12 @@ if TYPE_CHECKING:
     from momentbounds.numeric.maxent.density import MaxEntDensity as MaxEntDensity
     from momentbounds.numeric.maxent.fit import fit_maxent as fit_maxent
     from momentbounds.numeric.maxent.product import ProductDensity as ProductDensity
+    from momentbounds.numeric.maxent.refine import PreciseFit as PreciseFit
     from momentbounds.numeric.metrics.discrete import Discrete as Discrete
     from momentbounds.numeric.metrics.divergence_generators import (
         DivergenceGenerator as DivergenceGenerator,
     )
+    from momentbounds.numeric.sketch import MomentSketch as MomentSketch
     from momentbounds.numeric.unit_map import UnitMap as UnitMap
     from momentbounds.symbolic.bound_array import BoundArray as BoundArray
     from momentbounds.symbolic.catalogue import Catalogue as Catalogue

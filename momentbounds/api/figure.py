@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import stats
 
-from momentbounds.api.distance import distance
+from momentbounds.api.distance.entry import distance
 from momentbounds.core.errors import InputError
 from momentbounds.plots.layout import Panels
 from momentbounds.plots.over_penalisation import Curve, plot_over_penalisation

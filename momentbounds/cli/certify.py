@@ -97,7 +97,7 @@ def certify(
         if not drawing.figure_path(plot).parent.is_dir() or os.path.isdir(plot):
             raise InputError(f"cannot write {plot}; name a file in a folder that exists")
 
-    from momentbounds.api import certify as api
+    from momentbounds.api.certify import entry as api
 
     try:
         result = api.certify(

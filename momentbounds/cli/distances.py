@@ -49,7 +49,7 @@ def distances(
     """Measure the probability metrics between two tables, sketches or distributions."""
     supports = parse_support(support)
 
-    from momentbounds.api import distance as api
+    from momentbounds.api.distance import entry as api
 
     result = api.distances(
         source,

@@ -39,7 +39,7 @@ def sketch(
     """Summarise tables by their moments in a small file, or merge such files."""
     supports = parse_support(support)
 
-    from momentbounds.api import sketch as api
+    from momentbounds.api.sketch import entry as api
 
     if output is not None:
         api.check_output(output, like, files)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from momentbounds.api.accumulate import add_blocks
+from momentbounds.api.sketch.accumulate import add_blocks
 from momentbounds.core.errors import InputError
 from momentbounds.numeric.sketch import MomentSketch
 from momentbounds.numeric.unit_map import UnitMap

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from momentbounds.api.distance_result import Distance
-from momentbounds.api.distance_sides import Interval, Side, extent
+from momentbounds.api.distance.result import Distance
+from momentbounds.api.distance.sides import Interval, Side, extent
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import POSITIVE, one_of, real_number, whole_number
 from momentbounds.numeric.legendre import Floats

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.api import certify_features as features
-from momentbounds.api.certify_cells import Labels, read_labels, read_numbers
-from momentbounds.api.certify_columns import Choice, Side, unmatched
-from momentbounds.api.certify_features import Cells
-from momentbounds.api.certify_losses import LossRule, given_losses
+from momentbounds.api.certify import features
+from momentbounds.api.certify.cells import Labels, read_labels, read_numbers
+from momentbounds.api.certify.columns import Choice, Side, unmatched
+from momentbounds.api.certify.features import Cells
+from momentbounds.api.certify.losses import LossRule, given_losses
 from momentbounds.api.inputs import ReadOptions, open_source
 from momentbounds.core.errors import InputError
 from momentbounds.guarantees.certify.rows import Columns, Indices, Rows

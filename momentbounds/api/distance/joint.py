@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from momentbounds.api.distance_problem import Problem
-from momentbounds.api.distance_result import Distance, Kind
-from momentbounds.api.distance_sides import Interval, extent
+from momentbounds.api.distance.problem import Problem
+from momentbounds.api.distance.result import Distance, Kind
+from momentbounds.api.distance.sides import Interval, extent
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.numeric.legendre import Floats
 from momentbounds.numeric.metrics import mmd, moment_metrics

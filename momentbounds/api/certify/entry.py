@@ -4,10 +4,10 @@ import csv
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from momentbounds.api import certify_warnings as signs
-from momentbounds.api.certify_columns import Choice, choose, sketch_columns
-from momentbounds.api.certify_losses import loss_rules
-from momentbounds.api.certify_rows import Request, read_both, read_for_sketch
+from momentbounds.api.certify import warnings as signs
+from momentbounds.api.certify.columns import Choice, choose, sketch_columns
+from momentbounds.api.certify.losses import loss_rules
+from momentbounds.api.certify.rows import Request, read_both, read_for_sketch
 from momentbounds.api.inputs import ReadKeywords, ReadOptions, open_source
 from momentbounds.api.samples import is_sketch, load_sketch, source_name
 from momentbounds.core.errors import InputError

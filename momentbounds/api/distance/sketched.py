@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from momentbounds.api.distance_problem import Comparison, Settings
-from momentbounds.api.distance_result import Distance, Kind
-from momentbounds.api.distance_sides import ROLES, Side, given_side
+from momentbounds.api.distance.problem import Comparison, Settings
+from momentbounds.api.distance.result import Distance, Kind
+from momentbounds.api.distance.sides import ROLES, Side, given_side
 from momentbounds.api.distributions import common_dimension
 from momentbounds.api.inputs import ReadOptions
 from momentbounds.api.samples import MAPPED_UNITS, is_sketch, read_samples, refuse_mapped_units

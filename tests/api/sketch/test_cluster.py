@@ -107,7 +107,7 @@ def test_worker_processes_read_files_and_arrays(address, cli, tmp_path, monkeypa
 
 @pytest.mark.parametrize("listening", [False, True])
 def test_a_scheduler_that_does_not_answer(listening, monkeypatch):
-    monkeypatch.setattr("momentbounds.api.scheduler._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("momentbounds.api.sketch.scheduler._CONNECT_SECONDS", 0.2)
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         if listening:

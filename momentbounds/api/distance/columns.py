@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from momentbounds.api.distance_problem import Problem
-from momentbounds.api.distance_result import Distance, Kind
-from momentbounds.api.distance_sides import Interval, is_density, listed
+from momentbounds.api.distance.problem import Problem
+from momentbounds.api.distance.result import Distance, Kind
+from momentbounds.api.distance.sides import Interval, is_density, listed
 from momentbounds.core.errors import (
     ImpossibleMomentsError,
     InputError,

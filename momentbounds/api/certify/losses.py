@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from momentbounds.api.certify_cells import NUMBER, Labels, one_column, read_labels, read_numbers
-from momentbounds.api.certify_columns import Side
-from momentbounds.api.certify_features import Cells
+from momentbounds.api.certify.cells import NUMBER, Labels, one_column, read_labels, read_numbers
+from momentbounds.api.certify.columns import Side
+from momentbounds.api.certify.features import Cells
 from momentbounds.api.inputs import ReadOptions
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import real_number

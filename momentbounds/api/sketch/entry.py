@@ -7,12 +7,12 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.api import cluster
-from momentbounds.api.accumulate import add_blocks
 from momentbounds.api.inputs import ReadKeywords, ReadOptions, Table, open_tables
-from momentbounds.api.progress import row_progress
 from momentbounds.api.samples import load_sketch, open_like, source_name
-from momentbounds.api.scheduler import connected
+from momentbounds.api.sketch import cluster
+from momentbounds.api.sketch.accumulate import add_blocks
+from momentbounds.api.sketch.progress import row_progress
+from momentbounds.api.sketch.scheduler import connected
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import whole_number
 from momentbounds.numeric.pilot import LARGEST_SEED, PilotCollector, fingerprint

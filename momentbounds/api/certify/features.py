@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from momentbounds.api.certify_cells import Labels, read_labels, read_numbers
-from momentbounds.api.certify_columns import Side
+from momentbounds.api.certify.cells import Labels, read_labels, read_numbers
+from momentbounds.api.certify.columns import Side
 from momentbounds.api.inputs import ReadOptions
 from momentbounds.core.errors import InputError
 from momentbounds.guarantees.certify.rows import Indices

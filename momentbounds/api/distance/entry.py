@@ -5,12 +5,12 @@ from dataclasses import fields, replace
 from functools import partial
 from typing import Any, Unpack
 
-from momentbounds.api.distance_columns import Columnwise
-from momentbounds.api.distance_joint import JOINT
-from momentbounds.api.distance_problem import Comparison, Problem, Settings
-from momentbounds.api.distance_result import Distance, Distances
-from momentbounds.api.distance_sides import read_sides
-from momentbounds.api.distance_sketch import sketch_comparison
+from momentbounds.api.distance.columns import Columnwise
+from momentbounds.api.distance.joint import JOINT
+from momentbounds.api.distance.problem import Comparison, Problem, Settings
+from momentbounds.api.distance.result import Distance, Distances
+from momentbounds.api.distance.sides import read_sides
+from momentbounds.api.distance.sketched import sketch_comparison
 from momentbounds.api.inputs import ReadKeywords, ReadOptions
 from momentbounds.api.samples import is_sketch
 from momentbounds.core.errors import InputError, MomentBoundsError

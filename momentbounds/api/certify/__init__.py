@@ -1,0 +1,1 @@
+"""`certify`: from the user's tables and options to the rows of a certificate."""

@@ -1,0 +1,1 @@
+"""`sketch`: one pass over tables, here or on a Dask cluster."""
