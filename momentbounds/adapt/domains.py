@@ -8,11 +8,15 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
+from momentbounds.adapt.placeholders import label_array
 from momentbounds.core.errors import InputError
+
+#: Asks scikit-learn's metadata routing for `sample_domain`.
+DOMAIN_REQUEST = {"sample_domain": True}
 
 
 class NoTargetWarning(UserWarning):
-    """An estimator was fitted without target rows, so it did not adapt."""
+    """A fit had no target rows to adapt to, or a score had no target labels to go by."""
 
 
 def domain_numbers(sample_domain: ArrayLike, rows: int) -> NDArray[np.int64]:
@@ -50,15 +54,14 @@ def source_labels(y: Any, is_source: NDArray[np.bool_]) -> NDArray[Any]:
     """The labels of the source rows. What stands in the target's place cannot affect them."""
     if y is None:
         raise InputError("this estimator requires y to be passed, but the target y is None")
-    labels = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
+    labels = label_array(y)
     if labels.shape[:1] != is_source.shape:
         raise InputError(
             f"y needs one entry for each of {len(is_source)} rows, not shape {labels.shape}; "
             "put -1 or NaN for target rows"
         )
     kept = labels[is_source]
-    masked = np.ma.isMaskedArray(y) and y.mask.any() and y[is_source].mask.any()
-    if masked or (kept.dtype.kind in "fO" and any(map(_is_missing, kept.ravel().tolist()))):
+    if kept.dtype.kind in "fO" and any(map(_is_missing, kept.ravel().tolist())):
         raise InputError(
             "y is masked, None or NaN in a source row; mark target rows with a negative "
             "`sample_domain=`"

@@ -1,26 +1,21 @@
 """Training on a weighted mix of source rows and labelled target rows."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_random_state, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from momentbounds.adapt.domains import domain_numbers, source_mask
+from momentbounds.adapt.domains import DOMAIN_REQUEST, domain_numbers, source_mask
 from momentbounds.adapt.mixing_bound import LOSS_INPUTS, best_alpha, theorem_3
 from momentbounds.adapt.mixing_estimates import Estimates
-from momentbounds.adapt.mixing_rows import (
-    Rows,
-    class_marker,
-    labelled_mask,
-    labels_of,
-    weight_keyword,
-)
+from momentbounds.adapt.mixing_rows import Rows, class_marker, labelled_mask, weight_keyword
+from momentbounds.adapt.placeholders import label_array, labels_of
+from momentbounds.adapt.scoring import score_on
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import (
     COUNT,
@@ -31,6 +26,7 @@ from momentbounds.core.validate import (
     one_of,
     real_number,
 )
+from momentbounds.numeric.classifier_divergence import seeded
 
 _DOMAINS = dict.fromkeys(LOSS_INPUTS, NON_NEGATIVE) | {
     "n": COUNT,
@@ -46,9 +42,7 @@ def _wrapped_has(method: str) -> Callable[[Any], bool]:
 def _table_and_labels(X: Any, y: Any) -> tuple[Any, NDArray[Any]]:
     if y is None:
         raise InputError("AlphaMix requires y to be passed, but the target y is None")
-    # A list of text labels would turn its NaN and -1 into text.
-    labels = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
-    X, labels = indexable(X, column_or_1d(labels, warn=True))
+    X, labels = indexable(X, column_or_1d(label_array(y), warn=True))
     return X, labels
 
 
@@ -78,8 +72,8 @@ class AlphaMix(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             "cv". Otherwise None.
     """
 
-    __metadata_request__fit = {"sample_domain": True}  # noqa: RUF012
-    __metadata_request__score = {"sample_domain": True}  # noqa: RUF012
+    __metadata_request__fit: ClassVar = DOMAIN_REQUEST
+    __metadata_request__score: ClassVar = DOMAIN_REQUEST
 
     def __init__(
         self,
@@ -127,9 +121,7 @@ class AlphaMix(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         ):
             raise InputError("`estimator=` must be an instance of a classifier or a regressor")
         weight_keyword(self.estimator)
-        copy = clone(self.estimator)
-        unset = [name for name, value in copy.get_params().items() if value is None]
-        return copy.set_params(**{name: seed for name in unset if name.endswith("random_state")})
+        return seeded(clone(self.estimator), seed)
 
     def fit(self, X: Any, y: Any, *, sample_domain: ArrayLike | None = None) -> Self:
         """Fit on rows of both domains: `sample_domain` is negative for the target's."""
@@ -200,9 +192,7 @@ class AlphaMix(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             kept &= domain_numbers(sample_domain, len(y)) < 0
         if not kept.any():
             raise InputError("there is no labelled target row to score")
-        metric = accuracy_score if is_classifier(model) else r2_score
-        weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
-        return float(metric(labels_of(y, kept), model.predict(X)[kept], sample_weight=weights))
+        return score_on(kept, model, model.predict(X), y, sample_weight)
 
     @property
     def classes_(self) -> Any:

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 
-from momentbounds.adapt.mixing_rows import Mask, Rows
+from momentbounds.adapt.mixing_rows import Rows
+from momentbounds.adapt.placeholders import Mask
 from momentbounds.core.errors import InputError
 
 _SHUFFLES = 3

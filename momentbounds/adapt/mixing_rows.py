@@ -11,27 +11,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
+from momentbounds.adapt.placeholders import Mask, equals, missing
 from momentbounds.core.errors import InputError
-
-Mask = NDArray[np.bool_]
-
-
-def _equals(labels: NDArray[Any], marker: Any) -> Mask:
-    """NumPy turns a marker into text when it stands among text labels, so both forms count."""
-    forms = {marker, str(marker)}
-    return np.array([label in forms for label in labels.tolist()], dtype=bool)
-
-
-def _missing(labels: NDArray[Any]) -> Mask:
-    if labels.dtype.kind in "OU":
-        blanks = [label is None or str(label) in ("nan", "<NA>") for label in labels]
-        return np.array(blanks, dtype=bool)
-    return np.asarray(labels != labels)
 
 
 def class_marker(labels: NDArray[Any], is_source: Mask) -> int | None:
     """-1, unless the labels show that it is a class."""
-    minus_one = _equals(labels, -1)
+    minus_one = equals(labels, -1)
     if minus_one[is_source].any():
         if not is_source.all() and minus_one[~is_source].all():
             raise InputError(
@@ -39,26 +25,21 @@ def class_marker(labels: NDArray[Any], is_source: Mask) -> int | None:
                 "with NaN, and set `unlabelled=` to None if these are true labels"
             )
         return None
-    signs = (minus_one | _equals(labels, 1) | _missing(labels)).all()
+    signs = (minus_one | equals(labels, 1) | missing(labels)).all()
     return None if signs else -1
 
 
 def labelled_mask(labels: NDArray[Any], is_source: Mask, marker: Any) -> Mask:
     """False for the target rows that hold NaN, None or the marker."""
-    blank = _missing(labels)
+    blank = missing(labels)
     if blank[is_source].any():
         raise InputError("y is None or NaN in a source row; only target rows may be unlabelled")
     if marker is not None:
-        marked = _equals(labels, marker)
+        marked = equals(labels, marker)
         if marked[is_source].any():
             raise InputError(f"a source row has the label {marker!r}; change `unlabelled=`")
         blank |= marked
     return ~blank
-
-
-def labels_of(labels: NDArray[Any], kept: Mask) -> NDArray[Any]:
-    """The kept labels, in a type that the markers have no say in."""
-    return np.array(labels[kept].tolist()) if labels.dtype == object else labels[kept]
 
 
 def weight_keyword(estimator: Any) -> str:

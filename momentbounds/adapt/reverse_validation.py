@@ -6,20 +6,19 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone, is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import ParameterGrid
-from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
-from momentbounds.adapt.domains import domain_numbers, source_classes, source_mask
+from momentbounds.adapt.domains import DOMAIN_REQUEST, domain_numbers, source_classes, source_mask
+from momentbounds.adapt.reverse_risk import fitted_copy, reverse_risk
+from momentbounds.adapt.scoring import labelled_score
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import PROBABILITY, real_number
-
-_REQUEST = {"sample_domain": True}
+from momentbounds.numeric.classifier_divergence import seeded
 
 
 def _delegated(method: str) -> Any:
@@ -48,11 +47,11 @@ class ReverseValidation(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
     best_index_, best_params_, best_estimator_ : The winner.
     """
 
-    __metadata_request__fit: ClassVar = _REQUEST
-    __metadata_request__predict: ClassVar = _REQUEST
-    __metadata_request__predict_proba: ClassVar = _REQUEST
-    __metadata_request__transform: ClassVar = _REQUEST
-    __metadata_request__score: ClassVar = _REQUEST
+    __metadata_request__fit: ClassVar = DOMAIN_REQUEST
+    __metadata_request__predict: ClassVar = DOMAIN_REQUEST
+    __metadata_request__predict_proba: ClassVar = DOMAIN_REQUEST
+    __metadata_request__transform: ClassVar = DOMAIN_REQUEST
+    __metadata_request__score: ClassVar = DOMAIN_REQUEST
 
     def __init__(
         self,
@@ -97,13 +96,13 @@ class ReverseValidation(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
         risks = np.full(len(models), math.inf)
         for index, model in enumerate(models):
             try:
-                risks[index] = _reverse_risk(model, *training, labels, *validation)
+                risks[index] = reverse_risk(model, *training, labels, *validation)
             except NumericalError as error:
                 warnings.warn(f"{candidates[index]}: {error}", FitFailedWarning, stacklevel=2)
         if np.isinf(risks).all():
             raise NumericalError("every candidate diverged; scale the features or change the grid")
         best = int(risks.argmin())
-        self.best_estimator_ = _fitted(models[best], X, domains, classes[indices])
+        self.best_estimator_ = fitted_copy(models[best], X, domains, classes[indices])
         self.candidates_, self.reverse_risks_ = candidates, risks
         self.best_index_, self.best_params_, self.classes_ = best, candidates[best], classes
         return self
@@ -130,8 +129,8 @@ class ReverseValidation(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
         *,
         sample_weight: ArrayLike | None = None,
     ) -> float:
-        """The accuracy on all the given rows, which need their true labels."""
-        return float(super().score(X, y, sample_weight=sample_weight))
+        """The accuracy on the rows that have a label. Placeholders are skipped."""
+        return labelled_score(self, self.predict(X, sample_domain), y, sample_domain, sample_weight)
 
     @property
     def n_features_in_(self) -> int:
@@ -147,9 +146,7 @@ class ReverseValidation(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
 
     def _candidate(self, params: dict[str, Any], seed: int) -> Any:
         """Candidates share a seed, so that they differ by their parameters and not by luck."""
-        model = clone(self.estimator).set_params(**clone(params, safe=False))
-        unset = (name for name, value in model.get_params().items() if value is None)
-        return model.set_params(**{n: seed for n in unset if n.split("__")[-1] == "random_state"})
+        return seeded(clone(self.estimator).set_params(**clone(params, safe=False)), seed)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -166,38 +163,3 @@ def _held_out(
         members = rng.permutation(np.flatnonzero(strata == stratum))
         held[members[: min(math.ceil(fraction * len(members)), len(members) - 1)]] = True
     return held
-
-
-def _reverse_risk(
-    model: Any,
-    X: Any,
-    domains: NDArray[np.int64],
-    labels: NDArray[Any],
-    held_rows: Any,
-    held_labels: NDArray[Any],
-) -> float:
-    target = _safe_indexing(X, np.flatnonzero(domains < 0))
-    guesses = np.asarray(_fitted(model, X, domains, labels).predict(target))
-    if (guesses == guesses[0]).all():  # all that one class can teach is that class
-        return float(np.mean(held_labels != guesses[0]))
-    reverse = _fitted(model, X, -1 - domains, guesses)
-    return float(np.mean(held_labels != reverse.predict(held_rows)))
-
-
-def _fitted(model: Any, X: Any, domains: NDArray[np.int64], labels: NDArray[Any]) -> Any:
-    """A fitted copy, which sees `labels` on the source rows and -1 on the rest."""
-    y = np.full(len(domains), -1, dtype=labels.dtype if labels.dtype.kind in "if" else object)
-    y[domains >= 0] = labels
-    keywords = _domain_keywords(model)
-    if not keywords:
-        raise InputError("the estimator's fit must take sample_domain, or it cannot adapt")
-    return clone(model).fit(X, y, **dict.fromkeys(keywords, domains))
-
-
-def _domain_keywords(model: Any) -> list[str]:
-    """The keywords of `fit` that bring `sample_domain` to every step that takes it."""
-    if not isinstance(model, Pipeline):
-        return ["sample_domain"] if has_fit_parameter(model, "sample_domain") else []
-    if get_config()["enable_metadata_routing"]:
-        return ["sample_domain"]
-    return [f"{name}__{key}" for name, step in model.steps for key in _domain_keywords(step)]

@@ -25,9 +25,13 @@ def seeded_copy(classifier: Any, seed: int) -> Any:
             "`classifier=` must be an instance of a scikit-learn classifier, such as "
             f"LogisticRegression(), not a {type(classifier).__name__}"
         )
-    copy = clone(classifier)
-    unset = [name for name, value in copy.get_params().items() if value is None]
-    return copy.set_params(**{name: seed for name in unset if name.endswith("random_state")})
+    return seeded(clone(classifier), seed)
+
+
+def seeded(model: Any, seed: int) -> Any:
+    """The estimator itself, with `seed` wherever it has no random state."""
+    unset = [name for name, value in model.get_params().items() if value is None]
+    return model.set_params(**{name: seed for name in unset if name.endswith("random_state")})
 
 
 def in_sample(model: Any, source: Floats, target: Floats) -> float:

@@ -10,7 +10,6 @@ from sklearn.base import (
     RegressorMixin,
     TransformerMixin,
 )
-from sklearn.metrics import r2_score
 from sklearn.model_selection import check_cv
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d, validate_data
 
@@ -18,11 +17,10 @@ from momentbounds.adapt.bound_terms import BoundTerms
 from momentbounds.adapt.dipals.components import fit_components
 from momentbounds.adapt.dipals.deflation import Floats
 from momentbounds.adapt.dipals.terms import FittedRows, theorem_terms
-from momentbounds.adapt.domains import domain_numbers, source_labels, source_mask
+from momentbounds.adapt.domains import DOMAIN_REQUEST, domain_numbers, source_labels, source_mask
+from momentbounds.adapt.scoring import labelled_score
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import one_of, real_number, whole_number
-
-_REQUEST = {"sample_domain": True}
 
 
 class DIPALS(
@@ -52,10 +50,10 @@ class DIPALS(
     source_mean_, target_mean_ : The column means. Without target rows both are the source's.
     """
 
-    __metadata_request__fit: ClassVar = _REQUEST
-    __metadata_request__predict: ClassVar = _REQUEST
-    __metadata_request__transform: ClassVar = _REQUEST
-    __metadata_request__score: ClassVar = _REQUEST
+    __metadata_request__fit: ClassVar = DOMAIN_REQUEST
+    __metadata_request__predict: ClassVar = DOMAIN_REQUEST
+    __metadata_request__transform: ClassVar = DOMAIN_REQUEST
+    __metadata_request__score: ClassVar = DOMAIN_REQUEST
 
     def __init__(
         self, *, n_components: int = 2, gamma: float | str = "heuristic", cv: Any = 10
@@ -127,8 +125,8 @@ class DIPALS(
         *,
         sample_weight: ArrayLike | None = None,
     ) -> float:
-        """R squared on all the given rows, which need their true labels."""
-        return float(r2_score(y, self.predict(X, sample_domain), sample_weight=sample_weight))
+        """R squared on the rows that have a label. Placeholders are skipped."""
+        return labelled_score(self, self.predict(X, sample_domain), y, sample_domain, sample_weight)
 
     def bound_terms(self, *, label_range: tuple[float, float] | None = None) -> BoundTerms:
         """Estimates of the terms of Theorem 5.2, from the rows of the fit. They are no bound.

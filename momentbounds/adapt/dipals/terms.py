@@ -65,7 +65,7 @@ def _limits(labels: Floats, label_range: tuple[float, float] | None) -> tuple[fl
         if least == most:
             raise InputError("the source labels are all equal; give `label_range=`")
         return least, most
-    if np.shape(label_range) != (2,):
+    if np.array(label_range, dtype=object).shape != (2,):
         raise InputError(f"`label_range=` must be a pair (low, high), not {label_range!r}")
     low, high = (real_number("label_range", end, Domain()) for end in label_range)
     if low > least or high < most or low == high:

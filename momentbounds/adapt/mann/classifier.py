@@ -15,16 +15,16 @@ from sklearn.base import (
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from momentbounds.adapt.domains import source_classes, source_mask
+from momentbounds.adapt.domains import DOMAIN_REQUEST, source_classes, source_mask
+from momentbounds.adapt.flags import checked_flag
 from momentbounds.adapt.mann.network import Rows, activations, initial_weights, probabilities
 from momentbounds.adapt.mann.optimisers import OPTIMISERS
 from momentbounds.adapt.mann.penalties import Penalty, coral_with_gradient, mmd_with_gradient
 from momentbounds.adapt.mann.training import Settings, Training
+from momentbounds.adapt.scoring import labelled_score
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import POSITIVE, one_of, real_number, whole_number
 from momentbounds.numeric.cmd.gradient import Batch, cmd_with_gradient
-
-_REQUEST = {"sample_domain": True}
 
 
 class MANNClassifier(
@@ -59,11 +59,11 @@ class MANNClassifier(
     coefs_, intercepts_ : The weights and biases of both layers, laid out as in `MLPClassifier`.
     """
 
-    __metadata_request__fit: ClassVar = _REQUEST
-    __metadata_request__predict: ClassVar = _REQUEST
-    __metadata_request__predict_proba: ClassVar = _REQUEST
-    __metadata_request__transform: ClassVar = _REQUEST
-    __metadata_request__score: ClassVar = _REQUEST
+    __metadata_request__fit: ClassVar = DOMAIN_REQUEST
+    __metadata_request__predict: ClassVar = DOMAIN_REQUEST
+    __metadata_request__predict_proba: ClassVar = DOMAIN_REQUEST
+    __metadata_request__transform: ClassVar = DOMAIN_REQUEST
+    __metadata_request__score: ClassVar = DOMAIN_REQUEST
 
     def __init__(
         self,
@@ -96,7 +96,7 @@ class MANNClassifier(
         """Train on all rows: `sample_domain` is 0 or more for source, negative for target."""
         settings = self._settings()
         units = whole_number("hidden_units", self.hidden_units)
-        resume = self.warm_start and self.__sklearn_is_fitted__()
+        resume = checked_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
         rows = validate_data(self, X, accept_sparse="csr", dtype=np.float32, reset=not resume)
         is_source = source_mask(sample_domain, rows.shape[0], warn=settings.penalty is not None)
         classes, labels = source_classes(y, is_source)
@@ -141,8 +141,8 @@ class MANNClassifier(
         *,
         sample_weight: ArrayLike | None = None,
     ) -> float:
-        """The accuracy on all the given rows, which need their true labels."""
-        return float(super().score(X, y, sample_weight=sample_weight))
+        """The accuracy on the rows that have a label. Placeholders are skipped."""
+        return labelled_score(self, self.predict(X, sample_domain), y, sample_domain, sample_weight)
 
     def _hidden(self, X: Rows) -> Batch:
         check_is_fitted(self)

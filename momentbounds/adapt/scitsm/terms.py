@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.adapt.bound_terms import BoundTerms
 from momentbounds.adapt.domains import source_labels, source_mask
+from momentbounds.adapt.placeholders import label_array
 from momentbounds.adapt.scitsm.inputs import finite_array
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import figure
@@ -71,9 +72,15 @@ def estimate_terms(
 
 def _unit_rows(name: str, values: Any, is_source: NDArray[np.bool_]) -> Floats:
     """The source rows of labels or predictions, as (rows, outputs) in the unit cube."""
-    if np.shape(values)[:1] != is_source.shape:
+    if label_array(values).shape[:1] != is_source.shape:
         raise InputError(f"{name} needs one entry for each of {len(is_source)} rows")
-    kept = finite_array(name, source_labels(values, is_source))
+    try:
+        given = source_labels(values, is_source)
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError(f"{name} needs equally many values in every row") from None
+    kept = finite_array(name, given)
     if kept.min() < 0 or kept.max() > 1:
         raise InputError(f"Theorem 5.1 needs {name} in [0, 1]; rescale y and clip the predictions")
     return kept.reshape(len(kept), -1)

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from momentbounds.adapt.bound_terms import BoundTerms
 from momentbounds.adapt.domains import source_mask
+from momentbounds.adapt.flags import checked_flag
 from momentbounds.adapt.scitsm.corrections import coupling, sparse_slopes
 from momentbounds.adapt.scitsm.curves import connection, mean_curves
 from momentbounds.adapt.scitsm.inputs import (
@@ -78,6 +79,7 @@ class ScITSM(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # ty
         parameters: ArrayLike | None = None,
     ) -> Self:
         """Learn from the source rows. Without `sample_domain`, each setting is a source domain."""
+        checked_flag("flatten", self.flatten)
         series = read_series(X)
         rows, features, steps = series.shape
         values = read_parameters(parameters, rows)
@@ -116,7 +118,7 @@ class ScITSM(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # ty
     ) -> Floats:
         """The corrected series, of seen or unseen settings. `sample_domain` is ignored."""
         check_is_fitted(self)
-        series = read_series(X)
+        series, flatten = read_series(X), checked_flag("flatten", self.flatten)
         values = read_parameters(parameters, len(series))
         if series.shape[1:] != self.intercept_.shape:
             raise InputError(
@@ -132,7 +134,7 @@ class ScITSM(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # ty
                 f"`parameters=` has the columns {names}, but fit saw {self._parameter_names}"
             )
         corrected: Floats = series - self.intercept_ - np.tensordot(values, self.coef_, (1, 2))
-        return corrected.reshape(len(series), -1) if self.flatten else corrected
+        return corrected.reshape(len(series), -1) if flatten else corrected
 
     def fit_transform(
         self,

@@ -1,0 +1,64 @@
+"""The `score` of the estimators, which never takes a placeholder for a label."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.validation import check_consistent_length, column_or_1d
+
+from momentbounds.adapt.domains import NoTargetWarning, domain_numbers
+from momentbounds.adapt.placeholders import Mask, equals, label_array, labels_of, missing
+from momentbounds.core.errors import InputError
+
+
+def labelled_score(
+    model: Any,
+    predictions: NDArray[Any],
+    y: Any,
+    sample_domain: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+) -> float:
+    """The score on the rows that have a label."""
+    labels = column_or_1d(label_array(y))
+    is_target = np.zeros(len(labels), dtype=bool)
+    if sample_domain is not None:
+        is_target = domain_numbers(sample_domain, len(labels)) < 0
+    kept = ~_placeholders(model, labels, is_target)
+    if not kept.any():
+        raise InputError("there is no labelled row to score; pass the true labels as y")
+    if is_target.any() and not kept[is_target].any():
+        message = "no target row has a label, so this is the score on the source"
+        warnings.warn(message, NoTargetWarning, stacklevel=3)
+    return score_on(kept, model, predictions, labels, sample_weight)
+
+
+def score_on(
+    kept: Mask,
+    model: Any,
+    predictions: NDArray[Any],
+    labels: NDArray[Any],
+    sample_weight: ArrayLike | None,
+) -> float:
+    """A classifier's accuracy or a regressor's R^2 on the kept rows."""
+    check_consistent_length(labels, predictions, sample_weight)
+    metric = accuracy_score if is_classifier(model) else r2_score
+    weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
+    return float(metric(labels_of(labels, kept), predictions[kept], sample_weight=weights))
+
+
+def _placeholders(model: Any, labels: NDArray[Any], is_target: Mask) -> Mask:
+    blank, minus_one = missing(labels), equals(labels, -1)
+    fills_target = is_target.any() and (blank | minus_one)[is_target].all()
+    if not is_classifier(model):
+        return blank | (minus_one & is_target & fills_target)
+    if not equals(model.classes_, -1).any():
+        return blank | minus_one
+    if is_target.any() and minus_one[is_target].all():
+        raise InputError(
+            "every target label is -1, which is also a class; mark unlabelled rows with NaN, or "
+            "omit `sample_domain=` if these are true labels"
+        )
+    return blank
