@@ -16,6 +16,7 @@ from sklearn.dummy import DummyClassifier
 from momentbounds.adapt.mixing_rows import Rows
 from momentbounds.adapt.placeholders import Mask
 from momentbounds.core.errors import InputError
+from momentbounds.numeric.floats import Floats
 
 _SHUFFLES = 3
 _FOLDS = 3
@@ -33,7 +34,7 @@ class Estimates:
     loss_range: float
     seed: int
 
-    def _loss(self, first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.float64]:
+    def _loss(self, first: NDArray[Any], second: NDArray[Any]) -> Floats:
         if is_classifier(self.estimator):
             return np.asarray(first != second, dtype=float)
         return np.asarray(np.minimum(np.abs(first - second), self.loss_range))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from momentbounds.errata.finding import Check, Evidence, Finding
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 
 
 def _central_differences(loss: Callable[[], float], weights: Floats) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from momentbounds.errata.finding import Check, Evidence, Finding
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 
 
 def _cross(first: float, second: float) -> Floats:

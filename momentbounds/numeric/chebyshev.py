@@ -10,7 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from momentbounds.numeric.legendre import Floats, legendre_norms
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import legendre_norms
 
 _CACHED_CELLS = 1 << 15
 _DOT_LENGTH = 1 << 12  # BLAS would start threads for much longer products.

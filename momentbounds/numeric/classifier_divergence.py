@@ -4,11 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from momentbounds.core.errors import InputError
-
-Floats = NDArray[np.float64]
+from momentbounds.numeric.floats import Floats
 
 
 def seeded_copy(classifier: Any, seed: int) -> Any:

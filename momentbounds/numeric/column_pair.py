@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from momentbounds.core.errors import ImpossibleMomentsError, NumericalError
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import legendre_basis
 from momentbounds.numeric.maxent.fit import fit_column
-from momentbounds.numeric.quadrature import Floats, Rule, integrate
+from momentbounds.numeric.quadrature import Rule, integrate
 from momentbounds.numeric.truncated import UnitDensity
 
 _MOST_LOST_MASS = 1e-3

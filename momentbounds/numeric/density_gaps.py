@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from momentbounds.numeric.quadrature import Floats
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.metrics.log_integrands import kl_terms
 
 # An atom is a mass (p + q) / 2 and a contrast (p - q) / (p + q). Unlike the ratio p / q, the
 # contrast is finite everywhere and keeps its digits when p and q nearly agree.
@@ -29,18 +30,11 @@ def product_l1(
 
 
 def kl_divergence(log_p: Floats, log_q: Floats, weights: Floats) -> float:
-    """KL(p, q) from log densities on the nodes of a rule.
-
-    It sums p log(p/q) - p + q, whose terms are never negative, so nothing cancels for close pairs.
-    """
-    present = log_p > -np.inf
-    if (log_q[present] == -np.inf).any():
+    """KL(p, q) from log densities on the nodes of a rule."""
+    if (log_q[log_p > -np.inf] == -np.inf).any():
         return float("inf")
-    p, terms = np.exp(log_p[present]), np.exp(log_q)
-    u = log_p[present] - log_q[present]
-    series = u**2 * (1 / 2 - u * (1 / 6 - u * (1 / 24 - u / 120)))
-    terms[present] = np.where(np.abs(u) < 1e-3, p * series, p * (u - 1) + terms[present])
-    return float(weights @ terms)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return float(weights @ kl_terms(log_p, log_q))
 
 
 def _atoms(p: Floats, q: Floats) -> _Atoms:

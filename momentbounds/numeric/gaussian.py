@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import qr, solve_triangular
 
 from momentbounds.core.errors import InputError, NumericalError
-
-Floats = NDArray[np.float64]
+from momentbounds.numeric.floats import Floats
 
 # An eigenvalue of a correlation matrix below this keeps too few digits to divide by.
 _SINGULAR = 1e-10

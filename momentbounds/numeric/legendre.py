@@ -3,10 +3,10 @@
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import roots_legendre
 
-Floats = NDArray[np.float64]
+from momentbounds.numeric.floats import Floats
 
 
 def legendre_norms(m: int) -> Floats:

@@ -10,7 +10,7 @@ from scipy.optimize import brentq
 from scipy.special import betainccinv, logsumexp
 
 from momentbounds.numeric.bernoulli import raised_second
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 
 _BETS = (0.99, 0.75, *(2.0**-j for j in range(1, 11)))
 _STEP = 1e-9  # Far above the rounding of a sum or a quantile, far below any sampling error.

@@ -15,7 +15,8 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from momentbounds.numeric.bernoulli import coin_kl
-from momentbounds.numeric.legendre import Floats, gauss_rule, legendre_basis, legendre_norms
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import gauss_rule, legendre_basis, legendre_norms
 from momentbounds.numeric.maxent.batch import fit_maxent_batch
 from momentbounds.numeric.maxent.density import MaxEntDensity
 from momentbounds.numeric.maxent.feasibility import all_possible

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.core.errors import InputError
+from momentbounds.numeric.wording import counted
 
 _COUNTS = ("rows", "below", "above")
 _REALS = ("minimum", "maximum", "low", "high", "chebyshev")
@@ -40,5 +41,5 @@ def _array(state: Mapping[str, ArrayLike], key: str, d: int) -> NDArray[Any]:
         raise InputError(f"the stored {key!r} is missing or holds the wrong numbers") from None
     shapes = {"rows": (), "chebyshev": (d, max(1, array.size // d))}
     if array.shape != shapes.get(key, (d,)):
-        raise InputError(f"the stored {key!r} does not fit {d} column{'s' * (d != 1)}")
+        raise InputError(f"the stored {key!r} does not fit {counted(d, 'column')}")
     return array

@@ -1,7 +1,6 @@
 """Sample moments, accumulated block by block in one pass."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,48 +13,14 @@ from momentbounds.numeric.chebyshev import (
     legendre_moments,
     widened,
 )
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.moment_state import checked_state
-from momentbounds.numeric.unit_map import UnitMap
+from momentbounds.numeric.sample_summary import SampleSummary
+from momentbounds.numeric.unit_map import UnitMap, is_linear
 
 _BLOCK_CELLS = 1 << 18
 _LEAST_ROWS = 256
 _GRID_BITS = 8
-_NAMES_SHOWN = 12
-
-
-@dataclass(frozen=True, eq=False)
-class SampleSummary:
-    """What one pass over a table found.
-
-    `legendre` and `central` (mean first) have shape (d, m) and are in mapped units. `minimum` and
-    `maximum` are in the table's units. `below` and `above` count the values beyond the map, which
-    enter the moments as 0 and 1. `left_out` gives the reason for each column that was not used.
-    """
-
-    name: str
-    columns: tuple[str, ...]
-    rows: int
-    dropped: int
-    left_out: Mapping[str, str]
-    legendre: NDArray[np.float64]
-    central: NDArray[np.float64]
-    minimum: NDArray[np.float64]
-    maximum: NDArray[np.float64]
-    below: NDArray[np.int64]
-    above: NDArray[np.int64]
-
-    def describe(self) -> str:
-        """One sentence on what was read, and on anything that was left out or moved."""
-        parts = [f"Read {_counted(self.rows, 'row')} of {_listed(self.columns)} from {self.name}"]
-        if self.dropped:
-            parts.append(f"dropped {_counted(self.dropped, 'row')} with missing values")
-        if self.left_out:
-            reasons = (f"{name or 'a column'} ({why})" for name, why in self.left_out.items())
-            parts.append(f"left out {_listed(tuple(reasons))}")
-        counts = zip(self.columns, self.below + self.above, strict=True)
-        if beyond := tuple(f"{count:,} in {name}" for name, count in counts if count):
-            parts.append(f"moved values outside the support to its ends ({_listed(beyond)})")
-        return "; ".join(parts) + "."
 
 
 class RunningMoments:
@@ -74,7 +39,7 @@ class RunningMoments:
         self._minimum, self._maximum = np.full(d, np.inf), np.full(d, -np.inf)
         self._beyond = np.zeros((2, d), dtype=np.int64)
 
-    def update(self, block: NDArray[np.float64]) -> None:
+    def update(self, block: Floats) -> None:
         """Add finite rows of shape (rows, d), in the table's units."""
         step = max(_LEAST_ROWS, _BLOCK_CELLS // len(self._means))
         for start in range(0, len(block), step):
@@ -138,9 +103,10 @@ class RunningMoments:
             maximum=self._maximum,
             below=below,
             above=above,
+            _linear_map=is_linear(self._map),
         )
 
-    def _add_block(self, block: NDArray[np.float64]) -> None:
+    def _add_block(self, block: Floats) -> None:
         block = np.asfortranarray(block)
         columns = self._map(block).T
         minimum, maximum = block.min(axis=0), block.max(axis=0)
@@ -152,7 +118,7 @@ class RunningMoments:
         self._cover(low, high)
         self._add_means(chebyshev_sums(columns, self._interval, self._m) / len(block), len(block))
 
-    def _cover(self, low: NDArray[np.float64], high: NDArray[np.float64]) -> None:
+    def _cover(self, low: Floats, high: Floats) -> None:
         """Widen the interval to ends on a binary grid, so that even sorted rows seldom move it."""
         if self._rows:
             low, high = np.minimum(low, self._interval[0]), np.maximum(high, self._interval[1])
@@ -164,15 +130,6 @@ class RunningMoments:
             self._means = widened(self._means, self._interval, interval)
         self._interval = interval
 
-    def _add_means(self, means: NDArray[np.float64], rows: int) -> None:
+    def _add_means(self, means: Floats, rows: int) -> None:
         self._rows += rows
         self._means = self._means + (means - self._means) * (rows / self._rows)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _listed(items: tuple[str, ...]) -> str:
-    rest = len(items) - _NAMES_SHOWN
-    return ", ".join(items[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -8,7 +8,7 @@ import numpy as np
 
 from momentbounds.numeric.column_pair import ColumnPair, Tabulation
 from momentbounds.numeric.density_gaps import kl_divergence, product_l1
-from momentbounds.numeric.quadrature import Floats
+from momentbounds.numeric.floats import Floats
 
 # Log densities of source and target (two rows) on some weights: a column, or two joined ones.
 _Factor = tuple[Floats, Floats]

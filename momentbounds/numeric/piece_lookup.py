@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from momentbounds.numeric.floats import Floats
 
 _CELLS = 1 << 16
 

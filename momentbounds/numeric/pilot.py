@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.core.validate import whole_number
+from momentbounds.numeric.floats import Floats
 
 LARGEST_SEED = 2**53  # Every JSON reader keeps whole numbers up to here.
 _MOST_ROWS = 20_000
@@ -25,9 +26,9 @@ class PilotCollector:
         self._seen = self._held = 0
         self._largest_useful = np.uint64(2**64 - 1)
         self._keys: list[NDArray[np.uint64]] = []
-        self._rows: list[NDArray[np.float64]] = []
+        self._rows: list[Floats] = []
 
-    def update(self, block: NDArray[np.float64]) -> None:
+    def update(self, block: Floats) -> None:
         """Offer the next rows of the stream."""
         positions = np.arange(self._seen, self._seen + len(block), dtype=np.uint64)
         keys = _mixed(positions * np.uint64(0x9E3779B97F4A7C15) + self._offset)
@@ -40,7 +41,7 @@ class PilotCollector:
         if self._held > _MOST_ROWS * 5 // 4:
             self._prune()
 
-    def rows(self) -> NDArray[np.float64]:
+    def rows(self) -> Floats:
         """The pilot of the rows so far, in their order. There must have been at least one."""
         self._prune()
         return self._rows[0]

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.core.errors import NumericalError
-
-Floats = NDArray[np.float64]
+from momentbounds.numeric.floats import Floats
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 _MOST_PANELS = 4096

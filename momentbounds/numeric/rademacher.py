@@ -5,11 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from momentbounds.core.errors import InputError, NumericalError
-
-Floats = NDArray[np.float64]
+from momentbounds.numeric.floats import Floats
 
 _MOST_ENUMERATED_ROWS = 16
 _MOST_PRODUCTS = 1e11

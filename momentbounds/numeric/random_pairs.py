@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.polynomial import Legendre
 
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import gauss_rule
-from momentbounds.numeric.quadrature import Floats
 from momentbounds.numeric.smoothness import Smoothness
 from momentbounds.numeric.truncated import UnitDensity
 

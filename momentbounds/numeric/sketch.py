@@ -11,7 +11,9 @@ from momentbounds.core.errors import InputError
 from momentbounds.core.report import Block
 from momentbounds.core.result import Result, json_data
 from momentbounds.core.validate import whole_number
-from momentbounds.numeric.moments import RunningMoments, SampleSummary
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.moments import RunningMoments
+from momentbounds.numeric.sample_summary import SampleSummary
 from momentbounds.numeric.sketch_checks import checked_columns, checked_rows, map_difference
 from momentbounds.numeric.sketch_file import damaged, read_document, write_document
 from momentbounds.numeric.sketch_report import sketch_report
@@ -97,17 +99,17 @@ class MomentSketch(Result):
         )
 
     @property
-    def legendre(self) -> NDArray[np.float64]:
+    def legendre(self) -> Floats:
         """The Legendre moments of the mapped columns, in shape (d, 2m)."""
         return self.summary().legendre
 
     @property
-    def minimum(self) -> NDArray[np.float64]:
+    def minimum(self) -> Floats:
         """Each column's smallest value, in its own units."""
         return self._moments.state()["minimum"]
 
     @property
-    def maximum(self) -> NDArray[np.float64]:
+    def maximum(self) -> Floats:
         """Each column's largest value, in its own units."""
         return self._moments.state()["maximum"]
 

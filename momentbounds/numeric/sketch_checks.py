@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from momentbounds.core.errors import InputError
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.unit_map import UnitMap
 
 
@@ -23,7 +23,7 @@ def checked_columns(columns: Sequence[str], unit_map: UnitMap) -> tuple[str, ...
     return names
 
 
-def checked_rows(rows: Any, columns: tuple[str, ...]) -> NDArray[np.float64]:
+def checked_rows(rows: Any, columns: tuple[str, ...]) -> Floats:
     """Finite numbers of shape (rows, d). A frame's named columns are taken by name."""
     labels = list(getattr(rows, "column_names", getattr(rows, "columns", ())))
     if any(isinstance(label, str) for label in labels):
@@ -48,11 +48,6 @@ def checked_rows(rows: Any, columns: tuple[str, ...]) -> NDArray[np.float64]:
             f"column {columns[column]!r}, row {row + 1} is {fault}; correct it or remove the row"
         )
     return np.asarray(block)
-
-
-def is_linear(unit_map: UnitMap) -> bool:
-    """Whether the map only stretches, so that results can be put in the columns' own units."""
-    return all(levels in ((0.0, 1.0), (0.5,)) for levels in unit_map.levels)
 
 
 def map_difference(

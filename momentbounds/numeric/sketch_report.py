@@ -1,9 +1,9 @@
 """The printed form of a sketch."""
 
 from momentbounds.core.report import Block, Heading, Paragraph, Table
-from momentbounds.numeric.moments import SampleSummary
-from momentbounds.numeric.sketch_checks import is_linear
-from momentbounds.numeric.unit_map import UnitMap
+from momentbounds.numeric.sample_summary import SampleSummary
+from momentbounds.numeric.unit_map import UnitMap, is_linear
+from momentbounds.numeric.wording import first_few
 
 _COLUMNS_SHOWN = 40
 
@@ -21,8 +21,7 @@ def sketch_report(
         notes[0] += f" Rows dropped for missing values: {sample.dropped:,}."
     if sample.left_out:
         reasons = [f"{name or 'a column'} ({why})" for name, why in sample.left_out.items()]
-        more = ", ..." * (len(reasons) > _COLUMNS_SHOWN)
-        notes.append(f"Left out: {', '.join(reasons[:_COLUMNS_SHOWN])}{more}.")
+        notes.append(f"Left out: {first_few(reasons, _COLUMNS_SHOWN)}.")
     if seed is not None:
         notes.append(f"The map goes through quantiles of pilot rows, chosen with seed {seed}.")
     else:

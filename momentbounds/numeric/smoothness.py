@@ -8,8 +8,8 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy.fft import dct
 
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import gauss_rule
-from momentbounds.numeric.quadrature import Floats
 
 _DEGREES = (32, 128, 512)
 _NOISE = 16 * float(np.finfo(np.float64).eps)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 
 _RIDGES = tuple(10 ** (-j / 2) for j in range(-4, 9))
 _FOLDS = 4

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from momentbounds.core.errors import InputError
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.maxent.density import MaxEntDensity
-from momentbounds.numeric.quadrature import Floats
 
 _TAILS = np.array([1e-15, 1e-9, 1e-5, 1e-2, 0.15, 0.5])
 

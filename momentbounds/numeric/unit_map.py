@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.core.errors import InputError
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.piece_lookup import PieceLookup
+from momentbounds.numeric.wording import counted
 
-Support = Sequence[float] | Sequence[Sequence[float]] | NDArray[np.float64]
+Support = Sequence[float] | Sequence[Sequence[float]] | Floats
 """One (low, high) for all columns, or one per column."""
 
 _QUANTILE_PIECES = 32
@@ -78,7 +80,7 @@ class UnitMap:
         """The outer knots of each column."""
         return tuple((knots[0], knots[-1]) for knots in self.knots)
 
-    def __call__(self, block: ArrayLike) -> NDArray[np.float64]:
+    def __call__(self, block: ArrayLike) -> Floats:
         """Map rows of shape (rows, d), or (rows,) for a single column, keeping their shape."""
         columns = self._columns(block)
         mapped = np.empty(columns.shape)
@@ -109,7 +111,7 @@ class UnitMap:
         )
         return below, above
 
-    def _columns(self, block: ArrayLike) -> NDArray[np.float64]:
+    def _columns(self, block: ArrayLike) -> Floats:
         values = np.asarray(block, dtype=np.float64)
         columns = np.atleast_2d(values.T)
         if columns.ndim != 2 or len(columns) != len(self.knots):
@@ -119,12 +121,17 @@ class UnitMap:
         return columns
 
 
+def is_linear(unit_map: UnitMap) -> bool:
+    """Whether the map only stretches, so that results can be put in the columns' own units."""
+    return all(levels in ((0.0, 1.0), (0.5,)) for levels in unit_map.levels)
+
+
 def column_supports(support: Support, d: int) -> list[tuple[float, float]]:
     """A declared support as one (low, high) for each of d columns."""
     pairs = _pairs(support)
     if len(pairs) not in (1, d):
         raise InputError(
-            f"`support=` has {len(pairs)} intervals for {d} column{'s' * (d != 1)}; "
+            f"`support=` has {len(pairs)} intervals for {counted(d, 'column')}; "
             "give one for all, or one per column"
         )
     if any(low == high for low, high in pairs):
@@ -149,9 +156,7 @@ def _rises(values: tuple[float, ...]) -> bool:
     return bool((np.diff(values) > 0).all())
 
 
-def _merge_ties(
-    quantiles: NDArray[np.float64], levels: NDArray[np.float64]
-) -> tuple[tuple[float, ...], tuple[float, ...]]:
+def _merge_ties(quantiles: Floats, levels: Floats) -> tuple[tuple[float, ...], tuple[float, ...]]:
     quantiles = np.where(np.abs(quantiles) < _LEAST_KNOT, 0.0, quantiles)
     knots, group = np.unique(quantiles, return_inverse=True)
     merged = np.bincount(group, levels) / np.bincount(group)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from momentbounds.adapt.dipals.cross_validation import GAMMAS, GammaSearch, Splits
-from momentbounds.adapt.dipals.deflation import Deflation, Floats
+from momentbounds.adapt.dipals.deflation import Deflation
+from momentbounds.numeric.floats import Floats
 
 # Rounding error of centring and deflation, relative to the norm of the uncentred data.
 _NOISE = 16 * float(np.finfo(float).eps)

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.adapt.dipals.deflation import Deflation, Floats
+from momentbounds.adapt.dipals.deflation import Deflation
 from momentbounds.core.errors import InputError
+from momentbounds.numeric.floats import Floats
 
 Splits = Iterable[tuple[NDArray[np.intp], NDArray[np.intp]]]
 

@@ -15,12 +15,12 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_
 
 from momentbounds.adapt.bound_terms import BoundTerms
 from momentbounds.adapt.dipals.components import fit_components
-from momentbounds.adapt.dipals.deflation import Floats
 from momentbounds.adapt.dipals.terms import FittedRows, theorem_terms
 from momentbounds.adapt.domains import DOMAIN_REQUEST, domain_numbers, source_labels, source_mask
 from momentbounds.adapt.scoring import labelled_score
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import one_of, real_number, whole_number
+from momentbounds.numeric.floats import Floats
 
 
 class DIPALS(

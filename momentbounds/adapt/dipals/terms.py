@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from momentbounds.adapt.bound_terms import BoundTerms
-from momentbounds.adapt.dipals.deflation import Floats
 from momentbounds.core.errors import InputError
 from momentbounds.core.report import Formula
 from momentbounds.core.validate import Domain, real_number
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.gaussian import fitted_normals, normal_kl
 
 

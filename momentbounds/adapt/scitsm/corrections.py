@@ -3,10 +3,9 @@
 import warnings
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-Floats = NDArray[np.float64]
+from momentbounds.numeric.floats import Floats
 
 _TOLERANCE = 1e-9
 

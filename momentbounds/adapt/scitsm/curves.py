@@ -1,10 +1,9 @@
 """Steps 1 and 3 of ScITSM: from time steps to knots, and back."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.interpolate import splev, splrep
 
-Floats = NDArray[np.float64]
+from momentbounds.numeric.floats import Floats
 
 
 def mean_curves(series: Floats, knots: Floats, smoothing: float) -> Floats:

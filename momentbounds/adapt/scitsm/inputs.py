@@ -6,8 +6,7 @@ from sklearn.utils.validation import check_array
 
 from momentbounds.adapt.domains import domain_numbers
 from momentbounds.core.errors import InputError
-
-Floats = NDArray[np.float64]
+from momentbounds.numeric.floats import Floats
 
 
 def finite_array(name: str, values: ArrayLike) -> Floats:

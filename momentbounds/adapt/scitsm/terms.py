@@ -12,8 +12,7 @@ from momentbounds.adapt.scitsm.inputs import finite_array
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import figure
 from momentbounds.numeric.classifier_divergence import held_out, seeded_copy
-
-Floats = NDArray[np.float64]
+from momentbounds.numeric.floats import Floats
 
 _FEWEST_ROWS = 4
 

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -22,8 +22,7 @@ from momentbounds.adapt.scitsm.inputs import (
 from momentbounds.adapt.scitsm.terms import estimate_terms
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import Domain, real_number, whole_number
-
-Floats = NDArray[np.float64]
+from momentbounds.numeric.floats import Floats
 
 _FACTOR = Domain(0, 1, open_low=True)
 _REQUEST = {"sample_domain": True, "parameters": True}

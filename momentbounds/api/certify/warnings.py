@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentbounds.guarantees.certify.rows import Rows
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.sketch import MomentSketch
 
 _LEAST_VALUES = 10

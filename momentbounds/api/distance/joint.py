@@ -9,7 +9,7 @@ from momentbounds.api.distance.problem import Problem
 from momentbounds.api.distance.result import Distance, Kind
 from momentbounds.api.distance.sides import Interval, extent
 from momentbounds.core.errors import InputError, NumericalError
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.metrics import mmd, moment_metrics
 from momentbounds.numeric.metrics.factors import Law
 from momentbounds.numeric.metrics.moment_metrics import central_moments, legendre_moments, rescaled

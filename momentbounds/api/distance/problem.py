@@ -10,7 +10,7 @@ from momentbounds.api.distance.result import Distance
 from momentbounds.api.distance.sides import Interval, Side, extent
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import POSITIVE, one_of, real_number, whole_number
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.unit_map import Support, column_supports
 
 _LARGEST_ORDER = 16

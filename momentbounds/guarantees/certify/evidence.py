@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from momentbounds.numeric.bernoulli import coin_kl
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 
 MOST_TRAINING_ROWS = 20_000
 MOST_TEST_ROWS = 100_000

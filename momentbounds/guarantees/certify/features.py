@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from momentbounds.guarantees.certify.rows import Indices, Rows
-from momentbounds.numeric.legendre import Floats, legendre_basis
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import legendre_basis
 from momentbounds.numeric.unit_map import UnitMap
 
 _BLOCK_CELLS = 1 << 19

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.mean_limits import count_upper, mean_upper, ratio_upper
 
 Indices = NDArray[np.intp]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from momentbounds.guarantees.certify.rows import Columns, Moments, Rows
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 
 _VISIBLE_GAP = 0.1
 _NOISE_FACTOR = 2.5

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from momentbounds.numeric.floats import Floats
 
 _TILE_CELLS = 1 << 18  # smaller tiles make the threads queue for the interpreter lock
 _MOST_THREADS = 4

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentbounds.numeric.cmd.monomials import cells_per_row, monomial_means
-from momentbounds.numeric.cmd.power_sums import Floats, power_sums
+from momentbounds.numeric.cmd.power_sums import power_sums
+from momentbounds.numeric.floats import Floats
 
 _PILOT_ROWS = 256
 _BLOCK_CELLS = 1 << 20

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momentbounds.numeric.legendre import Floats, legendre_basis, panel_rule
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import legendre_basis, panel_rule
 from momentbounds.numeric.maxent.mesh import PANEL_NODES, checking_rule, panel_edges
 from momentbounds.numeric.maxent.newton import ROUNDING_LEVEL, SUFFICIENT_DECREASE, Solution
 

@@ -14,7 +14,8 @@ from mpmath.libmp import to_rational
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import one_of
-from momentbounds.numeric.legendre import Floats, legendre_norms
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import legendre_norms
 
 BASES = ("raw", "central", "legendre")
 MAX_ORDER = 24

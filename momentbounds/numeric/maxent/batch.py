@@ -17,7 +17,7 @@ from momentbounds.core.errors import (
 )
 from momentbounds.core.report import Block, Heading, Table
 from momentbounds.core.result import Result
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.maxent.bases import (
     Interval,
     check_basis_and_order,

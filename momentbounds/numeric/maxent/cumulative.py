@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from momentbounds.numeric.legendre import Floats, gauss_rule
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import gauss_rule
 from momentbounds.numeric.maxent.mesh import legendre_series, panel_edges, series_at
 
 _UNDERFLOW_DEPTH = 750.0

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from momentbounds.core.errors import InputError
 from momentbounds.core.report import Block, Heading, Paragraph, Table
 from momentbounds.core.result import Result
-from momentbounds.numeric.legendre import Floats, panel_rule
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import panel_rule
 from momentbounds.numeric.maxent import divergences
 from momentbounds.numeric.maxent.cumulative import Cumulative
 from momentbounds.numeric.maxent.mesh import PANEL_NODES, legendre_series, panel_edges, series_at

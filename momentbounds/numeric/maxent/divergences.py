@@ -7,7 +7,8 @@ import numpy as np
 from numpy.polynomial import Legendre, legendre, polynomial
 
 from momentbounds.core.errors import InputError, NumericalError
-from momentbounds.numeric.legendre import Floats, panel_rule
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import panel_rule
 from momentbounds.numeric.maxent.mesh import (
     PANEL_NODES,
     checking_rule,

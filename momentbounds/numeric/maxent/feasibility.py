@@ -12,7 +12,8 @@ import numpy as np
 from scipy.linalg import eigh
 
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, MomentBoundsError
-from momentbounds.numeric.legendre import Floats, gauss_rule, legendre_basis
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import gauss_rule, legendre_basis
 
 _ARITHMETIC_NOISE = 2e-14
 # A narrow density's margins shrink gradually with the order; those of point masses collapse.

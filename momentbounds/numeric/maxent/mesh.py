@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.polynomial import legendre
 
-from momentbounds.numeric.legendre import Floats, legendre_norms, panel_rule
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import legendre_norms, panel_rule
 
 PANEL_NODES = 20
 _CHECK_NODES = 27

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from momentbounds.numeric.legendre import Floats, gauss_rule, legendre_basis, legendre_norms
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import gauss_rule, legendre_basis, legendre_norms
 
 RULE_SIZES = (48, 160)
 MAX_STEPS = 60

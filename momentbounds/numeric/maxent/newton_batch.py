@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.maxent.newton import (
     FULL_STEP,
     LAST_STEP,

@@ -12,7 +12,8 @@ from momentbounds.core.errors import InputError
 from momentbounds.core.report import Block, Heading
 from momentbounds.core.result import Result
 from momentbounds.numeric.density_gaps import product_l1
-from momentbounds.numeric.legendre import Floats, panel_rule
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import panel_rule
 from momentbounds.numeric.maxent.density import MaxEntDensity, Seed
 
 _L1_PANELS = 256

@@ -14,7 +14,8 @@ from mpmath import mp
 from momentbounds.core.errors import NumericalError
 from momentbounds.core.report import Block, Paragraph, Table
 from momentbounds.core.result import Result
-from momentbounds.numeric.legendre import Floats, gauss_rule
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import gauss_rule
 from momentbounds.numeric.maxent.bases import Moments, exact_number, shifted_legendre
 from momentbounds.numeric.maxent.mesh import panel_edges
 

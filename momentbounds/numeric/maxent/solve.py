@@ -1,7 +1,7 @@
 """From one column's moments to a checked solution, or to the reason there is none."""
 
 from momentbounds.core.errors import NumericalError
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.maxent.adaptive import solve_as_normal, solve_by_continuation
 from momentbounds.numeric.maxent.feasibility import ROUNDING_ADVICE, find_obstacle
 from momentbounds.numeric.maxent.newton import ROUNDING_LEVEL, Solution

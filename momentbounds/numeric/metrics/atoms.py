@@ -1,12 +1,13 @@
 """A distribution on the line as sorted, distinct points of positive mass."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from momentbounds.core.errors import InputError
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.metrics.discrete import Discrete
-from momentbounds.numeric.quadrature import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Atoms:
     def total(self) -> float:
         return float(self.cumulative[-1])
 
-    @property
+    @cached_property
     def cdf(self) -> Floats:
         """The levels of the distribution function, from 0 to 1."""
         return self.cumulative / self.total

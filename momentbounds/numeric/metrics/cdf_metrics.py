@@ -5,31 +5,24 @@ maximum over finitely many points, and needs no quadrature.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
 
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.metrics.atoms import Atoms
 from momentbounds.numeric.metrics.densities import Density, Estimate, subdivide
-from momentbounds.numeric.quadrature import Floats
+from momentbounds.numeric.metrics.max_plus import best_gain, transitions
 
 # What SciPy's distribution functions are trusted to.
 _CDF_ERROR = 1e-13
 
 
-@dataclass(frozen=True)
-class Steps:
-    """Sorted atoms, and the n + 1 values that their distribution function takes."""
-
-    points: Floats
-    levels: Floats
-
-
 class CdfGaps:
     """The metrics between `p` and `q`. All are symmetric, so atoms always come first."""
 
-    def __init__(self, p: Density | Steps, q: Density) -> None:
+    def __init__(self, p: Density | Atoms, q: Density) -> None:
         self._p, self._q = p, q
 
     def kolmogorov(self) -> Estimate:
@@ -39,7 +32,7 @@ class CdfGaps:
         return self._checked(lambda parts: float(np.ptp(self._gaps(0.0, parts))))
 
     def tv(self) -> Estimate:
-        if isinstance(self._p, Steps):
+        if isinstance(self._p, Atoms):
             return 1.0, 0.0
         return self._checked(lambda parts: float(np.abs(np.diff(self._gaps(0.0, parts))).sum() / 2))
 
@@ -53,7 +46,7 @@ class CdfGaps:
         def excess(radius: float, parts: int) -> float:
             points, below, upto = self._turning_points([-radius, radius], parts)
             opening = self._q.cdf(points - radius) - below
-            return _best_intervals(opening, upto - self._q.cdf(points + radius))
+            return best_gain(transitions(opening, upto - self._q.cdf(points + radius)))
 
         return self._least_radius(excess)
 
@@ -65,9 +58,9 @@ class CdfGaps:
 
     def _turning_points(self, shifts: list[float], parts: int) -> tuple[Floats, Floats, Floats]:
         """The points, and F just before and at each."""
-        if isinstance(self._p, Steps):
-            return self._p.points, self._p.levels[:-1], self._p.levels[1:]
-        found = [crossings(self._p, self._q, shift, parts) for shift in shifts]
+        if isinstance(self._p, Atoms):
+            return self._p.points, self._p.cdf[:-1], self._p.cdf[1:]
+        found = [_crossings(self._p, self._q, shift, parts) for shift in shifts]
         points = np.unique(np.concatenate([self._p.landmarks, *found]))
         levels = self._p.cdf(points)
         return points, levels, levels
@@ -92,7 +85,7 @@ class CdfGaps:
     def _rounding(self) -> float:
         """Rounding in F and G, and the mass that both hold within one float of a pole."""
         p, q = self._p, self._q
-        if isinstance(p, Steps):
+        if isinstance(p, Atoms):
             return _CDF_ERROR + len(p.points) * 2.0**-53
         poles = np.unique([p.low, p.high, p.quartiles[1]])
         poles = poles[np.isfinite(poles)]
@@ -101,7 +94,7 @@ class CdfGaps:
         return 4 * _CDF_ERROR + float(np.abs(hidden).sum())
 
 
-def crossings(p: Density, q: Density, shift: float, parts: int) -> Floats:
+def _crossings(p: Density, q: Density, shift: float, parts: int) -> Floats:
     """Where p(x) - q(x + shift) changes sign, searched at `parts` points between landmarks."""
 
     def side(x: Floats) -> Floats:
@@ -126,17 +119,3 @@ def sign_changes(side: Callable[[Floats], Floats], grid: Floats) -> Floats:
         first = np.column_stack([changed, np.ones(len(cells))]).argmax(axis=1)
         low, high = cuts[rows, first], cuts[rows, first + 1]
     return np.concatenate([low, high])
-
-
-def _best_intervals(opening: Floats, closing: Floats) -> float:
-    """The largest sum of opening[i] + closing[j] over disjoint index ranges i <= j.
-
-    Each point is a 2 x 2 table of gains between the states outside and inside a range. The tables
-    are multiplied in the (max, +) algebra, neighbours first, which takes log n array steps.
-    """
-    tables = np.array([[np.maximum(opening + closing, 0), opening], [closing, 0 * closing]])
-    while (count := tables.shape[2]) > 1:
-        left, right = tables[:, :, : count - 1 : 2], tables[:, :, 1::2]
-        merged = np.maximum(left[:, :1] + right[:1], left[:, 1:] + right[1:])
-        tables = np.concatenate([merged, tables[:, :, count - count % 2 :]], axis=2)
-    return float(tables[0, 0, 0])

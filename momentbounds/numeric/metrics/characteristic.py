@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.metrics.densities import Density, subdivide
-from momentbounds.numeric.quadrature import Floats
 
 _ORDER = 16  # of the Taylor series in a bin, whose next term is below 1 / 16! = 5e-14
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)

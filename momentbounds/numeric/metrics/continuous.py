@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from momentbounds.core.errors import InputError
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.metrics import log_integrands
-from momentbounds.numeric.metrics.cdf_metrics import CdfGaps, Steps
+from momentbounds.numeric.metrics.atoms import sorted_atoms
+from momentbounds.numeric.metrics.cdf_metrics import CdfGaps
 from momentbounds.numeric.metrics.densities import Density, Estimate
 from momentbounds.numeric.metrics.density_divergences import DensityRatio, singular_part
 from momentbounds.numeric.metrics.density_wasserstein import wasserstein
 from momentbounds.numeric.metrics.discrete import Discrete
-from momentbounds.numeric.metrics.divergence_generators import DivergenceGenerator
-from momentbounds.numeric.quadrature import Floats
+from momentbounds.numeric.metrics.divergence_generators import DivergenceGenerator, as_generator
 
 
 class DensityPair:
@@ -40,7 +41,7 @@ class DensityPair:
             raise InputError("neither side has a density; compare them as discrete distributions")
         # With atoms on either side, every metric here is symmetric or does not read the sides.
         first, second = (q, p) if isinstance(q, Discrete) else (p, q)
-        self._p = steps_of(first) if isinstance(first, Discrete) else Density(first)
+        self._p = sorted_atoms(first) if isinstance(first, Discrete) else Density(first)
         self._q = Density(second)
         self._gaps = CdfGaps(self._p, self._q)
         self._ratio = DensityRatio(self._p, self._q) if isinstance(self._p, Density) else None
@@ -95,8 +96,7 @@ class DensityPair:
 
         Mass where q = 0 counts at the limit of f(t) / t, and mass where p = 0 at that of f at 0.
         """
-        generator = f if isinstance(f, DivergenceGenerator) else DivergenceGenerator(f)
-        value, error = self._divergence(log_integrands.terms_of(generator))
+        value, error = self._divergence(log_integrands.terms_of(as_generator(f)))
         # Unlike the named divergences, f may lose the digits of a ratio near 1.
         return max(value, 0.0), error + 1e-14 * bool(np.isfinite(value))
 
@@ -104,12 +104,3 @@ class DensityPair:
         if self._ratio:
             return self._ratio.divergence(terms)
         return singular_part(terms, 1.0, 1.0), 0.0
-
-
-def steps_of(discrete: Discrete) -> Steps:
-    """The distribution function of a one-column discrete distribution."""
-    if discrete.d != 1:
-        raise InputError("this metric is defined on the line; pass one column at a time")
-    points, where = np.unique(discrete.points.ravel(), return_inverse=True)
-    levels = np.append(0.0, np.cumsum(np.bincount(where, discrete.weights), dtype=np.float64))
-    return Steps(points, levels / levels[-1])

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentbounds.core.errors import InputError, NumericalError
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.maxent.density import MaxEntDensity
-from momentbounds.numeric.quadrature import Floats
 
 Estimate = tuple[float, float]
 """A value and its absolute error."""

@@ -7,10 +7,10 @@ from math import inf, isfinite, sqrt
 import numpy as np
 
 from momentbounds.core.errors import NumericalError
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.metrics.densities import Density, Estimate, subdivide
 from momentbounds.numeric.metrics.improper import improper_integral, ladder
 from momentbounds.numeric.metrics.log_integrands import Terms
-from momentbounds.numeric.quadrature import Floats
 
 _LOG_ERROR = 2e-15
 _UNDERFLOW = (

@@ -5,17 +5,19 @@ from math import inf, isfinite
 import numpy as np
 
 from momentbounds.core.errors import NumericalError
-from momentbounds.numeric.metrics.cdf_metrics import Steps, sign_changes
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.metrics.atoms import Atoms
+from momentbounds.numeric.metrics.cdf_metrics import sign_changes
 from momentbounds.numeric.metrics.densities import Density, Estimate, subdivide
 from momentbounds.numeric.metrics.improper import improper_integral, ladder
-from momentbounds.numeric.quadrature import Floats, integrate
+from momentbounds.numeric.quadrature import integrate
 
 _BLOCK = 2**16
 
 
-def wasserstein(p: Density | Steps, q: Density) -> Estimate:
+def wasserstein(p: Density | Atoms, q: Density) -> Estimate:
     """The integral of |F - G|; infinite if the tails differ by one that has no mean."""
-    if isinstance(p, Steps):
+    if isinstance(p, Atoms):
         edges = np.union1d(p.points, q.landmarks)
         value, error = _area_from_steps(p, q, edges)
     else:
@@ -42,9 +44,9 @@ def _area_between(p: Density, q: Density, edges: Floats) -> Estimate:
     return float(area.value[0]), float(area.error[0])
 
 
-def _area_from_steps(p: Steps, q: Density, edges: Floats) -> Estimate:
+def _area_from_steps(p: Atoms, q: Density, edges: Floats) -> Estimate:
     """Cut at every atom and wherever G passes a step, so that each cell is smooth."""
-    at_atoms, inner = q.cdf(p.points), p.levels[1:-1]
+    at_atoms, inner = q.cdf(p.points), p.cdf[1:-1]
     passed = inner[(at_atoms[:-1] < inner) & (inner < at_atoms[1:])]
     # Cells that double in width serve a heavy tail between the last landmark and a far atom.
     rungs = np.concatenate([ladder(q.quartiles[1], end, q.width) for end in (-inf, inf)])
@@ -64,22 +66,22 @@ def _area_from_steps(p: Steps, q: Density, edges: Floats) -> Estimate:
     return float(fine.sum()), float(4 * np.abs(fine - coarse).sum() + rounding)
 
 
-def _cell_areas(p: Steps, q: Density, cuts: Floats, order: int) -> Floats:
+def _cell_areas(p: Atoms, q: Density, cuts: Floats, order: int) -> Floats:
     nodes, weights = np.polynomial.legendre.leggauss(order)
     halves = np.diff(cuts) / 2
     x = cuts[:-1, None] + halves[:, None] * (nodes + 1)
-    level = p.levels[np.searchsorted(p.points, cuts[:-1], side="right"), None]
+    level = p.cdf[np.searchsorted(p.points, cuts[:-1], side="right"), None]
     upper, gaps = cuts[:-1] > q.quartiles[1], np.empty_like(x)
     gaps[upper] = q.sf(x[upper]) - (1 - level[upper])
     gaps[~upper] = q.cdf(x[~upper]) - level[~upper]
     return np.asarray(halves * (np.abs(gaps) @ weights))
 
 
-def _tail(p: Density | Steps, q: Density, start: float, end: float, span: float) -> Estimate:
+def _tail(p: Density | Atoms, q: Density, start: float, end: float, span: float) -> Estimate:
     """The area past `start`, as a moment of p - q: far out, densities keep more digits."""
 
     def moment(x: Floats) -> Floats:
-        other = 0.0 if isinstance(p, Steps) else p.pdf(x)
+        other = 0.0 if isinstance(p, Atoms) else p.pdf(x)
         return np.asarray(np.abs(x - start) * np.abs(q.pdf(x) - other))
 
     rungs = np.append(start, ladder(start, end, span / 1024)[:100])

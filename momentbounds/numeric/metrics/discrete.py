@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentbounds.core.errors import InputError
-from momentbounds.numeric.quadrature import Floats
+from momentbounds.numeric.floats import Floats
 
 
 @dataclass(frozen=True, init=False, eq=False)

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
 from momentbounds.core.errors import InputError, NumericalError
-from momentbounds.numeric.quadrature import Floats
+from momentbounds.numeric.floats import Floats
 
 # Far out, yet near enough that a cube inside f does not overflow.
 _FAR = 2.0 ** np.array([100, 200, 300])
@@ -29,38 +30,51 @@ class DivergenceGenerator:
     slope_at_infinity: float | None = None
 
     def __post_init__(self) -> None:
-        at_one = float(self._values(np.ones(2))[0])
+        for name in ("at_zero", "slope_at_infinity"):
+            limit = getattr(self, name)
+            # NaN or minus infinity would end up reading as a divergence of 0.
+            if limit is not None and not (isinstance(limit, Real) and float(limit) > -math.inf):
+                raise InputError(f"`{name}=` must be a number or infinity, not {limit!r}")
+        at_one = float(_values(self, np.ones(2))[0])
         if not abs(at_one) <= _TOLERANCE:
             raise InputError(f"an f-divergence needs f(1) = 0, not {at_one:g}; subtract f(1)")
         with np.errstate(all="ignore"):
-            slopes = np.diff(self._values(_CONVEXITY_GRID)) / np.diff(_CONVEXITY_GRID)
+            slopes = np.diff(_values(self, _CONVEXITY_GRID)) / np.diff(_CONVEXITY_GRID)
             if (np.diff(slopes) < -1e-8 * (1 + np.abs(slopes[1:]))).any():
                 raise InputError("an f-divergence needs a convex f; check its sign")
 
-    def terms(self, p: Floats, q: Floats) -> Floats:
-        """q f(p/q) for masses or densities p and q, with the limits where one of them is 0."""
-        terms = np.zeros(p.shape)
-        both, only_p, only_q = (p > 0) & (q > 0), (p > 0) & (q == 0), (p == 0) & (q > 0)
-        with np.errstate(over="ignore"):
-            ratios = p[both] / q[both]
-        terms[both] = q[both] * self._values(ratios)
-        if np.isnan(terms).any() or np.isneginf(terms).any() or np.isinf(ratios).any():
-            raise NumericalError("f has no value at some ratio p/q; define it for every t > 0")
-        if only_q.any():
-            terms[only_q] = q[only_q] * _limit("at_zero", self.at_zero, self._values(1 / _FAR))
-        if only_p.any():
-            slopes = self._values(_FAR) / _FAR
-            terms[only_p] = p[only_p] * _limit("slope_at_infinity", self.slope_at_infinity, slopes)
-        return terms
 
-    def _values(self, ratios: Floats) -> Floats:
-        try:
-            with np.errstate(all="ignore"):
-                return np.asarray(self.f(ratios), dtype=np.float64).reshape(ratios.shape)
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                "f must map an array of ratios to as many numbers; write it with NumPy functions"
-            ) from error
+def as_generator(f: DivergenceGenerator | Callable[[Floats], Floats]) -> DivergenceGenerator:
+    return f if isinstance(f, DivergenceGenerator) else DivergenceGenerator(f)
+
+
+def atom_terms(generator: DivergenceGenerator, p: Floats, q: Floats) -> Floats:
+    """q f(p/q) for masses or densities p and q, with the limits where one of them is 0."""
+    terms = np.zeros(p.shape)
+    both, only_p, only_q = (p > 0) & (q > 0), (p > 0) & (q == 0), (p == 0) & (q > 0)
+    with np.errstate(over="ignore"):
+        ratios = p[both] / q[both]
+    terms[both] = q[both] * _values(generator, ratios)
+    if np.isnan(terms).any() or np.isneginf(terms).any() or np.isinf(ratios).any():
+        raise NumericalError("f has no value at some ratio p/q; define it for every t > 0")
+    if only_q.any():
+        values = _values(generator, 1 / _FAR)
+        terms[only_q] = q[only_q] * _limit("at_zero", generator.at_zero, values)
+    if only_p.any():
+        slopes = _values(generator, _FAR) / _FAR
+        slope = _limit("slope_at_infinity", generator.slope_at_infinity, slopes)
+        terms[only_p] = p[only_p] * slope
+    return terms
+
+
+def _values(generator: DivergenceGenerator, ratios: Floats) -> Floats:
+    try:
+        with np.errstate(all="ignore"):
+            return np.asarray(generator.f(ratios), dtype=np.float64).reshape(ratios.shape)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "f must map an array of ratios to as many numbers; write it with NumPy functions"
+        ) from error
 
 
 def _limit(name: str, given: float | None, approach: Floats) -> float:

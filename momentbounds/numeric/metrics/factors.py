@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from momentbounds.core.errors import InputError
-from momentbounds.numeric.legendre import Floats, panel_rule
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import panel_rule
 from momentbounds.numeric.maxent.density import MaxEntDensity
 from momentbounds.numeric.quadrature import integrate
 

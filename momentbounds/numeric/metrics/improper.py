@@ -7,8 +7,9 @@ from math import inf, isfinite
 import numpy as np
 
 from momentbounds.core.errors import NumericalError
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.metrics.densities import Estimate
-from momentbounds.numeric.quadrature import Floats, integrate
+from momentbounds.numeric.quadrature import integrate
 
 _NOT_SHRINKING = 0.9995
 

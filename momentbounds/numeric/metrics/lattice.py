@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from momentbounds.core.errors import InputError, NumericalError
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.metrics.discrete import Discrete
 
 _FLOOR = 1e-300

@@ -7,12 +7,16 @@ from functools import cached_property
 import numpy as np
 from scipy.special import rel_entr
 
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.metrics.atoms import sorted_atoms
 from momentbounds.numeric.metrics.discrete import Discrete
-from momentbounds.numeric.metrics.divergence_generators import DivergenceGenerator
+from momentbounds.numeric.metrics.divergence_generators import (
+    DivergenceGenerator,
+    as_generator,
+    atom_terms,
+)
 from momentbounds.numeric.metrics.levy import levy_distance
 from momentbounds.numeric.metrics.prokhorov import prokhorov_distance
-from momentbounds.numeric.quadrature import Floats
 
 
 class LinePair:
@@ -92,8 +96,7 @@ class LinePair:
 
     def f_divergence(self, f: DivergenceGenerator | Callable[[Floats], Floats]) -> float:
         """sum q f(p/q) for a convex f with f(1) = 0; an atom that q lacks counts p f'(infinity)."""
-        generator = f if isinstance(f, DivergenceGenerator) else DivergenceGenerator(f)
-        return max(0.0, float(generator.terms(*self._masses).sum()))
+        return max(0.0, float(atom_terms(as_generator(f), *self._masses).sum()))
 
     @cached_property
     def _levy(self) -> float:

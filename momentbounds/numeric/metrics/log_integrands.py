@@ -5,8 +5,8 @@ from math import isclose
 
 import numpy as np
 
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.metrics.divergence_generators import DivergenceGenerator
-from momentbounds.numeric.quadrature import Floats
 
 Terms = Callable[[Floats, Floats], Floats]
 """From log p and log q to the integrand. Callers silence floating-point warnings."""

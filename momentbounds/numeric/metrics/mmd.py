@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from momentbounds.core.errors import InputError
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.metrics.factors import Factor, Law, dimension
 from momentbounds.numeric.metrics.moment_metrics import central_moments, rescaled
 from momentbounds.numeric.metrics.polynomial import affordable, power_kernel_square

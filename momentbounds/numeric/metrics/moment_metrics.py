@@ -7,7 +7,8 @@ from scipy.linalg import block_diag
 
 from momentbounds.core.errors import InputError
 from momentbounds.numeric.cmd.definition import terms
-from momentbounds.numeric.legendre import Floats, legendre_basis
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import legendre_basis
 from momentbounds.numeric.metrics.factors import Factor, Law, dimension
 from momentbounds.numeric.unit_map import UnitMap
 

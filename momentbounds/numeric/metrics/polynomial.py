@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from momentbounds.core.errors import InputError
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.metrics.factors import Law, dimension
 from momentbounds.numeric.metrics.moment_metrics import centred
 

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.metrics.atoms import Atoms, exact_sum
-from momentbounds.numeric.quadrature import Floats
+from momentbounds.numeric.metrics.max_plus import best_gain, multiplied, transitions
 
 # Points handled at once, so that the temporaries stay in the processor's cache.
 _BLOCK = 1 << 14
@@ -71,8 +72,6 @@ class _Excess:
 
     The best B is a union of runs of neighbouring points. A run from point i to point j is worth
     P(x_j) - Q(x_j + eps) for its end plus Q(x_i - eps) - P(x_i), with left limits, for its start.
-    Choosing runs is a best path through two states, outside and inside a run, and so a product of
-    2 x 2 matrices in the (max, +) algebra, which can be taken as a tree.
     """
 
     def __init__(self, p: Atoms, q: Atoms) -> None:
@@ -92,10 +91,10 @@ class _Excess:
             if known is None or not known.start < eps < known.end:
                 self._blocks[first] = self._block_at(first, eps)
         products, starts, ends = zip(*self._blocks.values(), strict=True)
-        best = _multiply(np.concatenate(products, axis=2), down_to=1)[0, 0, 0]
+        best = best_gain(np.concatenate(products, axis=2))
         # A distance just above eps may round to eps, and the search has to move on.
         end = max(min(ends), math.nextafter(eps, math.inf))
-        return _Step(float(best) / self._total, max(0.0, *starts), end)
+        return _Step(best / self._total, max(0.0, *starts), end)
 
     def _block_at(self, first: int, eps: float) -> _Block:
         x = self._x[first : first + _BLOCK]
@@ -106,7 +105,7 @@ class _Excess:
             nearest_out = min((x - self._y[before]).min(), (self._y[1:][through] - x).min())
         opening = self._q_mass[before] - p_mass[:-1]
         closing = p_mass[1:] - self._q_mass[through]
-        product = _multiply(_transitions(opening, closing), down_to=_SHORT)
+        product = multiplied(transitions(opening, closing), down_to=_SHORT)
         return _Block(product, float(farthest_in), float(nearest_out))
 
     def _windows(self, x: Floats, eps: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -124,21 +123,3 @@ class _Excess:
         counts: NDArray[np.intp] = np.searchsorted(self._y[first:last], edges, side="right")
         counts += first - 1
         return counts
-
-
-def _transitions(opening: Floats, closing: Floats) -> Floats:
-    """Entry [a, b, i] is the best gain at point i from state a to state b (0 outside, 1 inside)."""
-    matrices = np.zeros((2, 2, len(opening)))
-    np.maximum(opening + closing, 0, out=matrices[0, 0])
-    matrices[0, 1], matrices[1, 0] = opening, closing
-    return matrices
-
-
-def _multiply(matrices: Floats, down_to: int) -> Floats:
-    """Join neighbours by the (max, +) product until at most `down_to` matrices are left."""
-    while (count := matrices.shape[2]) > down_to:
-        left, right = matrices[..., : count - 1 : 2], matrices[..., 1::2]
-        joined = left[:, :1] + right[:1]
-        np.maximum(joined, left[:, 1:] + right[1:], out=joined)
-        matrices = np.concatenate([joined, matrices[..., -1:]], axis=2) if count % 2 else joined
-    return matrices

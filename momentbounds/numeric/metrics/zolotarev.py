@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.metrics.atoms import sorted_atoms
 from momentbounds.numeric.metrics.characteristic import Nodes, Spectrum, density_nodes
-from momentbounds.numeric.metrics.continuous import steps_of
 from momentbounds.numeric.metrics.densities import Density, Estimate
 from momentbounds.numeric.metrics.discrete import Discrete
-from momentbounds.numeric.quadrature import Floats
 
 _TOLERANCE = 1e-10
 _LARGEST_GRID = 2**20
@@ -38,11 +38,11 @@ def zolotarev(p: Any, q: Any) -> Estimate:
     """
     signed = [(p, 1.0), (q, -1.0)]
     densities = [(Density(side), sign) for side, sign in signed if not isinstance(side, Discrete)]
-    steps = [(steps_of(side), sign) for side, sign in signed if isinstance(side, Discrete)]
+    steps = [(sorted_atoms(side), sign) for side, sign in signed if isinstance(side, Discrete)]
     atoms, where = np.unique(
         np.concatenate([np.empty(0), *(side.points for side, _ in steps)]), return_inverse=True
     )
-    jumps = np.concatenate([np.empty(0), *(sign * np.diff(side.levels) for side, sign in steps)])
+    jumps = np.concatenate([np.empty(0), *(sign * np.diff(side.cdf) for side, sign in steps)])
     masses = np.bincount(where, jumps, len(atoms)).astype(np.float64)
     atom_mass = float(np.abs(masses).sum())
     if not densities and atom_mass == 0:
@@ -50,7 +50,7 @@ def zolotarev(p: Any, q: Any) -> Estimate:
     levels = [0.01, 0.5, 0.99]
     quantiles = np.array(
         [side.ppf(levels) for side, _ in densities]
-        + [side.points[np.searchsorted(side.levels, levels) - 1] for side, _ in steps]
+        + [side.points[np.searchsorted(side.cdf, levels) - 1] for side, _ in steps]
     )
     centre, span = quantiles[:, 1].mean(), float(np.ptp(quantiles) or np.ptp(atoms))
     # Two discrete sides have |f - g| <= t W, with W the Wasserstein distance.
