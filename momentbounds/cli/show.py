@@ -37,6 +37,7 @@ def show(
     if unknown is None and (target, slack) != (None, None):
         raise InputError("a goal needs `solve=`, the parameter to find")
     from momentbounds.symbolic.catalogue import related, statement, statements
+    from momentbounds.symbolic.description import heading, remarks
 
     if name is None:
         emit(statements(), as_json)
@@ -57,7 +58,9 @@ def show(
         raise InputError(re.sub(r"`(?!target=|slack=)(\w+)=`", r"--set \1", str(error))) from None
     if latex:
         forms = [record.latex()] if bound is None else [record.latex(), bound.latex]
-        emit_latex("\n".join(f"\\[\n{form}\n\\]" for form in forms), as_json)
+        notes = [heading(record), *remarks(record)]
+        lines = [*(f"% {note}" for note in notes), *(f"\\[\n{form}\n\\]" for form in forms)]
+        emit_latex("\n".join(lines), as_json)
     else:
         emit(result, as_json)
         if result is record and not as_json and (others := related(record)):

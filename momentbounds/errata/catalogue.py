@@ -1,12 +1,14 @@
 """Every finding, recomputed on request."""
 
 import importlib
+from typing import Any
 
 from momentbounds.core.validate import one_of
 from momentbounds.errata.finding import Finding
 from momentbounds.errata.result import Errata, Erratum
 
-_MODULES: tuple[str, ...] = (
+_KINDS = {"W": "false as printed", "G": "a gap in the argument"}
+_MODULES = (
     "thesis_gaps_sampling",
     "thesis_gaps_example",
     "thesis_gaps_metrics",
@@ -28,6 +30,13 @@ def findings() -> dict[str, Finding]:
     return {finding.name: finding for finding in found}
 
 
+def recomputed(finding: Finding) -> Erratum:
+    evidence = finding.evidence()
+    confirmed = bool(evidence.checks) and all(check.confirmed for check in evidence.checks)
+    fields: dict[str, Any] = vars(finding) | {"evidence": evidence}
+    return Erratum(**fields, kind=_KINDS[finding.name[0]], confirmed=confirmed)
+
+
 def recompute_errata(*names: str) -> Errata:
     """The findings about the thesis and the report, such as "W1", with their evidence run afresh.
 
@@ -35,4 +44,4 @@ def recompute_errata(*names: str) -> Errata:
     """
     known = findings()
     chosen = [known[one_of("finding", str(name).upper(), known)] for name in names]
-    return Errata(tuple(map(Erratum.of, chosen or known.values())))
+    return Errata(tuple(map(recomputed, chosen or known.values())))

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.stats import norm
 
+from momentbounds.errata.common import total
 from momentbounds.errata.finding import Check, Evidence, Finding
-from momentbounds.errata.report_transfer import total
 
 _DRAWS = 200_000
 

@@ -1,26 +1,12 @@
 """Findings about the report's Theorems 1 and 2: both take the loss's range to be 1."""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy.stats import binom
 
+from momentbounds.errata.common import mean_abs_sign_sum, total
 from momentbounds.errata.finding import Check, Evidence, Finding
-from momentbounds.symbolic.catalogue import statement
-
-
-def total(name: str, **setting: Any) -> float:
-    """The sum of a record's terms, in a setting that may also hold its twin's inputs."""
-    record = statement(name)
-    result = record.evaluate(**{key: setting[key] for key in record.parameters}).total
-    assert result is not None
-    return float(result)
-
-
-def mean_abs_sign_sum(count: Any) -> Any:
-    """E|s_1 + ... + s_count| for fair signs."""
-    return count * binom.pmf((count - 1) // 2, count - 1, 0.5)
 
 
 def _signed_loss() -> Evidence:

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
 
 from momentbounds.core.report import Block, Heading, Paragraph, Table
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
 from momentbounds.core.validate import one_of
-from momentbounds.errata.finding import Evidence, Finding
+from momentbounds.errata.finding import Evidence
 
-KINDS = {"W": "false as printed", "G": "a gap in the argument"}
-PREFACE = (
+_PREFACE = (
     "W marks a claim that is false as printed, and G a gap in an argument, where the result may "
     "well be true. We read the thesis from a scan. The authors have not confirmed these findings."
 )
@@ -32,13 +30,6 @@ class Erratum(Result):
     statements: tuple[str, ...]
     evidence: Evidence
     confirmed: bool
-
-    @classmethod
-    def of(cls, finding: Finding) -> Self:
-        evidence = finding.evidence()
-        confirmed = bool(evidence.checks) and all(check.confirmed for check in evidence.checks)
-        fields: dict[str, Any] = vars(finding) | {"evidence": evidence}
-        return cls(**fields, kind=KINDS[finding.name[0]], confirmed=confirmed)
 
     def report(self) -> list[Block]:
         lines = [f"Printed: {self.printed}", f"Problem: {self.problem}", f"Repair: {self.repair}"]
@@ -77,4 +68,4 @@ class Errata(Result):
                 for each in self
             ]
             blocks.append(Table(("", "where", "finding", "confirmed"), rows))
-        return [*blocks, Paragraph(PREFACE)]
+        return [*blocks, Paragraph(_PREFACE)]

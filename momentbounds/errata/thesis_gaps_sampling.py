@@ -1,34 +1,13 @@
 """G1 to G3: how Lemma 3.11 and Theorem 3.2 spend their failure probability."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from momentbounds.core.bound import Bound
+from momentbounds.errata.common import EXAMPLE, known, uniform_moment_errors, worked_example
 from momentbounds.errata.finding import Check, Evidence, Finding
-from momentbounds.numeric.legendre import legendre_basis
 from momentbounds.symbolic.catalogue import statement
 from momentbounds.symbolic.constants import class_limits
-
-_EXAMPLE = {"m": 5, "r": 5, "c": 5, "c_r": 10, "delta": 0.2, "d": 5, "vc": 6, "k": 6.3e9}
-
-
-def worked_example(name: str = "theorem-3.2-example", /, **changes: float) -> Bound:
-    """A form of Theorem 3.2 at the inputs of Section 4.4.1."""
-    return statement(name).evaluate(**(_EXAMPLE | changes))
-
-
-def known(value: Any) -> float:
-    """A figure of a bound whose inputs determine it."""
-    return float(value)
-
-
-def uniform_moment_errors(samples: int, k: int, m: int) -> NDArray[np.float64]:
-    """The Legendre moments of seeded uniform samples, a row each. Their true values are 0."""
-    x = np.random.default_rng(0).random(samples * k)
-    return np.asarray(legendre_basis(x, m).reshape(samples, k, m).mean(axis=1))
 
 
 def _two_samples() -> Evidence:
@@ -56,7 +35,7 @@ def _two_samples() -> Evidence:
 def _many_events() -> Evidence:
     printed = worked_example()
     union, sharper = worked_example("theorem-3.2-union"), worked_example("theorem-3.2-sharper")
-    spent = (2 * _EXAMPLE["d"] + 1) * _EXAMPLE["delta"]
+    spent = (2 * EXAMPLE["d"] + 1) * EXAMPLE["delta"]
     figures = {"failure probability that the proof spends": spent}
     for name, bound in {"printed": printed, "union bound": union, "sharper": sharper}.items():
         figures[f"sampling terms, {name}"] = known(bound.slack)

@@ -6,8 +6,8 @@ from itertools import count
 import numpy as np
 from scipy.stats import binom
 
+from momentbounds.errata.common import total
 from momentbounds.errata.finding import Check, Evidence, Finding
-from momentbounds.symbolic.catalogue import statement
 
 
 def _wrong_divergence() -> Evidence:
@@ -30,13 +30,8 @@ def _wrong_divergence() -> Evidence:
         "source_risk": float(p @ (f != h)),  # 0, so it is also the risk on every sample
         "lambda_star": float(((classifiers != h) @ (p + q)).min()),
     }
-
-    def total(name: str, **distance: float) -> float:
-        bound = statement(name).evaluate(**given, **distance)
-        return math.nan if bound.total is None else bound.total
-
-    printed = total("theorem-2.10-printed", divergence=float(divergence.max()))
-    repaired = total("theorem-2.10", disagreement=float(disagreement.min()))
+    printed = total("theorem-2.10-printed", **given, divergence=float(divergence.max()))
+    repaired = total("theorem-2.10", **given, disagreement=float(disagreement.min()))
     risk = float(q @ (f != h))
     return Evidence(
         "On [-1, 1]^2 let f = 1[x1 > 0], h = 1[x2 > 0] and F = {f, 1-f, h, 1-h}, of VC dimension "

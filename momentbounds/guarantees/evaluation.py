@@ -6,11 +6,8 @@ from dataclasses import dataclass
 from momentbounds.core.bound import Bound
 from momentbounds.core.report import Block, Formula, Heading, Paragraph, Table
 from momentbounds.core.rounding import figure
-from momentbounds.guarantees.variants import (
-    LABELS,
-    VARIANTS,
-    ByVariant,
-)
+from momentbounds.guarantees.by_variant import ByVariant
+from momentbounds.guarantees.variants import LABELS, VARIANTS
 from momentbounds.symbolic import parameters
 from momentbounds.symbolic.typeset import number_latex
 

@@ -8,10 +8,10 @@ from momentbounds.core.bound import Bound
 from momentbounds.core.report import Block, Heading, Paragraph, Table
 from momentbounds.core.rounding import count_or_figure, figure
 from momentbounds.core.validate import PROBABILITY, Number
+from momentbounds.guarantees.by_variant import ByVariant
 from momentbounds.guarantees.variants import (
     LABELS,
     VARIANTS,
-    ByVariant,
     complete_setting,
     shown_setting,
     values_for,

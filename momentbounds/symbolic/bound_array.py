@@ -17,13 +17,13 @@ from momentbounds.symbolic.evaluation import (
     Point,
     Values,
     quotable,
-    slack_terms,
+    slack,
     with_defaults,
 )
 from momentbounds.symbolic.record import Record
 from momentbounds.symbolic.symbols import Parameter
 
-MAX_POINTS = 100_000
+_MAX_POINTS = 100_000
 _ROWS_SHOWN = 20
 
 Floats = NDArray[np.float64]
@@ -60,7 +60,7 @@ class BoundArray(Result):
         return [
             Heading(
                 f"{self.name} at {self.value.size:,} points"
-                + " (the first 20)" * (len(rows) < self.value.size)
+                + f" (the first {_ROWS_SHOWN})" * (len(rows) < self.value.size)
             ),
             Table(header, rows, "r" * len(header)),
             Paragraph("\n".join(f"Assumes: {assumption}" for assumption in self.assumptions)),
@@ -74,8 +74,8 @@ def evaluate_arrays(record: Record, fixed: Values, swept: Mapping[Parameter, Any
         names = " and ".join(parameter.name for parameter in swept)
         raise InputError(f"the shapes of {names} do not broadcast together") from None
     first = next(iter(arrays.values()))
-    if first.size > MAX_POINTS:
-        raise InputError(f"a sweep takes at most {MAX_POINTS:,} points, not {first.size:,}")
+    if first.size > _MAX_POINTS:
+        raise InputError(f"a sweep takes at most {_MAX_POINTS:,} points, not {first.size:,}")
 
     rows = []
     for values in zip(*(array.ravel().tolist() for array in arrays.values()), strict=True):
@@ -84,14 +84,14 @@ def evaluate_arrays(record: Record, fixed: Values, swept: Mapping[Parameter, Any
             _figures(record, Point(with_defaults({**fixed, **known}, record.parameters.values())))
         )
     table = np.array(rows, dtype=float).reshape(*first.shape, 4 + len(record.terms))
-    value, total, slack, applies, *terms = np.moveaxis(table, -1, 0)
+    value, total, slacks, applies, *terms = np.moveaxis(table, -1, 0)
     return BoundArray(
         record.name,
         record.quantity.relation,
         {parameter.name: array.astype(float) for parameter, array in arrays.items()},
         value,
         total,
-        slack,
+        slacks,
         applies.astype(bool),
         dict(zip(record.terms, terms, strict=True)),
         record.assumptions,
@@ -99,7 +99,7 @@ def evaluate_arrays(record: Record, fixed: Values, swept: Mapping[Parameter, Any
 
 
 def _figures(record: Record, point: Point) -> list[float | None]:
-    side, sampling = SAFE_SIDE[record.quantity.relation], slack_terms(record)
+    side = SAFE_SIDE[record.quantity.relation]
     terms = [point.value(term, side) for term in record.terms.values()]
     conditions = [point.verdict(each) for each in record.conditions.values()]
     verdicts = conditions + [point.verdict(each) for each in record.caveats.values()]
@@ -107,7 +107,7 @@ def _figures(record: Record, point: Point) -> list[float | None]:
     return [
         None if total is None else quotable(record, total, verdicts),
         total,
-        rounded(point.sum(sampling), side) if all(map(point.determines, sampling)) else None,
+        slack(record, point),
         not record.false_as_printed and set(conditions) <= {"holds", "open"},
         *terms,
     ]

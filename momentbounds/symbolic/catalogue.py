@@ -26,6 +26,7 @@ _SUBJECTS = {
     "regression": "Regression",
     "report_transfer": "The report: source labels only",
     "report_mixing": "The report: labels from both domains",
+    "report_weights": "The report: weighting the domains",
     "report_linear": "The report: linear models",
 }
 

@@ -7,8 +7,10 @@ from functools import cache
 import sympy
 
 from momentbounds.core.bound import Bound, Condition, Term, Verdict
+from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import Rounded, Side
-from momentbounds.symbolic.enclosure import Encloser, Enclosure, at_most, rounded, total
+from momentbounds.symbolic.arithmetic import Enclosure, at_most, total
+from momentbounds.symbolic.enclosure import Encloser, rounded
 from momentbounds.symbolic.record import Record, Requirement
 from momentbounds.symbolic.symbols import Expr, Parameter, parameters_in, with_plain_roots
 from momentbounds.symbolic.typeset import bound_latex, plain_text
@@ -36,7 +38,7 @@ class Point:
         return total(*map(self.enclose, terms))
 
     def verdict(self, requirement: Requirement) -> Verdict:
-        if not requirement.parameters <= self.known:
+        if not (self.determines(requirement.left) and self.determines(requirement.right)):
             return "open"
         sides = [self.enclose(requirement.left), self.enclose(requirement.right)]
         return _VERDICTS[at_most(*(sides if requirement.relation == "<=" else reversed(sides)))]
@@ -49,13 +51,25 @@ def with_defaults(known: Values, parameters: Iterable[Parameter]) -> Values:
         for parameter in parameters
         if parameter.default is not None and parameter not in known
     }
-    return {**known, **{p: point.enclose(x) for p, x in defaults.items() if point.determines(x)}}
+    filled = {p: point.enclose(x) for p, x in defaults.items() if point.determines(x)}
+    for parameter, value in filled.items():
+        if not isinstance(value, Fraction) or value not in parameter.domain:
+            raise InputError(
+                f"give `{parameter.name}=`: here its default, {parameter.default}, is irrational "
+                f"or is not {parameter.domain}"
+            )
+    return {**known, **filled}
 
 
 def slack_terms(record: Record) -> list[Expr]:
     return [
         term for term in record.terms.values() if any(p.sample_size for p in parameters_in(term))
     ]
+
+
+def slack(record: Record, point: Point) -> Rounded | None:
+    terms, side = slack_terms(record), SAFE_SIDE[record.quantity.relation]
+    return rounded(point.sum(terms), side) if all(map(point.determines, terms)) else None
 
 
 def quotable(record: Record, known_sum: Rounded, verdicts: Iterable[Verdict]) -> float | None:
@@ -79,7 +93,6 @@ def evaluate(record: Record, known: Values) -> Bound:
     known_sum = rounded(point.sum(filter(point.determines, record.terms.values())), side)
     complete = all(term.value is not None for term in terms)
     verdicts = [condition.verdict for condition in conditions + caveats]
-    sampling = slack_terms(record)
     unknowns = [_split(term, point.known)[1] for term in record.terms.values()]
     return Bound(
         name=record.name,
@@ -88,7 +101,7 @@ def evaluate(record: Record, known: Values) -> Bound:
         relation=relation,
         value=quotable(record, known_sum, verdicts) if complete else None,
         total=known_sum if complete else None,
-        slack=rounded(point.sum(sampling), side) if all(map(point.determines, sampling)) else None,
+        slack=slack(record, point),
         applies=not record.false_as_printed and not any(each.unmet for each in conditions),
         vacuous=(relation == "<=" and known_sum >= record.quantity.trivial)
         or (relation == ">=" and complete and known_sum <= record.quantity.trivial),
@@ -131,7 +144,10 @@ def _term(name: str, term: Expr, point: Point, side: Side) -> Term:
     if point.determines(term):
         return Term(name, point.value(term, side))
     coefficient, unknown = _split(term, point.known)
-    return Term(name, None, point.value(coefficient, side), plain_text(unknown))
+    text = plain_text(unknown)
+    if coefficient != 1 and (unknown.is_Add or text[0].isdigit()):
+        text = f"({text})"  # it is printed straight after the coefficient
+    return Term(name, None, point.value(coefficient, side), text)
 
 
 def _conditions(requirements: Mapping[str, Requirement], point: Point) -> tuple[Condition, ...]:

@@ -1,9 +1,10 @@
 """Solves a record for one parameter: where does it apply and reach a target?"""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Literal
 
 from momentbounds.core.bound import Bound
 from momentbounds.core.errors import InputError, NumericalError
@@ -11,10 +12,17 @@ from momentbounds.core.report import Block, Heading, Paragraph
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import count_or_figure, figure
 from momentbounds.core.validate import Domain
-from momentbounds.symbolic.enclosure import at_most
-from momentbounds.symbolic.evaluation import Point, Values, evaluate, plain_number, with_defaults
+from momentbounds.symbolic.arithmetic import at_most
+from momentbounds.symbolic.evaluation import (
+    Point,
+    Values,
+    evaluate,
+    plain_number,
+    slack_terms,
+    with_defaults,
+)
 from momentbounds.symbolic.record import Record
-from momentbounds.symbolic.symbols import Expr, Parameter, parameters_in
+from momentbounds.symbolic.symbols import Parameter, parameters_in
 
 #: No search goes past this, which keeps every answer within the range of a float.
 _SEARCH_LIMIT = 10**300
@@ -58,14 +66,18 @@ def solve(
     record: Record,
     unknown: Parameter,
     known: Values,
-    terms: Sequence[Expr],
-    goal: str,
+    goal: Literal["value", "slack"],
     target: Fraction,
 ) -> Solution:
-    """Where `terms`, whose sum is called `goal`, reach `target` and no condition fails."""
+    """Where the bound's `goal` reaches `target` and no condition fails."""
     is_lower = record.quantity.relation == ">="
-    wanted = f"{goal} of at {'least' if is_lower else 'most'} {figure(float(target), digits=15)}"
-    requirements = record.conditions.values()
+    wanted = f"a {goal} of at {'least' if is_lower else 'most'} {figure(float(target), digits=15)}"
+    if record.false_as_printed:
+        reason = f"{record.name} is false as printed, so it guarantees nothing"
+        return Solution(unknown.name, wanted, None, None, None, reason, None)
+    terms, requirements = slack_terms(record), [*record.conditions.values()]
+    if goal == "value":  # which is trivial where a caveat is not met
+        terms, requirements = [*record.terms.values()], [*requirements, *record.caveats.values()]
 
     def at(value: Fraction) -> Values:
         return with_defaults({**known, unknown: value}, record.parameters.values())
@@ -86,7 +98,7 @@ def solve(
     if needed:
         names = ", ".join(sorted(parameter.name for parameter in needed))
         raise InputError(
-            f"{goal} needs values for {names}; `slack=` aims at the sampling terms alone"
+            f"a {goal} needs values for {names}; `slack=` aims at the sampling terms alone"
         )
 
     first = next((i for i, value in enumerate(grid) if passes(value)), None)
@@ -105,7 +117,7 @@ def solve(
     if outside is None:
         reason = f"every {unknown.name} that was tried reaches it"
     else:
-        reason = f"the {goal.split()[-1]}" if allowed(outside) else "a condition"
+        reason = f"the {goal}" if allowed(outside) else "a condition"
     least, largest = (plain_number(end[0]) if end else None for end in (low, high))
     return Solution(unknown.name, wanted, plain_number(value), least, largest, reason, bound)
 

@@ -8,10 +8,13 @@ from typing import Any
 
 import sympy
 
-from momentbounds.symbolic.enclosure import Encloser, at_most
+from momentbounds.core.validate import whole_number
+from momentbounds.symbolic.arithmetic import at_most
+from momentbounds.symbolic.enclosure import Encloser
 from momentbounds.symbolic.symbols import Expr
 
 x = sympy.Symbol("x", real=True)
+_LARGEST_DEGREE = 1000
 
 
 @cache
@@ -31,7 +34,7 @@ def legendre_polynomial(degree: int) -> Expr:
     >>> legendre_polynomial(2)
     sqrt(5)*(6*x**2 - 6*x + 1)
     """
-    shape, scale = _rodrigues(degree)
+    shape, scale = _rodrigues(whole_number("degree", degree, 0, _LARGEST_DEGREE))
     return sympy.sqrt(scale) * shape.as_expr()
 
 

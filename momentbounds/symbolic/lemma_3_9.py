@@ -11,6 +11,7 @@ from sympy import E, Rational, exp, factorial, sqrt
 from momentbounds.core.report import Block, Heading, Paragraph, Table
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
+from momentbounds.symbolic.arithmetic import at_most
 from momentbounds.symbolic.constants import (
     CLASS_C,
     CLASS_DERIVATIVE_LIMIT,
@@ -19,7 +20,7 @@ from momentbounds.symbolic.constants import (
     gamma,
     h,
 )
-from momentbounds.symbolic.enclosure import Encloser, at_most, rounded
+from momentbounds.symbolic.enclosure import Encloser, rounded
 from momentbounds.symbolic.parameters import c, c_r, m, r
 from momentbounds.symbolic.symbols import Expr, written_out
 from momentbounds.symbolic.typeset import plain_text

@@ -9,6 +9,7 @@ from typing import Literal
 import sympy
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.validate import one_of
 from momentbounds.symbolic.symbols import (
     Constant,
     Expr,
@@ -27,12 +28,9 @@ class Requirement:
     right: Expr
 
     def __post_init__(self) -> None:
+        one_of("relation", self.relation, ("<=", ">="))
         for side in ("left", "right"):
             object.__setattr__(self, side, sympy.sympify(getattr(self, side), strict=True))
-
-    @property
-    def parameters(self) -> frozenset[Parameter]:
-        return parameters_in(self.left) | parameters_in(self.right)
 
 
 @dataclass(frozen=True)
@@ -48,6 +46,7 @@ class Quantity:
     relation: Literal["<=", ">=", "="] = "<="
 
     def __post_init__(self) -> None:
+        one_of("relation", self.relation, ("<=", ">=", "="))
         if self.relation == ">=" and self.trivial == math.inf:
             object.__setattr__(self, "trivial", -math.inf)
 

@@ -95,13 +95,12 @@ class Statement(Record, Result):
             raise InputError(f"cannot solve for {unknown}: it is a list, or has a value already")
         if (target is None) == (slack is None):
             raise InputError("give one goal to solve for: `target=` or `slack=`")
+        known = self._exact(values)
         if target is not None:
-            terms, goal, limit = [*self.terms.values()], "a value", Domain().exact("target", target)
-        elif terms := slack_terms(self):
-            goal, limit = "a slack", Domain().exact("slack", slack)
-        else:
+            return solve(self, parameter, known, "value", Domain().exact("target", target))
+        if not slack_terms(self):
             raise InputError(f"no term of {self.name} depends on a sample size; use `target=`")
-        return solve(self, parameter, self._exact(values), terms, goal, limit)
+        return solve(self, parameter, known, "slack", Domain().exact("slack", slack))
 
     def expression(self, /, **values: Any) -> Expr:
         """The right-hand side as an exact SymPy expression, with any given values put in.

@@ -34,13 +34,28 @@ class _TextPrinter(StrPrinter):
         return f"sum_{{{index}={first}..{last}}}({self._print(total.function)})"
 
 
+def _power_of_ten_apart(expression: Expr) -> tuple[float, Expr] | None:
+    """A leading factor such as 6.7e-12, if it is exactly that short, and the other factors."""
+    factor, rest = sympy.sympify(expression, strict=True).as_coeff_Mul(rational=True)
+    text = figure(float(factor), digits=_PAPER_DIGITS)
+    if "e" in text and sympy.Rational(text) == factor and not rest.is_Add:
+        return float(factor), rest
+    return None
+
+
 @cache
 def plain_text(expression: Expr) -> str:
+    if parts := _power_of_ten_apart(expression):
+        factor, rest = parts
+        return figure(factor) + ("" if rest == 1 else f"*{plain_text(rest)}")
     return str(_TextPrinter().doprint(expression))
 
 
 @cache
 def latex(expression: Expr) -> str:
+    if parts := _power_of_ten_apart(expression):
+        factor, rest = parts
+        return number_latex(factor) + ("" if rest == 1 else rf" \, {latex(rest)}")
     return str(sympy.latex(expression))
 
 

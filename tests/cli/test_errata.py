@@ -2,9 +2,8 @@ import json
 from dataclasses import replace
 
 import momentbounds as mb
-from momentbounds.errata.catalogue import findings
+from momentbounds.errata.catalogue import findings, recomputed
 from momentbounds.errata.finding import Check, Evidence
-from momentbounds.errata.result import Erratum
 
 
 def test_every_finding_recomputes(cli):
@@ -21,7 +20,7 @@ def test_findings_and_statements_point_to_each_other():
 
 def test_evidence_that_fails_is_reported():
     failing = Evidence("a trial", {"figure": 1.0}, (Check("it is 2", False),))
-    erratum = Erratum.of(replace(findings()["W4"], evidence=lambda: failing))
+    erratum = recomputed(replace(findings()["W4"], evidence=lambda: failing))
     assert not erratum.confirmed
     assert "NOT CONFIRMED" in str(erratum)
 

@@ -39,6 +39,7 @@ def test_set_and_solve(cli):
 def test_latex_has_the_general_form_and_the_figures(cli):
     latex = cli(*THEOREM, "--set", "k=1e4", "--latex").out
     assert r"\mathrm{VC}" in latex
+    assert "% Assumes: The k rows are independent" in latex
     assert f"{math.ceil(vc_term(1e4) * 1e4) / 1e4}" in latex
 
 

@@ -56,3 +56,9 @@ def test_the_cmd_bounds_both_norms_of_the_moment_gap(m):
             # K_2 is attained at the ends, so allow for this test's own rounding.
             assert np.linalg.norm(mu_p - mu_q) <= k_m * (cmd + 1e-15)
             assert np.abs(mu_p - mu_q).sum() <= c_cmd * cmd
+
+
+@pytest.mark.parametrize("degree", [-1, 2.5, 10**6])
+def test_a_bad_degree_is_refused(degree):
+    with pytest.raises(mb.InputError, match="`degree=` must be a whole number"):
+        mb.legendre_polynomial(degree)

@@ -134,3 +134,74 @@ def test_every_record_in_the_catalogue_is_complete_and_prints():
         )
         assert max(map(len, str(record).splitlines() + str(record.evaluate()).splitlines())) <= 100
         json.dumps(record.to_dict(), allow_nan=False)
+
+
+def test_a_strict_or_misspelt_relation_is_refused_and_not_read_as_its_opposite():
+    with pytest.raises(mb.InputError, match="choose from <=, >="):
+        mb.Requirement(n, "<", 10)
+    with pytest.raises(mb.InputError, match="choose from <=, >=, ="):
+        mb.Quantity("y", "y", relation="<")
+
+
+@pytest.mark.parametrize("digits", ["1e-400", "1e400", "0.10000000000000000001"])
+def test_a_constant_that_no_python_float_holds_is_not_rounded_down(digits):
+    constant = sympy.Float(digits, 25)
+    total = Fraction(formula(constant * n, "<=").evaluate(n=1).total.decimal)
+    exact = Fraction(sympy.Rational(constant))
+    assert exact <= total <= exact * (1 + Fraction(1, 10**25))
+
+
+def test_a_python_float_in_a_term_is_read_as_it_prints():
+    assert formula(0.1 * n, "<=").evaluate(n=10).total.decimal == 1
+
+
+def test_sums_run_upwards_between_whole_numbers():
+    i = sympy.Dummy("i", integer=True)
+    backwards = formula(sympy.Sum(-i, (i, 5, n)), "<=")
+    assert backwards.evaluate(n=4).total == 0
+    # At n = 1 SymPy's value is 2 + 3 + 4, so 0 would be too small.
+    for record in backwards, formula(sympy.Sum(i, (i, 1, n / 2))):
+        with pytest.raises(mb.InputError, match="upwards over one index"):
+            record.evaluate(n=1)
+
+
+@pytest.mark.parametrize("rows", [2, 4])
+def test_a_default_must_be_a_rational_in_its_domain(rows):
+    share = mb.Parameter("share", "share", mb.Domain(0, 1), default=sympy.sqrt(n))
+    with pytest.raises(mb.InputError, match="give `share=`"):
+        formula(n * share).evaluate(n=rows)
+
+
+def test_a_target_is_reached_only_where_the_proof_covers_the_value():
+    proved_from_1000 = replace(HOEFFDING, caveats={"proof": mb.Requirement(n, ">=", 1000)})
+    given = {"target": 0.5, "delta": 0.05, "mean": 0}
+    assert HOEFFDING.solve("n", **given).value == 10
+    solution = proved_from_1000.solve("n", **given)
+    assert solution.value == 1000
+    assert solution.bound.value <= 0.5
+
+
+@pytest.mark.parametrize("goal", ["target", "slack"])
+def test_a_false_statement_gives_no_sample_size(goal):
+    false = replace(HOEFFDING, false_as_printed=True)
+    solution = false.solve("n", delta=0.05, mean=0, **{goal: 0.5})
+    assert solution.value is None
+    assert "false as printed" in str(solution)
+
+
+def test_an_open_factor_keeps_its_brackets():
+    assert str(formula(n * (1 - mean)).evaluate(n=3).terms[0]) == "3 (1 - mean)"
+    assert str(formula(n / delta).evaluate(n=3).terms[0]) == "3 (1/delta)"
+
+
+def test_only_exact_short_decimals_print_with_a_power_of_ten():
+    printed = mb.statement("eq-4.17-printed")
+    assert "2.96e8*cmd" in str(printed)
+    assert "cmd <= 6.7e-12" in str(printed)
+    assert r"6.7 \cdot 10^{-12}" in printed.latex()
+    assert "n/300000" in str(formula(n / 300_000))
+
+
+def test_a_failed_condition_on_a_list_is_put_in_words():
+    bound = mb.statement("theorem-2.15-widths").evaluate(fan_in=[3, 4], fan_out=[4, 2])
+    assert bound.verdict == "does not apply: it needs layers of one unit >= 1 (it is 0)"

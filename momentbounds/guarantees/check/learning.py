@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from momentbounds.core.rounding import figure
 from momentbounds.guarantees.check.findings import Finding
 from momentbounds.guarantees.check.population import finding, own_smoothness
 from momentbounds.guarantees.check.premises import Premises
 from momentbounds.numeric.column_pair import ColumnPair
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.pair_gaps import Measured
-from momentbounds.numeric.quadrature import Floats
 
 _VC_OF_THRESHOLDS = 2
 
@@ -27,15 +26,6 @@ class Trial:
     moment_l2: float
     source_risk: float
     target_risk: float
-
-    def describe(self) -> str:
-        return (
-            f"Theorem 3.2 and S4 were tried on two samples of k = {figure(self.k)} rows (seed "
-            f"{self.seed}, delta = {self.delta:g}), drawn as counts on the quadrature nodes. The "
-            "label says whether the first column is above its source median, so lambda* = 0. Of "
-            "all thresholds on that column (VC = 2), the one shown has the target risk furthest "
-            f"above its empirical source risk, {figure(self.source_risk, digits=5)}."
-        )
 
 
 def draw_trial(columns: Sequence[ColumnPair], *, k: int, delta: float, seed: int) -> Trial:

@@ -93,7 +93,7 @@ class Check(Result):
                 align="lrrl",
             ),
             *_condition_table(self.findings),
-            *([Paragraph(self.trial.describe())] if self.trial else []),
+            *([Paragraph(_trial_text(self.trial))] if self.trial else []),
         ]
 
     def _remarks(self) -> list[str]:
@@ -113,6 +113,16 @@ class Check(Result):
 
 def short(value: float | None, side: Side | None = None) -> str:
     return "-" if value is None else figure(value, side, digits=4)
+
+
+def _trial_text(trial: Trial) -> str:
+    return (
+        f"Theorem 3.2 and S4 were tried on two samples of k = {figure(trial.k)} rows (seed "
+        f"{trial.seed}, delta = {trial.delta:g}), drawn as counts on the quadrature nodes. The "
+        "label says whether the first column is above its source median, so lambda* = 0. Of "
+        "all thresholds on that column (VC = 2), the one shown has the target risk furthest "
+        f"above its empirical source risk, {figure(trial.source_risk, digits=5)}."
+    )
 
 
 def _finding_row(finding: Finding) -> tuple[str, ...]:

@@ -13,8 +13,7 @@ from momentbounds.symbolic.parameters import (
     vc,
 )
 from momentbounds.symbolic.statement import Statement
-from momentbounds.symbolic.statements.common import L1, TARGET_RISK, THESIS
-from momentbounds.symbolic.statements.learning_theory import ENOUGH_FOR_VC
+from momentbounds.symbolic.statements.common import ENOUGH_FOR_VC, L1, TARGET_RISK, THESIS
 from momentbounds.symbolic.symbols import Parameter, Root
 
 l1 = Parameter(

@@ -6,6 +6,7 @@ from sympy import E, Integer, Rational, log
 
 from momentbounds.core.validate import COUNT
 from momentbounds.symbolic.constants import C_cmd
+from momentbounds.symbolic.legendre import central_moment_limit
 from momentbounds.symbolic.parameters import c, c_r, cmd, d, delta, gap, k, m, r, vc
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
@@ -21,7 +22,7 @@ LEMMA_4_1 = Statement(
     about="The weighted terms of the CMD shrink with their order",
     source=THESIS,
     quantity=Quantity("|c_j(p) - c_j(q)|_2 / (b-a)^j", r"\frac{\|c_j(p) - c_j(q)\|_2}{(b-a)^j}"),
-    terms={"moment range": 2 * Root(d) * (_j**_j / (_j + 1) ** (_j + 1) + 1 / 2 ** (_j + 1))},
+    terms={"moment range": 2 * Root(d) * central_moment_limit(_j)},
     assumptions=(
         "p and q are distributions on the cube [a, b]^d. c_1 is the mean, and c_j holds the j-th "
         "central moment of each column.",

@@ -1,7 +1,7 @@
 """Sources, quantities and assumptions that several statements share."""
 
 from momentbounds.symbolic.constants import h
-from momentbounds.symbolic.parameters import m, r
+from momentbounds.symbolic.parameters import k, m, r, vc
 from momentbounds.symbolic.record import Quantity, Requirement
 
 THESIS = "W. Zellinger, Moment-Based Domain Adaptation: Learning Bounds and Algorithms"
@@ -24,3 +24,5 @@ SMOOTHNESS_CONDITIONS = {
     "derivative order": Requirement(r, "<=", m),
     "smoothness": Requirement(h, "<=", 1),
 }
+#: Below this the closed form of Lemma 2.2 no longer bounds the growth function.
+ENOUGH_FOR_VC = {"VC sample size": Requirement(k, ">=", vc)}

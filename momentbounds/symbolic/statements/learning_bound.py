@@ -25,11 +25,11 @@ from momentbounds.symbolic.parameters import (
     lambda_star,
     m,
     source_risk,
-    vc,
 )
 from momentbounds.symbolic.record import Requirement
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.common import (
+    ENOUGH_FOR_VC,
     IN_CLASS,
     OURS,
     SMOOTH,
@@ -45,8 +45,6 @@ SAMPLING = (
     "drawn. The moment gap and the source risk are those of the samples. The bound holds for all "
     "classifiers of the class with probability 1 - delta."
 )
-# Below this the VC term no longer bounds the growth function.
-_ENOUGH_FOR_VC = {"VC sample size": Requirement(k, ">=", vc)}
 
 
 class _Formulas(TypedDict):
@@ -66,7 +64,7 @@ def _markov_form(constant: Expr, failure: Expr, vc_bound: Expr) -> _Formulas:
             "entropy gap": Root(8 * epsilon),
         },
         "conditions": {
-            **_ENOUGH_FOR_VC,
+            **ENOUGH_FOR_VC,
             "sample size": Requirement(k, ">=", least_rows(constant, failure)),
             "moment threshold": Requirement(gap, "<=", moment_threshold(E * constant)),
             **(SMOOTHNESS_CONDITIONS if constant == SMOOTH_C else {}),
@@ -143,7 +141,7 @@ S4 = Statement(
         "moment sampling": S1.terms["moment gap"].xreplace({gap_l2: _moment_noise}) / 2,
         "entropy gap": S1.terms["entropy gap"] / 2,
     },
-    conditions={**_ENOUGH_FOR_VC, **SMOOTHNESS_CONDITIONS},
+    conditions={**ENOUGH_FOR_VC, **SMOOTHNESS_CONDITIONS},
     assumptions=(SMOOTH, SAMPLING),
 )
 

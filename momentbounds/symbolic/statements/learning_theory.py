@@ -7,9 +7,9 @@ from sympy import Dummy, E, Sum, binomial, log
 from momentbounds.core.validate import COUNT, POSITIVE, PROBABILITY
 from momentbounds.symbolic.constants import vc_term
 from momentbounds.symbolic.parameters import delta, k, source_risk, vc
-from momentbounds.symbolic.record import Quantity, Requirement
+from momentbounds.symbolic.record import Quantity
 from momentbounds.symbolic.statement import Statement
-from momentbounds.symbolic.statements.common import THESIS
+from momentbounds.symbolic.statements.common import ENOUGH_FOR_VC, THESIS
 from momentbounds.symbolic.symbols import Parameter, Root
 
 growth = Parameter("growth", "growth function at 2k points", COUNT, latex="S(2k)")
@@ -17,9 +17,6 @@ accuracy = Parameter(
     "epsilon", "largest error of the sample's risk", PROBABILITY, text="eps", latex=r"\epsilon"
 )
 constant = Parameter("constant", "unknown universal constant", POSITIVE, text="C", latex="C")
-
-#: Below this the closed form of Lemma 2.2 no longer bounds the growth function.
-ENOUGH_FOR_VC = {"VC sample size": Requirement(k, ">=", vc)}
 
 _GROWTH = Quantity("S(k)", "S(k)")
 _RISK = Quantity("risk", "R_p(f)", trivial=1)

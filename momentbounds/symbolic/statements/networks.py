@@ -77,6 +77,14 @@ THEOREM_2_15 = Statement(
     assumptions=(_CONNECTED, _THRESHOLD_UNITS, "It has hidden layers of at least two units."),
 )
 
+
+def _count(words: str, per_layer: Expr) -> Constant:
+    return Constant(words, Summed(per_layer), latex=rf"\text{{{words}}}")
+
+
+_units, _inputs = _count("units in all", fan_out), _count("inputs in all", fan_in)
+_single_layers = _count("layers of one unit", Max(0, 2 - fan_out))
+
 THEOREM_2_15_WIDTHS = Statement(
     name="theorem-2.15-widths",
     title="Theorem 2.15 for listed widths",
@@ -86,9 +94,9 @@ THEOREM_2_15_WIDTHS = Statement(
     terms={"parameters": _vc_bound(Constant("r", _listed_size))},
     # Sums cannot see the order of the layers, so the last two are necessary but not sufficient.
     conditions={
-        "units": Requirement(Summed(fan_out), ">=", 3),
-        "a layer of one unit": Requirement(Summed(Max(0, 2 - fan_out)), ">=", 1),
-        "inputs cover units": Requirement(Summed(fan_in), ">=", Summed(fan_out)),
+        "units": Requirement(_units, ">=", 3),
+        "a layer of one unit": Requirement(_single_layers, ">=", 1),
+        "inputs cover units": Requirement(_inputs, ">=", _units),
     },
     assumptions=(
         *THEOREM_2_15.assumptions,

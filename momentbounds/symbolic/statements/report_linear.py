@@ -3,7 +3,7 @@
 from sympy import log, pi
 
 from momentbounds.core.validate import COUNT, UNIT_INTERVAL, Domain
-from momentbounds.symbolic.parameters import d, delta
+from momentbounds.symbolic.parameters import d, delta, lambda_star
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.report_mixing import (
@@ -20,7 +20,6 @@ from momentbounds.symbolic.statements.report_setting import (
     alpha,
     as_printed,
     d_hat,
-    lambda_star,
     loss_range,
     m_source,
     m_target,
@@ -47,9 +46,9 @@ _UNCLIPPED = "The loss is |w'x - y|/B."
 JOINT_RISK = Statement(
     name="report-example-lambda",
     title="The joint risk in the report's example",
-    about="lambda for linear labels on Gaussian inputs",
+    about="lambda* for linear labels on Gaussian inputs",
     source=REPORT,
-    quantity=Quantity("lambda", r"\lambda"),
+    quantity=Quantity(lambda_star.text, lambda_star.tex),
     terms={"joint risk": distance / Root(2 * pi * d)},
     assumptions=(_GAUSSIAN, "The loss is |w'x - y|/B, which gives equality, or that clipped at 1."),
     erratum="W14",

@@ -1,9 +1,9 @@
-"""Learning from labelled rows of both domains, and how best to weight them."""
+"""Learning from labelled rows of both domains."""
 
-from sympy import Dummy, Max, Min, Poly, ceiling, log, sqrt
+from sympy import log
 
-from momentbounds.core.validate import COUNT, POSITIVE, PROBABILITY, UNIT_INTERVAL
-from momentbounds.symbolic.parameters import delta
+from momentbounds.core.validate import COUNT, PROBABILITY, UNIT_INTERVAL
+from momentbounds.symbolic.parameters import delta, lambda_star
 from momentbounds.symbolic.record import Quantity
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.report_setting import (
@@ -13,7 +13,6 @@ from momentbounds.symbolic.statements.report_setting import (
     TARGET_RISK,
     alpha,
     as_printed,
-    lambda_star,
     loss_range,
     m_source,
     m_target,
@@ -21,7 +20,7 @@ from momentbounds.symbolic.statements.report_setting import (
     rad_target,
 )
 from momentbounds.symbolic.statements.report_transfer import LEMMA_1, LEMMA_1_PRINTED
-from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root
+from momentbounds.symbolic.symbols import Expr, Parameter, Root
 
 best_risk = Parameter(
     "best_risk",
@@ -30,7 +29,7 @@ best_risk = Parameter(
     text="risk_T(h*)",
     latex=r"\mathrm{risk}_T(h^*)",
 )
-shift = Parameter("shift", "classifier distance between the domains plus lambda", latex="A")
+shift = Parameter("shift", "classifier distance between the domains plus lambda*", latex="A")
 labels = Parameter("m", "labelled rows in all", COUNT, sample_size=True)
 beta = Parameter("beta", "one domain's share of the labelled rows", PROBABILITY)
 rad_m = Parameter(
@@ -59,7 +58,7 @@ EQ_2_PRINTED = as_printed(
     EQ_2, EQ_2.terms, "risk_alpha = alpha risk_S + (1 - alpha) risk_T.", _PRINTED_TRIANGLE
 )
 
-_VARIANCE = alpha**2 / m_target + (1 - alpha) ** 2 / m_source
+VARIANCE = alpha**2 / m_target + (1 - alpha) ** 2 / m_source
 EQ_3 = Statement(
     name="report-eq-3",
     title="Eq. 3 of the report",
@@ -71,7 +70,7 @@ EQ_3 = Statement(
     terms={
         "target complexity": 2 * alpha * rad_target,
         "source complexity": (1 - alpha) * rad_source * 2,
-        "labelled sampling": loss_range * Root(log(2 / delta) * _VARIANCE / 2),
+        "labelled sampling": loss_range * Root(log(2 / delta) * VARIANCE / 2),
     },
     assumptions=(BOUNDED_LOSS, _LABELLED, "It holds with probability 1 - delta."),
     erratum="W11",
@@ -115,7 +114,7 @@ THEOREM_3 = Statement(
         BOUNDED_LOSS,
         _METRIC,
         _LABELLED,
-        "d_hat and lambda are as in Theorem 2 of the report.",
+        "d_hat and lambda* are as in Theorem 2 of the report.",
     ),
     erratum="W11",
 )
@@ -128,67 +127,6 @@ THEOREM_3_PRINTED = as_printed(
     PRINTED_SPLIT,
 )
 
-# Half of Theorem 3's excess risk is _LINEAR + spread * sqrt(_VARIANCE), which is convex in alpha.
-_LINEAR = EQ_3.terms["target complexity"] + EQ_3.terms["source complexity"] + EQ_2.terms["shift"]
-# The weight does not depend on the loss's unit, so the range need not lie inside [-1, 1].
-_any_range = Parameter("loss_range", loss_range.meaning, POSITIVE, text="R", latex="R")
-spread = Constant("c", _any_range * Root(log(2 / delta) / 2), side="nearest")
-source_cost = Constant("K", -_LINEAR.diff(alpha), side="nearest")
-
-
-def _best_alpha() -> Expr:
-    """Complete the square in the variance, and set the slope of the bound to zero."""
-    curvature, slope, _ = Poly(_VARIANCE, alpha).all_coeffs()
-    pooled = (-slope / (2 * curvature)).factor()
-    least = _VARIANCE.subs(alpha, pooled).factor()
-    # With u = alpha - pooled, the slope is zero where c q u = K sqrt(least + q u^2).
-    room = spread**2 * curvature.expand() - source_cost**2
-    # Where the floor acts the weight is clipped anyway; it only keeps the root real.
-    step = source_cost * Root((least / curvature).factor() / Max(room, spread**2 * least))
-    return Min(1, Max(0, pooled + step))
-
-
-_DERIVED = "momentbounds, from the repaired Theorem 3 of the report (not peer-reviewed)"
-_OF_THE_BOUND = (
-    "It concerns the bound of the repaired Theorem 3 of the report, not the risk itself. There "
-    "shift is d_hat + R sqrt(log(1/delta)/n) + lambda."
-)
-BEST_ALPHA = Statement(
-    name="report-best-alpha",
-    title="The best mixing weight",
-    about="The target's weight that minimises Theorem 3",
-    source=_DERIVED,
-    quantity=Quantity("alpha", r"\alpha^*", relation="="),
-    terms={"weight": _best_alpha()},
-    assumptions=(
-        _OF_THE_BOUND,
-        "Theorem 3 holds at this weight only if these inputs do not depend on the labelled rows.",
-    ),
-)
-
-complexity = Parameter(
-    "complexity", "sqrt(m_T) times the Rademacher complexity on the target", latex="C"
-)
-
-
-def _enough_target_labels() -> Expr:
-    """The least m_T at which the bound still falls as alpha reaches 1."""
-    x = Dummy(positive=True)  # 1/sqrt(m_T), in which the slope is linear
-    slope = (_LINEAR + spread * sqrt(_VARIANCE)).diff(alpha).subs(alpha, 1)
-    rate, offset = Poly(slope.subs({rad_target: complexity * x, m_target: x**-2}), x).all_coeffs()
-    return ceiling(rate**2 / (-offset) ** 2)
-
-
-ENOUGH_TARGET_LABELS = Statement(
-    name="report-enough-target-labels",
-    title="Enough target labels",
-    about="Target labels from which Theorem 3 drops the source",
-    source=_DERIVED,
-    quantity=Quantity("least m_T with best alpha 1", r"\min\{m_T : \alpha^* = 1\}"),
-    terms={"target labels": _enough_target_labels()},
-    assumptions=(_OF_THE_BOUND, "Rad_T = complexity/sqrt(m_T) at every m_T."),
-)
-
 STATEMENTS = (
     EQ_2,
     EQ_2_PRINTED,
@@ -196,6 +134,4 @@ STATEMENTS = (
     EQ_3_PRINTED,
     THEOREM_3,
     THEOREM_3_PRINTED,
-    BEST_ALPHA,
-    ENOUGH_TARGET_LABELS,
 )

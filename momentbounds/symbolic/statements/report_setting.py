@@ -26,13 +26,6 @@ d_hat = Parameter(
     Domain(0, 2),
     latex=r"\hat d",
 )
-lambda_star = Parameter(
-    "lambda_star",
-    "least sum of source and target risk in the class",
-    Domain(0, 2),
-    text="lambda",
-    latex=r"\lambda",
-)
 alpha = Parameter("alpha", "weight of the target's labelled rows", UNIT_INTERVAL)
 m_target = Parameter(
     "m_target", "labelled target rows", COUNT, text="m_T", latex="m_T", sample_size=True

@@ -3,7 +3,7 @@
 from sympy import log
 
 from momentbounds.core.validate import POSITIVE, UNIT_INTERVAL, Domain
-from momentbounds.symbolic.parameters import delta
+from momentbounds.symbolic.parameters import delta, lambda_star
 from momentbounds.symbolic.record import Quantity
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.report_setting import (
@@ -13,7 +13,6 @@ from momentbounds.symbolic.statements.report_setting import (
     TARGET_RISK,
     as_printed,
     d_hat,
-    lambda_star,
     loss_range,
     n,
     rad_n,
@@ -99,7 +98,7 @@ LEMMA_1_PRINTED = as_printed(
 
 _TRIANGLE = (
     "The loss obeys the triangle inequality. d_hat is taken over the losses between two "
-    "hypotheses, and lambda is at least the infimum of E_S loss(f_S, h) + E_T loss(h, f_T)."
+    "hypotheses, and lambda* is at least the infimum of E_S loss(f_S, h) + E_T loss(h, f_T)."
 )
 THEOREM_2 = Statement(
     name="report-theorem-2",
