@@ -2,19 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from os import PathLike
+from pathlib import Path
 
-import numpy as np
 from matplotlib.axes import Axes
-from scipy import stats
 
-from momentbounds.api.distance.entry import distance
+from momentbounds.api import figure_data as data
 from momentbounds.core.errors import InputError
-from momentbounds.plots.layout import Panels
-from momentbounds.plots.over_penalisation import Curve, plot_over_penalisation
+from momentbounds.plots.gallery import plot_bound_vs_gap, plot_maxent_fits, plot_rows_needed
+from momentbounds.plots.layout import Panels, check_axes, figure_of
+from momentbounds.plots.over_penalisation import plot_over_penalisation
 from momentbounds.plots.relations import plot_relations
-from momentbounds.plots.style import style
+from momentbounds.plots.style import save, style
 from momentbounds.symbolic.relations import RELATIONS
+
+_CERTIFIED_ROWS = (3_000, 10_000, 30_000, 100_000, 300_000)
+_PAIRS = 100
 
 
 def _relations(ax: Axes | None, *, topics: tuple[str, ...], ours: bool = False) -> Panels:
@@ -26,34 +29,15 @@ def _relations(ax: Axes | None, *, topics: tuple[str, ...], ours: bool = False) 
     return plot_relations(shown, ax)
 
 
-def _over_penalisation(ax: Axes | None) -> Panels:
-    """The example of the thesis's Section 4.6.1."""
-    source = stats.beta(0.4, 0.4, loc=0.1, scale=0.8)
-    normal, shifted = stats.norm(0.5, 0.27), stats.beta(0.4, 0.4, loc=0.12, scale=0.8)
-    to_source = {
-        f"polynomial, degree {degree}": partial(distance, metric="polynomial", degree=degree)
-        for degree in (1, 2, 4)
-    }
-    for degree in (2, 4):
-        to_source[f"MMD, kernel of degree {degree}"] = partial(
-            distance, metric="mmd", kernel="polynomial", degree=degree
-        )
-    # A support of length 1 gives each order the weight 1.
-    to_source["CMD, order 4"] = partial(distance, metric="cmd", m=4, support=(0, 1))
-    distances = {
-        name: (float(measure(source, normal)), float(measure(source, shifted)))
-        for name, measure in to_source.items()
-    }
-    # Midpoints, since the Beta densities are infinite at their ends.
-    inside = (np.arange(400) + 0.5) / 400
+def _rows_needed(ax: Axes | None) -> Axes:
+    runs = data.rows_by_certificate(_CERTIFIED_ROWS)
+    setting = f"m = {data.M}, d = {data.D}, delta = {data.DELTA}"
+    return plot_rows_needed(data.rows_by_formula(), runs, setting, ax)
 
-    def curve(label: str, law: Any) -> Curve:
-        low, high = np.clip(law.support(), 0, 1)
-        x = low + (high - low) * inside
-        return Curve(label, x, law.pdf(x))
 
-    targets = curve("normal", normal), curve("shifted Beta", shifted)
-    return plot_over_penalisation(curve("source Beta", source), targets, distances, ax)
+def _bound_vs_gap(ax: Axes | None) -> Axes:
+    title = f"{_PAIRS} random pairs of densities at m = {data.M}"
+    return plot_bound_vs_gap(data.bounds_and_gaps(_PAIRS), title, ax)
 
 
 #: Each figure's variants. The first is the default.
@@ -64,7 +48,12 @@ _FIGURES: dict[str, dict[str, Callable[[Axes | None], Panels]]] = {
         "moment": partial(_relations, topics=("moment", "zolotarev")),
         "cmd": partial(_relations, topics=("moment", "zolotarev", "cmd")),
     },
-    "over-penalisation": {"thesis": _over_penalisation},
+    "rows-needed": {"default": _rows_needed},
+    "bound-vs-gap": {"default": _bound_vs_gap},
+    "maxent-fits": {"default": lambda ax: plot_maxent_fits(*data.fits_of_two_peaks(), ax)},
+    "over-penalisation": {
+        "default": lambda ax: plot_over_penalisation(*data.over_penalisation(), ax)
+    },
 }
 
 
@@ -74,10 +63,13 @@ def figure(name: str, *, variant: str | None = None, ax: Axes | None = None) -> 
     "relations" is the graph of inequalities between probability metrics. Its variants each add to
     the one before: "classical" (the thesis's Figure 2.1), "moment" (Figure 3.1), "cmd" (Figure
     4.2) and "ours", the default. It is laid out for axes about 11 inches wide.
+    "rows-needed" sets rows against the slack for Theorem 3.2, S4 and runs of the certificate C1.
+    "bound-vs-gap" sets bounds against measured gaps on random pairs. Both take several seconds.
+    "maxent-fits" shows the fits of one density as m grows.
     "over-penalisation" is the thesis's Figure 4.1, with the distances recomputed.
 
-    Given `ax`, the main panel is drawn there. Otherwise the figure is new and unknown to pyplot:
-    save it with `figure("relations").figure.savefig(path)`.
+    Given `ax`, the main panel is drawn there. Otherwise the figure is new and unknown to pyplot.
+    Jupyter shows it; save it with `figure("relations").figure.savefig(path)`.
     """
     if name not in _FIGURES:
         raise InputError(f"there is no figure {name!r}; choose from {', '.join(_FIGURES)}")
@@ -85,7 +77,24 @@ def figure(name: str, *, variant: str | None = None, ax: Axes | None = None) -> 
     chosen = next(iter(variants)) if variant is None else variant
     if chosen not in variants:
         raise InputError(f"{name} has no `variant=` {variant!r}; choose from {', '.join(variants)}")
-    if not isinstance(ax, Axes | None):
-        raise InputError(f"`ax=` must be one Matplotlib Axes, not a {type(ax).__name__}")
+    check_axes(ax)
     with style():
         return variants[chosen](ax)
+
+
+def write_figures(folder: str | PathLike[str]) -> list[Path]:
+    """Write every variant of every figure as SVG, creating the folder, and return the paths."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot make the folder {folder}: {error.strerror}; name another"
+        ) from None
+    paths = []
+    for name, variants in _FIGURES.items():
+        for variant in variants:
+            paths.append(
+                Path(folder, f"{name}-{variant}.svg" if len(variants) > 1 else f"{name}.svg")
+            )
+            save(figure_of(figure(name, variant=variant)), paths[-1])
+    return paths

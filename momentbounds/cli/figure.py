@@ -4,20 +4,37 @@ from typing import Annotated
 
 import typer
 
+from momentbounds.core.errors import InputError
+
 
 def figure(
-    name: Annotated[str, typer.Argument(help="Which figure: relations or over-penalisation.")],
+    name: Annotated[
+        str,
+        typer.Argument(
+            help="Which figure: relations, rows-needed, bound-vs-gap, maxent-fits, "
+            "over-penalisation or all."
+        ),
+    ],
     output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="An .svg, .pdf or .png file.")
+        str,
+        typer.Option(
+            "--output", "-o", metavar="PATH", help="An .svg, .pdf or .png file; for all, a folder."
+        ),
     ],
     variant: Annotated[
         str | None,
         typer.Option(help="For relations: classical, moment, cmd or ours (default)."),
     ] = None,
 ) -> None:
-    """Draw one of the thesis's figures."""
+    """Draw a named figure, or all of them."""
     from momentbounds.api.figure import figure as draw
+    from momentbounds.api.figure import write_figures
     from momentbounds.api.plot import figure_of, figure_path, save
 
-    path = figure_path(output)
-    save(figure_of(draw(name, variant=variant)), path)
+    if name != "all":
+        path = figure_path(output)
+        save(figure_of(draw(name, variant=variant)), path)
+    elif variant is None:
+        typer.echo("\n".join(map(str, write_figures(output))))
+    else:
+        raise InputError("all draws every variant; leave out `variant=`")

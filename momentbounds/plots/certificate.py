@@ -50,7 +50,7 @@ def _draw_bound(ax: Axes, result: Certificate) -> None:
     levels = [
         (result.source_risk, "source risk", GREY, "-"),
         (result.estimate, f"estimate ({doubt})", ORANGE, "--"),
-        (result.labelled_upper, "bound from labelled rows", PINK, "-"),
+        (result.labelled_upper, "bound from labelled rows", PINK, ":"),
         (result.tolerance, "tolerance", GREEN, "-."),
     ]
     for level, name, colour, dashes in levels:
@@ -83,7 +83,7 @@ def _draw_shifts(ax: Axes, result: Certificate) -> None:
     before = [column.shift for column in shifts]
     ax.barh(rows - offset, before, 0.38, color=BLUE, label="before weighting" if after else "shift")
     if after:
-        ax.barh(rows + offset, after, 0.38, color=ORANGE, label="after weighting")
+        ax.barh(rows + offset, after, 0.38, color=ORANGE, hatch="///", label="after weighting")
     noise = [column.noise for column in shifts]
     ax.vlines(noise, rows - 0.42, rows + 0.42, color="black", linewidth=1, label="sampling noise")
     ax.set_yticks(rows, [short_name(column.column) for column in shifts], parse_math=False)

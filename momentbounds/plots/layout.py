@@ -13,6 +13,7 @@ from matplotlib.gridspec import SubplotSpec
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
+from momentbounds.core.errors import InputError
 from momentbounds.plots.style import style
 
 Panels = Axes | NDArray[np.object_]
@@ -56,6 +57,11 @@ def _png(figure: Figure) -> bytes:
     return image.getvalue()
 
 
+def check_axes(ax: object) -> None:
+    if not isinstance(ax, Axes | None):
+        raise InputError(f"`ax=` must be one Matplotlib Axes, not a {type(ax).__name__}")
+
+
 def new_figure(width: float, height: float) -> Figure:
     return NotebookFigure(figsize=(width, height), layout="constrained")
 
@@ -91,3 +97,8 @@ def legend_below(ax: Axes, handles: Sequence[Artist] | None = None, columns: int
         ncols=columns,
         borderaxespad=0,
     )
+
+
+def note(ax: Axes, x: float, y: float, text: str, **look: Any) -> None:
+    """Write just right of a point."""
+    ax.annotate(text, (x, y), (7, 0), textcoords="offset points", va="center", size=8, **look)

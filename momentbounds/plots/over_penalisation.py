@@ -1,21 +1,12 @@
 """The thesis's Figure 4.1: which of two targets each distance puts nearer to the source."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
+from momentbounds.plots.gallery import Curve
 from momentbounds.plots.layout import Panels, new_figure, one_or_array
 from momentbounds.plots.style import BLUE, GREY, ORANGE
-
-
-@dataclass(frozen=True)
-class Curve:
-    label: str
-    x: NDArray[np.float64]
-    density: NDArray[np.float64]
 
 
 def plot_over_penalisation(
@@ -27,9 +18,9 @@ def plot_over_penalisation(
     """Draw the densities and, in a new figure, a table of each target's distance to the source."""
     axes = [ax] if ax else list(new_figure(8.4, 3.2).subplots(1, 2, width_ratios=(5, 4)))
     densities = axes[0]
-    densities.plot(source.x, source.density, "k--", linewidth=1.2, label=source.label, zorder=3)
-    for target, colour in zip(targets, (ORANGE, BLUE), strict=True):
-        densities.plot(target.x, target.density, color=colour, label=target.label)
+    densities.plot(source.x, source.y, "k--", linewidth=1.2, label=source.label, zorder=3)
+    for target, colour, dashes in zip(targets, (ORANGE, BLUE), ("-.", "-"), strict=True):
+        densities.plot(target.x, target.y, dashes, color=colour, label=target.label)
     densities.set(xlim=(0, 1), ylim=(0, 3), xlabel="x", ylabel="density")
     densities.set_title("A source and two targets")
     densities.legend(loc="upper center")
@@ -47,8 +38,8 @@ def _tabulate(
     ax.axhline(0.5, color=GREY, linewidth=0.6)
     for row, name in enumerate(distances, start=1):
         ax.text(0, row, name, va="center")
-    for column, (x, colour) in enumerate(((0.72, ORANGE), (1.0, BLUE))):
-        ax.text(x, 0, targets[column].label, ha="right", va="center", color=colour)
+    for column, x in enumerate((0.72, 1.0)):
+        ax.text(x, 0, targets[column].label, ha="right", va="center")
         for row, pair in enumerate(distances.values(), start=1):
             weight = "bold" if pair[column] < pair[1 - column] else "normal"
             ax.text(x, row, f"{pair[column]:.6f}", ha="right", va="center", weight=weight)

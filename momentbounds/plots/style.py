@@ -1,9 +1,10 @@
 """The one look of every figure, and saving that gives the same bytes each time."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from matplotlib import rc_context, rcsetup
 from matplotlib.axes import Axes
@@ -11,7 +12,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
 from momentbounds.core.errors import InputError
-from momentbounds.core.rounding import figure as figure_text
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, SKY, PINK = PALETTE = (
@@ -25,7 +25,7 @@ BLUE, ORANGE, GREEN, RED, SKY, PINK = PALETTE = (
 GREY = "#666666"
 # Series differ in these too, so that they stay distinct in black and white.
 MARKERS = "osD^vP"
-DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 3)))
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 3)))
 
 _TIMELESS: dict[str, dict[str, None]] = {
     ".png": {},
@@ -54,16 +54,22 @@ def style() -> Iterator[None]:
         yield
 
 
-def figure_path(path: str | PathLike[str]) -> Path:
+def series(index: int) -> dict[str, Any]:
+    """The colour and dashes of a line. No two of the first 36 share both."""
+    lap, place = divmod(index, len(PALETTE))
+    return {"color": PALETTE[place], "linestyle": _DASHES[(place + lap) % len(_DASHES)]}
+
+
+def figure_path(path: str | os.PathLike[str]) -> Path:
     """The path, once it is known to name a figure format in a folder that exists."""
     if Path(path).suffix.lower() not in _TIMELESS:
         raise InputError(f"cannot draw to {str(path)!r}; end the name in .png, .svg or .pdf")
-    if not (folder := Path(path).parent).is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {folder}; create it first")
+    if not os.path.isdir(Path(path).parent) or os.path.isdir(path):
+        raise InputError(f"cannot write {path}; name a file in a folder that exists")
     return Path(path)
 
 
-def save(figure: Figure, path: str | PathLike[str]) -> None:
+def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Write a figure as PNG, SVG or PDF, with no date or random identifier in the file."""
     target = figure_path(path)
     try:
@@ -78,8 +84,13 @@ def log_scale(ax: Axes, which: str = "x") -> None:
     for name in which:
         ax.set(**{f"{name}scale": "log"})
         axis = getattr(ax, f"{name}axis")
-        axis.set_major_formatter(lambda value, _: figure_text(value, digits=3))
+        axis.set_major_formatter(_tick_label)
         axis.set_minor_formatter(LogFormatter())
+
+
+def _tick_label(value: float, _position: int) -> str:
+    mantissa, _, exponent = f"{value:.4g}".partition("e")
+    return f"{mantissa}e{int(exponent)}" if exponent else mantissa
 
 
 def drawable(value: float) -> bool:
@@ -88,6 +99,6 @@ def drawable(value: float) -> bool:
 
 
 def log_span(values: Sequence[float]) -> tuple[float, float]:
-    """Limits around the values, with room on the right for a label."""
+    """Limits around the values, over two decades apart and with room on the right for a label."""
     low, high = min(values), max(values)
-    return low / 10, 3 * high * (high / low) ** 0.12
+    return low / 30, 4 * high * (high / low) ** 0.12

@@ -11,7 +11,7 @@ from momentbounds.core.bound import Bound, Term, inputs_text
 from momentbounds.core.rounding import figure
 from momentbounds.guarantees.evaluation import Evaluation
 from momentbounds.guarantees.variants import LABELS
-from momentbounds.plots.layout import legend_below, new_figure
+from momentbounds.plots.layout import legend_below, new_figure, note
 from momentbounds.plots.style import GREY, MARKERS, PALETTE, drawable, log_scale, log_span
 
 
@@ -68,11 +68,11 @@ def _plot_terms(bounds: Mapping[str, Bound], title: str, ax: Axes | None) -> Axe
                 ax.hlines(row + lane, left, term.value, colour, ":" if face == "white" else "-")
                 ax.plot(term.value, row + lane, label=f"_{label}: {term.name}", **look)
                 weight = "bold" if term.value == largest else "normal"
-                _note(ax, term.value, row + lane, _written(term), weight=weight)
+                note(ax, term.value, row + lane, _written(term), weight=weight)
             elif len({_written(each.terms[row]) for each in bounds.values()}) > 1:
-                _note(ax, left, row + lane, f"{_written(term)} ({label})", color=GREY)
+                note(ax, left, row + lane, f"{_written(term)} ({label})", color=GREY)
             elif index == 0:
-                _note(ax, left, row, _written(term), color=GREY)
+                note(ax, left, row, _written(term), color=GREY)
     legend_below(ax, handles)
     return ax
 
@@ -83,7 +83,3 @@ def _written(term: Term) -> str:
     scaled = term.coefficient is not None and term.coefficient != 1
     factor = f"{figure(term.coefficient or 0, digits=3)} " * scaled
     return f"not given: {factor}{textwrap.shorten(str(term.symbol), 70)}"
-
-
-def _note(ax: Axes, x: float, y: float, text: str, **look: Any) -> None:
-    ax.annotate(text, (x, y), (7, 0), textcoords="offset points", va="center", size=8, **look)
