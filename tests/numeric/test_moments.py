@@ -126,3 +126,9 @@ def test_other_maps_and_orders_do_not_merge():
     for other in (seen([0.5], m=3), seen([0.5], UnitMap.linear((0, 2)))):
         with pytest.raises(InputError, match="cannot be merged"):
             seen([0.5]).merge(other)
+
+
+def test_values_beyond_a_quantile_map_are_not_said_to_leave_a_support():
+    moments = seen([0.5, 7.0], UnitMap.from_quantiles(np.linspace(0, 1, 50) ** 2), m=2)
+    text = moments.summary("t", ("x",), dropped=0, left_out={}).describe()
+    assert text.endswith("outside the quantile map to its ends (1 in x).")

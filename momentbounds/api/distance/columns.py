@@ -20,10 +20,12 @@ from momentbounds.numeric.maxent.fit import fit_column
 from momentbounds.numeric.metrics.continuous import DensityPair
 from momentbounds.numeric.metrics.discrete import Discrete
 from momentbounds.numeric.metrics.factors import Factor
+from momentbounds.numeric.metrics.fitted_tails import tails_rule_chi2
 from momentbounds.numeric.metrics.lattice import Lattice, matched_atoms
 from momentbounds.numeric.metrics.line import LinePair
 from momentbounds.numeric.metrics.moment_metrics import legendre_moments
 from momentbounds.numeric.metrics.zolotarev import zolotarev
+from momentbounds.numeric.wording import first_few
 
 _OF_RATIOS = ("separation", "kl", "chi2", "f-divergence")
 _OF_DENSITIES = ("tv", "hellinger", *_OF_RATIOS)
@@ -49,6 +51,8 @@ class Columnwise:
                 raise type(error)(f"column {name!r}: " * several + str(error)) from None
         per_column = {name: float(v) for name, (v, _) in zip(problem.columns, results, strict=True)}
         kind, method = self._method(metric)
+        if metric == "chi2" and problem.settings.density == "maxent":
+            method += self._tail_warning(per_column)
         largest = max(per_column.values())
         # A lower column's error counts only as far as it reaches above the largest value.
         worst = max(float(e + (v - largest)) for v, e in results) if largest < math.inf else 0.0
@@ -86,6 +90,19 @@ class Columnwise:
             f"from the {'empirical ' * (problem.p.is_sample or problem.q.is_sample)}{subject}",
         )
 
+    def _tail_warning(self, chi2: dict[str, float]) -> str:
+        """Names the columns whose chi2 is large only because the fits' tails differ."""
+        ruled = []
+        for j, (name, value) in enumerate(chi2.items()):
+            if value > 1 and self._modelled("chi2", j):
+                samples = [side.points for side in self._sides(j) if not is_density(side)]
+                if tails_rule_chi2(value, *self._compared(j, modelled=True), samples):
+                    ruled.append(name)
+        if not ruled:
+            return ""
+        where = f" in {first_few(ruled, 3)}" * (len(chi2) > 1)
+        return f"; unreliable{where}: mostly from tails with almost no rows"
+
     def _column(self, metric: str, j: int) -> tuple[float, float]:
         sides = self._sides(j)
         if metric == "zolotarev":
@@ -107,6 +124,10 @@ class Columnwise:
         return (result, 0.0) if isinstance(pair, LinePair) else result
 
     def _new_pair(self, j: int, modelled: bool) -> _Pair:
+        p, q = self._compared(j, modelled=modelled)
+        return DensityPair(p, q) if is_density(p) or is_density(q) else LinePair(p, q)
+
+    def _compared(self, j: int, *, modelled: bool) -> tuple[Any, Any]:
         p, q = map(listed, self._sides(j))
         settings, support = self._problem.settings, self._problem.supports[j]
         if modelled:
@@ -115,7 +136,7 @@ class Columnwise:
                 p, q = (_histogram(side, support, settings.bins) for side in (p, q))
             else:
                 p, q = (x if is_density(x) else _fit(x, support, settings.m) for x in (p, q))
-        return DensityPair(p, q) if is_density(p) or is_density(q) else LinePair(p, q)
+        return p, q
 
 
 def _fit(sample: Discrete, support: Interval, m: int) -> MaxEntDensity:

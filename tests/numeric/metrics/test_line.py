@@ -213,3 +213,10 @@ def test_prokhorov_is_exact_on_large_samples(scale, shift):
     above, below = value * (1 + 1e-14), value * (1 - 1e-14)
     assert unmatched_by_greedy_pairing(x, y, above) <= above
     assert unmatched_by_greedy_pairing(x, y, below) > below
+
+
+@pytest.mark.parametrize("limit", [math.nan, -math.inf, "1"])
+@pytest.mark.parametrize("name", ["at_zero", "slope_at_infinity"])
+def test_a_limit_that_would_read_as_no_divergence_is_refused(name, limit):
+    with pytest.raises(InputError, match=name):
+        DivergenceGenerator(lambda t: (t - 1) ** 2, **{name: limit})
