@@ -1,6 +1,7 @@
 """Rounding to the safe side, in floats and in print."""
 
 import math
+import re
 from collections.abc import Callable
 from decimal import (
     MAX_EMAX,
@@ -10,6 +11,7 @@ from decimal import (
     ROUND_HALF_EVEN,
     Context,
     Decimal,
+    localcontext,
 )
 from typing import Literal, Self
 
@@ -24,7 +26,7 @@ def decimal_context(side: Side, digits: int) -> Context:
 
 
 class Rounded(float):
-    """A float on a known side of the true value. So are the digits that `repr` prints.
+    """A float on a known side of the true value. So are the digits that it prints.
 
     `decimal` holds the figure on the same side with a far wider range, so a value that
     overflows to `inf` or underflows to 0 can still be read.
@@ -44,6 +46,15 @@ class Rounded(float):
         rounded = super().__new__(cls, value)
         rounded.decimal, rounded.side = decimal, side
         return rounded
+
+    def __format__(self, spec: str) -> str:
+        style = re.search(r"(\.\d+)?([eEfFgG%])$|(\.\d+)$", spec)
+        if style is None or not math.isfinite(self):
+            return super().__format__(spec)
+        precision, kind = style[1] or style[3] or ".6", style[2] or "g"
+        with localcontext(decimal_context(self.side, 28)):
+            digits = format(self.decimal, precision + kind).replace("%", "e-2")
+        return format(float(digits), spec)
 
     def __reduce__(self) -> tuple[Callable[..., Self], tuple[Decimal, Side]]:
         return type(self), (self.decimal, self.side)

@@ -39,3 +39,18 @@ def test_a_figure_beyond_floats_stays_readable_and_safe():
 )
 def test_figures(value, side, text):
     assert figure(value, side) == text
+
+
+@pytest.mark.parametrize(
+    ("spec", "up", "down"),
+    [
+        (".3f", "0.092", "0.091"),
+        (">7.1%", "   9.2%", "   9.1%"),
+        (".1e", "9.2e-02", "9.1e-02"),
+        (".2g", "0.092", "0.091"),
+        (".2", "0.092", "0.091"),
+        (".4f", "0.0912", "0.0912"),
+    ],
+)
+def test_formats_keep_the_safe_side(spec, up, down):
+    assert [format(Rounded(Decimal("0.0912"), side), spec) for side in ("up", "down")] == [up, down]
