@@ -5,14 +5,9 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from momentbounds.api.distributions import common_dimension, marginals, marginals_text
-from momentbounds.api.inputs import ReadKeywords, ReadOptions
-from momentbounds.api.samples import (
-    MAPPED_UNITS,
-    is_sketch,
-    read_samples,
-    refuse_mapped_units,
-    shown_supports,
-)
+from momentbounds.api.inputs import ROLES, ReadKeywords, ReadOptions
+from momentbounds.api.samples import read_samples, refuse_mapped_units, shown_supports
+from momentbounds.api.sketch.given import is_sketch
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
 from momentbounds.core.validate import PROBABILITY, real_number, whole_number
 from momentbounds.guarantees.check.compare import compare, unfitted
@@ -20,14 +15,12 @@ from momentbounds.guarantees.check.result import Check, Subject
 from momentbounds.guarantees.check.sweep import Sweep, run_sweep
 from momentbounds.numeric.maxent.density import MaxEntDensity
 from momentbounds.numeric.maxent.fit import fit_column
-from momentbounds.numeric.moments import SampleSummary
-from momentbounds.numeric.sketch_checks import is_linear
+from momentbounds.numeric.sample_summary import SampleSummary
 from momentbounds.numeric.truncated import UnitDensity, truncate
-from momentbounds.numeric.unit_map import Support, column_supports
-from momentbounds.tables.table import default_names
+from momentbounds.numeric.unit_map import Support, column_supports, is_linear
+from momentbounds.tables.source import default_names
 
 _LARGEST_M = 16
-_ROLES = ("the source", "the target")
 
 
 def check(
@@ -73,7 +66,7 @@ def sweep(pairs: int, *, m: int = 5, seed: int = 0) -> Sweep:
     Pairs have 1 to 5 columns, with and without an entropy gap, and range from unrelated to 1e-13
     apart. m runs from 3, below which the class holds only the uniform density, to 8.
     """
-    pairs = whole_number("sweep", pairs, 1, 100_000)
+    pairs = whole_number("pairs", pairs, 1, 100_000)
     return run_sweep(pairs, whole_number("m", m, 3, 8), whole_number("seed", seed, 0))
 
 
@@ -91,29 +84,28 @@ def _read(
     sampled = [index for index, side in enumerate(known) if side is None]
     densities = [side for side in known if side is not None]
     summaries: list[SampleSummary] = []
-    units: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    mapped = False
     if sampled:
-        sources, names = [inputs[i] for i in sampled], [_ROLES[i] for i in sampled]
-        unit_map, summaries = read_samples(sources, names, options, m=m, support=support)
+        sources, names = [inputs[i] for i in sampled], [ROLES[i] for i in sampled]
+        unit_map, summaries, notes = read_samples(sources, names, options, m=m, support=support)
         columns, supports = summaries[0].columns, shown_supports(unit_map)
         common_dimension([*map(len, densities), len(columns)])
         if densities:
             refuse_mapped_units(unit_map)
         for summary in summaries:
             _refuse_all_outside(summary, unit_map.supports, sketched=any(map(is_sketch, sources)))
-        units = () if is_linear(unit_map) else (MAPPED_UNITS,)
-    elif options != ReadOptions():
-        raise InputError("`columns=` and the other reading options are for samples; leave them out")
+        mapped = not is_linear(unit_map)
     else:
+        options.refuse_without_tables()
         columns = default_names(common_dimension(list(map(len, densities))))
         ranges = [_range(pair) for pair in zip(*densities, strict=True)]
         supports = tuple(column_supports(ranges if support is None else support, len(columns)))
     remaining = iter(summaries)
     sides: list[_Side] = [side or next(remaining) for side in known]
     rows = min((summary.rows for summary in summaries), default=None)
-    notes = (*(summary.describe() for summary in summaries), *units)
-    source, target = map(_label, sides)
-    return sides, Subject(source, target, columns, supports, rows, notes, bool(units))
+    source, target = map(_label, sides, inputs)
+    return sides, Subject(source, target, columns, supports, rows, notes, mapped)
 
 
 def _refuse_all_outside(
@@ -135,9 +127,10 @@ def _range(densities: Sequence[Any]) -> tuple[float, float]:
     return min(low for low, _ in fitted), max(high for _, high in fitted)
 
 
-def _label(side: _Side) -> str:
+def _label(side: _Side, given: object) -> str:
     if isinstance(side, SampleSummary):
-        return f"a sample, {os.path.basename(side.name)}" if side.name not in _ROLES else "a sample"
+        kind = "a sketch" if is_sketch(given) else "a sample"
+        return kind if side.name in ROLES else f"{kind}, {os.path.basename(side.name)}"
     return marginals_text(side)
 
 

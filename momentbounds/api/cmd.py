@@ -24,7 +24,7 @@ def cmd(
     weights: Sequence[float] | None = None,
     cross_variances: bool = False,
     cross_moments: bool = False,
-    columns: Sequence[str] | None = None,
+    columns: str | Sequence[str] | None = None,
     drop_missing: bool = False,
 ) -> Array:
     """The central moment discrepancy: the sum over j = 1..m of |c_j(x) - c_j(y)|_2 / (b - a)^j.
@@ -56,7 +56,7 @@ def cmd_terms(
     weights: Sequence[float] | None = None,
     cross_variances: bool = False,
     cross_moments: bool = False,
-    columns: Sequence[str] | None = None,
+    columns: str | Sequence[str] | None = None,
     drop_missing: bool = False,
 ) -> Array:
     """The m weighted terms that `cmd` adds up, the means' term first. It has the same options.
@@ -87,7 +87,7 @@ def _terms(
     support: Support,
     weights: Sequence[float] | None,
     cross: tuple[bool, bool],
-    columns: Sequence[str] | None,
+    columns: str | Sequence[str] | None,
     drop_missing: bool,
 ) -> tuple[Any, Array, Any]:
     """The array library, the terms in working precision, and the type to return them in."""
@@ -160,11 +160,13 @@ def _is_plain(value: object) -> bool:
     )
 
 
-def _tables(samples: Sequence[object], columns: Sequence[str] | None, drop_missing: bool) -> Any:
+def _tables(
+    samples: Sequence[object], columns: str | Sequence[str] | None, drop_missing: bool
+) -> Any:
     from momentbounds.api.inputs import ReadOptions, open_tables  # slow, and arrays do without it
-    from momentbounds.numeric.sketch import MomentSketch
+    from momentbounds.api.sketch.given import is_sketch
 
-    if any(isinstance(sample, MomentSketch) for sample in samples):
+    if any(map(is_sketch, samples)):
         raise InputError('cmd needs rows; for a sketch, use distance(x, y, "cmd")')
     options = ReadOptions(columns=columns, drop_missing=drop_missing)
     tables = open_tables(samples, options, names=["x", "y"])

@@ -4,21 +4,19 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from momentbounds.api.inputs import ReadKeywords, ReadOptions
-from momentbounds.api.samples import MAPPED_UNITS, is_sketch, read_samples, shown_supports
+from momentbounds.api.samples import MAPPED_UNITS, read_samples, shown_supports
+from momentbounds.api.sketch.given import is_sketch
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
 from momentbounds.core.report import Block, Heading, Paragraph, Table
 from momentbounds.core.result import Result
 from momentbounds.core.validate import whole_number
 from momentbounds.numeric.maxent.bases import MAX_ORDER
-from momentbounds.numeric.maxent.batch import fit_maxent_batch
 from momentbounds.numeric.maxent.density import FORM, MaxEntDensity
-from momentbounds.numeric.maxent.fit import fit_column, fit_maxent
+from momentbounds.numeric.maxent.fit import fit_column
 from momentbounds.numeric.maxent.product import ProductDensity
-from momentbounds.numeric.moments import SampleSummary
-from momentbounds.numeric.sketch_checks import is_linear
-from momentbounds.numeric.unit_map import Support
-
-__all__ = ["TableFit", "fit", "fit_maxent", "fit_maxent_batch"]
+from momentbounds.numeric.sample_summary import SampleSummary
+from momentbounds.numeric.unit_map import Support, is_linear
+from momentbounds.tables.source import spelling
 
 _QUANTILE_LEVELS = (0.05, 0.5, 0.95)
 
@@ -35,7 +33,7 @@ class TableFit(Result):
     mapped_units: bool = False
 
     def __getitem__(self, column: str) -> MaxEntDensity:
-        densities = dict(self._named())
+        densities, column = dict(self._named()), spelling(self.sample.columns, str(column))
         if column not in densities:
             raise InputError(f"no column {column!r} was fitted; choose from {list(densities)}")
         return densities[column]
@@ -79,7 +77,7 @@ def fit(
     1.6
     """
     m = whole_number("m", m, 1, MAX_ORDER)
-    unit_map, (sample,) = read_samples(
+    unit_map, (sample,), _ = read_samples(
         [source], ["the sample"], ReadOptions(**reading), m=m, support=support
     )
     intervals = enumerate(zip(unit_map.supports, shown_supports(unit_map), strict=True))

@@ -11,9 +11,20 @@ from momentbounds.tables.failures import reading
 from momentbounds.tables.files import file_source
 from momentbounds.tables.options import ReadKeywords, ReadOptions
 from momentbounds.tables.partitioned import PartitionedSource, is_dask
-from momentbounds.tables.table import Source, Table, choose_columns
+from momentbounds.tables.source import Source
+from momentbounds.tables.table import Table, choose_columns
 
-__all__ = ["ReadKeywords", "ReadOptions", "Table", "open_source", "open_table", "open_tables"]
+__all__ = [
+    "ROLES",
+    "ReadKeywords",
+    "ReadOptions",
+    "Table",
+    "open_source",
+    "open_table",
+    "open_tables",
+]
+
+ROLES = ("the source", "the target")
 
 
 def open_table(source: object, options: ReadOptions | None = None) -> Table:
@@ -36,7 +47,7 @@ def open_tables(
     names = names or [f"sample {i + 1}" for i in range(len(sources))]
     tables: list[Table] = []
     for source, name in zip(sources, names, strict=True):
-        like = tables[0] if tables else None
+        like = tables[0].pattern if tables else None
         tables.append(choose_columns(open_source(source, name, options), options, like))
     return tables
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from momentbounds.api.inputs import ReadKeywords, ReadOptions, open_tables
+from momentbounds.api.inputs import ROLES, ReadKeywords, ReadOptions, open_tables
 from momentbounds.api.quantity_results import ClassifierDivergence, GaussianKL, RademacherComplexity
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import real_number, whole_number
@@ -15,7 +15,6 @@ from momentbounds.numeric.classifier_divergence import held_out, in_sample, seed
 
 _MOST_CELLS = 50_000_000
 _MOST_DRAWS = 10_000_000
-_PAIR = ("the source", "the target")
 
 
 def classifier_divergence(
@@ -35,7 +34,7 @@ def classifier_divergence(
     """
     seed = _seed(seed)
     model = seeded_copy(classifier, seed)
-    samples, notes = _read([source, target], _PAIR, reading)
+    samples, notes = _read([source, target], ROLES, reading)
     if min(map(len, samples)) < 2:
         raise InputError("each sample needs at least 2 rows: one to train on and one to hold out")
     p, q = map(np.random.default_rng(seed).permutation, samples)
@@ -112,8 +111,8 @@ def gaussian_kl(
     given = [each is not None for each in (source, target, means, covariances)]
     notes: tuple[str, ...] = ()
     if given == [True, True, False, False]:
-        samples, notes = _read([source, target], _PAIR, reading)
-        for name, (rows, d) in zip(_PAIR, map(np.shape, samples), strict=True):
+        samples, notes = _read([source, target], ROLES, reading)
+        for name, (rows, d) in zip(ROLES, map(np.shape, samples), strict=True):
             if rows <= d:
                 raise InputError(
                     f"{name} needs more rows ({rows}) than columns ({d}) for a covariance; "
@@ -121,6 +120,7 @@ def gaussian_kl(
                 )
         p, q = gaussian.fitted_normals(*samples)
     elif given == [False, False, True, True]:
+        ReadOptions(**reading).refuse_without_tables()
         pairs = _pair("means", means), _pair("covariances", covariances)
         p, q = map(gaussian.given_normal, ("source", "target"), *pairs)
         if len(p.mean) != len(q.mean):
@@ -162,6 +162,7 @@ def _read(
                 raise InputError(f"{table.name} has over {_MOST_CELLS:,} numbers; pass a subsample")
         samples.append(np.vstack(blocks))
         notes += [f"Left out of {table.name}: {n!r} ({why})." for n, why in table.left_out.items()]
+        notes += table.notes
         if dropped:
             notes.append(f"Incomplete rows dropped from {table.name}: {dropped:,}.")
     return samples, tuple(notes)

@@ -1,61 +1,26 @@
 """From tables and sketches to their moments on a common unit map."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import cast
+from dataclasses import replace
 
 import numpy as np
 
 from momentbounds.api.inputs import ReadOptions, open_source, open_tables
+from momentbounds.api.sketch.given import load_sketch, source_name, with_sketch_columns
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import one_of
-from momentbounds.numeric.moments import RunningMoments, SampleSummary
+from momentbounds.numeric.moments import RunningMoments
+from momentbounds.numeric.sample_summary import SampleSummary
 from momentbounds.numeric.sketch import MomentSketch
-from momentbounds.numeric.sketch_checks import is_linear, map_difference
-from momentbounds.numeric.sketch_file import is_sketch_path
-from momentbounds.numeric.unit_map import Support, UnitMap, column_supports
-from momentbounds.tables.table import Source, Table, choose_columns, default_names
+from momentbounds.numeric.sketch_checks import map_difference
+from momentbounds.numeric.unit_map import Support, UnitMap, column_supports, is_linear
+from momentbounds.tables.source import spelling
+from momentbounds.tables.table import Table
 
 MAPPED_UNITS = (
     "Results are in mapped units: the sketch's quantile map takes each column to [0, 1]. "
     "For the columns' own units, make the sketch with `support=`."
 )
-
-
-def load_sketch(source: object) -> MomentSketch | None:
-    """`source` as a sketch, or None if it is neither a sketch nor the path of one."""
-    if isinstance(source, str | os.PathLike) and is_sketch_path(source):
-        return MomentSketch.load(source)
-    return source if isinstance(source, MomentSketch) else None
-
-
-def is_sketch(source: object) -> bool:
-    """Whether `load_sketch` would take `source` for a sketch."""
-    is_path = isinstance(source, str | os.PathLike)
-    return is_sketch_path(cast(str, source)) if is_path else isinstance(source, MomentSketch)
-
-
-def source_name(source: object, otherwise: str) -> str:
-    """What messages call a source."""
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise
-
-
-def open_like(source: object, columns: tuple[str, ...], options: ReadOptions, name: str) -> Table:
-    """A table with a sketch's columns, matched by name or, where names are lacking, in order."""
-    options = replace(options, columns=None)
-    opened = open_source(source, name, options)
-    named = columns != default_names(len(columns)) or set(columns) <= set(opened.names)
-    pattern = Table(cast(Source, _Names("the sketch", named)), (), columns, {}, False)
-    return choose_columns(opened, options, pattern)
-
-
-@dataclass(frozen=True)
-class _Names:
-    """All that matching columns asks of the table to match."""
-
-    name: str
-    has_header: bool
 
 
 def read_samples(
@@ -65,14 +30,19 @@ def read_samples(
     *,
     m: int,
     support: Support | None,
-) -> tuple[UnitMap, list[SampleSummary]]:
-    """Like `summarise`, for tables and sketches. A sketch imposes its map and columns."""
+) -> tuple[UnitMap, list[SampleSummary], tuple[str, ...]]:
+    """Like `summarise`, for tables and sketches, and with the notes that a report should show.
+
+    A sketch imposes its map and columns.
+    """
     sketched = {}
     for i, source in enumerate(sources):
         if (sketch := load_sketch(source)) is not None:
             sketched[i] = _chosen(sketch, source_name(source, names[i]), options, m)
     if not sketched:
-        return summarise(open_tables(sources, options, names=names), m=m, support=support)
+        tables = open_tables(sources, options, names=names)
+        unit_map, samples = summarise(tables, m=m, support=support)
+        return unit_map, samples, _notes(unit_map, samples, tables)
     (unit_map, first), *others = sketched.values()
     for other_map, other in others:
         if difference := map_difference(first.columns, unit_map, other.columns, other_map):
@@ -84,12 +54,25 @@ def read_samples(
         UnitMap.linear(column_supports(support, len(first.columns))) != unit_map
     ):
         raise InputError(f"{first.name} has its own map, which cannot change; omit `support=`")
-    return unit_map, [
-        sketched[i][1]
-        if i in sketched
-        else _summary(open_like(source, first.columns, options, names[i]), unit_map, m)
-        for i, source in enumerate(sources)
-    ]
+    tables, samples = [], []
+    for i, source in enumerate(sources):
+        if i in sketched:
+            samples.append(sketched[i][1])
+        else:
+            opened = open_source(source, names[i], options)
+            tables.append(with_sketch_columns(opened, first.columns, options))
+            samples.append(_summary(tables[-1], unit_map, m))
+    return unit_map, samples, _notes(unit_map, samples, tables)
+
+
+def _notes(
+    unit_map: UnitMap, samples: Sequence[SampleSummary], tables: Sequence[Table]
+) -> tuple[str, ...]:
+    return (
+        *(sample.describe() for sample in samples),
+        *(note for table in tables for note in table.notes),
+        *(() if is_linear(unit_map) else (MAPPED_UNITS,)),
+    )
 
 
 def shown_supports(unit_map: UnitMap) -> tuple[tuple[float, float], ...]:
@@ -113,11 +96,7 @@ def _chosen(
         raise InputError(
             f"{name} holds moments to order {2 * sketch.m}, not {m}; lower `m=`, or sketch again"
         )
-    named = [options.columns] if isinstance(options.columns, str) else options.columns
-    spelt = {column.casefold(): column for column in sketch.columns}
-    wanted = (
-        c if c in sketch.columns else spelt.get(c.casefold(), c) for c in map(str, named or ())
-    )
+    wanted = (spelling(sketch.columns, column) for column in options.column_names or ())
     columns = tuple(dict.fromkeys(one_of("column", c, sketch.columns) for c in wanted))
     position = {column: j for j, column in enumerate(sketch.columns)}
     at = [position[column] for column in columns or sketch.columns]

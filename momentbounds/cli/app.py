@@ -23,7 +23,7 @@ from momentbounds.cli.sketch import sketch
 from momentbounds.core.errors import MomentBoundsError
 from momentbounds.core.render import printable
 
-BAD_INPUT = 2
+_BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 _COMMANDS = (certify, evaluate, plan, fit, check, distances, sketch, chain, show, errata, figure)
@@ -55,7 +55,7 @@ def run(arguments: Sequence[str]) -> int:
     except (MomentBoundsError, OSError) as error:
         message = with_flags(str(error))
     print("error:", printable(message.replace("\n", " ")), file=sys.stderr)
-    return BAD_INPUT
+    return _BAD_INPUT
 
 
 def main() -> None:

@@ -1,11 +1,12 @@
 """The `certify` command."""
 
-import os
 from typing import Annotated, Any, Unpack
 
 import typer
 
-from momentbounds.cli.output import JsonOption, emit
+import momentbounds as mb
+from momentbounds.cli.drawing import plot_saver
+from momentbounds.cli.output import JsonOption, emit, renamed
 from momentbounds.cli.reading import TABLE_FILE, ReadKeywords, parse_support, with_reading
 from momentbounds.core.errors import InputError
 
@@ -91,16 +92,9 @@ def certify(
     Every column without another role is a feature, unless --exclude or --columns rules it out.
     """
     supports, ends = parse_support(support), _parse_range(loss_range)
-    if plot is not None:
-        from momentbounds.api import plot as drawing
-
-        if not drawing.figure_path(plot).parent.is_dir() or os.path.isdir(plot):
-            raise InputError(f"cannot write {plot}; name a file in a folder that exists")
-
-    from momentbounds.api.certify import entry as api
-
-    try:
-        result = api.certify(
+    save_plot = plot_saver(plot)
+    with renamed("losses", "loss"):
+        result = mb.certify(
             source,
             target,
             loss,
@@ -119,10 +113,7 @@ def certify(
             exclude=",".join(exclude) if exclude else None,
             **reading,
         )
-    except InputError as error:
-        raise InputError(str(error).replace("`losses=`", "`loss=`")) from None
-    if plot is not None:
-        drawing.save(drawing.figure_of(drawing.plot(result)), plot)
+    save_plot(result)
     emit(result, as_json)
     if result.certified is False:
         raise typer.Exit(1)

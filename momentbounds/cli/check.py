@@ -1,11 +1,12 @@
 """The check command."""
 
-from pathlib import Path
 from typing import Annotated, Unpack
 
 import typer
 
-from momentbounds.cli.output import JsonOption, emit
+import momentbounds as mb
+from momentbounds.cli.drawing import plot_saver
+from momentbounds.cli.output import JsonOption, emit, renamed
 from momentbounds.cli.reading import (
     TABLE_FILE,
     ReadKeywords,
@@ -39,7 +40,7 @@ def check(
         int | None, typer.Option(metavar="N", help="Check N random pairs instead.")
     ] = None,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw the result as PNG, SVG or PDF.")
+        str | None, typer.Option(metavar="FILE", help="Draw the result as PNG, SVG or PDF.")
     ] = None,
     as_json: JsonOption = False,
     **reading: Unpack[ReadKeywords],
@@ -52,16 +53,10 @@ def check(
         or ReadOptions(**reading) != ReadOptions()
     ):
         raise InputError("`sweep=` draws its own pairs; give it only `m=`, `seed=` and `plot=`")
-    supports = parse_support(support)
-
-    from momentbounds.api import check as api
-
-    if plot is not None:
-        from momentbounds.api import plot as drawing
-
-        drawing.figure_path(plot)
-    result = (
-        api.check(
+    supports, save_plot = parse_support(support), plot_saver(plot)
+    result: mb.Check | mb.Sweep
+    if sweep is None:
+        result = mb.check(
             source,
             target,
             m=m,
@@ -72,11 +67,10 @@ def check(
             seed=seed,
             **reading,
         )
-        if sweep is None
-        else api.sweep(sweep, m=m, seed=seed)
-    )
-    if plot is not None:
-        drawing.save(drawing.figure_of(drawing.plot(result)), plot)
+    else:
+        with renamed("pairs", "sweep"):
+            result = mb.sweep(sweep, m=m, seed=seed)
+    save_plot(result)
     emit(result, as_json)
     if result.violated:
         raise typer.Exit(1)

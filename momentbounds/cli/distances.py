@@ -5,6 +5,7 @@ from typing import Annotated, Unpack
 
 import typer
 
+import momentbounds as mb
 from momentbounds.cli.output import JsonOption, emit, with_flags
 from momentbounds.cli.reading import (
     TABLE_FILE,
@@ -26,7 +27,7 @@ _METRICS = (
 def distances(
     source: Annotated[str, typer.Argument(help=_SIDE, show_default=False)],
     target: Annotated[str, typer.Argument(help=_SIDE, show_default=False)],
-    metrics: Annotated[str | None, typer.Option(metavar="A,B", help=_METRICS)] = None,
+    metrics: Annotated[list[str] | None, typer.Option(metavar="A,B", help=_METRICS)] = None,
     m: Annotated[int, typer.Option(help="Number of moments: moment, cmd and the fits.")] = 5,
     support: SupportOption = None,
     density: Annotated[
@@ -47,16 +48,12 @@ def distances(
     **reading: Unpack[ReadKeywords],
 ) -> None:
     """Measure the probability metrics between two tables, sketches or distributions."""
-    supports = parse_support(support)
-
-    from momentbounds.api.distance import entry as api
-
-    result = api.distances(
+    result = mb.distances(
         source,
         target,
-        None if metrics is None else metrics.replace(",", " ").split(),
+        None if metrics is None else " ".join(metrics).replace(",", " ").split(),
         m=m,
-        support=supports,
+        support=parse_support(support),
         density=density,
         bins=bins,
         kernel=kernel,

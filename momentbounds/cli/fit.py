@@ -6,6 +6,7 @@ from typing import Annotated, Unpack
 
 import typer
 
+import momentbounds as mb
 from momentbounds.cli.output import JsonOption, emit
 from momentbounds.cli.reading import (
     TABLE_FILE,
@@ -42,8 +43,6 @@ def fit(
     **reading: Unpack[ReadKeywords],
 ) -> None:
     """Fit maximum-entropy densities to the columns of a file or sketch, or to given moments."""
-    from momentbounds.api import fit as api
-
     if file is not None and moments is None:
         if _NUMBERS.fullmatch(file) and not os.path.exists(file):
             raise InputError(
@@ -52,7 +51,7 @@ def fit(
         if basis is not None or digits is not None:
             raise InputError("`basis=` and `digits=` go with `moments=`; omit them for a file")
         order = 5 if m is None else m
-        emit(api.fit(file, m=order, support=parse_support(support), **reading), as_json)
+        emit(mb.fit(file, m=order, support=parse_support(support), **reading), as_json)
     elif moments is not None and file is None:
         values = moments.split(",")
         if m not in (None, len(values)):
@@ -63,6 +62,6 @@ def fit(
         ends = (support or "0:1").split(":")
         if len(ends) != 2:
             raise InputError(f"`support=` must be one LOW:HIGH for `moments=`, not {support!r}")
-        emit(api.fit_maxent(values, basis=basis or "raw", support=ends, digits=digits), as_json)
+        emit(mb.fit_maxent(values, basis=basis or "raw", support=ends, digits=digits), as_json)
     else:
         raise InputError("give either a FILE or `moments=`, as in: fit --moments 0.5,0.3")

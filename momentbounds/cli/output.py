@@ -4,10 +4,13 @@ import json
 import re
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
+from momentbounds.core.errors import InputError
 from momentbounds.core.render import WIDTH, to_text
 from momentbounds.core.result import Result
 
@@ -18,6 +21,15 @@ LatexOption = Annotated[bool, typer.Option("--latex", help="Print LaTeX, ready f
 def with_flags(text: str) -> str:
     """`text` with each option written as `some_name=` turned into --some-name."""
     return re.sub(r"`([a-z_0-9]+)=`", lambda match: "--" + match[1].replace("_", "-"), text)
+
+
+@contextmanager
+def renamed(keyword: str, flag: str) -> Iterator[None]:
+    """In an error, call a function's `keyword` by the command's name for it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error).replace(f"`{keyword}=`", f"`{flag}=`")) from None
 
 
 def emit(result: Result, as_json: bool) -> None:

@@ -33,7 +33,7 @@ def _option(flag: str, metavar: str | None, text: str) -> Any:
 
 
 _OPTIONS: dict[str, Any] = {
-    "columns": Annotated[str | None, _option("--columns", "A,B", "Use only these columns.")],
+    "columns": Annotated[list[str] | None, _option("--columns", "A,B", "Use only these columns.")],
     "sheet": Annotated[str | None, _option("--sheet", "NAME", "The sheet of a workbook.")],
     "drop_missing": Annotated[
         bool, _option("--drop-missing", None, "Leave out rows with a missing value.")
@@ -58,8 +58,9 @@ def with_reading(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        if (columns := arguments["columns"]) is not None:
-            arguments["columns"] = next(csv.reader(columns.splitlines(), skipinitialspace=True), [])
+        if (lists := arguments["columns"]) is not None:
+            rows = csv.reader("\n".join(lists).splitlines(), skipinitialspace=True)
+            arguments["columns"] = [name for row in rows for name in row]
         if arguments["delimiter"] in ("tab", r"\t"):
             arguments["delimiter"] = "\t"
         command(**arguments)

@@ -7,6 +7,7 @@ import typer
 from momentbounds.cli.output import JsonOption, emit
 from momentbounds.cli.reading import ReadKeywords, parse_support, with_reading
 from momentbounds.core.render import printable
+from momentbounds.tables.options import ReadOptions
 
 
 @with_reading
@@ -39,19 +40,16 @@ def sketch(
     """Summarise tables by their moments in a small file, or merge such files."""
     supports = parse_support(support)
 
-    from momentbounds.api.sketch import entry as api
+    from momentbounds.api.sketch.entry import sketch_with_notes
+    from momentbounds.api.sketch.output import check_output
 
     if output is not None:
-        api.check_output(output, like, files)
-    result = api.sketch(
-        *files, m=m, support=supports, like=like, seed=seed, scheduler=scheduler, **reading
-    )
+        check_output(output, like, files)
+    options = ReadOptions(**reading)
+    result, notes = sketch_with_notes(files, m, supports, like, seed, scheduler, options)
     if output is not None:
         result.save(output)
     emit(result, as_json)
     if not as_json:
-        print(
-            "\nNothing was saved: add -o OUT."
-            if output is None
-            else f"\nSaved {printable(output)}."
-        )
+        saved = "Nothing was saved: add -o OUT." if output is None else f"Saved {output}."
+        print("", *map(printable, [*notes, saved]), sep="\n")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.core.errors import InputError
 from momentbounds.tables.cells import as_text
-from momentbounds.tables.table import default_names, no_rows
+from momentbounds.tables.source import default_names, no_rows
 
 _BLOCK_CELLS = 1 << 17
 

@@ -15,7 +15,7 @@ from momentbounds.core.errors import InputError
 from momentbounds.tables.cells import NotANumberError, as_text, looks_numeric, parse_numbers, tidy
 from momentbounds.tables.failures import reading
 from momentbounds.tables.options import ReadOptions
-from momentbounds.tables.table import locate, no_rows
+from momentbounds.tables.source import locate, no_rows
 
 _BLOCK_CELLS = 1 << 18
 _CELLS_JUDGED = 1000

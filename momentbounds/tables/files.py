@@ -11,7 +11,7 @@ from momentbounds.tables.arrow import parquet_source
 from momentbounds.tables.delimited import delimited_source
 from momentbounds.tables.failures import reading
 from momentbounds.tables.options import ReadOptions
-from momentbounds.tables.table import Source
+from momentbounds.tables.source import Source
 from momentbounds.tables.workbook import workbook_source
 
 _WORKBOOKS = (".xlsx", ".xlsm")

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from momentbounds.core.errors import InputError
 from momentbounds.tables.options import ReadOptions
-from momentbounds.tables.table import default_names, no_rows
+from momentbounds.tables.source import default_names, no_rows
 
 _DELIMITERS = "\t;|,"  # A tie goes to the earlier one: commas also occur inside numbers.
 _LINES_SAMPLED = 100

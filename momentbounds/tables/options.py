@@ -74,6 +74,20 @@ class ReadOptions:
             raise InputError("`columns=` names no column; name one, or omit it to read them all")
 
     @property
+    def column_names(self) -> list[str] | None:
+        """`columns` as a list of texts."""
+        if self.columns is None:
+            return None
+        return [self.columns] if isinstance(self.columns, str) else list(map(str, self.columns))
+
+    def refuse_without_tables(self) -> None:
+        """For a call that reads no table, where these options would be ignored."""
+        if self != ReadOptions():
+            raise InputError(
+                "`columns=` and the other reading options are for samples; leave them out"
+            )
+
+    @property
     def decimal_mark(self) -> str:
         """The decimal mark in force."""
         return self.decimal or ("," if self.thousands == "." else ".")

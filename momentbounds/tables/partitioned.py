@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.tables.table import Source, no_rows
+from momentbounds.tables.source import Source, no_rows
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -13,7 +13,7 @@ from momentbounds.tables.arrow import ArrowSource
 from momentbounds.tables.delimited import delimited_source
 from momentbounds.tables.failures import reading
 from momentbounds.tables.options import ReadOptions
-from momentbounds.tables.table import no_rows
+from momentbounds.tables.source import no_rows
 
 
 def workbook_source(path: Path, name: str, options: ReadOptions) -> ArrowSource:

@@ -134,3 +134,9 @@ def test_arrays_load_no_slow_library():
         "mb.cmd_limits(); print({'sympy', 'torch', 'jax', 'pyarrow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_path_of_a_sketch_points_to_distance(tmp_path):
+    mb.sketch([1, 2, 3]).save(tmp_path / "x.json")
+    with pytest.raises(mb.InputError, match="for a sketch, use distance"):
+        mb.cmd(tmp_path / "x.json", [1, 2])

@@ -48,3 +48,9 @@ def test_gas_turbine_columns_all_fit(shared_data):
     values = np.loadtxt(path, delimiter=",", skiprows=1)
     found = [p.std() for p in fit(path, m=8).density.marginals]
     np.testing.assert_allclose(found, values.std(axis=0), rtol=1e-7)
+
+
+def test_a_column_is_found_in_any_letter_case():
+    result = fit({"Temp": [0, 1, 1, 4], "v": [0, 1, 3, 4], "V": [0, 3, 3, 4]}, m=1)
+    means = [result[name].mean() for name in ("TEMP", "v", "V")]
+    assert means == pytest.approx([1.5, 2, 2.5])

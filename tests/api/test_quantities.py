@@ -133,3 +133,9 @@ def test_files_are_matched_by_name_and_omissions_reported(tmp_path):
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(MomentBoundsError, match=message):
         call()
+
+
+@pytest.mark.parametrize("option", [{"columns": ["a"]}, {"common_subspce": True}])
+def test_given_normals_ignore_no_option(option):
+    with pytest.raises(MomentBoundsError, match="option"):
+        gaussian_kl(means=(0, 2), covariances=(1, 1), **option)

@@ -25,3 +25,11 @@ def test_nothing_computed_is_an_error(cli):
     run = cli("distances", "norm(0, 1)", "norm(1, 1)", "--metrics", "moment")
     assert (run.status, run.out) == (2, "")
     assert "--support" in run.err
+
+
+def test_repeated_lists_add_up(cli, tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("a,b,c,d\n1,2,3,4\n2,1,5,3\n")
+    lists = ["--columns", "a,b", "--columns", "d", "--metrics", "cmd", "--metrics", "levy"]
+    result = json.loads(cli("distances", path, path, *lists, "--json").out)
+    assert (result["columns"], list(result["distances"])) == (["a", "b", "d"], ["cmd", "levy"])

@@ -56,3 +56,17 @@ def test_a_terminal_shows_progress_apart_from_the_result(cli, monkeypatch):
     assert json.loads(run.out)["rows"] == 200
     assert "Sketching" in run.err
     assert "200 rows" in run.err
+
+
+def test_a_match_by_position_is_reported(cli, tmp_path):
+    named, bare, like = (str(tmp_path / name) for name in ("named.csv", "bare.csv", "like.json"))
+    (tmp_path / "named.csv").write_text("a,b\n0.1,0.9\n0.5,0.2\n0.7,0.4\n")
+    (tmp_path / "bare.csv").write_text("0.2,0.8\n0.4,0.3\n0.6,0.5\n")
+    assert "by position" not in cli("sketch", named, "-o", like).out
+    assert "by position" not in cli("sketch", named, "--like", like).out
+    for arguments in (
+        ("sketch", bare, "--like", like),
+        ("distances", like, bare, "--metrics", "cmd"),
+        ("distances", named, bare, "--metrics", "cmd"),
+    ):
+        assert "by position" in " ".join(cli(*arguments).out.split())

@@ -11,7 +11,7 @@ import pytest
 import momentbounds as mb
 from momentbounds.api.inputs import ReadOptions, open_source, open_table
 from momentbounds.core.errors import InputError
-from momentbounds.tables.table import find_column
+from momentbounds.tables.source import find_column
 
 DAYS = [dt.date(2024, 1, 31), None, dt.date(2024, 2, 2)]
 COLUMNS = {

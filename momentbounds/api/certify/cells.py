@@ -12,8 +12,8 @@ import pyarrow as pa
 from momentbounds.api.inputs import ReadOptions, open_source
 from momentbounds.core.errors import InputError
 from momentbounds.guarantees.certify.rows import Indices
-from momentbounds.numeric.legendre import Floats
-from momentbounds.tables.table import Source, no_rows
+from momentbounds.numeric.floats import Floats
+from momentbounds.tables.source import Source, no_rows
 
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 _BOOLEANS = {"false": "0", "true": "1"}

@@ -8,7 +8,14 @@ from typing import cast
 
 from momentbounds.core.errors import InputError
 from momentbounds.numeric.sketch import MomentSketch
-from momentbounds.tables.table import Source, default_names, find_column, has_column, same_name
+from momentbounds.tables.source import (
+    Source,
+    find_column,
+    has_column,
+    places,
+    same_name,
+)
+from momentbounds.tables.table import sketch_pattern
 
 _NAMELESS = "no name"  # such as the row labels that pandas and R save
 
@@ -47,11 +54,8 @@ class _SketchColumns:
 
 def sketch_columns(sketch: MomentSketch, name: str, source: Source) -> Source:
     """A sketch as a table of which only the names can be read."""
-    columns = sketch.columns
-    shared = source.has_header and set(columns) <= set(source.names)
-    return cast(
-        Source, _SketchColumns(name, columns, shared or columns != default_names(len(columns)))
-    )
+    named = sketch_pattern(sketch.columns, source).has_header
+    return cast(Source, _SketchColumns(name, sketch.columns, named))
 
 
 def choose(
@@ -105,9 +109,7 @@ def _side(
             )
     reasons = {i: content for i, content in contents.items() if content == _NAMELESS}
     for name in choice.exclude:
-        exact = [i for i, other in enumerate(table.names) if other == name]
-        alike = [i for i, other in enumerate(table.names) if same_name(name, other)]
-        reasons |= dict.fromkeys(exact or alike, "excluded")
+        reasons |= dict.fromkeys(places(table.names, name), "excluded")
     reasons |= {at: f"named in `{option}=`" for option, at in roles.items()}
     if wanted is None:
         wanted = [name for i, name in enumerate(table.names) if i not in reasons]

@@ -9,7 +9,7 @@ from momentbounds.api.certify.columns import Choice, choose, sketch_columns
 from momentbounds.api.certify.losses import loss_rules
 from momentbounds.api.certify.rows import Request, read_both, read_for_sketch
 from momentbounds.api.inputs import ReadKeywords, ReadOptions, open_source
-from momentbounds.api.samples import is_sketch, load_sketch, source_name
+from momentbounds.api.sketch.given import is_sketch, load_sketch, source_name
 from momentbounds.core.errors import InputError
 from momentbounds.guarantees.certify.assemble import assemble
 from momentbounds.guarantees.certify.premises import sketched_target
@@ -17,9 +17,7 @@ from momentbounds.guarantees.certify.result import Certificate
 from momentbounds.guarantees.certify.rows import Moments, Rows
 from momentbounds.guarantees.certify.settings import Settings
 from momentbounds.numeric.unit_map import Support
-from momentbounds.tables.table import has_column
-
-__all__ = ["Certificate", "certify"]
+from momentbounds.tables.source import has_column
 
 
 def certify(
@@ -96,8 +94,7 @@ def certify(
         other = sketch_columns(sketch, source_name(target, "the target's sketch"), table)
     else:
         raise InputError("`target_losses=` needs the target's rows, not a sketch")
-    chosen = None if options.columns is None else _names(options.columns)
-    choice = Choice(roles, chosen, _excluded(exclude, (*table.names, *other.names)))
+    choice = Choice(roles, options.column_names, _excluded(exclude, (*table.names, *other.names)))
     ours, theirs = choose(table, other, choice, sketch)
     request = Request(choice, rules, groups, options)
 
@@ -117,15 +114,13 @@ def certify(
     return assemble(rows, sample, columns, settings, left_out=left_out, warnings=warnings)
 
 
-def _names(names: str | Sequence[str]) -> list[str]:
-    return [str(names)] if isinstance(names, str | int) else list(map(str, names))
-
-
 def _excluded(exclude: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
     """One text is a list with commas between, as messages show it, unless it is a column's name."""
     if isinstance(exclude, str) and exclude not in known:
         return next(csv.reader(exclude.splitlines(), skipinitialspace=True), [])
-    return [] if exclude is None else _names(exclude)
+    if exclude is None:
+        return []
+    return [str(exclude)] if isinstance(exclude, str | int) else list(map(str, exclude))
 
 
 def _group_arrays(group: Any) -> tuple[Any, Any]:

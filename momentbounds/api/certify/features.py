@@ -15,9 +15,9 @@ from momentbounds.api.certify.columns import Side
 from momentbounds.api.inputs import ReadOptions
 from momentbounds.core.errors import InputError
 from momentbounds.guarantees.certify.rows import Indices
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.tables.arrow import ArrowSource
-from momentbounds.tables.table import find_column, has_column, locate
+from momentbounds.tables.source import find_column, has_column, locate
 
 _MOST_VALUES = 50
 _MOST_DISTINCT_SHARE = 0.8

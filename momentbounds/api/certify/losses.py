@@ -12,8 +12,8 @@ from momentbounds.api.certify.features import Cells
 from momentbounds.api.inputs import ReadOptions
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import real_number
-from momentbounds.numeric.legendre import Floats
-from momentbounds.tables.table import Source, locate
+from momentbounds.numeric.floats import Floats
+from momentbounds.tables.source import Source, locate
 
 _MOST_FRACTIONS = 20
 _ENOUGH_LABELS = 20
@@ -22,10 +22,14 @@ _ROUND_UP = 1 + 2**-50
 
 @dataclass(frozen=True, eq=False)
 class Losses:
-    """Losses in [0, 1], with NaN where there is none. `address` names a row's cell in messages."""
+    """Losses in [0, 1], with NaN where there is none. `address` names a row's cell in messages.
+
+    `unpredicted` counts the rows that have a label but no prediction.
+    """
 
     values: Floats
     address: Callable[[int], str]
+    unpredicted: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +87,7 @@ class LossRule:
         return Losses(
             np.where(blank, np.nan, wrong),
             lambda row: locate(table, places[0 if unlabelled[row] else 1], row),
+            int(np.count_nonzero(blank & ~unlabelled)),
         )
 
     def _scaled(self, values: Floats, address: Callable[[int], str]) -> Losses:

@@ -15,7 +15,7 @@ from momentbounds.api.certify.losses import LossRule, given_losses
 from momentbounds.api.inputs import ReadOptions, open_source
 from momentbounds.core.errors import InputError
 from momentbounds.guarantees.certify.rows import Columns, Indices, Rows
-from momentbounds.tables.table import find_column, has_column, locate
+from momentbounds.tables.source import find_column, has_column, locate
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +67,12 @@ def read_both(
             warnings.append(
                 f"{blank.sum():,} source row(s) without a loss were dropped. If the model fails "
                 "more often on such rows, the bound is too low."
+            )
+        if i == 1 and losses.unpredicted:
+            warnings.append(
+                f"{losses.unpredicted:,} target row(s) have a label but no prediction, and count "
+                "as unlabelled. If the model fails more often on such rows, the bound from "
+                "labelled rows is too low."
             )
         categories = [pair[i] for pair in codes.values() if not isinstance(pair, str)]
         rows.append(_rows(cells, columns, categories, losses.values, complete, ids[i]))

@@ -12,10 +12,10 @@ from momentbounds.api.distance.result import Distance, Distances
 from momentbounds.api.distance.sides import read_sides
 from momentbounds.api.distance.sketched import sketch_comparison
 from momentbounds.api.inputs import ReadKeywords, ReadOptions
-from momentbounds.api.samples import is_sketch
+from momentbounds.api.sketch.given import is_sketch
 from momentbounds.core.errors import InputError, MomentBoundsError
 from momentbounds.core.validate import one_of
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.unit_map import Support, column_supports
 
 _STANDARD = (

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from momentbounds.api.distributions import common_dimension, is_discrete, marginals, marginals_text
-from momentbounds.api.inputs import ReadOptions, Table, open_tables
+from momentbounds.api.inputs import ROLES, ReadOptions, Table, open_tables
 from momentbounds.core.errors import InputError
 from momentbounds.numeric.maxent.density import MaxEntDensity
 from momentbounds.numeric.metrics.discrete import Discrete
@@ -18,10 +18,9 @@ from momentbounds.numeric.metrics.factors import Factor, Law, density_factors, h
 from momentbounds.numeric.metrics.lattice import Lattice
 from momentbounds.numeric.moments import RunningMoments
 from momentbounds.numeric.unit_map import UnitMap
-from momentbounds.tables.table import default_names
+from momentbounds.tables.source import default_names
 
 Interval = tuple[float, float]
-ROLES = ("the source", "the target")
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +90,8 @@ def read_sides(p: object, q: object, options: ReadOptions) -> tuple[Side, Side, 
     known = [given_side(value) for value in (p, q)]
     sampled = [index for index, side in enumerate(known) if side is None]
     tables = open_tables([(p, q)[i] for i in sampled], options, names=[ROLES[i] for i in sampled])
-    if not tables and options != ReadOptions():
-        raise InputError("`columns=` and the other reading options are for samples; leave them out")
+    if not tables:
+        options.refuse_without_tables()
     d = common_dimension([len(each.columns) for each in (*known, *tables) if each is not None])
     samples = map(_sample, tables)
     source, target = (side or next(samples) for side in known)
@@ -118,7 +117,7 @@ def _sample(table: Table) -> Side:
         seen.update(block)
     summary = seen.summary(table.name, table.columns, dropped=sum(dropped), left_out=table.left_out)
     label = "a sample" if table.name in ROLES else os.path.basename(table.name)
-    return _of_rows(label, Discrete(rows), summary.describe())
+    return _of_rows(label, Discrete(rows), " ".join([summary.describe(), *table.notes]))
 
 
 def _of_rows(label: str, rows: Discrete, note: str | None = None) -> Side:

@@ -7,20 +7,20 @@ import numpy as np
 
 from momentbounds.api.distance.problem import Comparison, Settings
 from momentbounds.api.distance.result import Distance, Kind
-from momentbounds.api.distance.sides import ROLES, Side, given_side
+from momentbounds.api.distance.sides import Side, given_side
 from momentbounds.api.distributions import common_dimension
-from momentbounds.api.inputs import ReadOptions
-from momentbounds.api.samples import MAPPED_UNITS, is_sketch, read_samples, refuse_mapped_units
+from momentbounds.api.inputs import ROLES, ReadOptions
+from momentbounds.api.samples import read_samples, refuse_mapped_units
+from momentbounds.api.sketch.given import is_sketch
 from momentbounds.core.errors import InputError
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.metrics.moment_metrics import (
     central_moments,
     cmd,
     legendre_moments,
     rescaled,
 )
-from momentbounds.numeric.moments import SampleSummary
-from momentbounds.numeric.sketch_checks import is_linear
+from momentbounds.numeric.sample_summary import SampleSummary
 from momentbounds.numeric.unit_map import UnitMap
 
 _ACROSS_COLUMNS = ("coral", "polynomial", "central-polynomial")
@@ -31,7 +31,7 @@ def sketch_comparison(p: object, q: object, settings: Settings, options: ReadOpt
     known = [given_side(value) for value in (p, q)]
     sampled = [index for index, side in enumerate(known) if side is None]
     sources, names = [(p, q)[i] for i in sampled], [ROLES[i] for i in sampled]
-    unit_map, samples = read_samples(
+    unit_map, samples, notes = read_samples(
         sources, names, options, m=settings.m, support=settings.support
     )
     remaining = iter(samples)
@@ -39,11 +39,8 @@ def sketch_comparison(p: object, q: object, settings: Settings, options: ReadOpt
     common_dimension([len(side.columns) for side in sides])
     if any(known):
         refuse_mapped_units(unit_map)
-    notes = [sample.describe() for sample in samples] + [MAPPED_UNITS] * (not is_linear(unit_map))
     measure = partial(_measure, sides, samples[0].columns, unit_map, settings)
-    return Comparison(
-        _label(sides[0], p), _label(sides[1], q), samples[0].columns, tuple(notes), measure
-    )
+    return Comparison(_label(sides[0], p), _label(sides[1], q), samples[0].columns, notes, measure)
 
 
 def _label(side: Side | SampleSummary, given: object) -> str:

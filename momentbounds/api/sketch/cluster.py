@@ -2,23 +2,22 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
 from functools import partial
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from momentbounds.api.inputs import ReadOptions, Table, open_source
-from momentbounds.core.errors import InputError
+from momentbounds.api.sketch.given import with_sketch_columns
 from momentbounds.numeric.pilot import pilot_indices
 from momentbounds.numeric.sketch import MomentSketch
 from momentbounds.tables.partitioned import PartitionedSource
-from momentbounds.tables.table import Source, choose_columns, default_names
+from momentbounds.tables.source import Source
+from momentbounds.tables.table import NoCompleteRowsError, choose_columns, no_complete_rows
 
 _MERGED_AT_ONCE = 8
-_ALL_DROPPED = "every row has a missing value"
 
 
 def open_for_workers(
@@ -31,12 +30,9 @@ def open_for_workers(
             source = name = os.path.abspath(os.path.expanduser(source))
         opened = PartitionedSource(source, name, partial(open_source, options=options))
         if columns is None:
-            tables.append(choose_columns(opened, options, tables[0] if tables else None))
+            tables.append(choose_columns(opened, options, tables[0].pattern if tables else None))
         else:
-            named = columns != default_names(len(columns)) or set(columns) <= set(opened.names)
-            names = cast(Source, SimpleNamespace(name="the sketch", has_header=named))
-            like = Table(names, (), columns, {}, False)
-            tables.append(choose_columns(opened, replace(options, columns=None), like))
+            tables.append(with_sketch_columns(opened, columns, options))
     return tables
 
 
@@ -47,7 +43,7 @@ def pilot_rows(tables: Sequence[Table], seed: int) -> NDArray[np.float64]:
     counts = dask.compute(*(_tasks(table, _count) for table in tables))
     for table, own in zip(tables, counts, strict=True):
         if not any(own):
-            raise _no_complete_rows(table)
+            raise no_complete_rows(table.name)
     sizes = [count or 0 for own in counts for count in own]
     starts, indices = np.cumsum([0, *sizes]), pilot_indices(sum(sizes), seed)
     shares = iter(zip(np.split(indices, indices.searchsorted(starts[1:-1])), starts, strict=False))
@@ -68,7 +64,7 @@ def add_tables(total: MomentSketch, tables: Sequence[Table]) -> None:
     parts = dask.compute(*(_tree(_tasks(table, work)) for table in tables))
     for table, part in zip(tables, parts, strict=True):
         if part is None or not part.rows:
-            raise _no_complete_rows(table)
+            raise no_complete_rows(table.name)
         total.merge(part)
 
 
@@ -89,15 +85,8 @@ def _on_table(work: Callable[[Table], Any], choice: tuple[Any, ...], source: Sou
 
 def _scan(partition: Table) -> Iterator[tuple[NDArray[np.float64], int]]:
     """Unlike a whole table, one partition may lose all its rows to missing values."""
-    try:
+    with suppress(NoCompleteRowsError):
         yield from partition.scan()
-    except InputError as error:
-        if not str(error).startswith(f"{partition.name}: {_ALL_DROPPED}"):
-            raise
-
-
-def _no_complete_rows(table: Table) -> InputError:
-    return InputError(f"{table.name}: {_ALL_DROPPED}; pick other columns with `columns=`")
 
 
 def _count(table: Table) -> int:

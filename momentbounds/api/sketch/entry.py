@@ -7,21 +7,19 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.api.inputs import ReadKeywords, ReadOptions, Table, open_tables
-from momentbounds.api.samples import load_sketch, open_like, source_name
+from momentbounds.api.inputs import ReadKeywords, ReadOptions, Table, open_source, open_tables
 from momentbounds.api.sketch import cluster
 from momentbounds.api.sketch.accumulate import add_blocks
+from momentbounds.api.sketch.given import load_sketch, source_name, with_sketch_columns
 from momentbounds.api.sketch.progress import row_progress
 from momentbounds.api.sketch.scheduler import connected
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import whole_number
 from momentbounds.numeric.pilot import LARGEST_SEED, PilotCollector, fingerprint
 from momentbounds.numeric.sketch import LARGEST_M, MomentSketch
-from momentbounds.numeric.sketch_file import holds_sketch
 from momentbounds.numeric.unit_map import Support, UnitMap, column_supports
 from momentbounds.tables.partitioned import is_dask
-
-__all__ = ["MomentSketch", "check_output", "sketch"]
+from momentbounds.tables.source import spelling
 
 _DEFAULT_M = 5
 _NOT_ROWS = (str, os.PathLike, MomentSketch)
@@ -49,8 +47,22 @@ def sketch(
     >>> sketch(first, sketch([4, 50], like=first)).above.tolist()
     [1]
     """
+    options = ReadOptions(**reading)
+    return sketch_with_notes(sources, m, support, like, seed, scheduler, options)[0]
+
+
+def sketch_with_notes(
+    sources: Sequence[Any],
+    m: int | None,
+    support: Support | None,
+    like: object,
+    seed: int,
+    scheduler: Any,
+    options: ReadOptions,
+) -> tuple[MomentSketch, list[str]]:
+    """The sketch, and remarks on how the tables were read, which a sketch does not keep."""
     m = None if m is None else whole_number("m", m, 1, LARGEST_M)
-    seed, options = whole_number("seed", seed, 0, LARGEST_SEED), ReadOptions(**reading)
+    seed = whole_number("seed", seed, 0, LARGEST_SEED)
     _check_sources(sources)
     sketches, unread = [], {}
     for i, source in enumerate(sources):
@@ -81,27 +93,7 @@ def sketch(
                 add_blocks(total, (each for table in tables for each in table.scan()), advance)
     for table in tables:
         total.left_out |= table.left_out
-    return total
-
-
-def check_output(
-    path: str | os.PathLike[str], like: str | None = None, sources: Sequence[str] = ()
-) -> None:
-    """Refuse, before a long run, a path that cannot be written or holds something else."""
-    name = os.fspath(path)
-    if os.path.isdir(name) or not os.path.isdir(os.path.dirname(name) or "."):
-        raise InputError(f"cannot write {name}; name a file in a folder that exists")
-    if os.path.isfile(name) and os.path.getsize(name) and not holds_sketch(name):
-        raise InputError(f"{name} exists and is not a sketch; choose another name for the output")
-
-    def is_output(other: str) -> bool:
-        return os.path.exists(name) and os.path.exists(other) and os.path.samefile(name, other)
-
-    if like is not None and is_output(like) and not any(map(is_output, sources)):
-        raise InputError(
-            f"{name} is the `like=` sketch, and replacing it would lose its rows; choose another "
-            "name for the output, or list it among the files to add to it"
-        )
+    return total, [note for table in tables for note in table.notes]
 
 
 def _check_sources(sources: Sequence[object]) -> None:
@@ -140,10 +132,8 @@ def _check_agreement(
         raise InputError("the given sketch brings its own map; omit `support=`")
     if m not in (None, pattern.m):
         raise InputError(f"the given sketch has m = {pattern.m}, not {m}; omit `m=`")
-    named = [options.columns] if isinstance(options.columns, str) else options.columns
-    if named is not None and {str(name).casefold() for name in named} != {
-        name.casefold() for name in pattern.columns
-    }:
+    named = {spelling(pattern.columns, name) for name in options.column_names or ()}
+    if named and named != set(pattern.columns):
         raise InputError("the given sketch brings its own columns; omit `columns=`")
 
 
@@ -152,7 +142,8 @@ def _open_here(
 ) -> list[Table]:
     if columns is None:
         return open_tables(list(sources.values()), options, names=list(sources))
-    return [open_like(source, columns, options, name) for name, source in sources.items()]
+    opened = (open_source(source, name, options) for name, source in sources.items())
+    return [with_sketch_columns(source, columns, options) for source in opened]
 
 
 def _new_sketch(

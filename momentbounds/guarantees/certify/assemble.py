@@ -1,10 +1,13 @@
 """From samples to a certificate: which limit gets which part of delta."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from momentbounds.guarantees.certify.premises import declared_map, loss_warnings
+from momentbounds.guarantees.certify.curve import largest_epsilon
+from momentbounds.guarantees.certify.dependence import floor_warnings, loss_warnings
+from momentbounds.guarantees.certify.premises import declared_map
 from momentbounds.guarantees.certify.result import Certificate, SampleCount, in_units
 from momentbounds.guarantees.certify.rows import Columns, Moments, Rows
 from momentbounds.guarantees.certify.settings import Settings
@@ -50,7 +53,7 @@ def assemble(
         rows = np.asarray(labelled)
         losses, events = target.losses[rows], bool(np.isin(source.losses, (0, 1)).all())
         at_least = target.lower(rows, losses, floor_delta, events=events)
-        labelled_floor = outcome.curve(floor_delta).largest_epsilon(at_least) or 0.0
+        labelled_floor = largest_epsilon(outcome.curve(floor_delta).at, at_least) or 0.0
         at_most = target.upper(rows, losses, delta, events=events)
         labelled_upper = in_units(at_most, dropped_share, settings.loss_range)
 
@@ -58,7 +61,7 @@ def assemble(
     estimate = outcome.estimate
     if estimate is not None:
         estimate = low + (high - low) * (estimate + (1 - estimate) * _dropped_part(target))
-    return Certificate(
+    result = Certificate(
         reference=settings.reference,
         m=settings.m,
         delta=settings.delta,
@@ -84,6 +87,8 @@ def assemble(
         _curve=curve,
         _dropped_share=dropped_share,
     )
+    doubts = floor_warnings(source, target, columns) if result.refuted else []
+    return replace(result, warnings=(*result.warnings, *doubts))
 
 
 def _dropped_part(target: Rows | Moments) -> float:

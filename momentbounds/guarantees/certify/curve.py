@@ -1,6 +1,7 @@
 """The bound as a function of epsilon, for a loss in [0, 1]."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from momentbounds.numeric.bernoulli import crossing, raised_first, raised_second
@@ -28,13 +29,14 @@ class Curve:
         limit = raised_first(limit, self.fit_divergence)
         return raised_first(limit, _sum_up(epsilon, self.target_radius))
 
-    def largest_epsilon(self, limit: float) -> float | None:
-        """The largest epsilon at which the bound is within `limit`, or None if there is none."""
-        if limit >= 1:
-            return math.inf
-        if self.at(0.0) > limit:
-            return None
-        return crossing(lambda epsilon: self.at(epsilon) > limit, 0.0, _MOST_NATS)[0]
+
+def largest_epsilon(bound: Callable[[float], float], limit: float) -> float | None:
+    """The largest epsilon at which a rising bound is within `limit`, or None if there is none."""
+    if bound(0.0) > limit:
+        return None
+    if bound(_MOST_NATS) <= limit:
+        return math.inf
+    return crossing(lambda epsilon: bound(epsilon) > limit, 0.0, _MOST_NATS)[0]
 
 
 def _sum_up(a: float, b: float) -> float:

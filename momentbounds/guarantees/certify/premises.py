@@ -1,7 +1,6 @@
-"""What the data must be like for a certificate: refusals and warnings."""
+"""What the data must be like for a certificate: anything else is refused."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from momentbounds.core.errors import InputError
 from momentbounds.guarantees.certify.rows import Columns, Moments, Rows
 from momentbounds.guarantees.certify.settings import Settings
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.pilot import pilot_indices
 from momentbounds.numeric.sketch import MomentSketch
 from momentbounds.numeric.unit_map import UnitMap, column_supports
@@ -17,7 +16,6 @@ from momentbounds.numeric.unit_map import UnitMap, column_supports
 _FEW_VALUES = 100
 _ATOM_SHARE = 1 / 32
 _LEAST_ATOM = 5
-_LEAST_CORRELATION = 0.05
 _INSTEAD = "leave it out, or use the default `reference=`"
 
 
@@ -100,29 +98,6 @@ def refuse_atoms(table: Rows, columns: Columns) -> None:
             )
 
 
-def loss_warnings(source: Rows) -> list[str]:
-    """Signs that the source's losses are not what the confidence limits take them for."""
-    rows = np.arange(len(source))
-    present = source.unit_means(rows, np.ones(len(source)))
-    means = source.unit_means(rows, source.losses)[present > 0] / present[present > 0]
-    warnings = []
-    correlation = _serial_correlation(means)
-    if correlation > max(_LEAST_CORRELATION, 3.5 / math.sqrt(len(means))):
-        units = "rows" if source.groups is None else "groups"
-        remedy = "name" if source.groups is None else "choose longer"
-        warnings.append(
-            f"Neighbouring source {units} have correlated losses ({correlation:.2f}). Unless "
-            f"the table is just sorted, the confidence is overstated: {remedy} groups, such as "
-            "days or users."
-        )
-    if source.losses.mean() > 1.1 * means.mean() + 0.005:
-        warnings.append(
-            "Large groups have higher losses. Each group counts equally here, so the risk per "
-            "row may exceed the bound."
-        )
-    return warnings
-
-
 def _made_by_pilot(unit_map: UnitMap, source: Rows, seed: int) -> bool:
     """Fitting the map again proves more than a fingerprint, and works on some of the columns."""
     again = UnitMap.from_quantiles(source.numbers[pilot_indices(len(source), seed)])
@@ -137,10 +112,3 @@ def _has_atoms(values: Floats) -> bool:
     counts = np.unique(values, return_counts=True)[1]
     few = len(counts) <= min(_FEW_VALUES, len(values) / 2)
     return few or bool(counts.max() >= max(_LEAST_ATOM, _ATOM_SHARE * len(values)))
-
-
-def _serial_correlation(values: Floats) -> float:
-    if not np.ptp(values):
-        return 0.0
-    centred = (values - values.mean()) / np.ptp(values)
-    return float(centred[1:] @ centred[:-1] / (centred @ centred))

@@ -10,12 +10,10 @@ from momentbounds.core.report import Block
 from momentbounds.core.result import Result
 from momentbounds.core.validate import real_number
 from momentbounds.guarantees.certify.caveats import assumptions_of, unseen_by
-from momentbounds.guarantees.certify.curve import Curve
+from momentbounds.guarantees.certify.curve import Curve, largest_epsilon
 from momentbounds.guarantees.certify.shifts import ColumnShift
-from momentbounds.numeric.bernoulli import crossing
 
 _SHOWN_EPSILONS = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0)
-_MOST_NATS = 800.0
 
 
 @dataclass(frozen=True)
@@ -118,10 +116,7 @@ class Certificate(Result):
     @property
     def break_even(self) -> float | None:
         """The largest epsilon whose bound is within the tolerance, if any. It may be refuted."""
-        tolerance = self.tolerance
-        if tolerance is None or self.upper_at(0) > tolerance:
-            return None
-        return crossing(lambda epsilon: self.upper_at(epsilon) > tolerance, 0.0, _MOST_NATS)[0]
+        return None if self.tolerance is None else largest_epsilon(self.upper_at, self.tolerance)
 
     @property
     def curve(self) -> tuple[Scenario, ...]:

@@ -19,13 +19,14 @@ from momentbounds.guarantees.certify.outcome import Outcome, nothing
 from momentbounds.guarantees.certify.rows import Columns, Indices, Moments, Rows, some
 from momentbounds.guarantees.certify.settings import Settings
 from momentbounds.guarantees.certify.shifts import column_shifts
-from momentbounds.numeric.legendre import Floats, legendre_norms
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import legendre_norms
 from momentbounds.numeric.mean_limits import mean_upper
 from momentbounds.numeric.pilot import pilot_indices
 from momentbounds.numeric.tilt import Tilt, fit_tilt
 from momentbounds.numeric.unit_map import UnitMap
 
-MOST_FEATURES = 1000
+_MOST_FEATURES = 1000
 _LEAST_SOURCE_UNITS = 32
 _LEAST_TARGET_UNITS = 3
 _LEAST_TOTAL_WEIGHT = 50  # With less, no limit is far below 1 and nothing can be refuted.
@@ -127,10 +128,10 @@ def _features(
     if unit_map is None and columns.numbers:
         unit_map = UnitMap.from_quantiles(source.numbers[pilot], settings.support)
     features = Features(unit_map, settings.m, tuple(np.unique(codes) for codes in seen.T))
-    if sum(features.widths) > MOST_FEATURES:
+    if sum(features.widths) > _MOST_FEATURES:
         raise InputError(
             f"these columns have {sum(features.widths):,} moments, and the limit is "
-            f"{MOST_FEATURES:,}; pass a smaller `m=`, or fewer `columns=`"
+            f"{_MOST_FEATURES:,}; pass a smaller `m=`, or fewer `columns=`"
         )
     return features
 

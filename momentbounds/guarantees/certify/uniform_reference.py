@@ -1,6 +1,7 @@
 """C1: each domain is within epsilon of the maximum-entropy density with its moments."""
 
 import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -19,7 +20,7 @@ from momentbounds.guarantees.certify.premises import refuse_atoms
 from momentbounds.guarantees.certify.rows import Columns, Indices, Moments, Rows
 from momentbounds.guarantees.certify.settings import Settings
 from momentbounds.guarantees.certify.shifts import column_shifts
-from momentbounds.numeric.legendre import Floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.maxent.fit import fit_column
 from momentbounds.numeric.maxent.product import ProductDensity
 from momentbounds.numeric.mean_limits import count_upper, mean_upper
@@ -54,7 +55,7 @@ def certify_from_uniform(
         p, q = (_fitted(moments, m) for moments in (p_moments, q_moments))
     except MomentBoundsError:
         reason = f"no density could be fitted to some column's moments; {_ADVICE}"
-        return Outcome(lambda delta: Curve(1.0), reason, shifts=shifts)
+        return replace(nothing(reason), shifts=shifts)
     p_fit, q_fit = (ProductDensity(tuple(column.fit for column in side)) for side in (p, q))
     divergence = q_fit.kl(p_fit)
 

@@ -273,3 +273,24 @@ def test_a_sketch_lines_up_with_the_rows_that_its_map_saw(source, target):
         certify(source[::-1], sketch, "loss", drop_missing=True)
     with pytest.raises(InputError, match=r"'c' \(not numbers.*`exclude=`"):
         certify(source.assign(c=colours(3)), sketch, "loss", drop_missing=True)
+
+
+def test_labelled_target_rows_without_a_prediction_are_reported():
+    source = frame(0).assign(y=0.0, guess=LOSS)
+    guess = np.where(np.arange(N) < 30, np.nan, 0)
+    target = frame(1).assign(y=np.where(np.arange(N) < 200, 0, np.nan), guess=guess)
+    result = mb.certify(source, target, label="y", prediction="guess")
+    assert result.labelled_rows == 170
+    assert result.warnings[0].startswith("30 target row(s) have a label but no prediction")
+
+
+def test_a_refutation_on_serially_correlated_rows_points_to_groups(source):
+    def pointers(target, epsilon):
+        result = mb.certify(source, target, "loss", epsilon=epsilon)
+        assert result.refuted == (epsilon < 1)
+        return [warning for warning in result.warnings if "`group=`" in warning]
+
+    failing = frame(1).assign(loss=np.arange(N) % 2)
+    repeating = failing.assign(b=np.repeat(failing.b[: N // 10].to_numpy(), 10))
+    assert "in 'b'" in pointers(repeating, 0.01)[0]
+    assert pointers(failing, 0.01) == pointers(repeating, 2) == []
