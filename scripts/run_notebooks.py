@@ -14,16 +14,15 @@ METADATA = {
 }
 
 
-def execute(path: Path) -> nbformat.NotebookNode:
-    """The notebook with fresh outputs from this interpreter. A failing cell raises."""
-    notebook = nbformat.read(path, as_version=4)
+def execute(notebook: nbformat.NotebookNode, folder: Path) -> nbformat.NotebookNode:
+    """Gives the notebook fresh outputs from this interpreter. A failing cell raises."""
     client = NotebookClient(
         notebook,
         kernel_name="python3",
         timeout=120,
         record_timing=False,
         coalesce_streams=True,
-        resources={"metadata": {"path": str(path.parent)}},
+        resources={"metadata": {"path": str(folder)}},
     )
     client.km = client.create_kernel_manager()
     # Without folders to search, "python3" is this interpreter, whichever kernels a user has.
@@ -44,5 +43,6 @@ def tidy(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
 
 if __name__ == "__main__":
     for path in [Path(name) for name in sys.argv[1:]] or sorted(FOLDER.glob("*.ipynb")):
-        nbformat.write(tidy(execute(path)), path)
+        notebook = execute(nbformat.read(path, as_version=4), path.parent)
+        nbformat.write(tidy(notebook), path)
         print(f"{path.name}: {path.stat().st_size // 1000} kB")

@@ -2,14 +2,33 @@
 
 import html
 import io
+import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from momentbounds.core.report import Block, Formula, Heading, Paragraph, Table
 
 WIDTH = 100
 _VISIBLE_CONTROLS = {
     code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) != "\n"
+}
+_LEFT = "text-align:left"
+# Figures stand on the right, and a browser would break 4e-13 at its hyphen.
+_RIGHT = "text-align:right;white-space:nowrap"
+#: Terminal notation, once escaped, as HTML. Keywords such as `delta` stay as users type them.
+_NOTATION = {
+    r"`(\w+=)`": r"<code>\1</code>",
+    r" &lt;= |^&lt;= ": " &le; ",
+    r" &gt;= |^&gt;= ": " &ge; ",
+    r"\brisk_p\b": "<i>R&#770;<sub>p</sub></i>",
+    r"\brisk_q\b": "<i>R<sub>q</sub></i>",
+    r"\|dmu\|_([12])": r"&Vert;&Delta;&mu;&Vert;<sub>\1</sub>",
+    r"\blambda\*": "&lambda;*",
+    r"\bsqrt\(eps\)": "&radic;&epsilon;",
+    r"\beps\b": "&epsilon;",
+    r"\b1 - delta\b": "1 &minus; &delta;",
+    r"\^(\w+)\b(?![.(]\w)": r"<sup>\1</sup>",
+    r"\^\(((?:[^()]|\([^()]*\))*)\)": r"<sup>\1</sup>",
 }
 
 
@@ -67,36 +86,52 @@ def _table_text(table: Table, width: int) -> str:
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 
-def to_html(blocks: Iterable[Block]) -> str:
-    return "<div>\n" + "\n".join(map(_block_html, blocks)) + "\n</div>"
+def to_html(blocks: Sequence[Block]) -> str:
+    mathematical = any(isinstance(block, Formula) for block in blocks)
+    markup = _with_notation if mathematical else _escape
+    return "<div>\n" + "\n".join(_block_html(block, markup) for block in blocks) + "\n</div>"
 
 
-def _block_html(block: Block) -> str:
+def _block_html(block: Block, markup: Callable[[str], str]) -> str:
     match block:
         case Heading():
-            return f"<h4>{_escape(block.text)}</h4>"
+            return f'<h4 style="line-height:1.3">{markup(block.text)}</h4>'
         case Paragraph():
-            return f"<p>{_escape(block.text)}</p>"
+            *lines, last = map(markup, block.text.split("\n"))
+            items = "".join(f'<p style="margin-bottom:0.4em">{line}</p>' for line in lines)
+            return f"{items}<p>{last}</p>"
         case Formula():
-            return f"<p>$${html.escape(block.latex, quote=False)}$$</p>"
+            return _scrolling(f"<p>$${html.escape(block.latex, quote=False)}$$</p>")
         case Table():
-            return _table_html(block)
+            return _scrolling(_table_html(block, markup))
 
 
-def _table_html(table: Table) -> str:
-    def cells(tag: str, row: Iterable[str]) -> str:
-        return "".join(
-            f'<{tag} style="text-align:{"right" if table.align[i : i + 1] == "r" else "left"}">'
-            f"{_escape(cell)}</{tag}>"
-            for i, cell in enumerate(row)
-        )
+def _scrolling(content: str) -> str:
+    return f'<div style="overflow-x:auto">{content}</div>'
 
-    head = f"<thead><tr>{cells('th', table.header)}</tr></thead>" if table.header else ""
-    body = "".join(f"<tr>{cells('td' if len(row) > 1 else 'th', row)}</tr>" for row in table.rows)
-    return f"<table>{head}<tbody>{body}</tbody></table>"
+
+def _table_html(table: Table, markup: Callable[[str], str]) -> str:
+    columns = max(map(len, [table.header, *table.rows]))
+
+    def line(tag: str, row: Sequence[str]) -> str:
+        if len(row) == 1:
+            return f'<tr><th colspan="{columns}" style="{_LEFT}">{markup(row[0])}</th></tr>'
+        styles = (_RIGHT if side == "r" else _LEFT for side in table.align.ljust(columns))
+        cells = zip(styles, map(markup, row), strict=False)
+        return "<tr>" + "".join(f'<{tag} style="{s}">{text}</{tag}>' for s, text in cells) + "</tr>"
+
+    head = f"<thead>{line('th', table.header)}</thead>" if table.header else ""
+    return f"<table>{head}<tbody>{''.join(line('td', row) for row in table.rows)}</tbody></table>"
 
 
 def _escape(text: str) -> str:
     # MathJax does not match delimiters across elements, so spans keep users' text from it.
     escaped = html.escape(text).replace("\n", "<br>")
     return escaped.replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
+
+
+def _with_notation(text: str) -> str:
+    text = _escape(text)
+    for pattern, symbol in _NOTATION.items():
+        text = re.sub(pattern, symbol, text)
+    return text

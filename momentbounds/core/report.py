@@ -30,7 +30,11 @@ class Table:
 
 @dataclass(frozen=True)
 class Formula:
-    """Mathematics: `text` in a terminal, `latex` typeset in a notebook."""
+    """Mathematics: `text` in a terminal, `latex` typeset in a notebook.
+
+    In a notebook, the rest of a report with a formula has its notation (<=, eps, m^2) shown as
+    symbols. So text from users' data, such as column names, belongs in reports without one.
+    """
 
     text: str
     latex: str
