@@ -126,8 +126,8 @@ def choose_columns(source: Source, options: ReadOptions, like: Pattern | None = 
     columns = names if like is None else like.columns
     notes: tuple[str, ...] = ()
     if like is not None and like.has_header != source.has_header:
-        bare, named = (like, source) if source.has_header else (source, like)
-        notes = (f"Matched by position: {named.name} has column names and {bare.name} has none.",)
+        bare, headed = (like, source) if source.has_header else (source, like)
+        notes = (f"Matched by position: {headed.name} has column names and {bare.name} has none.",)
     return Table(source, tuple(positions), columns, reasons, options.drop_missing, notes)
 
 
