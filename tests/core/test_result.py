@@ -42,6 +42,7 @@ def test_names_that_look_like_notation_stay_as_they_are():
         ("|dmu|_1 <= 2 sqrt(eps)", "&Vert;&Delta;&mu;&Vert;<sub>1</sub> &le; 2 &radic;&epsilon;"),
         ("5^(m-4) + m^2.", "5<sup>m-4</sup> + m<sup>2</sup>."),
         ("102^(1/(2*m + 2))*C", "102<sup>1/(2*m + 2)</sup>*C"),
+        ("risk_q, C_L and source_risk", "risk<sub>q</sub>, C<sub>L</sub> and source_risk"),
         ("k^0.5", "k^0.5"),
         ("steps of `epsilon=`, delta", "steps of <code>epsilon=</code>, delta"),
         ("<b>", "&lt;b&gt;"),
