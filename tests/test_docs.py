@@ -1,5 +1,7 @@
 """The examples of the README and the manual run, and print what the pages show."""
 
+import contextlib
+import io
 import re
 import runpy
 import shlex
@@ -8,6 +10,8 @@ from pathlib import Path
 import pytest
 
 import momentbounds as mb
+from momentbounds import adapt
+from momentbounds.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -17,28 +21,43 @@ def name(page):
     return page.name
 
 
+def missing(shown, printed):
+    return [line for line in shown if line not in [*printed.splitlines(), "...", ""]]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)$", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if re.search("```(python|console)", p.read_text())], ids=name
 )
 def test_examples(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}
-    for kind, body in re.findall(r"```(python|console)\n(.*?)```", page.read_text(), re.DOTALL):
+    for kind, body in re.findall(
+        r"```(python|console|output)\n(.*?)```", page.read_text(), re.DOTALL
+    ):
         if kind == "python":
-            exec(compile(body, page.name, "exec"), namespace)
+            with contextlib.redirect_stdout(io.StringIO()) as last_output:
+                exec(compile(body, page.name, "exec"), namespace)
             continue
+        if kind == "output":
+            assert missing(body.splitlines(), last_output.getvalue()) == []
         for example in re.split(r"^\$ momentbounds ", body, flags=re.MULTILINE)[1:]:
             command, *shown = example.splitlines()
             run = cli(*shlex.split(command))
             assert run.status != 2 or run.err.strip() in shown, run.err
-            printed = (run.out + run.err).splitlines()
-            assert [line for line in shown if line not in [*printed, "...", ""]] == []
+            assert missing(shown, run.out + run.err) == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([\w./-]+)(?:#[\w-]*)?\)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text()):
+        assert anchor in anchors(page.parent / (target or page.name))
 
 
 def test_ci_runs_the_readmes_test_command():
@@ -48,6 +67,13 @@ def test_ci_runs_the_readmes_test_command():
 
 def test_every_public_name_loads_and_is_documented():
     assert [name for name in mb.__all__ if not getattr(mb, name).__doc__] == []
+
+
+def test_the_manual_lists_every_public_name_and_command():
+    listed = set(re.findall(r"\w+", (ROOT / "docs" / "python.md").read_text()))
+    assert {*mb.__all__, *adapt.__all__} - listed == set()
+    rows = re.findall(r"^\| `(\w+) ", (ROOT / "docs" / "commands.md").read_text(), re.MULTILINE)
+    assert set(rows) == {command.callback.__name__ for command in app.registered_commands}
 
 
 def test_the_reference_of_statements_is_current():

@@ -4,6 +4,7 @@
 negative number a target row.
 """
 
+from momentbounds.adapt.bound_terms import BoundTerms
 from momentbounds.adapt.dipals.regressor import DIPALS
 from momentbounds.adapt.domains import NoTargetWarning
 from momentbounds.adapt.mann.classifier import MANNClassifier
@@ -14,6 +15,7 @@ from momentbounds.adapt.scitsm.transformer import ScITSM
 __all__ = [
     "DIPALS",
     "AlphaMix",
+    "BoundTerms",
     "MANNClassifier",
     "NoTargetWarning",
     "ReverseValidation",

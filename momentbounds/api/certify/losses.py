@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from momentbounds.api.certify.cells import NUMBER, Labels, one_column, read_labels, read_numbers
 from momentbounds.api.certify.columns import Side
@@ -24,12 +25,12 @@ _ROUND_UP = 1 + 2**-50
 class Losses:
     """Losses in [0, 1], with NaN where there is none. `address` names a row's cell in messages.
 
-    `unpredicted` counts the rows that have a label but no prediction.
+    `unpredicted` marks the rows that have a label but no prediction.
     """
 
     values: Floats
     address: Callable[[int], str]
-    unpredicted: int = 0
+    unpredicted: NDArray[np.bool_] | bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,7 @@ class LossRule:
         return Losses(
             np.where(blank, np.nan, wrong),
             lambda row: locate(table, places[0 if unlabelled[row] else 1], row),
-            int(np.count_nonzero(blank & ~unlabelled)),
+            blank & ~unlabelled,
         )
 
     def _scaled(self, values: Floats, address: Callable[[int], str]) -> Losses:

@@ -68,14 +68,14 @@ def read_both(
                 f"{blank.sum():,} source row(s) without a loss were dropped. If the model fails "
                 "more often on such rows, the bound is too low."
             )
-        if i == 1 and losses.unpredicted:
+        values = losses.values
+        if i == 1 and (unpredicted := np.count_nonzero(losses.unpredicted)):
+            values = np.where(losses.unpredicted, 1.0, values)
             warnings.append(
-                f"{losses.unpredicted:,} target row(s) have a label but no prediction, and count "
-                "as unlabelled. If the model fails more often on such rows, the bound from "
-                "labelled rows is too low."
+                f"{unpredicted:,} target row(s) have a label but no prediction, and count as wrong."
             )
         categories = [pair[i] for pair in codes.values() if not isinstance(pair, str)]
-        rows.append(_rows(cells, columns, categories, losses.values, complete, ids[i]))
+        rows.append(_rows(cells, columns, categories, values, complete, ids[i]))
     return rows[0], rows[1], columns, warnings
 
 

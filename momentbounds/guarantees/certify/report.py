@@ -8,8 +8,9 @@ from momentbounds.core.report import Block, Paragraph, Table
 from momentbounds.core.rounding import figure
 from momentbounds.guarantees.certify.caveats import assumptions_of
 from momentbounds.guarantees.certify.report_data import data_lines, shift_lines
-from momentbounds.guarantees.certify.wording import beside, confidence, counted, given, risk
+from momentbounds.guarantees.certify.wording import beside, confidence, given, risk
 from momentbounds.numeric.bernoulli import raised_first
+from momentbounds.numeric.wording import counted
 
 if TYPE_CHECKING:
     from momentbounds.guarantees.certify.result import Certificate

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from momentbounds.core.render import WIDTH
 from momentbounds.core.rounding import figure
 from momentbounds.guarantees.certify.shifts import ColumnShift
-from momentbounds.guarantees.certify.wording import counted, given, listed, short_name
+from momentbounds.guarantees.certify.wording import given, listed, short_name
+from momentbounds.numeric.wording import counted
 
 if TYPE_CHECKING:
     from momentbounds.guarantees.certify.result import Certificate, SampleCount

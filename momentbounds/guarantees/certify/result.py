@@ -1,6 +1,5 @@
 """The result of `certify`."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -8,6 +7,7 @@ from typing import ClassVar
 
 from momentbounds.core.report import Block
 from momentbounds.core.result import Result
+from momentbounds.core.rounding import Rounded, decimal_context
 from momentbounds.core.validate import real_number
 from momentbounds.guarantees.certify.caveats import assumptions_of, unseen_by
 from momentbounds.guarantees.certify.curve import Curve, largest_epsilon
@@ -144,4 +144,6 @@ def in_units(complete: float, dropped_share: float, loss_range: tuple[float, flo
     """A limit in [0, 1] for complete rows as a limit for all rows, rounded up in loss units."""
     low, high = map(Fraction, loss_range)
     exact = high - (high - low) * (1 - Fraction(complete)) * (1 - Fraction(dropped_share))
-    return float(exact) if float(exact) >= exact else math.nextafter(float(exact), math.inf)
+    if exact == high:
+        return loss_range[1]
+    return Rounded(decimal_context("up", 40).divide(exact.numerator, exact.denominator), "up")

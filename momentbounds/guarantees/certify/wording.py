@@ -67,7 +67,3 @@ def listed(items: Sequence[str], width: int) -> str:
     while len(f"{', '.join(items[: count + 1])} and {len(items) - count - 1} more") <= width:
         count += 1
     return f"{', '.join(items[:count])} and {len(items) - count} more"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

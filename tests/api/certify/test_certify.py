@@ -275,12 +275,13 @@ def test_a_sketch_lines_up_with_the_rows_that_its_map_saw(source, target):
         certify(source.assign(c=colours(3)), sketch, "loss", drop_missing=True)
 
 
-def test_labelled_target_rows_without_a_prediction_are_reported():
+def test_labelled_target_rows_without_a_prediction_count_as_wrong():
     source = frame(0).assign(y=0.0, guess=LOSS)
     guess = np.where(np.arange(N) < 30, np.nan, 0)
     target = frame(1).assign(y=np.where(np.arange(N) < 200, 0, np.nan), guess=guess)
     result = mb.certify(source, target, label="y", prediction="guess")
-    assert result.labelled_rows == 170
+    assert result.labelled_rows == 200
+    assert result.labelled_upper > 30 / 200
     assert result.warnings[0].startswith("30 target row(s) have a label but no prediction")
 
 

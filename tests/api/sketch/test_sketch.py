@@ -68,6 +68,7 @@ def test_results_on_a_quantile_map_say_that_they_are_in_mapped_units():
 def test_check_gives_a_sketch_the_gaps_of_its_table():
     sketched, direct = mb.check(mb.sketch(X, support=(0, 1)), Y), mb.check(X, Y, support=(0, 1))
     assert sketched.to_dict()["gaps"]["l1"] == pytest.approx(direct.to_dict()["gaps"]["l1"])
+    assert (sketched.subject.source, sketched.subject.target) == ("a sketch", "a sample")
 
 
 @pytest.mark.parametrize("metric", ["moment", "cmd"])
