@@ -1,8 +1,33 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+from momentbounds.api import figure as registry
+from momentbounds.plots.layout import new_figure
+
+FIGURES = Path(__file__).parents[2] / "figures"
+
+
+def test_all_writes_exactly_the_committed_files(cli, tmp_path, monkeypatch):
+    blank = new_figure(1, 1).add_subplot()
+    blank.set_axis_off()
+    monkeypatch.setattr(registry, "figure", lambda name, variant: blank)
+    folder = tmp_path / "new" / "figures"
+    run = cli("figure", "all", "-o", folder)
+    assert run.status == 0
+    assert sorted(os.listdir(folder)) == sorted(os.listdir(FIGURES))
+    assert sorted(run.out.splitlines()) == sorted(map(str, folder.iterdir()))
+
+
+def test_all_leaves_a_file_in_the_folders_place_alone(cli, tmp_path):
+    path = tmp_path / "taken.svg"
+    path.write_text("mine")
+    run = cli("figure", "all", "-o", path)
+    assert (run.status, path.read_text()) == (2, "mine")
+    assert "cannot make the folder" in run.err
 
 
 def test_svg_is_the_same_in_another_process(cli, tmp_path):
@@ -29,6 +54,8 @@ def test_format_follows_the_name(cli, tmp_path, suffix, start):
     [
         (["relation"], "a.svg", "no figure 'relation'; choose from relations"),
         (["relations", "--variant", "all"], "a.svg", "no --variant 'all'; choose from ours"),
+        (["rows-needed"], "absent/a.svg", "name a file in a folder that exists"),
+        (["all", "--variant", "cmd"], "folder", "leave out --variant"),
         (["relations"], "a.jpg", "end the name in .png, .svg or .pdf"),
     ],
 )

@@ -1,4 +1,6 @@
+import re
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -100,3 +102,11 @@ def test_each_formula_is_nearest_to_its_own_arrow(ax):
         if nearest.removeprefix("arrow") != gid.removeprefix("label").rpartition("-")[0]:
             strays.append((gid, nearest))
     assert strays == []
+
+
+def test_committed_figure_has_todays_labels(ax, variant):
+    svg = (Path(__file__).parents[2] / "figures" / f"relations-{variant}.svg").read_text("utf-8")
+    # Matplotlib draws text as outlines, and keeps its source in a comment.
+    committed = re.findall(r'<g id="((?:label|notes)-[^"]+)">\s*<!-- (.*?) -->', svg)
+    drawn = named(ax.texts, ("label-", "notes-"))
+    assert dict(committed) == {gid: text.get_text() for gid, text in drawn.items()}
