@@ -54,7 +54,7 @@ def plot_chain(chain: Chain, ax: Axes | None) -> Axes:
         return plot_sizes(sizes, ax, title=title, label="at most")
     formula = chain.expression
     if not chain.applies or formula is None or formula.free_symbols != {known_distance}:
-        raise InputError("this chain gives no numbers to draw; print it to see what it lacks")
+        raise InputError("this chain has no numbers to draw; give it a `value=`, or print it")
     x = np.geomspace(1e-6, 1, 61)
     ax = ax or new_figure(6, 4).add_subplot()
     ax.plot(x, [float(formula.xreplace({known_distance: sympy.Float(at)})) for at in x], color=BLUE)
