@@ -13,7 +13,7 @@ from momentbounds.api.certify.entry import certify
 from momentbounds.api.distance.entry import distance
 from momentbounds.guarantees.check.findings import LABELS as FINDING_LABELS
 from momentbounds.guarantees.check.population import population_findings
-from momentbounds.guarantees.check.sweep import _draw as draw_pair
+from momentbounds.guarantees.check.sweep import draw_pair as draw_pair
 from momentbounds.guarantees.plan import plan
 from momentbounds.guarantees.variants import VARIANTS
 from momentbounds.numeric.legendre import gauss_rule

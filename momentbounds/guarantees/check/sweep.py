@@ -103,7 +103,7 @@ def run_sweep(pairs: int, m: int, seed: int) -> Sweep:
     ratios: dict[str, list[float]] = {name: [] for name in POPULATION}
     violations, in_class = [], 0
     for index in range(pairs):
-        kind, pair = _draw(np.random.default_rng([seed, index]), m)
+        kind, pair = draw_pair(np.random.default_rng([seed, index]), m)
         kinds[kind] += 1
         in_class += all(assumption.met for assumption in pair.assumptions)
         for finding in population_findings(pair):
@@ -121,7 +121,7 @@ def run_sweep(pairs: int, m: int, seed: int) -> Sweep:
     return Sweep(pairs, m, seed, dict(sorted(kinds.items())), in_class, tallies, tuple(violations))
 
 
-def _draw(rng: np.random.Generator, m: int) -> tuple[str, Premises]:
+def draw_pair(rng: np.random.Generator, m: int) -> tuple[str, Premises]:
     d = int(rng.integers(1, _MOST_COLUMNS + 1))
     kind, degree, coupling = "with no entropy gap", m, None
     match rng.integers(3 if d > 1 else 2):
