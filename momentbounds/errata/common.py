@@ -19,8 +19,8 @@ def worked_example(name: str = "theorem-3.2-example", /, **changes: float) -> Bo
 
 
 def known(value: Any) -> float:
-    """A figure of a bound whose inputs determine it."""
-    return float(value)
+    """A figure of a bound whose inputs determine it. A rounded one keeps its side."""
+    return value if isinstance(value, float) else float(value)
 
 
 def uniform_moment_errors(samples: int, k: int, m: int) -> NDArray[np.float64]:
