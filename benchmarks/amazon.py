@@ -24,7 +24,7 @@ REGULARISERS = {"plain": None, "CORAL": "coral", "MMD": "mmd", "CMD": "cmd"}
 DEFAULT = MANNClassifier()
 OTHER_M = (1, 2, 3, 4, 7)
 # Table 4.2: the tasks in the order of `permutations(CATEGORIES, 2)`, then the mean.
-# MMD on K→B is illegible in our copy; 74.0 agrees with the digits left and the column's mean.
+# MMD on K→B is illegible in the scan; 74.0 agrees with the digits left and the column's mean.
 THESIS = {
     "plain": (78.7, 71.4, 74.5, 74.6, 72.4, 76.5, 71.1, 71.9, 84.4, 69.9, 73.4, 83.3, 75.2),
     "CORAL": (79.2, 73.1, 75.0, 77.6, 74.9, 79.2, 71.6, 72.4, 84.5, 73.0, 75.3, 84.0, 76.7),

@@ -11,7 +11,7 @@ several = mb.ProductDensity((one, one))
 SHOWN_ONCE = [
     "mb.plot(one)",
     "mb.plot(several)",
-    # This is what an Output widget captures. A real one sometimes stalls nbclient (its issue 312).
+    # This is what an Output widget captures. A real one sometimes stalls nbclient.
     "display(mb.plot(several))",
 ]
 
