@@ -9,12 +9,24 @@ from typing import Any, ClassVar
 from momentbounds.core.render import to_html, to_text
 from momentbounds.core.report import Block
 
+_LONGEST_FIELD = 80
+
 
 class Result:
     """Base of the frozen dataclasses that public functions return."""
 
     #: Properties that `to_dict` lists after the fields.
     _derived: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # `dataclass` writes its own repr, pages long, unless the class itself has one.
+        cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+
+    def __repr__(self) -> str:
+        shown = {name: repr(getattr(self, name)) for name in _public_fields(self)}
+        parts = (f"{k}={v if len(v) <= _LONGEST_FIELD else '...'}" for k, v in shown.items())
+        return f"{type(self).__name__}({', '.join(parts)})"
 
     def report(self) -> list[Block]:
         """The blocks of the printed form."""
@@ -34,9 +46,12 @@ class Result:
         printer.text(str(self))
 
 
+def _public_fields(record: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(record) if not field.name.startswith("_")]
+
+
 def _fields(record: Any) -> dict[str, Any]:
-    names = [field.name for field in dataclasses.fields(record) if not field.name.startswith("_")]
-    names += getattr(record, "_derived", ())
+    names = [*_public_fields(record), *getattr(record, "_derived", ())]
     return {name: json_data(getattr(record, name)) for name in names}
 
 

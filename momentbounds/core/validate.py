@@ -77,7 +77,7 @@ def real_number(name: str, value: object, domain: Domain = NON_NEGATIVE) -> floa
 
 def one_of(kind: str, name: str, choices: Collection[str]) -> str:
     """`name` if it is a choice. Otherwise an error with the nearest choices, or all of a few."""
-    if name in choices:
+    if isinstance(name, str) and name in choices:
         return name
     nearest = difflib.get_close_matches(str(name), choices, n=3, cutoff=0.5)
     if len(choices) <= 16 or not nearest:

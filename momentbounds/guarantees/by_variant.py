@@ -1,10 +1,11 @@
 """What the results of `evaluate` and `plan` share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from momentbounds.core.bound import inputs_text
+from momentbounds.core.report import Formula
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
 from momentbounds.core.validate import one_of
@@ -57,3 +58,14 @@ class ByVariant(Result, Generic[Each]):
         if self.setting["m"] == 2:
             lines.append("At m = 2, Definition 3.2 admits only uniform marginals.")
         return lines
+
+
+def risk_formula(terms: Sequence[str]) -> Formula:
+    """The bound as a sum of named terms, typeset on two lines so that it fits a narrow window."""
+    words, half = [rf"\text{{{term}}}" for term in terms], len(terms) // 2
+    first, second = " + ".join(words[:half]), " + ".join(words[half:])
+    return Formula(
+        f"target risk <= {' + '.join(terms)}",
+        rf"\begin{{aligned}} \text{{target risk}} \le {{}} & {first} \\ & + {second} "
+        r"\end{aligned}",
+    )

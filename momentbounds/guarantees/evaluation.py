@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from momentbounds.core.bound import Bound
-from momentbounds.core.report import Block, Formula, Heading, Paragraph, Table
+from momentbounds.core.report import Block, Heading, Paragraph, Table
 from momentbounds.core.rounding import figure
-from momentbounds.guarantees.by_variant import ByVariant
+from momentbounds.guarantees.by_variant import ByVariant, risk_formula
 from momentbounds.guarantees.variants import LABELS, VARIANTS
 from momentbounds.symbolic import parameters
 from momentbounds.symbolic.typeset import number_latex
@@ -29,6 +29,9 @@ class Evaluation(ByVariant[Bound]):
 
     with_cmd: Mapping[str, Bound]
 
+    def __repr__(self) -> str:
+        return f"Evaluation({', '.join(f'{key}={each!r}' for key, each in self.variants.items())})"
+
     def latex(self, variant: str | None = None) -> str:
         """Each variant, or one, as the general inequality and in figures. Needs amsmath."""
         chosen = list(self.variants) if variant is None else [variant]
@@ -50,7 +53,6 @@ class Evaluation(ByVariant[Bound]):
 
     def report(self) -> list[Block]:
         terms = self.s4.terms
-        names = " + ".join(term.name for term in terms)
         verdicts = [f"{LABELS[key]}: {bound.verdict}." for key, bound in self.variants.items()]
         notes = ["The slack is the part that shrinks with k. It is not a risk."]
         if missing := [_OPEN_TERMS[term.name] for term in terms if term.value is None]:
@@ -58,7 +60,7 @@ class Evaluation(ByVariant[Bound]):
         return [
             Heading(f"Theorem 3.2 at {self._setting_text()}"),
             Paragraph("With probability at least 1 - delta, for every classifier of the class:"),
-            Formula(f"target risk <= {names}", rf"\text{{target risk}} \le \text{{{names}}}"),
+            risk_formula([term.name for term in terms]),
             Table(("", *LABELS.values()), self._rows(), "lrrrr"),
             Paragraph("\n".join(verdicts)),
             Paragraph("\n".join(notes + self._assumption_lines())),

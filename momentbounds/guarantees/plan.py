@@ -8,7 +8,7 @@ from momentbounds.core.bound import Bound
 from momentbounds.core.report import Block, Heading, Paragraph, Table
 from momentbounds.core.rounding import count_or_figure, figure
 from momentbounds.core.validate import PROBABILITY, Number
-from momentbounds.guarantees.by_variant import ByVariant
+from momentbounds.guarantees.by_variant import ByVariant, risk_formula
 from momentbounds.guarantees.variants import (
     LABELS,
     VARIANTS,
@@ -40,6 +40,10 @@ class Plan(ByVariant[SampleSize]):
 
     slack: float
 
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{key}: k={size.k}" for key, size in self.variants.items())
+        return f"Plan(slack={self.slack}, {sizes})"
+
     def report(self) -> list[Block]:
         rows, remarks = [], []
         for key, size in self.variants.items():
@@ -67,6 +71,7 @@ class Plan(ByVariant[SampleSize]):
             ),
             Table(("", "least k", "slack there", "set by"), rows, "lrrl"),
             Paragraph("\n".join(remarks)),
+            risk_formula(["source risk", "joint risk", "moment gap", "entropy gap", "slack"]),
             Paragraph("\n".join([meaning, *self._assumption_lines()])),
         ]
 

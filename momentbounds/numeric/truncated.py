@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,10 +46,11 @@ def truncate(distribution: Any, support: tuple[float, float]) -> UnitDensity:
     # A break just beside an end would leave a singularity at that end between two floats.
     breaks = np.append(ends, inner[np.abs(inner[:, None] - ends).min(axis=1) > 1e-6])
     shift = np.log(width) - np.log(mass)
-
-    def logpdf(x: Floats) -> Floats:
-        points = np.clip(low + width * x, low, high)
-        with np.errstate(all="ignore"):
-            return np.asarray(distribution.logpdf(points) + shift, dtype=np.float64)
-
+    logpdf = partial(_cut_logpdf, distribution, low, high, shift)  # A closure would not pickle.
     return UnitDensity(logpdf, np.unique(breaks[(breaks >= 0) & (breaks <= 1)]))
+
+
+def _cut_logpdf(distribution: Any, low: float, high: float, shift: float, x: Floats) -> Floats:
+    points = np.clip(low + (high - low) * x, low, high)
+    with np.errstate(all="ignore"):
+        return np.asarray(distribution.logpdf(points) + shift, dtype=np.float64)

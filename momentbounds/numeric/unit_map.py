@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.core.errors import InputError
-from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.floats import Floats, as_floats
 from momentbounds.numeric.piece_lookup import PieceLookup
 from momentbounds.numeric.wording import counted
 
@@ -63,7 +63,7 @@ class UnitMap:
         The knots are 33 equally spaced quantiles, with ties merged. The ends of `support`
         replace the outer ones.
         """
-        rows = np.asarray(pilot, dtype=np.float64)
+        rows = as_floats(pilot, "pilot rows")
         if rows.ndim not in (1, 2) or rows.size == 0 or not np.isfinite(rows).all():
             raise InputError("pilot rows must be finite numbers of shape (rows,) or (rows, d)")
         levels = np.linspace(0, 1, _QUANTILE_PIECES + 1)
@@ -112,7 +112,7 @@ class UnitMap:
         return below, above
 
     def _columns(self, block: ArrayLike) -> Floats:
-        values = np.asarray(block, dtype=np.float64)
+        values = as_floats(block, "the values to map")
         columns = np.atleast_2d(values.T)
         if columns.ndim != 2 or len(columns) != len(self.knots):
             raise InputError(

@@ -31,6 +31,7 @@ _ORIGINS: dict[str, tuple[str, str, Any]] = {
     "ours": ("added by momentbounds", RED, (0, (1.2, 1.2))),
 }
 _SIGNS = {"<=": r"\leq", ">=": r"\geq"}
+_GLOSSES = {"smoothness": " in Lemma 3.8: $c$ and $c_r$ are small"}
 _SPELLED = {"eps": r"\epsilon", "phi": r"\phi", **_SIGNS}
 #: The words of a condition that are mathematics: q(B^eps), c_r, <= and a letter on its own.
 _MATH_WORD = re.compile(r"\S*(?:[_^]|[<>]=|[a-z]\()\S*|\b(?:eps|[b-zB])\b")
@@ -76,8 +77,8 @@ def _as_math(word: re.Match[str]) -> str:
 def _side_conditions(relation: Relation) -> list[str]:
     needs = [_MATH_WORD.sub(_as_math, NEEDS[need].text) for need in relation.needs]
     return needs + [
-        f"${latex(each.left)} {_SIGNS[each.relation]} {latex(each.right)}$"
-        for each in relation.conditions.values()
+        f"${latex(each.left)} {_SIGNS[each.relation]} {latex(each.right)}$" + _GLOSSES.get(name, "")
+        for name, each in relation.conditions.items()
     ]
 
 
@@ -155,12 +156,12 @@ def _draw_legend(
     _write(ax, left, _LEGEND_TOP, f"{rule}, under the conditions in square brackets.", 10)
     y = _LEGEND_TOP - 1.2 * _ROW
     for column, origin in enumerate(each for each in _ORIGINS if each in origins):
-        x = left + 2.35 * column
+        x = left + 2.5 * column
         _draw_arrow(ax, Path([(x, y), (x + 0.45, y)]), origin, f"key-{origin}")
         _write(ax, x + 0.52, y, _ORIGINS[origin][0])
     metrics = [(f"${METRICS[name].latex}$", METRICS[name].title) for name in names]
     notes = [(f"[{letter}]", text) for text, letter in letters.items()]
-    for entries, starts, indent in ((metrics, (0, 2.35), 0.4), (notes, (4.65, 7.65), 0.28)):
+    for entries, starts, indent in ((metrics, (0, 2.5), 0.4), (notes, (4.95, 7.9), 0.3)):
         for index, (symbol, meaning) in enumerate(entries):
             column, row = divmod(index, _LEGEND_ROWS)
             x, y = left + starts[column], _LEGEND_TOP - (row + 2.6) * _ROW

@@ -8,6 +8,8 @@ from momentbounds.guarantees.certify.rows import Columns, Moments, Rows
 from momentbounds.numeric.floats import Floats
 
 _LEAST_CORRELATION = 0.05
+_LEAST_DISTINCT_ROWS = 30
+_GLANCE_ROWS = 1000
 
 
 def loss_warnings(source: Rows) -> list[str]:
@@ -29,6 +31,11 @@ def loss_warnings(source: Rows) -> list[str]:
             "Large groups have higher losses. Each group counts equally here, so the risk per "
             "row may exceed the bound."
         )
+    if source.groups is None and (copies := _copied_rows(source)):
+        warnings.append(
+            f"{copies:,} of the {len(source):,} source rows repeat another row. If they are "
+            "copies, the confidence is overstated: remove them, or pass `group=`."
+        )
     return warnings
 
 
@@ -46,6 +53,24 @@ def floor_warnings(source: Rows, target: Rows | Moments, columns: Columns) -> li
                         "can refute a true epsilon: pass `group=`, such as days or users."
                     ]
     return []
+
+
+def _copied_rows(source: Rows) -> int:
+    """How many rows repeat another, or 0 if few do or the columns are coarse enough to tie."""
+    numbers = source.numbers
+    if numbers.shape[1] < 2:
+        return 0
+    second, finest = np.argsort([len(np.unique(part)) for part in numbers[:_GLANCE_ROWS].T])[-2:]
+    values, counts = np.unique(numbers[:, finest], return_counts=True)
+    if len(values) < _LEAST_DISTINCT_ROWS or (counts > 1).mean() < 0.1:
+        return 0
+    if len(np.unique(numbers[:, second])) < len(values) / 2:
+        return 0
+    order = np.argsort(numbers[:, finest])
+    same = np.ones(len(source) - 1, dtype=bool)
+    for column in (*numbers.T, source.losses):
+        same &= column[order[1:]] == column[order[:-1]]
+    return int(same.sum()) if same.sum() >= 0.9 * (len(source) - len(values)) else 0
 
 
 def _serial_correlation(values: Floats) -> float:

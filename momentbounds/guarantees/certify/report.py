@@ -150,5 +150,5 @@ def _floor_sentence(result: "Certificate") -> str:
             "certificate."
         )
     if result.target.is_sketch and result.reference == "source":
-        text += " A sketch refutes only through moments that the weights miss."
+        text += " A sketch refutes only through missed moments and values off its map."
     return text

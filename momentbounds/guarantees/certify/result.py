@@ -134,6 +134,11 @@ class Certificate(Result):
         """The changes that this run had no way to notice."""
         return unseen_by(self)
 
+    def __repr__(self) -> str:
+        names = ("upper", "epsilon", "epsilon_floor", "refuted", "source_risk", "estimate")
+        figures = ", ".join(f"{name}={getattr(self, name)}" for name in names)
+        return f"Certificate({figures}, {len(self.warnings)} warning(s))"
+
     def report(self) -> list[Block]:
         from momentbounds.guarantees.certify.report import certificate_report
 

@@ -1,7 +1,5 @@
 """C2: the target is within epsilon of the source, tilted to the target's moments."""
 
-import math
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -9,19 +7,15 @@ import numpy as np
 from momentbounds.core.errors import InputError
 from momentbounds.guarantees.certify.curve import Curve
 from momentbounds.guarantees.certify.evidence import (
-    MOST_TEST_ROWS,
     MOST_TRAINING_ROWS,
-    floor,
-    telling_event,
 )
 from momentbounds.guarantees.certify.features import Features
 from momentbounds.guarantees.certify.outcome import Outcome, nothing
 from momentbounds.guarantees.certify.rows import Columns, Indices, Moments, Rows, some
 from momentbounds.guarantees.certify.settings import Settings
 from momentbounds.guarantees.certify.shifts import column_shifts
+from momentbounds.guarantees.certify.source_floor import TiltedSource, rows_floor, sketch_floor
 from momentbounds.numeric.floats import Floats
-from momentbounds.numeric.legendre import legendre_norms
-from momentbounds.numeric.mean_limits import mean_upper
 from momentbounds.numeric.pilot import pilot_indices
 from momentbounds.numeric.tilt import Tilt, fit_tilt
 from momentbounds.numeric.unit_map import UnitMap
@@ -31,21 +25,6 @@ _LEAST_SOURCE_UNITS = 32
 _LEAST_TARGET_UNITS = 3
 _LEAST_TOTAL_WEIGHT = 50  # With less, no limit is far below 1 and nothing can be refuted.
 _TEST_SHARE = 1 / 3
-
-
-@dataclass(frozen=True, eq=False)
-class TiltedSource:
-    """The reference g. The pilot made the weights, so only `rest` enters a confidence limit."""
-
-    source: Rows
-    features: Features
-    tilt: Tilt
-    pilot: Indices
-    rest: Indices
-    weights: Floats
-
-    def upper(self, rows: Indices, values: Floats, delta: float) -> float:
-        return self.source.weighted_upper(rows, self.weights[rows], values, delta)
 
 
 def certify_from_source(
@@ -88,9 +67,9 @@ def certify_from_source(
 
     least: float | None
     if isinstance(target, Rows):
-        least = _classifier_floor(tilted, target, training, test, floor_delta, rng)
+        least = rows_floor(tilted, target, training, test, floor_delta, rng)
     else:
-        least = _moment_floor(tilted, moments, target.rows, floor_delta)
+        least = sketch_floor(tilted, moments, target, floor_delta)
     masses = source.unit_means(rest, weights[rest] / weights[rest].max())
     effective = float(masses.sum() ** 2 / (masses**2).sum())
     return Outcome(
@@ -148,49 +127,3 @@ def _weigh(source: Rows, features: Features, tilt: Tilt) -> tuple[Floats, Floats
 def _divergence(weights: Floats, shares: Floats) -> float:
     ratios = weights / np.average(weights, weights=shares)
     return max(0.0, float(np.average(ratios * np.log(ratios), weights=shares)))
-
-
-def _classifier_floor(
-    tilted: TiltedSource,
-    target: Rows,
-    training: Indices,
-    test: Indices,
-    delta: float,
-    rng: np.random.Generator,
-) -> float:
-    def inputs(table: Rows, rows: Indices) -> Floats:
-        return np.hstack([table.numbers[rows], tilted.features.indicators(table, rows)])
-
-    source, pilot = tilted.source, tilted.pilot
-    training, rest = some(training, MOST_TRAINING_ROWS, rng), tilted.rest
-    if source.groups is None:  # Thinning rows would make groups depend on each other.
-        test, rest = some(test, MOST_TEST_ROWS, rng), some(rest, MOST_TEST_ROWS, rng)
-    event = telling_event(
-        inputs(target, training),
-        target.shares[training],
-        inputs(source, pilot),
-        source.shares[pilot] * tilted.weights[pilot],
-    )
-    return floor(
-        target.lower(test, event(inputs(target, test)), delta / 2, events=True),
-        tilted.upper(rest, event(inputs(source, rest)), delta / 2),
-    )
-
-
-def _moment_floor(tilted: TiltedSource, moments: Floats, rows: int, delta: float) -> float | None:
-    """All that a sketch can refute: the one moment that the weights miss by most."""
-    source, features = tilted.source, tilted.features
-    if source.groups is not None:
-        return None  # A sketch does not know its groups.
-    ends = np.tile(legendre_norms(features.m), len(moments) // features.m)
-    on_pilot = features.of(source, tilted.pilot)
-    gaps = (moments - np.average(on_pilot, axis=0, weights=tilted.weights[tilted.pilot])) / ends
-    worst = int(np.abs(gaps).argmax())
-    scale = math.copysign(1 / ends[worst], gaps[worst])
-    values = np.concatenate(
-        [block[:, worst] * scale for _, block in features.blocks(source, tilted.rest)]
-    )
-    shortfall = float(np.clip((1 - moments[worst] * scale) / 2, 0, 1))
-    # The target chose the moment and its sign, so its limit must hold for all of them.
-    at_least = 1 - mean_upper(shortfall, rows, delta / (4 * len(moments)))
-    return floor(at_least, tilted.upper(tilted.rest, np.clip((1 + values) / 2, 0, 1), delta / 2))

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from momentbounds.core.errors import InputError
 from momentbounds.core.report import Block, Heading, Paragraph, Table
 from momentbounds.core.result import Result
-from momentbounds.numeric.floats import Floats
+from momentbounds.core.validate import whole_number
+from momentbounds.numeric.floats import Floats, as_floats
 from momentbounds.numeric.legendre import panel_rule
 from momentbounds.numeric.maxent import divergences
 from momentbounds.numeric.maxent.cumulative import Cumulative
@@ -49,7 +50,7 @@ class MaxEntDensity(Result):
 
     def logpdf(self, x: ArrayLike) -> Floats:
         """The log density; minus infinity outside the support."""
-        points = np.asarray(x, dtype=np.float64)
+        points = as_floats(x, "points")
         inside = series_at(self._series, self._to_unit(points)) - log(self._width)
         outside = (points < self.support[0]) | (points > self.support[1])
         return np.where(outside, -np.inf, inside)[()]
@@ -66,7 +67,7 @@ class MaxEntDensity(Result):
 
     def ppf(self, q: ArrayLike) -> Floats:
         """The quantiles at levels q in [0, 1]."""
-        levels = np.asarray(q, dtype=np.float64)
+        levels = as_floats(q, "quantile levels")
         if not ((levels >= 0) & (levels <= 1)).all():
             raise InputError("quantile levels must lie in [0, 1]")
         unit, upper = np.empty_like(levels), levels > 0.5
@@ -76,10 +77,10 @@ class MaxEntDensity(Result):
 
     def rvs(self, size: int | tuple[int, ...] = (), random_state: Seed = None) -> Floats:
         """Independent draws."""
-        if np.any(np.asarray(size) < 0):
-            raise InputError(f"the number of draws must not be negative, got {size}")
-        draws = self._from_left.draw(int(np.prod(size)), np.random.default_rng(random_state))
-        return self._from_unit(draws).reshape(size)[()]
+        lengths = size if isinstance(size, tuple | list) else [size]
+        shape = [whole_number("size", length, low=0) for length in lengths]
+        draws = self._from_left.draw(int(np.prod(shape)), generator(random_state))
+        return self._from_unit(draws).reshape(shape)[()]
 
     def mean(self) -> float:
         nodes, masses = self._masses()
@@ -136,7 +137,7 @@ class MaxEntDensity(Result):
         return self.support[1] - self.support[0]
 
     def _to_unit(self, x: ArrayLike) -> Floats:
-        inside = np.clip(np.asarray(x, dtype=np.float64), *self.support)
+        inside = np.clip(as_floats(x, "points"), *self.support)
         return np.asarray((inside - self.support[0]) / self._width)
 
     def _from_unit(self, unit: Floats) -> Floats:
@@ -170,6 +171,13 @@ FORM = (
     "The density is exp(c_1 eta_1(u) + ... + c_m eta_m(u) - log Z) / (high - low), with "
     "u = (x - low) / (high - low) and eta_j the orthonormal Legendre polynomials on [0, 1]."
 )
+
+
+def generator(random_state: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise InputError("`random_state=` must be a whole number >= 0 or a Generator") from None
 
 
 def _shape_of(other: object) -> divergences.Shape:

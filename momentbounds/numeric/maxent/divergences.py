@@ -103,7 +103,7 @@ def l1(p: Shape, q: Shape) -> float:
 def kl_from_distribution(distribution: Any, q: Shape) -> float:
     """KL(p, q), where p is a continuous distribution cut to q's support and renormalised."""
     if not all(hasattr(distribution, name) for name in ("logpdf", "cdf", "ppf")):
-        raise InputError("an entropy gap needs logpdf, cdf and ppf, as stats.beta(2, 5) has")
+        raise InputError("an entropy gap needs a continuous distribution, like stats.beta(2, 5)")
     low, high = q.support
     below, above = (float(distribution.cdf(end)) for end in q.support)
     if not above - below > 1e-9:

@@ -12,9 +12,9 @@ from momentbounds.core.errors import InputError
 from momentbounds.core.report import Block, Heading
 from momentbounds.core.result import Result
 from momentbounds.numeric.density_gaps import product_l1
-from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.floats import Floats, as_floats
 from momentbounds.numeric.legendre import panel_rule
-from momentbounds.numeric.maxent.density import MaxEntDensity, Seed
+from momentbounds.numeric.maxent.density import MaxEntDensity, Seed, generator
 
 _L1_PANELS = 256
 
@@ -48,7 +48,7 @@ class ProductDensity(Result):
         return np.stack([p.ppf(column) for p, column in self._columns(q)], axis=-1)
 
     def rvs(self, size: int | tuple[int, ...] = (), random_state: Seed = None) -> Floats:
-        rng = np.random.default_rng(random_state)
+        rng = generator(random_state)
         return np.stack([p.rvs(size, rng) for p in self.marginals], axis=-1)
 
     def entropy(self) -> float:
@@ -77,7 +77,7 @@ class ProductDensity(Result):
         return blocks
 
     def _columns(self, x: ArrayLike) -> list[tuple[MaxEntDensity, Floats]]:
-        points, d = np.asarray(x, dtype=np.float64), len(self.marginals)
+        points, d = as_floats(x, "points"), len(self.marginals)
         if points.shape[-1:] != (d,):
             raise InputError(f"points need {d} columns on their last axis, got {points.shape}")
         return [(p, points[..., j]) for j, p in enumerate(self.marginals)]

@@ -28,7 +28,7 @@ LOSS = (np.random.default_rng(2).random(N) < 0.1).astype(float)
 @pytest.fixture(autouse=True)
 def no_classifier(monkeypatch):
     """Training it takes most of a small run, and it has no part in the upper bound."""
-    floor = "momentbounds.guarantees.certify.source_reference._classifier_floor"
+    floor = "momentbounds.guarantees.certify.source_reference.rows_floor"
     monkeypatch.setattr(floor, lambda *arguments: 0.0)
 
 

@@ -79,7 +79,7 @@ def said(**changes):
         ({"shifts": (replace(MOVED, unmatched=True),)}, "failed to match the moments of: heat."),
         ({"labelled_rows": 100, "labelled_upper": 0.5501}, "random: at most 0.551 (95%"),
         ({"reason": "too few rows; add more"}, "the trivial bound 1: too few rows; add more."),
-        ({"target": SKETCH}, "A sketch refutes only through moments"),
+        ({"target": SKETCH}, "A sketch refutes only through missed moments"),
         ({"target": SKETCH, "reference": "uniform"}, "its tied values"),
         ({"reference": "uniform"}, "the expected loss given the columns is the same"),
         ({"target": replace(SKETCH, dropped=9)}, "9 more dropped as incomplete, counted as"),

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from momentbounds.guarantees.certify import assemble, rows, source_reference, uniform_reference
+from momentbounds.guarantees.certify import assemble, rows, source_floor, uniform_reference
 
 with patch.object(sys, "path", [str(Path(__file__).parents[3] / "benchmarks"), *sys.path]):
     soundness = importlib.import_module("certify_soundness")
@@ -39,7 +39,7 @@ WITH_CLASSIFIER = ("C1 small k", "C2 small k, no shift", "C2 worst-case loss")
 
 def trials(name, monkeypatch):
     if name not in WITH_CLASSIFIER:  # It takes most of the time, and no bound depends on it.
-        for module in (source_reference, uniform_reference):
+        for module in (source_floor, uniform_reference):
             monkeypatch.setattr(module, "telling_event", lambda *_: lambda new: np.zeros(len(new)))
     return [soundness.trial(SETTINGS[name], seed) for seed in range(TRIALS)]
 
