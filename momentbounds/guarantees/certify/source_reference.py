@@ -6,9 +6,7 @@ import numpy as np
 
 from momentbounds.core.errors import InputError
 from momentbounds.guarantees.certify.curve import Curve
-from momentbounds.guarantees.certify.evidence import (
-    MOST_TRAINING_ROWS,
-)
+from momentbounds.guarantees.certify.evidence import MOST_TRAINING_ROWS
 from momentbounds.guarantees.certify.features import Features
 from momentbounds.guarantees.certify.outcome import Outcome, nothing
 from momentbounds.guarantees.certify.rows import Columns, Indices, Moments, Rows, some
