@@ -20,16 +20,10 @@ __all__ = [
     "ReadOptions",
     "Table",
     "open_source",
-    "open_table",
     "open_tables",
 ]
 
 ROLES = ("the source", "the target")
-
-
-def open_table(source: object, options: ReadOptions | None = None) -> Table:
-    """Open a path (CSV, TSV, Parquet, xlsx, npy), an array, a data frame or a dict of columns."""
-    return open_tables([source], options, names=["the sample"])[0]
 
 
 def open_tables(

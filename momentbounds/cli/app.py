@@ -1,6 +1,7 @@
 """The entry point: lists the commands and turns errors into exit statuses."""
 
 import gc
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -24,8 +25,14 @@ from momentbounds.core.errors import MomentBoundsError
 from momentbounds.core.render import printable
 
 _BAD_INPUT = 2
+_CLOSED_PIPE = 141  # what a shell reports for other programs
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 _COMMANDS = (certify, evaluate, plan, fit, check, distances, sketch, chain, show, errata, figure)
 for command in _COMMANDS:
     app.command()(command)
@@ -51,7 +58,11 @@ def run(arguments: Sequence[str]) -> int:
     try:
         return app(arguments, prog_name="momentbounds", standalone_mode=False) or 0
     except typer.TyperException as error:
-        message = f"{error.format_message().rstrip('.')}; see --help"
+        problem = error.format_message().rstrip(".")
+        message = problem if problem.endswith("?") else f"{problem}; see --help"
+    except SystemExit:
+        # Typer answers a closed pipe with status 1, which here means that a gate failed.
+        return _CLOSED_PIPE
     except (MomentBoundsError, OSError) as error:
         message = with_flags(str(error))
     print("error:", printable(message.replace("\n", " ")), file=sys.stderr)
@@ -61,6 +72,8 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     # Importing SymPy or SciPy makes many objects that stay, and scanning them often is slow.
     gc.set_threshold(500_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -47,7 +47,7 @@ def distances(
     as_json: JsonOption = False,
     **reading: Unpack[ReadKeywords],
 ) -> None:
-    """Measure the probability metrics between two tables, sketches or distributions."""
+    """Measure distances between tables, sketches or distributions."""
     result = mb.distances(
         source,
         target,

@@ -26,7 +26,7 @@ def figure(
         typer.Option(help="For relations: classical, moment, cmd or ours (default)."),
     ] = None,
 ) -> None:
-    """Draw a named figure, or all of them."""
+    """Draw figures of the bounds, the fits and the metrics."""
     from momentbounds.api.figure import figure as draw
     from momentbounds.api.figure import write_figures
     from momentbounds.api.plot import figure_of, figure_path, save

@@ -42,7 +42,7 @@ def fit(
     as_json: JsonOption = False,
     **reading: Unpack[ReadKeywords],
 ) -> None:
-    """Fit maximum-entropy densities to the columns of a file or sketch, or to given moments."""
+    """Fit maximum-entropy densities to a table, a sketch or moments."""
     if file is not None and moments is None:
         if _NUMBERS.fullmatch(file) and not os.path.exists(file):
             raise InputError(

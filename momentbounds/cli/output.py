@@ -12,7 +12,11 @@ import typer
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.render import WIDTH, to_text
+from momentbounds.core.report import Table
 from momentbounds.core.result import Result
+
+_LEAST_TEXT_WIDTH = 20
+_LEAST_TABLE_WIDTH = 80  # a narrower table would split its numbers over two lines
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 LatexOption = Annotated[bool, typer.Option("--latex", help="Print LaTeX, ready for a paper.")]
@@ -37,7 +41,14 @@ def emit(result: Result, as_json: bool) -> None:
         print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
         return
     width = min(shutil.get_terminal_size().columns, WIDTH) if sys.stdout.isatty() else WIDTH
-    print(with_flags(to_text(result.report(), width)))
+    blocks = (
+        to_text(
+            [block],
+            max(width, _LEAST_TABLE_WIDTH if isinstance(block, Table) else _LEAST_TEXT_WIDTH),
+        )
+        for block in result.report()
+    )
+    print(with_flags("\n\n".join(blocks)))
 
 
 def emit_latex(latex: str, as_json: bool) -> None:

@@ -37,7 +37,7 @@ def sketch(
     as_json: JsonOption = False,
     **reading: Unpack[ReadKeywords],
 ) -> None:
-    """Summarise tables by their moments in a small file, or merge such files."""
+    """Save tables' moments in a small file, or merge such files."""
     supports = parse_support(support)
 
     from momentbounds.api.sketch.entry import sketch_with_notes

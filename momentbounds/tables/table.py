@@ -124,11 +124,16 @@ def choose_columns(source: Source, options: ReadOptions, like: Pattern | None = 
         )
     reasons = {source.names[i]: reason for i, reason in sorted(left_out.items())}
     columns = names if like is None else like.columns
-    notes: tuple[str, ...] = ()
-    if like is not None and like.has_header != source.has_header:
-        bare, headed = (like, source) if source.has_header else (source, like)
-        notes = (f"Matched by position: {headed.name} has column names and {bare.name} has none.",)
+    notes = () if like is None else position_notes(like, source)
     return Table(source, tuple(positions), columns, reasons, options.drop_missing, notes)
+
+
+def position_notes(first: Pattern | Source, second: Source) -> tuple[str, ...]:
+    """What a report should say if only one of two tables names its columns."""
+    if first.has_header == second.has_header:
+        return ()
+    bare, headed = (first, second) if second.has_header else (second, first)
+    return (f"Matched by position: {headed.name} has column names and {bare.name} has none.",)
 
 
 def _match(source: Source, numeric: list[int], like: Pattern) -> list[int]:

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from momentbounds.api.inputs import ReadOptions, open_table, open_tables
+from momentbounds.api.inputs import ReadOptions, open_tables
 from momentbounds.core.errors import InputError
 
 FRAME = pd.DataFrame(
@@ -15,6 +15,10 @@ FRAME = pd.DataFrame(
     index=[9, 4, 6],
 )
 VALUES = [[1, 0.5], [2, 0.25], [3, 4]]
+
+
+def open_table(source, options=None):
+    return open_tables([source], options, names=["the sample"])[0]
 
 
 def rows(table):

@@ -83,3 +83,9 @@ def test_a_sketch_must_be_made_like_the_sources(cli):
     refused = cli("certify", "source.csv", "own.json", *options)
     assert refused.status == 2
     assert "not fitted on the pilot rows" in refused.err
+
+
+def test_a_match_by_position_is_reported(cli, tables):
+    assert "by position" not in cli(*RUN, "--loss", "loss").out
+    tables[1][["a", "b"]].to_csv("target.csv", index=False, header=False)
+    assert "Warning: Matched by position" in cli(*RUN, "--loss", "loss").out

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import momentbounds as mb
-from momentbounds.api.inputs import ReadOptions, open_source, open_table
+from momentbounds.api.inputs import ReadOptions, open_source, open_tables
 from momentbounds.core.errors import InputError
 from momentbounds.tables.source import find_column
 
@@ -23,6 +23,10 @@ COLUMNS = {
 }
 ROWS = [list(COLUMNS), *zip(*COLUMNS.values(), strict=True)]
 FORMATS = ["csv", "tsv", "csv.gz", "parquet", "xlsx", "dict", "pandas", "polars", "arrow"]
+
+
+def open_table(source, options=None):
+    return open_tables([source], options, names=["the sample"])[0]
 
 
 def rows(source, **options):

@@ -3,7 +3,7 @@ import gzip
 import numpy as np
 import pytest
 
-from momentbounds.api.inputs import ReadOptions, open_table
+from momentbounds.api.inputs import ReadOptions, open_tables
 from momentbounds.core.errors import InputError
 
 CLEAN = "load,höhe\n1000.25,-2\n0.5,3\n7,4e2\n"
@@ -16,7 +16,7 @@ def read(tmp_path):
     def write_and_read(content, name="data.csv", **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        table = open_table(path, ReadOptions(**options))
+        (table,) = open_tables([path], ReadOptions(**options))
         return table, np.vstack(list(table.blocks())).tolist()
 
     return write_and_read

@@ -18,6 +18,7 @@ from momentbounds.guarantees.certify.rows import Moments, Rows
 from momentbounds.guarantees.certify.settings import Settings
 from momentbounds.numeric.unit_map import Support
 from momentbounds.tables.source import has_column
+from momentbounds.tables.table import position_notes
 
 
 def certify(
@@ -109,6 +110,8 @@ def certify(
     warnings += signs.counter_warnings(columns.numbers, rows.numbers)
     if rules[0].given is not None and table.has_header:
         warnings += signs.leak_warnings(columns.numbers, rows, settings.loss_range)
+    if not set(other.names) <= set(table.names):
+        warnings += position_notes(table, other)
     only_theirs = (name for name in theirs.left_out if not has_column(ours.table, name))
     left_out = ours.left_out | {name: theirs.left_out[name] for name in only_theirs}
     return assemble(rows, sample, columns, settings, left_out=left_out, warnings=warnings)

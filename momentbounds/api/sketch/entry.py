@@ -1,6 +1,7 @@
 """Summarise tables in constant memory, and merge the summaries."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
@@ -48,7 +49,10 @@ def sketch(
     [1]
     """
     options = ReadOptions(**reading)
-    return sketch_with_notes(sources, m, support, like, seed, scheduler, options)[0]
+    result, notes = sketch_with_notes(sources, m, support, like, seed, scheduler, options)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return result
 
 
 def sketch_with_notes(

@@ -80,7 +80,9 @@ def test_every_form_of_the_same_input_gives_the_same_bound(source, target, tmp_p
     ]:
         result = certify(*arguments)
         assert result.upper_at(0.01) == expected
-        assert not result.warnings
+        bare = [t is x or t is y or str(t).endswith("bare.csv") for t in arguments[:2]]
+        causes = [warning.split(":")[0] for warning in result.warnings]
+        assert causes == ["Matched by position"] * (bare[0] != bare[1])
 
 
 def test_a_loss_range_rescales_the_bound(source, target):
