@@ -22,6 +22,8 @@ class Result:
         super().__init_subclass__()
         # `dataclass` writes its own repr, pages long, unless the class itself has one.
         cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+        # IPython prefers a class's own repr to a report that it inherits.
+        cls._repr_pretty_ = cls._repr_pretty_  # type: ignore[method-assign]
 
     def __repr__(self) -> str:
         shown = {name: repr(getattr(self, name)) for name in _public_fields(self)}

@@ -58,3 +58,12 @@ def test_subheadings_span_the_table_and_figures_do_not_break():
     page = to_html([Table(("name", "error"), [("Terms",), ("tv", "4e-13")], "lr")])
     assert '<th colspan="2" style="text-align:left">Terms</th>' in page
     assert 'white-space:nowrap">4e-13</td>' in page
+
+
+def test_ipython_shows_the_report_as_text():
+    from IPython.lib.pretty import pretty
+
+    import momentbounds as mb
+
+    density = mb.fit_maxent([0.5, 0.3])
+    assert pretty(density) == str(density)
