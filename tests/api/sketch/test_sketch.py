@@ -28,7 +28,9 @@ def test_one_row_and_constant_columns_can_be_sketched():
 
 def test_like_matches_columns_by_name_or_else_in_order():
     first = mb.sketch(frame(X), m=3)
-    by_name, in_order = (mb.sketch(y, like=first) for y in (frame(Y[:, ::-1], "BA"), Y))
+    by_name = mb.sketch(frame(Y[:, ::-1], "BA"), like=first)
+    with pytest.warns(UserWarning, match="by position"):
+        in_order = mb.sketch(Y, like=first)
     assert by_name.to_dict() == in_order.to_dict()
     assert (by_name.rows, by_name.m, by_name.fingerprint) == (400, 3, first.fingerprint)
 
