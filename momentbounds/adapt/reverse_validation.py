@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from momentbounds.adapt.domains import DOMAIN_REQUEST, domain_numbers, source_classes, source_mask
 from momentbounds.adapt.reverse_risk import fitted_copy, reverse_risk
-from momentbounds.adapt.scoring import labelled_score
+from momentbounds.adapt.scoring import LabelledScoreMixin
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import PROBABILITY, real_number
 from momentbounds.numeric.classifier_divergence import seeded
@@ -27,7 +27,7 @@ def _delegated(method: str) -> Any:
     )
 
 
-class ReverseValidation(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class ReverseValidation(LabelledScoreMixin, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """A grid search for an adapting classifier that never reads target labels.
 
     Each candidate labels the target rows. A copy learns from those labels and adapts back to the
@@ -120,17 +120,6 @@ class ReverseValidation(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # 
     def transform(self, X: Any, sample_domain: ArrayLike | None = None) -> Any:
         """The winner's representation of the rows."""
         return self._best().transform(X)
-
-    def score(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_domain: ArrayLike | None = None,
-        *,
-        sample_weight: ArrayLike | None = None,
-    ) -> float:
-        """The accuracy on the rows that have a label. Placeholders are skipped."""
-        return labelled_score(self, self.predict(X, sample_domain), y, sample_domain, sample_weight)
 
     @property
     def n_features_in_(self) -> int:

@@ -1,6 +1,7 @@
 """The `score` of the estimators, which never takes a placeholder for a label."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,25 +15,32 @@ from momentbounds.adapt.placeholders import Mask, equals, label_array, labels_of
 from momentbounds.core.errors import InputError
 
 
-def labelled_score(
-    model: Any,
-    predictions: NDArray[Any],
-    y: Any,
-    sample_domain: ArrayLike | None,
-    sample_weight: ArrayLike | None,
-) -> float:
-    """The score on the rows that have a label."""
-    labels = column_or_1d(label_array(y))
-    is_target = np.zeros(len(labels), dtype=bool)
-    if sample_domain is not None:
-        is_target = domain_numbers(sample_domain, len(labels)) < 0
-    kept = ~_placeholders(model, labels, is_target)
-    if not kept.any():
-        raise InputError("there is no labelled row to score; pass the true labels as y")
-    if is_target.any() and not kept[is_target].any():
-        message = "no target row has a label, so this is the score on the source"
-        warnings.warn(message, NoTargetWarning, stacklevel=3)
-    return score_on(kept, model, predictions, labels, sample_weight)
+class LabelledScoreMixin:
+    """List it before scikit-learn's mixins, whose `score` it replaces."""
+
+    predict: Callable[..., Any]
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_domain: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        """The accuracy or R squared on the rows that have a label. Placeholders are skipped."""
+        predictions = self.predict(X, sample_domain)
+        labels = column_or_1d(label_array(y))
+        is_target = np.zeros(len(labels), dtype=bool)
+        if sample_domain is not None:
+            is_target = domain_numbers(sample_domain, len(labels)) < 0
+        kept = ~_placeholders(self, labels, is_target)
+        if not kept.any():
+            raise InputError("there is no labelled row to score; pass the true labels as y")
+        if is_target.any() and not kept[is_target].any():
+            message = "no target row has a label, so this is the score on the source"
+            warnings.warn(message, NoTargetWarning, stacklevel=2)
+        return score_on(kept, self, predictions, labels, sample_weight)
 
 
 def score_on(

@@ -17,13 +17,14 @@ from momentbounds.adapt.bound_terms import BoundTerms
 from momentbounds.adapt.dipals.components import fit_components
 from momentbounds.adapt.dipals.terms import FittedRows, theorem_terms
 from momentbounds.adapt.domains import DOMAIN_REQUEST, domain_numbers, source_labels, source_mask
-from momentbounds.adapt.scoring import labelled_score
+from momentbounds.adapt.scoring import LabelledScoreMixin
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import one_of, real_number, whole_number
 from momentbounds.numeric.floats import Floats
 
 
 class DIPALS(
+    LabelledScoreMixin,
     ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
     RegressorMixin,  # type: ignore[misc]
     TransformerMixin,  # type: ignore[misc]
@@ -116,17 +117,6 @@ class DIPALS(
     ) -> Floats:
         """Fit, and give the scores of all rows, each centred on its domain's mean."""
         return self.fit(X, y, sample_domain).transform(X, sample_domain)
-
-    def score(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_domain: ArrayLike | None = None,
-        *,
-        sample_weight: ArrayLike | None = None,
-    ) -> float:
-        """R squared on the rows that have a label. Placeholders are skipped."""
-        return labelled_score(self, self.predict(X, sample_domain), y, sample_domain, sample_weight)
 
     def bound_terms(self, *, label_range: tuple[float, float] | None = None) -> BoundTerms:
         """Estimates of the terms of Theorem 5.2, from the rows of the fit. They are no bound.

@@ -21,13 +21,14 @@ from momentbounds.adapt.mann.network import Rows, activations, initial_weights, 
 from momentbounds.adapt.mann.optimisers import OPTIMISERS
 from momentbounds.adapt.mann.penalties import Penalty, coral_with_gradient, mmd_with_gradient
 from momentbounds.adapt.mann.training import Settings, Training
-from momentbounds.adapt.scoring import labelled_score
+from momentbounds.adapt.scoring import LabelledScoreMixin
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import POSITIVE, one_of, real_number, whole_number
 from momentbounds.numeric.cmd.gradient import Batch, cmd_with_gradient
 
 
 class MANNClassifier(
+    LabelledScoreMixin,
     ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
     ClassifierMixin,  # type: ignore[misc]
     TransformerMixin,  # type: ignore[misc]
@@ -132,17 +133,6 @@ class MANNClassifier(
         """The most probable class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
-
-    def score(
-        self,
-        X: Rows,
-        y: ArrayLike,
-        sample_domain: ArrayLike | None = None,
-        *,
-        sample_weight: ArrayLike | None = None,
-    ) -> float:
-        """The accuracy on the rows that have a label. Placeholders are skipped."""
-        return labelled_score(self, self.predict(X, sample_domain), y, sample_domain, sample_weight)
 
     def _hidden(self, X: Rows) -> Batch:
         check_is_fitted(self)
