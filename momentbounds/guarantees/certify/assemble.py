@@ -32,7 +32,9 @@ def assemble(
     reserved = target.dropped or source.groups is not None
     delta = settings.delta * (1 - _DROPPED_PART if reserved else 1)
     dropped_share = _dropped_upper(target, settings.delta * _DROPPED_PART)
-    labelled = np.flatnonzero(~np.isnan(target.losses)) if isinstance(target, Rows) else ()
+    labelled = (
+        np.flatnonzero(~np.isnan(target.losses)) if isinstance(target, Rows) else np.arange(0)
+    )
     uniform = settings.reference == "uniform"
     # A floor rests on a test of unlabelled rows; and on the curve and the labels, if it uses them.
     floor_delta = settings.delta / (3 if len(labelled) else 2 if uniform else 1)
@@ -50,11 +52,10 @@ def assemble(
 
     labelled_floor = labelled_upper = None
     if isinstance(target, Rows) and len(labelled):
-        rows = np.asarray(labelled)
-        losses, events = target.losses[rows], bool(np.isin(source.losses, (0, 1)).all())
-        at_least = target.lower(rows, losses, floor_delta, events=events)
+        losses, events = target.losses[labelled], bool(np.isin(source.losses, (0, 1)).all())
+        at_least = target.lower(labelled, losses, floor_delta, events=events)
         labelled_floor = largest_epsilon(outcome.curve(floor_delta).at, at_least) or 0.0
-        at_most = target.upper(rows, losses, delta, events=events)
+        at_most = target.upper(labelled, losses, delta, events=events)
         labelled_upper = in_units(at_most, dropped_share, settings.loss_range)
 
     low, high = settings.loss_range
@@ -92,9 +93,9 @@ def assemble(
 
 
 def _dropped_part(target: Rows | Moments) -> float:
-    complete = target.shares.sum() if isinstance(target, Rows) else target.rows
-    grouped = isinstance(target, Rows) and target.groups is not None
-    return max(0.0, 1 - complete / (target.unit_count if grouped else len(target) + target.dropped))
+    if isinstance(target, Rows) and target.groups is not None:
+        return max(0.0, 1 - target.shares.sum() / target.unit_count)
+    return 1 - len(target) / (len(target) + target.dropped)
 
 
 def _dropped_upper(target: Rows | Moments, delta: float) -> float:
