@@ -1,0 +1,193 @@
+"""Lists the public interface, one fact a line.
+
+At a release, `python tests/released/survey.py` adds what is new to interface.txt.
+"""
+
+import contextlib
+import dataclasses
+import inspect
+import io
+import json
+import shlex
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import typer
+
+import momentbounds as mb
+from momentbounds import adapt
+from momentbounds.cli.app import app, run
+
+RECORD = Path(__file__).with_name("interface.txt")
+COMMANDS = (
+    "certify source.csv target.csv --loss loss --epsilon 0.1 --tolerance 0.9 --m 2",
+    "chain tv kl --value 0.1",
+    "chain tv kl --latex",
+    "check 'beta(2, 3)' 'beta(2, 3.1)' --m 3",
+    "check --sweep 3",
+    "distances source.csv target.csv --metrics kolmogorov,cmd",
+    "errata W1",
+    "evaluate --m 5 --k 1e10",
+    "evaluate --m 5 --k 1e10 --latex",
+    "fit source.csv --m 2 --columns a,b",
+    "fit --moments 0.5,0.3 --digits 20",
+    "plan --m 5 --slack 0.05",
+    "show",
+    "show theorem-3.2",
+    "show theorem-2.7 --set k=1e4 --set vc=6 --set delta=0.05",
+    "show theorem-2.7 --set vc=6 --set delta=0.05 --solve k --slack 0.05",
+    "sketch source.csv",
+)
+
+
+def samples():
+    rng = np.random.default_rng(0)
+    return rng.uniform(size=(200, 2)), rng.beta(1.2, 1, size=(200, 2)), rng.random(200) < 0.1
+
+
+def example_results():
+    source, target, losses = samples()
+    theorem = mb.statement("theorem-2.7")
+    domain = np.repeat([0, -1], 200)
+    dipals = adapt.DIPALS(n_components=1).fit(
+        np.vstack([source, target]), np.r_[source[:, 0], np.full(200, np.nan)], sample_domain=domain
+    )
+    return [
+        mb.certify(source, target, losses, epsilon=0.1, tolerance=0.9, m=2),
+        mb.chain("cmd", "levy", value=0.01, support=(0, 1), m=3),
+        mb.check("beta(2, 3)", "beta(2, 3.1)", m=3),
+        mb.check(source, target, m=3, support=(0, 1)),
+        mb.classifier_divergence(source, target),
+        mb.distance(source, target, "kolmogorov"),
+        mb.distances(source, target, ["levy", "cmd"]),
+        mb.evaluate(m=5, k=1e10),
+        mb.fit(source, m=2),
+        mb.fit_maxent([0.5, 0.3], digits=20),
+        mb.fit_maxent([[0.5, 0.3], [0.4, 0.2]]),
+        mb.fit_maxent_batch([[0.5, 0.3]]),
+        mb.gaussian_kl(source, target),
+        mb.plan(m=5, slack=0.05),
+        mb.rademacher_linear(source),
+        mb.recompute_errata("W1"),
+        mb.sketch(source),
+        mb.sketch(source).summary(),
+        mb.statement("theorem-3.2"),
+        mb.statements(),
+        mb.sweep(3),
+        mb.verify_lemma_3_9(),
+        mb.Discrete([0, 1], [0.5, 0.5]),
+        theorem.evaluate(k=[1e3, 1e4], vc=6, delta=0.05),
+        theorem.solve("k", slack=0.05, vc=6, delta=0.05),
+        dipals.bound_terms(label_range=(-1, 2)),
+    ]
+
+
+def parameters(name, function):
+    """A parameter's place matters if it can be given by position, and so does its default."""
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return
+    for place, parameter in enumerate(signature.parameters.values()):
+        if parameter.kind == parameter.VAR_KEYWORD:
+            for keywords in getattr(parameter.annotation, "__args__", ()):
+                yield from (f"parameter {name}({keyword})" for keyword in keywords.__annotations__)
+        elif parameter.name != "self" and not parameter.name.startswith("_"):
+            yield f"parameter {name}({parameter.name})"
+            if parameter.kind != parameter.KEYWORD_ONLY:
+                yield f"position {name}({parameter.name}) {place}"
+            if isinstance(parameter.default, str | int | float | tuple | None):
+                yield f"default {name}({parameter.name}) {parameter.default!r}"
+
+
+def is_ours(thing):
+    return getattr(thing, "__module__", "").startswith("momentbounds")
+
+
+def members(kind):
+    """What our own classes define, apart from what SymPy or scikit-learn lend them."""
+    for owner in filter(is_ours, kind.__mro__):
+        fields = dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ()
+        for name in (*vars(owner), *(field.name for field in fields)):
+            if not name.startswith(("_", "set_")) and name != "default_assumptions":
+                yield name
+
+
+def names():
+    for module, prefix in (mb, ""), (adapt, "adapt."):
+        for name in module.__all__:
+            thing = getattr(module, name)
+            yield f"name {prefix}{name}"
+            yield from parameters(prefix + name, thing)
+            for member in members(thing) if inspect.isclass(thing) else ():
+                yield f"attribute {prefix}{name}.{member}"
+                if inspect.isroutine(method := getattr(thing, member, None)):
+                    yield from parameters(f"{prefix}{name}.{member}", method)
+    for statement in mb.statements():
+        for name in (statement.name, *statement.aliases):
+            yield f"statement {name}"
+        yield from (f"parameter {statement.name}({name})" for name in statement.parameters)
+
+
+def attributes(path, value, depth=0):
+    """By the path from a public result, since the classes inside it have no public name."""
+    if isinstance(value, Mapping | list | tuple) and not is_ours(value):
+        for item in list(value.values() if isinstance(value, Mapping) else value)[:4]:
+            yield from attributes(f"{path}[]", item, depth)
+    elif is_ours(type(value)) and not (depth and type(value).__name__ in mb.__all__):
+        own = (name for name in getattr(value, "__dict__", ()) if not name.startswith("_"))
+        for name in {*members(type(value)), *own}:
+            yield f"attribute {path}.{name}"
+            if depth < 4:
+                yield from attributes(f"{path}.{name}", getattr(value, name), depth + 1)
+
+
+def json_fields(path, value):
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield f"json {path}.{key}"
+            yield from json_fields(f"{path}.{key}", item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from json_fields(f"{path}[]", item)
+
+
+def results():
+    for result in example_results():
+        yield from attributes(type(result).__name__, result)
+        if hasattr(result, "to_dict"):
+            yield from json_fields(type(result).__name__, result.to_dict())
+
+
+def commands():
+    root = typer.main.get_command(app)
+    for name, command in {"momentbounds": root, **root.commands}.items():
+        for place, parameter in enumerate(command.params):
+            if parameter.param_type_name == "argument":
+                yield f"argument {name} {place}"
+            else:
+                yield from (f"flag {name} {flag}" for flag in parameter.opts)
+                yield from (f"flag {name} {flag}" for flag in parameter.secondary_opts)
+    source, target, losses = samples()
+    tables = {"source.csv": (np.c_[source, losses], "a,b,loss"), "target.csv": (target, "a,b")}
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for name, (rows, header) in tables.items():
+            np.savetxt(name, rows, delimiter=",", header=header, comments="")
+        for line in COMMANDS:
+            words = shlex.split(line)
+            if words[0] == "distances":
+                words += ["--columns", "a,b"]
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                run([*words, "--json"])
+            yield from json_fields(words[0], json.loads(printed.getvalue()))
+
+
+def interface():
+    return {*names(), *results(), *commands()}
+
+
+if __name__ == "__main__":
+    released = RECORD.read_text().splitlines() if RECORD.exists() else []
+    RECORD.write_text("\n".join(sorted({*released, *interface()})) + "\n")
