@@ -15,9 +15,14 @@ from reproduction import argument_parser, beside, mean_and_spread, print_table, 
 from scipy import sparse
 
 from momentbounds.adapt import MANNClassifier
-from momentbounds.adapt.mann.network import activations, initial_weights
-from momentbounds.adapt.mann.penalties import Penalty, coral_with_gradient, mmd_with_gradient
-from momentbounds.numeric.cmd.gradient import cmd_with_gradient
+from momentbounds.adapt.mann.network import (
+    Penalty,
+    activations,
+    coral_with_gradient,
+    initial_weights,
+    mmd_with_gradient,
+)
+from momentbounds.metrics.central.definition import cmd_with_gradient
 
 CATEGORIES = ("books", "dvd", "electronics", "kitchen")
 REGULARISERS = {"plain": None, "CORAL": "coral", "MMD": "mmd", "CMD": "cmd"}

@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import momentbounds as mb
-from momentbounds.numeric.bernoulli import raised_first
+from momentbounds.confidence.bernoulli import raised_first
 
 LABELLED = 100
 Losses = Callable[[pd.DataFrame], np.ndarray]

@@ -18,8 +18,8 @@ from scipy.special import rel_entr
 from soundness_settings import SETTINGS, Setting
 
 import momentbounds as mb
-from momentbounds.guarantees.certify import source_reference, uniform_reference
-from momentbounds.guarantees.certify.rows import Rows
+from momentbounds.certificates import source_reference, uniform_reference
+from momentbounds.certificates.samples import Rows
 
 DELTA = 0.1
 ROUNDING = 1e-12  # of a true epsilon, which is a sum over thousands of cells

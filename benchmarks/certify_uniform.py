@@ -7,8 +7,8 @@ from unittest import mock
 import numpy as np
 
 import momentbounds as mb
-from momentbounds.numeric import moment_region
-from momentbounds.numeric.mean_limits import mean_upper
+from momentbounds.certificates import moment_region
+from momentbounds.confidence.mean_limits import mean_upper
 
 D, DELTA, RISK = 5, 0.2, 0.05
 

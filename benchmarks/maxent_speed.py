@@ -12,8 +12,8 @@ import numpy as np
 from scipy.integrate import quad
 from scipy.optimize import fsolve
 
-from momentbounds.numeric.maxent.batch import fit_maxent_batch
-from momentbounds.numeric.maxent.fit import fit_maxent
+from momentbounds.maxent.batch import fit_maxent_batch
+from momentbounds.maxent.fit import fit_maxent
 
 M = 5
 BATCH_ROWS = 10_000

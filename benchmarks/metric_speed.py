@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 
-from momentbounds.numeric.metrics.discrete import Discrete
-from momentbounds.numeric.metrics.line import LinePair
+from momentbounds.metrics.discrete import Discrete
+from momentbounds.metrics.line.atomic import LinePair
 
 SIZE = 1_000_000
 FOUR_TARGET, PROKHOROV_TARGET = 60, 150

@@ -43,7 +43,7 @@ def shrink(monkeypatch):
 
     shrunk = {}
     monkeypatch.setattr(
-        "momentbounds.guarantees.check.population.statement",
+        "momentbounds.checks.population.statement",
         lambda name: shrunk.get(name) or statement(name),
     )
 

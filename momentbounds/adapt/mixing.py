@@ -10,11 +10,15 @@ from sklearn.utils import check_random_state, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from momentbounds.adapt.domains import DOMAIN_REQUEST, domain_numbers, source_mask
-from momentbounds.adapt.mixing_bound import LOSS_INPUTS, best_alpha, theorem_3
-from momentbounds.adapt.mixing_estimates import Estimates
+from momentbounds.adapt.domains import (
+    DOMAIN_REQUEST,
+    domain_numbers,
+    label_array,
+    labels_of,
+    source_mask,
+)
+from momentbounds.adapt.mixing_bound import LOSS_INPUTS, Estimates, best_alpha, theorem_3
 from momentbounds.adapt.mixing_rows import Rows, class_marker, labelled_mask, weight_keyword
-from momentbounds.adapt.placeholders import label_array, labels_of
 from momentbounds.adapt.scoring import score_on
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import (
@@ -26,7 +30,7 @@ from momentbounds.core.validate import (
     one_of,
     real_number,
 )
-from momentbounds.numeric.classifier_divergence import seeded
+from momentbounds.quantities.classifier_divergence import seeded
 
 _DOMAINS = dict.fromkeys(LOSS_INPUTS, NON_NEGATIVE) | {
     "n": COUNT,

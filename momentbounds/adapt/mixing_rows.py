@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from momentbounds.adapt.placeholders import Mask, equals, missing
+from momentbounds.adapt.domains import Mask, equals, missing
 from momentbounds.core.errors import InputError
 
 

@@ -10,8 +10,15 @@ from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
-from momentbounds.adapt.domains import NoTargetWarning, domain_numbers
-from momentbounds.adapt.placeholders import Mask, equals, label_array, labels_of, missing
+from momentbounds.adapt.domains import (
+    Mask,
+    NoTargetWarning,
+    domain_numbers,
+    equals,
+    label_array,
+    labels_of,
+    missing,
+)
 from momentbounds.core.errors import InputError
 
 

@@ -9,17 +9,15 @@ from typing import Annotated
 import typer
 
 import momentbounds
+from momentbounds.cli.catalogue import errata, show
 from momentbounds.cli.certify import certify
 from momentbounds.cli.chain import chain
 from momentbounds.cli.check import check
 from momentbounds.cli.distances import distances
-from momentbounds.cli.errata import errata
-from momentbounds.cli.evaluate import evaluate
 from momentbounds.cli.figure import figure
 from momentbounds.cli.fit import fit
+from momentbounds.cli.learning_bound import evaluate, plan
 from momentbounds.cli.output import with_flags
-from momentbounds.cli.plan import plan
-from momentbounds.cli.show import show
 from momentbounds.cli.sketch import sketch
 from momentbounds.core.errors import MomentBoundsError
 from momentbounds.core.render import printable

@@ -5,8 +5,7 @@ from typing import Annotated, Any, Unpack
 import typer
 
 import momentbounds as mb
-from momentbounds.cli.drawing import plot_saver
-from momentbounds.cli.output import JsonOption, emit, renamed
+from momentbounds.cli.output import JsonOption, emit, plot_saver, renamed
 from momentbounds.cli.reading import TABLE_FILE, ReadKeywords, parse_support, with_reading
 from momentbounds.core.errors import InputError
 

@@ -43,7 +43,7 @@ def chain(
     interval = parse_support(support)
     if isinstance(interval, list):
         raise InputError("`support=` takes one interval here; give the number of columns as `d=`")
-    from momentbounds.guarantees.chain.search import chain
+    from momentbounds.chains.entry import chain
 
     result = chain(
         bounded,

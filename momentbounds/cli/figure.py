@@ -27,9 +27,9 @@ def figure(
     ] = None,
 ) -> None:
     """Draw figures of the bounds, the fits and the metrics."""
-    from momentbounds.api.figure import figure as draw
-    from momentbounds.api.figure import write_figures
-    from momentbounds.api.plot import figure_of, figure_path, save
+    from momentbounds.plots.entry import figure_of, figure_path, save
+    from momentbounds.plots.named import figure as draw
+    from momentbounds.plots.named import write_figures
 
     if name != "all":
         path = figure_path(output)

@@ -1,10 +1,11 @@
-"""Printing a result."""
+"""Printing and drawing a result."""
 
 import json
+import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
@@ -53,3 +54,18 @@ def emit(result: Result, as_json: bool) -> None:
 
 def emit_latex(latex: str, as_json: bool) -> None:
     print(json.dumps({"latex": latex}) if as_json else latex)
+
+
+def plot_saver(path: str | None) -> Callable[[object], None]:
+    """A function that draws a result to `path`, if any. A bad path is refused before the work."""
+    if path is None:
+        return lambda result: None
+    from momentbounds.plots import entry as drawing
+
+    if not drawing.figure_path(path).parent.is_dir() or os.path.isdir(path):
+        raise InputError(f"cannot write {path}; name a file in a folder that exists")
+
+    def save(result: object) -> None:
+        drawing.save(drawing.figure_of(drawing.plot(result)), path)
+
+    return save

@@ -40,8 +40,8 @@ def sketch(
     """Save tables' moments in a small file, or merge such files."""
     supports = parse_support(support)
 
-    from momentbounds.api.sketch.entry import sketch_with_notes
-    from momentbounds.api.sketch.output import check_output
+    from momentbounds.moments.entry import sketch_with_notes
+    from momentbounds.moments.sketch_file import check_output
 
     if output is not None:
         check_output(output, like, files)

@@ -85,3 +85,10 @@ def one_of(kind: str, name: str, choices: Collection[str]) -> str:
     else:
         hint = f"the nearest are {', '.join(nearest)}"
     raise InputError(f"unknown {kind} {name!r}; {hint}")
+
+
+def checked_flag(name: str, value: object) -> bool:
+    """Only True and False pass, because text such as "no" would count as true."""
+    if type(value).__name__ != "bool":  # also the name of NumPy's type, which is not imported here
+        raise InputError(f"`{name}=` must be True or False, not {value!r}")
+    return bool(value)

@@ -5,8 +5,7 @@ import math
 import numpy as np
 from scipy.stats import norm
 
-from momentbounds.errata.common import total
-from momentbounds.errata.finding import Check, Evidence, Finding
+from momentbounds.errata.finding import Check, Evidence, Finding, total
 
 _DRAWS = 200_000
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binom
 
-from momentbounds.errata.common import mean_abs_sign_sum, total
-from momentbounds.errata.finding import Check, Evidence, Finding
+from momentbounds.errata.finding import Check, Evidence, Finding, mean_abs_sign_sum, total
 
 _POINTS, _LABELS = 1000, 10**6
 

@@ -5,8 +5,7 @@ import math
 import numpy as np
 from scipy.stats import binom
 
-from momentbounds.errata.common import mean_abs_sign_sum, total
-from momentbounds.errata.finding import Check, Evidence, Finding
+from momentbounds.errata.finding import Check, Evidence, Finding, mean_abs_sign_sum, total
 
 
 def _signed_loss() -> Evidence:

@@ -4,8 +4,14 @@ import math
 
 import numpy as np
 
-from momentbounds.errata.common import known, uniform_moment_errors, worked_example
-from momentbounds.errata.finding import Check, Evidence, Finding
+from momentbounds.errata.finding import (
+    Check,
+    Evidence,
+    Finding,
+    known,
+    uniform_moment_errors,
+    worked_example,
+)
 from momentbounds.symbolic.catalogue import statement
 
 _PRINTED_COEFFICIENT, _PRINTED_THRESHOLD = 2.96e8, 6.7e-12

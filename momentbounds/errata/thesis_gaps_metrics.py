@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from momentbounds.errata.finding import Check, Evidence, Finding
-from momentbounds.numeric.metrics.atoms import sorted_atoms
-from momentbounds.numeric.metrics.discrete import Discrete
-from momentbounds.numeric.metrics.levy import levy_distance
+from momentbounds.metrics.discrete import Discrete, sorted_atoms
+from momentbounds.metrics.line.atomic import levy_distance
 from momentbounds.symbolic.zolotarev import CMD_C_L, M_L, MOMENT_C_L, c_z
 
 

@@ -4,8 +4,15 @@ import math
 
 import numpy as np
 
-from momentbounds.errata.common import EXAMPLE, known, uniform_moment_errors, worked_example
-from momentbounds.errata.finding import Check, Evidence, Finding
+from momentbounds.errata.finding import (
+    EXAMPLE,
+    Check,
+    Evidence,
+    Finding,
+    known,
+    uniform_moment_errors,
+    worked_example,
+)
 from momentbounds.symbolic.catalogue import statement
 from momentbounds.symbolic.constants import class_limits
 

@@ -6,8 +6,7 @@ from itertools import count
 import numpy as np
 from scipy.stats import binom
 
-from momentbounds.errata.common import total
-from momentbounds.errata.finding import Check, Evidence, Finding
+from momentbounds.errata.finding import Check, Evidence, Finding, total
 
 
 def _wrong_divergence() -> Evidence:

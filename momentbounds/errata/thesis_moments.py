@@ -6,9 +6,8 @@ from fractions import Fraction
 import numpy as np
 
 from momentbounds.errata.finding import Check, Evidence, Finding
-from momentbounds.numeric.metrics.factors import Factor, Law
-from momentbounds.numeric.metrics.moment_metrics import coral
-from momentbounds.numeric.metrics.polynomial import polynomial_metric, power_kernel_square
+from momentbounds.metrics.factors import Factor, Law
+from momentbounds.metrics.moment_metrics import coral, polynomial_metric, power_kernel_square
 
 _Moments = list[Fraction]
 """The raw moments of order 0 to 4."""

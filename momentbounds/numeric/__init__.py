@@ -1,1 +1,1 @@
-"""Numerical work on moments and densities. Knows no theorem."""
+"""General numerics: quadrature, Legendre polynomials and integrands of divergences."""

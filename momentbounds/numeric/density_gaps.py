@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from momentbounds.numeric.floats import Floats
-from momentbounds.numeric.metrics.log_integrands import kl_terms
+from momentbounds.numeric.log_integrands import kl_terms
 
 # An atom is a mass (p + q) / 2 and a contrast (p - q) / (p + q). Unlike the ratio p / q, the
 # contrast is finite everywhere and keeps its digits when p and q nearly agree.

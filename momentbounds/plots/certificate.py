@@ -3,11 +3,26 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from momentbounds.guarantees.certify.report import estimate_is_unreliable
-from momentbounds.guarantees.certify.result import Certificate
-from momentbounds.guarantees.certify.wording import beside, confidence, given, risk, short_name
-from momentbounds.plots.layout import Panels, new_figure, one_or_array
-from momentbounds.plots.style import BLUE, GREEN, GREY, ORANGE, PINK, RED
+from momentbounds.certificates.report import (
+    beside,
+    confidence,
+    estimate_is_unreliable,
+    given,
+    risk,
+    short_name,
+)
+from momentbounds.certificates.result import Certificate
+from momentbounds.plots.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    RED,
+    Panels,
+    new_figure,
+    one_or_array,
+)
 
 _MOST_COLUMNS = 12
 _LEAST_REACH = 0.3

@@ -5,19 +5,24 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 
+from momentbounds.checks.findings import LABELS
+from momentbounds.checks.result import Check, short
+from momentbounds.checks.sweep import Sweep
 from momentbounds.core.render import printable
-from momentbounds.guarantees.check.findings import LABELS
-from momentbounds.guarantees.check.result import Check, short
-from momentbounds.guarantees.check.sweep import Sweep
-from momentbounds.plots.layout import (
+from momentbounds.plots.style import (
+    BLUE,
+    GREEN,
+    GREY,
     MOST_PANELS,
+    ORANGE,
+    RED,
     Panels,
     grid_shape,
+    log_scale,
     new_figure,
     one_or_array,
     panels,
 )
-from momentbounds.plots.style import BLUE, GREEN, GREY, ORANGE, RED, log_scale
 
 # Formulas that do not apply can reach 1e300, which would squeeze everything else off the axis.
 _FURTHEST = 1e12

@@ -1,19 +1,36 @@
-"""Results that are curves: a swept statement, a chain of inequalities and a sketch's moments."""
+"""Results that are curves: swept statements, chains of inequalities and fitted densities."""
 
 import textwrap
+from collections.abc import Sequence
 
 import numpy as np
 import sympy
 from matplotlib.axes import Axes
 
+from momentbounds.chains.result import Chain
 from momentbounds.core.errors import InputError
 from momentbounds.core.render import printable
 from momentbounds.core.rounding import figure
-from momentbounds.guarantees.chain.result import Chain
-from momentbounds.numeric.sketch import MomentSketch
-from momentbounds.plots.layout import legend_below, new_figure
+from momentbounds.maxent.batch import MaxEntBatch
+from momentbounds.maxent.density import MaxEntDensity
+from momentbounds.maxent.product import ProductDensity
+from momentbounds.moments.sketch import MomentSketch
 from momentbounds.plots.sizes import Size, plot_sizes
-from momentbounds.plots.style import BLUE, GREY, MARKERS, PALETTE, log_scale, series
+from momentbounds.plots.style import (
+    BLUE,
+    GREY,
+    MARKERS,
+    MOST_PANELS,
+    PALETTE,
+    Panels,
+    grid_shape,
+    legend_below,
+    log_scale,
+    new_figure,
+    one_or_array,
+    panels,
+    series,
+)
 from momentbounds.symbolic.bound_array import BoundArray
 from momentbounds.symbolic.parameters import x as known_distance
 
@@ -78,4 +95,41 @@ def plot_sketch(sketch: MomentSketch, ax: Axes | None) -> Axes:
     some = f", the {len(shown)} least uniform of {len(moments)} columns"
     ax.set_title(f"A sketch of {sketch.rows:,} rows" + some * (len(shown) < len(moments)))
     ax.set(xlabel="order", ylabel="Legendre moment (0 if uniform on the map)", xticks=orders)
+    return ax
+
+
+def plot_density(
+    density: MaxEntDensity | ProductDensity, ax: Axes | None, names: Sequence[str] = ()
+) -> Panels:
+    """One panel per column, or all columns on `ax`."""
+    marginals = density.marginals if isinstance(density, ProductDensity) else (density,)
+    count = len(marginals)
+    if ax is None:
+        rows, columns = grid_shape(count)
+        figure = new_figure(2 + 2.8 * columns, 3 * rows)
+        shown = f", first {MOST_PANELS} of {count} columns" if count > MOST_PANELS else ""
+        figure.suptitle(f"Maximum-entropy density, m = {marginals[0].m}{shown}")
+    axes = panels(figure, count) if ax is None else [ax] * count
+    lines = []
+    for index, (panel, marginal) in enumerate(zip(axes, marginals, strict=False)):
+        x = np.union1d(np.linspace(*marginal.support, 301), marginal.ppf(np.linspace(0, 1, 301)))
+        name = printable(names[index]) if names else f"column {index}" if count > 1 else "x"
+        lines += panel.plot(x, marginal.pdf(x), label=name, **series(index if ax else 0))
+        panel.set(xlabel=name if ax is None or count == 1 else "x", ylabel="density")
+    for panel in axes:
+        panel.set_ylim(bottom=0)
+    if ax is not None and count > 1:
+        # An automatic legend would leave out names that start with an underscore.
+        ax.legend(lines, [str(line.get_label()) for line in lines])
+    return ax or one_or_array(axes)
+
+
+def plot_batch(batch: MaxEntBatch, ax: Axes | None) -> Axes:
+    """The first few rows that have a fit."""
+    rows = np.flatnonzero(batch.ok)[: len(PALETTE)].tolist()
+    if not rows:
+        raise InputError("no row of this batch has a fit to draw; print it instead")
+    ax = ax or new_figure(6, 3.6).add_subplot()
+    plot_density(ProductDensity(tuple(batch[row] for row in rows)), ax, [f"row {r}" for r in rows])
+    ax.set_title(f"Maximum-entropy fits, {len(rows)} of {len(batch):,} rows")
     return ax

@@ -1,4 +1,4 @@
-"""The named figures that compare curves. Their numbers are computed elsewhere."""
+"""Draws the named figures that compare curves. figure_data.py computes their numbers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,8 +6,19 @@ from dataclasses import dataclass
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from momentbounds.plots.layout import Panels, legend_below, new_figure, one_or_array
-from momentbounds.plots.style import BLUE, GREY, MARKERS, PALETTE, log_scale, series
+from momentbounds.plots.style import (
+    BLUE,
+    GREY,
+    MARKERS,
+    ORANGE,
+    PALETTE,
+    Panels,
+    legend_below,
+    log_scale,
+    new_figure,
+    one_or_array,
+    series,
+)
 
 
 @dataclass(frozen=True)
@@ -63,3 +74,39 @@ def plot_maxent_fits(
         axes[1].set(title="What the moments leave out", xlabel="m", xticks=[*gaps])
         axes[1].set_ylabel("entropy gap in nats")
     return one_or_array(axes)
+
+
+def plot_over_penalisation(
+    source: Curve,
+    targets: tuple[Curve, Curve],
+    distances: Mapping[str, tuple[float, float]],
+    ax: Axes | None = None,
+) -> Panels:
+    """Draw the densities and, in a new figure, a table of each target's distance to the source."""
+    axes = [ax] if ax else list(new_figure(8.4, 3.2).subplots(1, 2, width_ratios=(5, 4)))
+    densities = axes[0]
+    densities.plot(source.x, source.y, "k--", linewidth=1.2, label=source.label, zorder=3)
+    for target, colour, dashes in zip(targets, (ORANGE, BLUE), ("-.", "-"), strict=True):
+        densities.plot(target.x, target.y, dashes, color=colour, label=target.label)
+    densities.set(xlim=(0, 1), ylim=(0, 3), xlabel="x", ylabel="density")
+    densities.set_title("A source and two targets")
+    densities.legend(loc="upper center")
+    if ax is None:
+        _tabulate(axes[1], targets, distances)
+    return one_or_array(axes)
+
+
+def _tabulate(
+    ax: Axes, targets: tuple[Curve, Curve], distances: Mapping[str, tuple[float, float]]
+) -> None:
+    ax.set(xlim=(0, 1), ylim=(len(distances) + 0.5, -0.5))
+    ax.set_axis_off()
+    ax.set_title("Distance to the source (nearer in bold)")
+    ax.axhline(0.5, color=GREY, linewidth=0.6)
+    for row, name in enumerate(distances, start=1):
+        ax.text(0, row, name, va="center")
+    for column, x in enumerate((0.72, 1.0)):
+        ax.text(x, 0, targets[column].label, ha="right", va="center")
+        for row, pair in enumerate(distances.values(), start=1):
+            weight = "bold" if pair[column] < pair[1 - column] else "normal"
+            ax.text(x, row, f"{pair[column]:.6f}", ha="right", va="center", weight=weight)

@@ -12,10 +12,9 @@ from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
-from momentbounds.plots.layout import NotebookAxes, NotebookFigure
 from momentbounds.plots.relations_layout import NODE_RADIUS, NODES, ROUTES, arrow_path
-from momentbounds.plots.style import BLUE, GREY, RED
-from momentbounds.symbolic.relation import METRICS, NEEDS, Relation
+from momentbounds.plots.style import BLUE, GREY, RED, NotebookAxes, NotebookFigure
+from momentbounds.symbolic.relations import METRICS, NEEDS, Relation
 from momentbounds.symbolic.typeset import latex
 
 _GROUPS = {

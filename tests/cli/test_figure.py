@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from momentbounds.api import figure as registry
-from momentbounds.plots.layout import new_figure
+from momentbounds.plots import named as registry
+from momentbounds.plots.style import new_figure
 
 FIGURES = Path(__file__).parents[2] / "figures"
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from momentbounds.api.figure import figure
+from momentbounds.plots.named import figure
 from momentbounds.plots.relations_layout import NODE_RADIUS, NODES
 from momentbounds.symbolic.relations import METRICS, RELATIONS
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 
 import momentbounds as mb
-from momentbounds.api.inputs import ReadOptions, open_source, open_tables
 from momentbounds.core.errors import InputError
+from momentbounds.tables.inputs import ReadOptions, open_source, open_tables
 from momentbounds.tables.source import find_column
 
 DAYS = [dt.date(2024, 1, 31), None, dt.date(2024, 2, 2)]

@@ -10,7 +10,7 @@ from momentbounds.core.errors import InputError
 from momentbounds.core.report import Formula
 from momentbounds.core.validate import Domain, real_number
 from momentbounds.numeric.floats import Floats
-from momentbounds.numeric.gaussian import fitted_normals, normal_kl
+from momentbounds.quantities.gaussian import fitted_normals, normal_kl
 
 
 class FittedRows(NamedTuple):

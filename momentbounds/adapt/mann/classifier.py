@@ -16,15 +16,20 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from momentbounds.adapt.domains import DOMAIN_REQUEST, source_classes, source_mask
-from momentbounds.adapt.flags import checked_flag
-from momentbounds.adapt.mann.network import Rows, activations, initial_weights, probabilities
-from momentbounds.adapt.mann.optimisers import OPTIMISERS
-from momentbounds.adapt.mann.penalties import Penalty, coral_with_gradient, mmd_with_gradient
-from momentbounds.adapt.mann.training import Settings, Training
+from momentbounds.adapt.mann.network import (
+    Penalty,
+    Rows,
+    activations,
+    coral_with_gradient,
+    initial_weights,
+    mmd_with_gradient,
+    probabilities,
+)
+from momentbounds.adapt.mann.training import OPTIMISERS, Settings, Training
 from momentbounds.adapt.scoring import LabelledScoreMixin
 from momentbounds.core.errors import InputError, NumericalError
-from momentbounds.core.validate import POSITIVE, one_of, real_number, whole_number
-from momentbounds.numeric.cmd.gradient import Batch, cmd_with_gradient
+from momentbounds.core.validate import POSITIVE, checked_flag, one_of, real_number, whole_number
+from momentbounds.metrics.central.definition import Batch, cmd_with_gradient
 
 
 class MANNClassifier(

@@ -6,13 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.adapt.bound_terms import BoundTerms
-from momentbounds.adapt.domains import source_labels, source_mask
-from momentbounds.adapt.placeholders import label_array
+from momentbounds.adapt.domains import label_array, source_labels, source_mask
 from momentbounds.adapt.scitsm.inputs import finite_array
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import figure
-from momentbounds.numeric.classifier_divergence import held_out, seeded_copy
 from momentbounds.numeric.floats import Floats
+from momentbounds.quantities.classifier_divergence import held_out, seeded_copy
 
 _FEWEST_ROWS = 4
 

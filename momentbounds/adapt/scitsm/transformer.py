@@ -9,9 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from momentbounds.adapt.bound_terms import BoundTerms
 from momentbounds.adapt.domains import source_mask
-from momentbounds.adapt.flags import checked_flag
-from momentbounds.adapt.scitsm.corrections import coupling, sparse_slopes
-from momentbounds.adapt.scitsm.curves import connection, mean_curves
 from momentbounds.adapt.scitsm.inputs import (
     column_names,
     domain_settings,
@@ -19,9 +16,10 @@ from momentbounds.adapt.scitsm.inputs import (
     read_parameters,
     read_series,
 )
+from momentbounds.adapt.scitsm.steps import connection, coupling, mean_curves, sparse_slopes
 from momentbounds.adapt.scitsm.terms import estimate_terms
 from momentbounds.core.errors import InputError
-from momentbounds.core.validate import Domain, real_number, whole_number
+from momentbounds.core.validate import Domain, checked_flag, real_number, whole_number
 from momentbounds.numeric.floats import Floats
 
 _FACTOR = Domain(0, 1, open_low=True)

@@ -7,14 +7,15 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit, log_softmax
 
 import momentbounds as mb
-from momentbounds.adapt.mann.network import Weights, gradient
-from momentbounds.adapt.mann.optimisers import OPTIMISERS
-from momentbounds.adapt.mann.penalties import (
+from momentbounds.adapt.mann.network import (
+    Weights,
     coral_with_gradient,
+    gradient,
     median_distance,
     mmd_with_gradient,
 )
-from momentbounds.numeric.cmd.gradient import cmd_with_gradient
+from momentbounds.adapt.mann.training import OPTIMISERS
+from momentbounds.metrics.central.definition import cmd_with_gradient
 
 # Each penalty of training, beside the package's public route to the same number.
 PENALTIES = {

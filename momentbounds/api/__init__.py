@@ -1,1 +1,0 @@
-"""The public functions: here paths and frames become named blocks of numbers."""

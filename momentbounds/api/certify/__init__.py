@@ -1,1 +1,0 @@
-"""`certify`: from the user's tables and options to the rows of a certificate."""

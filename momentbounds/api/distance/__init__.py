@@ -1,1 +1,0 @@
-"""`distance` and `distances`: from two sides and a metric's name to a number."""

@@ -1,1 +1,0 @@
-"""`sketch`: one pass over tables, here or on a Dask cluster."""

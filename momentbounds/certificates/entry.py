@@ -1,0 +1,147 @@
+"""Bound a model's risk on a target from its losses on a source."""
+
+import csv
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from momentbounds.certificates import warnings as signs
+from momentbounds.certificates.assemble import assemble
+from momentbounds.certificates.premises import sketched_target
+from momentbounds.certificates.reading.columns import Choice, choose, sketch_columns
+from momentbounds.certificates.reading.losses import loss_rules
+from momentbounds.certificates.reading.rows import Request, read_both, read_for_sketch
+from momentbounds.certificates.result import Certificate
+from momentbounds.certificates.samples import Moments, Rows
+from momentbounds.certificates.settings import Settings
+from momentbounds.core.errors import InputError
+from momentbounds.moments.samples import is_sketch, load_sketch, source_name
+from momentbounds.moments.unit_map import Support
+from momentbounds.tables.inputs import ReadKeywords, ReadOptions, open_source
+from momentbounds.tables.source import has_column
+from momentbounds.tables.table import position_notes
+
+
+def certify(
+    source: Any,
+    target: Any,
+    losses: Any = None,
+    *,
+    m: int = 5,
+    delta: float = 0.05,
+    epsilon: float | None = None,
+    tolerance: float | None = None,
+    reference: str = "source",
+    support: Support | None = None,
+    seed: int = 0,
+    loss_range: tuple[float, float] = (0, 1),
+    label: str | None = None,
+    prediction: str | None = None,
+    error_above: float | None = None,
+    target_losses: Any = None,
+    group: Any = None,
+    exclude: str | Sequence[str] | None = None,
+    **reading: Unpack[ReadKeywords],
+) -> Certificate:
+    """An upper bound on the target risk, under an assumption of size `epsilon`.
+
+    Data can refute an epsilon but never confirm one, so it has no default. `source` is a table
+    (path, array or frame) of held-out rows. `target` is a table, or a sketch made `like` the
+    source's.
+
+    `losses` is a column's name or one value per source row, within `loss_range`. Or name `label`
+    and `prediction`: the loss is 1 where they differ, or differ by more than `error_above`. Target
+    rows drawn at random may have losses too, in the same columns or in `target_losses`, with
+    blanks or NaN for the rest.
+
+    Every other column is a feature unless `exclude` names it or `columns` does not. Text with at
+    most 50 values is a category. With `drop_missing`, incomplete target rows count as the largest
+    loss. `group`, a column's name or a pair of arrays, makes groups the independent units.
+    `reference="uniform"` needs `support`: one (low, high), or one per numeric feature.
+    """
+    settings = Settings(
+        m=m,
+        delta=delta,
+        epsilon=epsilon,
+        tolerance=tolerance,
+        reference=reference,
+        support=support,
+        loss_range=loss_range,
+        seed=seed,
+    )
+    options = ReadOptions(**reading)
+    rules = loss_rules(
+        losses,
+        target_losses,
+        label=label,
+        prediction=prediction,
+        error_above=error_above,
+        loss_range=settings.loss_range,
+    )
+    either = {"losses": losses, "target_losses": target_losses, "group": group}
+    roles = {option: name for option, name in either.items() if isinstance(name, str)}
+    if losses is None:
+        roles |= {"label": str(label), "prediction": str(prediction)}
+    groups = _group_arrays(group)
+    _refuse_other_order(source, losses=losses, group=groups[0])
+    _refuse_other_order(target, target_losses=target_losses, group=groups[1])
+    if is_sketch(source):
+        raise InputError("the source must be a table: a sketch does not hold each row's loss")
+
+    table = open_source(source, "the source", options)
+    sketch = load_sketch(target)
+    if sketch is None:
+        other = open_source(target, "the target", options)
+    elif target_losses is None:
+        other = sketch_columns(sketch, source_name(target, "the target's sketch"), table)
+    else:
+        raise InputError("`target_losses=` needs the target's rows, not a sketch")
+    choice = Choice(roles, options.column_names, _excluded(exclude, (*table.names, *other.names)))
+    ours, theirs = choose(table, other, choice, sketch)
+    request = Request(choice, rules, groups, options)
+
+    sample: Rows | Moments
+    if sketch is None:
+        rows, sample, columns, warnings = read_both(ours, theirs, request)
+        warnings += signs.shared_row_warnings(rows, sample)
+    else:
+        rows, columns = read_for_sketch(ours, theirs, request)
+        sample, settings = sketched_target(other.name, sketch, theirs.features, rows, settings)
+        warnings = signs.own_sketch_warnings(rows, sketch, theirs.features)
+    warnings += signs.counter_warnings(columns.numbers, rows.numbers)
+    if rules[0].given is not None and table.has_header:
+        warnings += signs.leak_warnings(columns.numbers, rows, settings.loss_range)
+    if not set(other.names) <= set(table.names):
+        warnings += position_notes(table, other)
+    only_theirs = (name for name in theirs.left_out if not has_column(ours.table, name))
+    left_out = ours.left_out | {name: theirs.left_out[name] for name in only_theirs}
+    return assemble(rows, sample, columns, settings, left_out=left_out, warnings=warnings)
+
+
+def _excluded(exclude: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
+    """One text is a list with commas between, as messages show it, unless it is a column's name."""
+    if isinstance(exclude, str) and exclude not in known:
+        return next(csv.reader(exclude.splitlines(), skipinitialspace=True), [])
+    if exclude is None:
+        return []
+    return [str(exclude)] if isinstance(exclude, str | int) else list(map(str, exclude))
+
+
+def _group_arrays(group: Any) -> tuple[Any, Any]:
+    if group is None or isinstance(group, str):
+        return None, None
+    is_pair = isinstance(group, tuple | list) and len(group) == 2
+    if not is_pair or any(isinstance(ids, str) or not hasattr(ids, "__len__") for ids in group):
+        raise InputError("`group=` must be a column's name, or a pair: (source IDs, target IDs)")
+    return group[0], group[1]
+
+
+def _refuse_other_order(frame: Any, **arrays: Any) -> None:
+    """Values are matched to rows in order, where a pandas user may expect the index to count."""
+    for option, values in arrays.items():
+        if hasattr(frame, "iloc") and hasattr(values, "iloc"):
+            ours, theirs = frame.index, values.index
+            if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all():
+                raise InputError(
+                    f"`{option}=` has the table's index in another order; reindex it, or pass "
+                    "its values to match the rows in order"
+                )

@@ -1,0 +1,57 @@
+"""The choices behind a certificate, checked."""
+
+import math
+from dataclasses import dataclass
+
+from momentbounds.core.errors import InputError
+from momentbounds.core.validate import Domain, one_of, real_number, whole_number
+from momentbounds.moments.pilot import LARGEST_SEED
+from momentbounds.moments.unit_map import Support, UnitMap
+
+_MOST_MOMENTS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """`tolerance` is in the units of the loss. `sketch_map` is the map of a sketched target."""
+
+    m: int = 5
+    delta: float = 0.05
+    epsilon: float | None = None
+    tolerance: float | None = None
+    reference: str = "source"
+    support: Support | None = None
+    loss_range: tuple[float, float] = (0.0, 1.0)
+    seed: int = 0
+    sketch_map: UnitMap | None = None
+
+    def __post_init__(self) -> None:
+        checked: dict[str, object] = {
+            "m": whole_number("m", self.m, 1, _MOST_MOMENTS),
+            "delta": real_number("delta", self.delta, Domain(1e-12, 1, open_high=True)),
+            "reference": one_of("reference", self.reference, ("source", "uniform")),
+            "seed": whole_number("seed", self.seed, 0, LARGEST_SEED),
+        }
+        checked["loss_range"] = low, high = _interval(self.loss_range)
+        if self.epsilon is not None:
+            checked["epsilon"] = real_number("epsilon", self.epsilon)
+        if self.tolerance is not None:
+            if self.epsilon is None:
+                raise InputError(
+                    "`tolerance=` needs `epsilon=`: a bound holds only under that assumption. "
+                    "Run without both to see the bound at several values"
+                )
+            within = Domain(low, high, open_high=True)
+            checked["tolerance"] = real_number("tolerance", self.tolerance, within)
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+
+def _interval(ends: tuple[float, float]) -> tuple[float, float]:
+    try:
+        low, high = map(float, ends)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not 0 < high - low < math.inf:
+        raise InputError(f"`loss_range=` must be a finite (low, high), not {ends!r}")
+    return low, high

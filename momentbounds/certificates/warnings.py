@@ -1,0 +1,161 @@
+"""Signs that the input is not what a certificate takes it for, such as dependent rows."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from momentbounds.certificates.samples import Columns, Moments, Rows
+from momentbounds.moments.sketch import MomentSketch
+from momentbounds.numeric.floats import Floats
+
+_LEAST_VALUES = 10
+_LEAST_SHUFFLED = 100
+_FIRST_SERIAL_DATE = 20_000  # 1954, in a spreadsheet's count of days
+_LEAST_CORRELATION = 0.05
+_LEAST_DISTINCT_ROWS = 30
+_GLANCE_ROWS = 1000
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_SAME_ROWS = (
+    "The source and the target seem to share their rows. The confidence needs two independent "
+    "samples."
+)
+
+
+def counter_warnings(names: Sequence[str], numbers: Floats) -> list[str]:
+    """For numeric features that count the rows or the days."""
+    return [
+        f"Column {name!r} looks like a row counter or a date, yet is used as a feature. If it is "
+        "one, leave it out with `exclude=`."
+        for name, values in zip(names, numbers.T, strict=True)
+        if _counts(values)
+    ]
+
+
+def shared_row_warnings(source: Rows, target: Rows) -> list[str]:
+    """For the same rows in any order, or a sample that is mostly part of the other."""
+    ours, theirs = _row_hashes(source), _row_hashes(target)
+    same = np.array_equal(ours, theirs)
+    ours, theirs = np.sort(ours), np.sort(theirs)
+    for whole, part in ((ours, theirs), (theirs, ours)):
+        # Where rows repeat within a sample, they repeat between samples by chance.
+        if np.count_nonzero(np.diff(whole)) >= 0.95 * len(whole):
+            found = whole[np.minimum(np.searchsorted(whole, part), len(whole) - 1)] == part
+            same |= bool(found.mean() > 0.5)
+    return [_SAME_ROWS] if same else []
+
+
+def own_sketch_warnings(source: Rows, sketch: MomentSketch, positions: list[int]) -> list[str]:
+    """For a sketch of the source given in place of the target's."""
+    if sketch.rows != len(source):
+        return []
+    summary = sketch.summary()
+    rows = np.zeros((len(source), len(sketch.columns)))
+    rows[:, positions] = source.numbers
+    gaps = (sketch.unit_map(rows).mean(axis=0) - summary.central[:, 0])[positions]
+    return [_SAME_ROWS] if np.abs(gaps).max() < 1e-12 else []
+
+
+def leak_warnings(names: Sequence[str], source: Rows, loss_range: tuple[float, float]) -> list[str]:
+    """For a loss that was given as an array and is also a column of both tables."""
+    losses = loss_range[0] + (loss_range[1] - loss_range[0]) * source.losses
+    return [
+        f"Column {name!r} equals the losses, yet is used as a feature. If it is the loss, pass "
+        "its name as `losses=`."
+        for name, values in zip(names, source.numbers.T, strict=True)
+        if np.isclose(values[0], losses[0]) and np.allclose(values, losses)
+    ]
+
+
+def _counts(values: Floats) -> bool:
+    head = values[:_LEAST_SHUFFLED]
+    whole = bool((head == np.round(head)).all())
+    if not whole and head.min() < _FIRST_SERIAL_DATE:
+        return False
+    steps = np.diff(values)
+    if (steps >= 0).all() or (steps <= 0).all():
+        return int(np.count_nonzero(steps)) >= _LEAST_VALUES - 1
+    dense = whole and len(values) >= _LEAST_SHUFFLED and np.ptp(values) < 10 * len(values)
+    return bool(dense and np.diff(np.sort(values)).all())
+
+
+def _row_hashes(rows: Rows) -> NDArray[np.uint64]:
+    hashes = np.zeros(len(rows), dtype=np.uint64)
+    for column in (*rows.numbers.T, *rows.categories.T):
+        hashes ^= column.astype(np.float64).view(np.uint64)
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= _MIXER
+    return hashes
+
+
+def loss_warnings(source: Rows) -> list[str]:
+    """Signs that the source's losses are not what the confidence limits take them for."""
+    rows = np.arange(len(source))
+    present = source.unit_means(rows, np.ones(len(source)))
+    means = source.unit_means(rows, source.losses)[present > 0] / present[present > 0]
+    warnings = []
+    if correlation := _serial_correlation(means):
+        units = "rows" if source.groups is None else "groups"
+        remedy = "pass `group=`" if source.groups is None else "choose longer groups"
+        warnings.append(
+            f"Neighbouring source {units} have correlated losses ({correlation:.2f}). Unless "
+            f"the table is just sorted, the confidence is overstated: {remedy}, such as "
+            "days or users."
+        )
+    if source.losses.mean() > 1.1 * means.mean() + 0.005:
+        warnings.append(
+            "Large groups have higher losses. Each group counts equally here, so the risk per "
+            "row may exceed the bound."
+        )
+    if source.groups is None and (copies := _copied_rows(source)):
+        warnings.append(
+            f"{copies:,} of the {len(source):,} source rows repeat another row. If they are "
+            "copies, the confidence is overstated: remove them, or pass `group=`."
+        )
+    return warnings
+
+
+def floor_warnings(source: Rows, target: Rows | Moments, columns: Columns) -> list[str]:
+    """For a refuted epsilon: dependent rows can differ by more than chance without any shift."""
+    if source.groups is not None:
+        return []
+    for table in (source, target):
+        if isinstance(table, Rows):
+            for name, values in zip(columns.numbers, table.numbers.T, strict=True):
+                if correlation := _serial_correlation(values):
+                    return [
+                        f"Neighbouring rows of {table.name} are alike (correlation "
+                        f"{correlation:.2f} in {name!r}). Unless the table is just sorted, that "
+                        "can refute a true epsilon: pass `group=`, such as days or users."
+                    ]
+    return []
+
+
+def _copied_rows(source: Rows) -> int:
+    """How many rows repeat another, or 0 if few do or the columns are coarse enough to tie."""
+    numbers = source.numbers
+    if numbers.shape[1] < 2:
+        return 0
+    second, finest = np.argsort([len(np.unique(part)) for part in numbers[:_GLANCE_ROWS].T])[-2:]
+    values, counts = np.unique(numbers[:, finest], return_counts=True)
+    if len(values) < _LEAST_DISTINCT_ROWS or (counts > 1).mean() < 0.1:
+        return 0
+    if len(np.unique(numbers[:, second])) < len(values) / 2:
+        return 0
+    order = np.argsort(numbers[:, finest])
+    same = np.ones(len(source) - 1, dtype=bool)
+    for column in (*numbers.T, source.losses):
+        same &= column[order[1:]] == column[order[:-1]]
+    return int(same.sum()) if same.sum() >= 0.9 * (len(source) - len(values)) else 0
+
+
+def _serial_correlation(values: Floats) -> float:
+    """The correlation between neighbours, or 0 unless it is clearly positive."""
+    scaled = values / (np.abs(values).max() or 1.0)  # Squares of large values would overflow.
+    if not np.ptp(scaled):
+        return 0.0
+    centred = (scaled - scaled.mean()) / np.ptp(scaled)
+    correlation = float(centred[1:] @ centred[:-1] / (centred @ centred))
+    clear = correlation > max(_LEAST_CORRELATION, 3.5 / math.sqrt(len(values)))
+    return correlation if clear else 0.0

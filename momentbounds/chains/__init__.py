@@ -1,0 +1,1 @@
+"""`chain`: one metric bounded by another, along the relation graph."""

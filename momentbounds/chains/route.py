@@ -1,0 +1,93 @@
+"""Paths through the relation graph: finding, evaluating and composing them."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+
+import networkx as nx
+import sympy
+
+from momentbounds.chains.setting import FACT_OF, PARAMETERS, Setting
+from momentbounds.core.bound import Bound
+from momentbounds.core.validate import Number
+from momentbounds.learning_bound.variants import values_for
+from momentbounds.symbolic.parameters import x
+from momentbounds.symbolic.relations import NEEDS, RELATIONS, Relation
+from momentbounds.symbolic.symbols import Expr, with_plain_roots
+
+#: Without a value, routes are compared near zero, with ordinary values for what is not given.
+_NEAR_ZERO = Fraction(1, 10**100)
+_ORDINARY = dict.fromkeys(("d", "diameter", "min_distance", "density_bound", "c_z"), Fraction(1))
+_ORDINARY |= {"m": Fraction(5), "c": Fraction(1), "c_r": Fraction(0)}
+
+
+@dataclass(frozen=True)
+class Route:
+    """Edges in the order of computation: the first starts from the known distance."""
+
+    edges: tuple[Relation, ...]
+
+    @property
+    def needs(self) -> list[str]:
+        return list(dict.fromkeys(need for edge in self.edges for need in edge.needs))
+
+    @property
+    def parameters(self) -> list[str]:
+        return list(dict.fromkeys(n for edge in self.edges for n in edge.statement.parameters))
+
+    def missing(self, setting: Setting) -> list[str]:
+        """The assumptions and parameters that the setting lacks, each with its option."""
+        needs = [need for need in self.needs if need not in setting.facts]
+        covered = {"x", "r", *setting.values, *(n for n, f in FACT_OF.items() if f in needs)}
+        covered |= {"c", "c_r"} if "smooth" in needs or "class" in setting.facts else set()
+        return [f"{NEEDS[need].text} ({NEEDS[need].options})" for need in needs] + [
+            f"{PARAMETERS[name].meaning} (`{name}=`)"
+            for name in self.parameters
+            if name not in covered
+        ]
+
+    def unknowns(self, setting: Setting) -> int:
+        """2 for a function that nobody can give, 1 for a constant whose size nobody knows."""
+        if "growth" in self.needs:
+            return 2
+        return "c_z" not in setting.values and "c_z" in self.parameters
+
+    def bounds(self, values: Mapping[str, Fraction], known: Number | None) -> list[Bound]:
+        """Each edge at the value that the one before it gave."""
+        bounds = []
+        for edge in self.edges:
+            if "growth" in edge.needs or known == math.inf:
+                known = None
+            bounds.append(edge.statement.evaluate(**values_for(edge.statement, values), x=known))
+            known = bounds[-1].value
+        return bounds
+
+    def value(self, values: Mapping[str, Fraction], known: Number) -> float:
+        """The bound at the end, or infinity where a step fails or gives none."""
+        bounds = self.bounds(values, known)
+        value = bounds[-1].value
+        return value if value is not None and all(b.applies for b in bounds) else math.inf
+
+    def near_zero(self, setting: Setting) -> float:
+        return self.value({**_ORDINARY, **setting.values, "epsilon": Fraction(0)}, _NEAR_ZERO)
+
+    def composed(self, values: Mapping[str, Fraction]) -> list[Expr]:
+        """The formula after no edge, one edge and so on, with the given values put in."""
+        numbers = {PARAMETERS[name]: sympy.Rational(value) for name, value in values.items()}
+        formulas = [x]
+        for edge in self.edges:
+            step = with_plain_roots(edge.function).xreplace(numbers).xreplace({x: formulas[-1]})
+            formulas.append(sympy.factor_terms(step) if not step.is_Add else step)
+        return formulas
+
+
+@cache
+def _graph() -> nx.MultiDiGraph:
+    return nx.MultiDiGraph([(edge.by, edge.bounded, edge, {}) for edge in RELATIONS])
+
+
+def routes(bounded: str, by: str) -> Iterator[Route]:
+    for path in nx.all_simple_edge_paths(_graph(), by, bounded):
+        yield Route(tuple(edge for _, _, edge in path))

@@ -1,0 +1,1 @@
+"""`check` and `sweep`: the theorems set beside measured gaps."""

@@ -1,0 +1,197 @@
+"""Test the theorems on two densities or samples, or on many random pairs."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from momentbounds.checks.column_pair import UnitDensity, pair_column, truncate
+from momentbounds.checks.findings import LABELS, not_applicable
+from momentbounds.checks.learning import draw_trial, trial_findings, unlabelled_findings
+from momentbounds.checks.pair_gaps import pair_gaps
+from momentbounds.checks.population import population_findings, premises
+from momentbounds.checks.result import Check, Subject
+from momentbounds.checks.sweep import Sweep, run_sweep
+from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
+from momentbounds.core.validate import PROBABILITY, real_number, whole_number
+from momentbounds.maxent.density import MaxEntDensity
+from momentbounds.maxent.fit import fit_column
+from momentbounds.metrics.distributions import common_dimension, marginals, marginals_text
+from momentbounds.moments.running import SampleSummary
+from momentbounds.moments.samples import (
+    is_sketch,
+    read_samples,
+    refuse_mapped_units,
+    shown_supports,
+)
+from momentbounds.moments.unit_map import Support, column_supports, is_linear
+from momentbounds.tables.inputs import ROLES, ReadKeywords, ReadOptions
+from momentbounds.tables.source import default_names
+
+_LARGEST_M = 16
+
+
+def check(
+    p: object,
+    q: object,
+    *,
+    m: int = 5,
+    support: Support | None = None,
+    epsilon: float | None = None,
+    k: float = 1e14,
+    delta: float = 0.2,
+    seed: int = 0,
+    **reading: Unpack[ReadKeywords],
+) -> Check:
+    """Set each theorem's bound beside the measured gap between a source p and a target q.
+
+    Each is a frozen SciPy distribution or its text, a fitted density, a list of those (one per
+    independent column), or a sample: an array, a frame or a path. Densities are cut to `support`
+    and renormalised. It defaults to the range of the samples, else of the fitted densities, else
+    to [0, 1]. A sample is replaced by its fit, so its gaps are estimates and prove nothing.
+    A sketch or its path serves as a sample, and a table beside it goes through the sketch's map.
+
+    `epsilon` limits the entropy gap; by default the measured one is used. `k`, `delta` and `seed`
+    set the samples that are drawn from two densities to try Theorem 3.2 and S4.
+
+    >>> check("norm(0.5, 0.25)", "norm(0.500002, 0.25)", m=5)["theorem-3.1"].verdict
+    'holds'
+    """
+    m, seed = whole_number("m", m, 2, _LARGEST_M), whole_number("seed", seed, 0)
+    k, delta = whole_number("k", k, 2, 1e15), real_number("delta", delta, PROBABILITY)
+    epsilon = None if epsilon is None else real_number("epsilon", epsilon)
+    sides, subject = _read((p, q), m, support, ReadOptions(**reading))
+    try:
+        source, target = (_on_unit_interval(side, subject) for side in sides)
+    except _NoFitError as error:
+        return unfitted(subject, m, str(error))
+    return compare(source, target, subject, m=m, epsilon=epsilon, k=k, delta=delta, seed=seed)
+
+
+def sweep(pairs: int, *, m: int = 5, seed: int = 0) -> Sweep:
+    """Look for violations among random pairs from the class of Definition 3.2.
+
+    Pairs have 1 to 5 columns, with and without an entropy gap, and range from unrelated to 1e-13
+    apart. m runs from 3, below which the class holds only the uniform density, to 8.
+    """
+    pairs = whole_number("pairs", pairs, 1, 100_000)
+    return run_sweep(pairs, whole_number("m", m, 3, 8), whole_number("seed", seed, 0))
+
+
+class _NoFitError(Exception):
+    """A sample has a column that no density fits."""
+
+
+_Side = list[Any] | SampleSummary
+
+
+def _read(
+    inputs: Sequence[object], m: int, support: Support | None, options: ReadOptions
+) -> tuple[list[_Side], Subject]:
+    known = [marginals(value) for value in inputs]
+    sampled = [index for index, side in enumerate(known) if side is None]
+    densities = [side for side in known if side is not None]
+    summaries: list[SampleSummary] = []
+    notes: tuple[str, ...] = ()
+    mapped = False
+    if sampled:
+        sources, names = [inputs[i] for i in sampled], [ROLES[i] for i in sampled]
+        unit_map, summaries, notes = read_samples(sources, names, options, m=m, support=support)
+        columns, supports = summaries[0].columns, shown_supports(unit_map)
+        common_dimension([*map(len, densities), len(columns)])
+        if densities:
+            refuse_mapped_units(unit_map)
+        for summary in summaries:
+            _refuse_all_outside(summary, unit_map.supports, sketched=any(map(is_sketch, sources)))
+        mapped = not is_linear(unit_map)
+    else:
+        options.refuse_without_tables()
+        columns = default_names(common_dimension(list(map(len, densities))))
+        ranges = [_range(pair) for pair in zip(*densities, strict=True)]
+        supports = tuple(column_supports(ranges if support is None else support, len(columns)))
+    remaining = iter(summaries)
+    sides: list[_Side] = [side or next(remaining) for side in known]
+    rows = min((summary.rows for summary in summaries), default=None)
+    source, target = map(_label, sides, inputs)
+    return sides, Subject(source, target, columns, supports, rows, notes, mapped)
+
+
+def _refuse_all_outside(
+    sample: SampleSummary, supports: Sequence[tuple[float, float]], *, sketched: bool
+) -> None:
+    for j, (low, high) in enumerate(supports):
+        if sample.below[j] + sample.above[j] == sample.rows:
+            interval = "the sketch's map" if sketched else "the support"
+            remedy = "sketch again with" if sketched else "give"
+            raise InputError(
+                f"column {sample.columns[j]!r} of {sample.name} runs from {sample.minimum[j]:g} to "
+                f"{sample.maximum[j]:g}, with every row outside {interval} ({low:g} to {high:g}); "
+                f"{remedy} a `support=` that covers both sides"
+            )
+
+
+def _range(densities: Sequence[Any]) -> tuple[float, float]:
+    fitted = [each.support for each in densities if isinstance(each, MaxEntDensity)] or [(0, 1)]
+    return min(low for low, _ in fitted), max(high for _, high in fitted)
+
+
+def _label(side: _Side, given: object) -> str:
+    if isinstance(side, SampleSummary):
+        kind = "a sketch" if is_sketch(given) else "a sample"
+        return kind if side.name in ROLES else f"{kind}, {os.path.basename(side.name)}"
+    return marginals_text(side)
+
+
+def _on_unit_interval(side: _Side, subject: Subject) -> list[UnitDensity]:
+    for name, (low, high) in zip(subject.columns, subject.supports, strict=True):
+        if low == high:
+            raise _NoFitError(f"Column {name!r} is constant; leave it out with `columns=`.")
+    if not isinstance(side, SampleSummary):
+        return list(map(truncate, side, subject.supports))
+    fits = []
+    for name, moments in zip(side.columns, side.legendre, strict=True):
+        try:
+            fits.append(truncate(fit_column(moments.tolist(), "legendre"), (0, 1)))
+        except (ImpossibleMomentsError, NumericalError) as error:
+            raise _NoFitError(
+                f"Column {name!r} of {side.name} has no fit: {error}. "
+                "Try a smaller `m=`, or leave it out with `columns=`."
+            ) from None
+    return fits
+
+
+def compare(
+    source: Sequence[UnitDensity],
+    target: Sequence[UnitDensity],
+    subject: Subject,
+    *,
+    m: int,
+    epsilon: float | None,
+    k: int,
+    delta: float,
+    seed: int,
+) -> Check:
+    """Check the products of these marginals."""
+    columns = tuple(pair_column(p, q, m) for p, q in zip(source, target, strict=True))
+    gaps = pair_gaps(columns)
+    pair = premises(columns, gaps, m, epsilon=epsilon, estimated=subject.rows is not None)
+    findings, trial = population_findings(pair), None
+    if subject.rows is None:
+        trial = draw_trial(columns, k=k, delta=delta, seed=seed)
+        findings += trial_findings(pair, trial)
+    else:
+        findings += unlabelled_findings(pair, k=subject.rows, delta=delta)
+    failures = (
+        f"Column {name!r} has no fit: {column.failure}."
+        for name, column in zip(subject.columns, columns, strict=True)
+        if column.failure
+    )
+    failure = next(failures, None)
+    return Check(
+        subject, m, tuple(findings), gaps, pair.assumptions, pair.epsilon, trial, failure, columns
+    )
+
+
+def unfitted(subject: Subject, m: int, failure: str) -> Check:
+    """The check of a sample that no density fits."""
+    findings = tuple(not_applicable(name, failure) for name in LABELS)
+    return Check(subject, m, findings, failure=failure)

@@ -1,0 +1,95 @@
+"""The `show` and `errata` commands."""
+
+import re
+from fractions import Fraction
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from momentbounds.cli.output import JsonOption, LatexOption, emit, emit_latex
+from momentbounds.core.errors import InputError
+from momentbounds.core.render import to_text
+from momentbounds.core.report import Paragraph
+from momentbounds.core.result import Result
+from momentbounds.core.validate import one_of
+
+if TYPE_CHECKING:
+    from momentbounds.symbolic.statement import Statement
+
+
+def show(
+    name: Annotated[str | None, Argument(help="A statement, such as theorem-2.7.")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Give a parameter. Write a list as 1,2,3."),
+    ] = None,
+    unknown: Annotated[
+        str | None, Option("--solve", metavar="NAME", help="Find the parameter that meets a goal.")
+    ] = None,
+    target: Annotated[float | None, Option(help="The goal for the whole bound.")] = None,
+    slack: Annotated[float | None, Option(help="Or the goal for its sampling terms.")] = None,
+    latex: LatexOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """List the statements, or show, evaluate or invert one."""
+    if name is None and (assignments or unknown or latex):
+        raise InputError("name a statement first; `momentbounds show` lists them")
+    if unknown is None and (target, slack) != (None, None):
+        raise InputError("a goal needs `solve=`, the parameter to find")
+    from momentbounds.symbolic.catalogue import related, statement, statements
+    from momentbounds.symbolic.description import heading, remarks
+
+    if name is None:
+        emit(statements(), as_json)
+        return
+    record = statement(name)
+    values = _values(assignments or [], record)
+    result: Result
+    try:
+        if unknown is not None:
+            solution = record.solve(unknown.replace("-", "_"), target=target, slack=slack, **values)
+            result, bound = solution, solution.bound
+        elif values:
+            result = bound = record.evaluate(**values)
+        else:
+            result, bound = record, None
+    except InputError as error:
+        # A statement's parameters are not flags of their own.
+        raise InputError(re.sub(r"`(?!target=|slack=)(\w+)=`", r"--set \1", str(error))) from None
+    if latex:
+        forms = [record.latex()] if bound is None else [record.latex(), bound.latex]
+        notes = [heading(record), *remarks(record)]
+        lines = [*(f"% {note}" for note in notes), *(f"\\[\n{form}\n\\]" for form in forms)]
+        emit_latex("\n".join(lines), as_json)
+    else:
+        emit(result, as_json)
+        if result is record and not as_json and (others := related(record)):
+            print(to_text([Paragraph(f"See also: {', '.join(others)}.")]))
+
+
+def _values(assignments: list[str], record: "Statement") -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for assignment in assignments:
+        name, _, text = assignment.partition("=")
+        name = one_of(
+            f"parameter of {record.name}:", name.strip().replace("-", "_"), record.parameters
+        )
+        try:
+            entries = text.split(",") if record.parameters[name].listed else [text]
+            numbers = [Fraction(entry) if "/" in entry else float(entry) for entry in entries]
+        except (ValueError, ZeroDivisionError):
+            raise InputError(f"`set=` takes {name}=NUMBER, not {assignment!r}") from None
+        if name in values:
+            raise InputError(f"{name} is set twice; keep one")
+        values[name] = numbers if record.parameters[name].listed else numbers[0]
+    return values
+
+
+def errata(
+    names: Annotated[list[str] | None, Argument(help="Only these findings, such as W1 G2.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the papers' errors, and recompute the evidence for each."""
+    from momentbounds.errata.catalogue import recompute_errata
+
+    emit(recompute_errata(*names or []), as_json)

@@ -1,0 +1,1 @@
+"""Confidence limits, and the ledger that their levels come from."""

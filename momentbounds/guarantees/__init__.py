@@ -1,1 +1,0 @@
-"""Joins statements and numbers."""

@@ -1,1 +1,0 @@
-"""Bounds on one metric in terms of another, along the relation graph."""

@@ -1,1 +1,0 @@
-"""Sets each theorem beside the gap that it bounds."""

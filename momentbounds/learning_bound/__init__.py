@@ -1,0 +1,1 @@
+"""`evaluate` and `plan`: the thesis's Theorem 3.2 and its variants."""

@@ -1,0 +1,1 @@
+"""`fit_maxent` and `fit`: maximum-entropy densities."""

@@ -1,0 +1,167 @@
+"""Newton's method in mpmath, from a float fit to as many digits as asked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from itertools import pairwise
+from math import log2
+from typing import Any
+
+import numpy as np
+from mpmath import mp
+
+from momentbounds.core.errors import NumericalError
+from momentbounds.core.report import Block, Paragraph, Table
+from momentbounds.core.result import Result
+from momentbounds.maxent.mesh import panel_edges
+from momentbounds.moments.bases import Moments, exact_number, shifted_legendre
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import gauss_rule
+
+MIN_DIGITS, MAX_DIGITS = 16, 200
+_MAX_STEPS = 25
+
+Real = Any  # an mpmath number
+
+
+@dataclass(frozen=True, eq=False)
+class PreciseFit(Result):
+    """A fit as mpmath numbers. Its Legendre moments are within `residual` <= 10^-digits."""
+
+    digits: int
+    support: tuple[Real, Real]
+    coefficients: tuple[Real, ...]
+    log_partition: Real
+    entropy: Real
+    residual: Real
+
+    def pdf(self, x: Any) -> Real:
+        """The density at one point, which may be exact, such as "1/3"."""
+        with mp.workdps(_working_digits(self.digits, len(self.coefficients))):
+            low, high = self.support
+            point = _real(exact_number(x, "the point"))
+            if not low <= point <= high:
+                return mp.zero
+            exponent = mp.polyval(_monomials(self.coefficients)[::-1], (point - low) / (high - low))
+            return mp.exp(exponent - self.log_partition) / (high - low)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Numbers are given as text, because JSON readers would round them to floats."""
+        return {
+            "digits": self.digits,
+            "coefficients": [self._text(value) for value in self.coefficients],
+            "log_partition": self._text(self.log_partition),
+            "entropy": self._text(self.entropy),
+            "residual": mp.nstr(self.residual, 2),
+        }
+
+    def report(self) -> list[Block]:
+        named = [(f"c_{j}", value) for j, value in enumerate(self.coefficients, 1)]
+        named += [("log Z", self.log_partition), ("entropy", self.entropy)]
+        return [
+            Paragraph(f"Refined to {self.digits} digits, residual {mp.nstr(self.residual, 2)}:"),
+            Table(("quantity", "value"), [(name, self._text(value)) for name, value in named]),
+        ]
+
+    def _text(self, value: Real) -> str:
+        return str(mp.nstr(mp.chop(value, mp.mpf(10) ** -self.digits), self.digits))
+
+
+def refine(moments: Moments, start: Floats, digits: int) -> PreciseFit:
+    """Refine float coefficients until the Newton step and the residual are below 10^-digits."""
+    m = len(start)
+    with mp.workdps(_working_digits(digits, m)):
+        goal = mp.mpf(10) ** -digits
+        target = _legendre_target(moments)
+        size = 24 + 3 * digits // 4
+        theta = _newton(mp.matrix(start.tolist()), target, size, digits)
+        if theta is not None:
+            log_partition = mp.log(_power_integrals(theta, 0, size, digits)[0])
+            powers = _power_integrals(theta, m, size + size // 3, digits) / mp.exp(log_partition)
+            residual = max(abs(powers[0] - 1), mp.norm(_basis(m) * powers - target, mp.inf))
+            if residual <= goal:
+                low, high = map(_real, moments.support)
+                entropy = log_partition - mp.fdot(theta, target) + mp.log(high - low)
+                return PreciseFit(
+                    digits, (low, high), tuple(theta), log_partition, entropy, residual
+                )
+    advice = "give exact moments, not floats" if moments.from_floats else "use fewer moments"
+    raise NumericalError(f"the fit does not reach {digits} digits; {advice}, or omit `digits=`")
+
+
+def _working_digits(digits: int, m: int) -> int:
+    # Going through monomials cancels about 1.5 digits per order.
+    return digits + 30 + 2 * m
+
+
+def _real(value: Fraction) -> Real:
+    return mp.mpf(value.numerator) / value.denominator
+
+
+def _basis(m: int) -> Any:
+    """Row j holds the monomial coefficients of eta_(j+1)."""
+    rows = enumerate(shifted_legendre(m), 1)
+    return mp.matrix([[mp.sqrt(2 * j + 1) * c for c in row] + [0] * (m - j) for j, row in rows])
+
+
+def _monomials(coefficients: Sequence[Real]) -> list[Real]:
+    return list(_basis(len(coefficients)).T * mp.matrix(coefficients))
+
+
+def _legendre_target(moments: Moments) -> Any:
+    if moments.basis == "legendre":
+        return mp.matrix([_real(value) for value in moments.values])
+    return _basis(len(moments.values)) * mp.matrix([_real(v) for v in moments.unit_powers()])
+
+
+def _newton(theta: Any, target: Any, size: int, digits: int) -> Any:
+    """Full steps: from a float fit they either converge fast or show that there is no solution."""
+    m, basis = len(theta), _basis(len(theta))
+    for _ in range(_MAX_STEPS):
+        powers = _power_integrals(theta, 2 * m, size, digits)
+        powers /= powers[0]
+        means = basis * powers[: m + 1, 0]
+        hankel = mp.matrix([[powers[i + j] for j in range(m + 1)] for i in range(m + 1)])
+        try:
+            step = mp.lu_solve(basis * hankel * basis.T - means * means.T, target - means)
+        except ZeroDivisionError:
+            return None
+        if mp.fdot(step, target - means) > 1e-3 or mp.norm(step, mp.inf) > 1e13:
+            return None
+        theta = theta + step
+        if mp.norm(step, mp.inf) < mp.mpf(10) ** -(digits + 2):
+            return theta
+    return None
+
+
+def _power_integrals(theta: Any, top: int, size: int, digits: int) -> Any:
+    """The integrals of x^k exp(theta . eta(x)) over [0, 1], k = 0..top."""
+    exponent = _monomials(list(theta))[::-1]
+    edges = panel_edges(np.array([float(value) for value in theta]), depth=2.4 * digits + 80)
+    nodes, terms = [], []
+    for left, right in pairwise(map(mp.mpf, edges.tolist())):
+        for node, weight in _gauss_rule(size, mp.dps):
+            nodes.append(x := left + (right - left) * node)
+            terms.append((right - left) * weight * mp.exp(mp.polyval(exponent, x)))
+    integrals = [mp.fsum(terms)]
+    for _ in range(top):
+        terms = [term * x for term, x in zip(terms, nodes, strict=True)]
+        integrals.append(mp.fsum(terms))
+    return mp.matrix(integrals)
+
+
+@lru_cache(maxsize=8)
+def _gauss_rule(n: int, working_digits: int) -> list[tuple[Real, Real]]:
+    """The float Gauss rule on [0, 1], its digits doubled by each Newton step."""
+    rule = []
+    for node in gauss_rule(n)[0][: (n + 1) // 2]:
+        t = mp.mpf(2 * float(node) - 1)
+        for _ in range(2 + int(log2(working_digits / 12))):
+            previous, current = mp.one, t
+            for j in range(1, n):
+                previous, current = current, ((2 * j + 1) * t * current - j * previous) / (j + 1)
+            slope = n * (previous - t * current) / (1 - t * t)
+            t -= current / slope
+        rule.append(((1 + t) / 2, 1 / ((1 - t * t) * slope**2)))
+    return rule + [(1 - node, weight) for node, weight in rule[: n // 2]]

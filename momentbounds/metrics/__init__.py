@@ -1,0 +1,1 @@
+"""`distance` and `distances`: metrics between samples and distributions."""

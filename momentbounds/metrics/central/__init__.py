@@ -1,0 +1,1 @@
+"""`cmd`: the central moment discrepancy, as a number or a loss."""

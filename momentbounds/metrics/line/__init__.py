@@ -1,0 +1,1 @@
+"""The metrics of one column: between two distributions on the real line."""

@@ -1,0 +1,206 @@
+"""The options of a distance, and its two sides in the forms that the metrics need."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from momentbounds.core.errors import InputError
+from momentbounds.core.validate import POSITIVE, one_of, real_number, whole_number
+from momentbounds.maxent.density import MaxEntDensity
+from momentbounds.metrics.discrete import Discrete
+from momentbounds.metrics.distributions import (
+    common_dimension,
+    is_discrete,
+    marginals,
+    marginals_text,
+)
+from momentbounds.metrics.factors import Factor, Law, density_factors, has_moments
+from momentbounds.metrics.line.lattice import Lattice
+from momentbounds.metrics.result import Distance
+from momentbounds.moments.running import RunningMoments
+from momentbounds.moments.unit_map import Support, UnitMap, column_supports
+from momentbounds.numeric.floats import Floats
+from momentbounds.tables.inputs import ROLES, ReadOptions, Table, open_tables
+from momentbounds.tables.source import default_names
+
+_LARGEST_ORDER = 16
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """Points with weights, or independent marginals.
+
+    Each of `columns` is a Discrete, a Lattice or a density. `joint` holds the rows, if there are
+    any, and `note` says what was read to get a sample.
+    """
+
+    label: str
+    columns: Sequence[Any]
+    joint: Discrete | None = None
+    note: str | None = None
+
+    @property
+    def is_sample(self) -> bool:
+        return self.note is not None
+
+    @property
+    def has_density(self) -> bool:
+        return any(map(is_density, self.columns))
+
+    def laws(self, order: int = 0, cuts: Sequence[Interval] | None = None) -> tuple[Law, Law]:
+        """The side as weighted points, by a fine and a coarse rule, with densities cut to `cuts`.
+
+        It is refused if it lacks moments of this order.
+        """
+        if self.joint is not None:
+            return [_factor(self.joint)], [_factor(self.joint)]
+        pairs = self._uncut if cuts is None else list(map(_factors, self.columns, cuts))
+        for column, pair in zip(self.columns, pairs, strict=True):
+            unbounded = is_density(column) and np.isinf(extent(column)).any()
+            if order and unbounded and not has_moments(*pair, order):
+                raise InputError(
+                    f"{marginals_text([column])} has a moment of order {order} that is infinite "
+                    "or too heavy-tailed to integrate; use another metric or a lower order"
+                )
+        return [fine for fine, _ in pairs], [coarse for _, coarse in pairs]
+
+    @cached_property
+    def _uncut(self) -> list[tuple[Factor, Factor]]:
+        return [_factors(column, (-math.inf, math.inf)) for column in self.columns]
+
+
+def is_density(column: object) -> bool:
+    return not isinstance(column, Discrete | Lattice)
+
+
+def listed(column: Any) -> Any:
+    """A column as a Discrete or a density."""
+    return column.atoms if isinstance(column, Lattice) else column
+
+
+def extent(column: Any) -> Interval:
+    """The smallest interval that holds all the mass of a column."""
+    if isinstance(column, Discrete):
+        return float(column.points.min()), float(column.points.max())
+    if isinstance(column, MaxEntDensity):
+        return column.support
+    low, high = (column.distribution if isinstance(column, Lattice) else column).support()
+    return float(low), float(high)
+
+
+def read_sides(p: object, q: object, options: ReadOptions) -> tuple[Side, Side, tuple[str, ...]]:
+    """The source, the target and the names of their columns."""
+    known = [given_side(value) for value in (p, q)]
+    sampled = [index for index, side in enumerate(known) if side is None]
+    tables = open_tables([(p, q)[i] for i in sampled], options, names=[ROLES[i] for i in sampled])
+    if not tables:
+        options.refuse_without_tables()
+    d = common_dimension([len(each.columns) for each in (*known, *tables) if each is not None])
+    samples = map(_sample, tables)
+    source, target = (side or next(samples) for side in known)
+    return source, target, tables[0].columns if tables else default_names(d)
+
+
+def given_side(value: object) -> Side | None:
+    """The side for a distribution, or None for a sample."""
+    if isinstance(value, Discrete):
+        if value.weights is not None and not (held := value.weights > 0).all():
+            value = Discrete(value.points[held], value.weights[held])
+        return _of_rows("a discrete distribution", value)
+    if (columns := marginals(value, discrete=True)) is None:
+        return None
+    return Side(marginals_text(columns), [Lattice(c) if is_discrete(c) else c for c in columns])
+
+
+def _sample(table: Table) -> Side:
+    blocks, dropped = zip(*table.scan(), strict=True)
+    rows = np.concatenate(blocks)
+    seen = RunningMoments(UnitMap.linear(np.column_stack([rows.min(0), rows.max(0)])), 1)
+    for block in blocks:
+        seen.update(block)
+    summary = seen.summary(table.name, table.columns, dropped=sum(dropped), left_out=table.left_out)
+    label = "a sample" if table.name in ROLES else os.path.basename(table.name)
+    return _of_rows(label, Discrete(rows), " ".join([summary.describe(), *table.notes]))
+
+
+def _of_rows(label: str, rows: Discrete, note: str | None = None) -> Side:
+    return Side(label, [rows.column(j) for j in range(rows.d)], rows, note)
+
+
+def _factor(atoms: Discrete) -> Factor:
+    return Factor(atoms.points.reshape(-1, atoms.d), atoms.masses)
+
+
+def _factors(column: Any, cut: Interval) -> tuple[Factor, Factor]:
+    return density_factors(column, cut) if is_density(column) else (_factor(listed(column)),) * 2
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `distance` and `distances`, with their defaults."""
+
+    m: int = 5
+    support: Support | None = None
+    density: str = "maxent"
+    bins: int = 20
+    kernel: str = "gaussian"
+    bandwidth: float | None = None
+    degree: int = 2
+    cross_moments: bool = False
+    f: Callable[[Floats], Floats] | None = None
+
+    def __post_init__(self) -> None:
+        for name, most in ("m", _LARGEST_ORDER), ("degree", _LARGEST_ORDER), ("bins", 1_000_000):
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), 1, most))
+        one_of("density model", self.density, ("maxent", "histogram", "atoms"))
+        one_of("kernel", self.kernel, ("gaussian", "linear", "polynomial"))
+        if self.bandwidth is not None:
+            object.__setattr__(
+                self, "bandwidth", real_number("bandwidth", self.bandwidth, POSITIVE)
+            )
+        if self.f is not None and not callable(self.f):
+            raise InputError("`f=` must be a convex function of an array, with f(1) = 0")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two sides that have been read, and a function that measures a named metric between them."""
+
+    source: str
+    target: str
+    columns: tuple[str, ...]
+    notes: tuple[str, ...]
+    measure: Callable[[str], Distance]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    p: Side
+    q: Side
+    columns: tuple[str, ...]
+    settings: Settings
+
+    @cached_property
+    def supports(self) -> list[Interval | None]:
+        """The declared supports, else the range of the bounded sides, else None."""
+        if self.settings.support is not None:
+            return [*column_supports(self.settings.support, len(self.columns))]
+        supports: list[Interval | None] = []
+        for pair in zip(self.p.columns, self.q.columns, strict=True):
+            ends = [end for own in map(extent, pair) if np.isfinite(own).all() for end in own]
+            supports.append((min(ends), max(ends)) if ends else None)
+        return supports
+
+    def support_text(self) -> str:
+        """The supports, for a method's description."""
+        first = self.supports[0]
+        if first is not None and len(set(self.supports)) == 1:
+            return f"[{first[0]:.10g}, {first[1]:.10g}]"
+        return "each column's " + ("range" if self.settings.support is None else "support")

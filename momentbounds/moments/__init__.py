@@ -1,0 +1,1 @@
+"""Moments of tables, their exact bases, and sketches."""

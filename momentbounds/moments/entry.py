@@ -1,0 +1,224 @@
+"""Summarise tables in constant memory, and merge the summaries."""
+
+import os
+import sys
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from itertools import cycle
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from momentbounds.core.errors import InputError
+from momentbounds.core.validate import whole_number
+from momentbounds.moments import cluster
+from momentbounds.moments.cluster import connected
+from momentbounds.moments.pilot import LARGEST_SEED, PilotCollector, fingerprint
+from momentbounds.moments.samples import load_sketch, source_name, with_sketch_columns
+from momentbounds.moments.sketch import LARGEST_M, MomentSketch
+from momentbounds.moments.unit_map import Support, UnitMap, column_supports
+from momentbounds.tables.inputs import ReadKeywords, ReadOptions, Table, open_source, open_tables
+from momentbounds.tables.partitioned import is_dask
+from momentbounds.tables.source import spelling
+
+_DEFAULT_M = 5
+_LANES = 2  # Fixed, so that the last digits do not depend on the machine's cores.
+_NOT_ROWS = (str, os.PathLike, MomentSketch)
+
+
+def sketch(
+    *sources: Any,
+    m: int | None = None,
+    support: Support | None = None,
+    like: MomentSketch | str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    scheduler: Any = None,
+    **reading: Unpack[ReadKeywords],
+) -> MomentSketch:
+    """One new sketch of all the sources: tables (paths, arrays, frames), sketches or their paths.
+
+    It holds moments to order 2m, where m is 5 by default. `support` gives a linear map, and `like`
+    reuses the map, columns and m of another sketch, as does a sketch among the sources. Either
+    takes one pass. Otherwise a first pass fits a quantile map to pilot rows that `seed` chooses.
+
+    Dask's workers read its arrays and data frames. With `scheduler`, the address or client of a
+    Dask cluster, that cluster reads every table.
+
+    >>> first = sketch([1, 2, 3], support=(0, 10))
+    >>> sketch(first, sketch([4, 50], like=first)).above.tolist()
+    [1]
+    """
+    options = ReadOptions(**reading)
+    result, notes = sketch_with_notes(sources, m, support, like, seed, scheduler, options)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return result
+
+
+def sketch_with_notes(
+    sources: Sequence[Any],
+    m: int | None,
+    support: Support | None,
+    like: object,
+    seed: int,
+    scheduler: Any,
+    options: ReadOptions,
+) -> tuple[MomentSketch, list[str]]:
+    """The sketch, and remarks on how the tables were read, which a sketch does not keep."""
+    m = None if m is None else whole_number("m", m, 1, LARGEST_M)
+    seed = whole_number("seed", seed, 0, LARGEST_SEED)
+    _check_sources(sources)
+    sketches, unread = [], {}
+    for i, source in enumerate(sources):
+        name = f"sample {i + 1}" if len(sources) > 1 else "the sample"
+        if (loaded := load_sketch(source)) is None:
+            unread[name] = source
+        else:
+            sketches.append((source_name(source, name), loaded))
+    total = None
+    if like is not None or sketches:
+        total = (sketches[0][1] if like is None else _pattern(like)).empty()
+        _check_agreement(total, m, support, options)
+        for name, part in sketches:
+            try:
+                total.merge(part)
+            except InputError as error:
+                raise InputError(f"{name}: {error}") from None
+    remote = scheduler is not None or any(map(is_dask, unread.values()))
+    with connected(scheduler):
+        opener = cluster.open_for_workers if remote else _open_here
+        tables, rows = opener(unread, options, None if total is None else total.columns), None
+        if total is None:
+            total, rows = _new_sketch(tables, m or _DEFAULT_M, support, seed, remote)
+        if remote:
+            cluster.add_tables(total, tables)
+        else:
+            with row_progress("Sketching", rows) as advance:
+                add_blocks(total, (each for table in tables for each in table.scan()), advance)
+    for table in tables:
+        total.left_out |= table.left_out
+    return total, [note for table in tables for note in table.notes]
+
+
+def _check_sources(sources: Sequence[object]) -> None:
+    if not sources:
+        raise InputError("there is nothing to sketch; give at least one table or sketch")
+    seen = set()
+    for source in sources:
+        if isinstance(source, list | tuple) and source and isinstance(source[0], _NOT_ROWS):
+            raise InputError("give each path or sketch as its own argument, as in sketch(*paths)")
+        identity: object
+        if isinstance(source, str | os.PathLike) and os.path.exists(source):
+            status = os.stat(source)
+            identity = (status.st_dev, status.st_ino or os.path.realpath(source))
+        elif isinstance(source, MomentSketch):
+            identity = id(source)
+        else:
+            continue
+        if identity in seen:
+            name = source_name(source, "a sketch")
+            raise InputError(f"{name} is given twice, so its rows would count twice; give it once")
+        seen.add(identity)
+
+
+def _pattern(like: object) -> MomentSketch:
+    if isinstance(like, str | os.PathLike):
+        return MomentSketch.load(like)
+    if not isinstance(like, MomentSketch):
+        raise InputError("`like=` must be a sketch or the path of one")
+    return like
+
+
+def _check_agreement(
+    pattern: MomentSketch, m: int | None, support: Support | None, options: ReadOptions
+) -> None:
+    if support is not None:
+        raise InputError("the given sketch brings its own map; omit `support=`")
+    if m not in (None, pattern.m):
+        raise InputError(f"the given sketch has m = {pattern.m}, not {m}; omit `m=`")
+    named = {spelling(pattern.columns, name) for name in options.column_names or ()}
+    if named and named != set(pattern.columns):
+        raise InputError("the given sketch brings its own columns; omit `columns=`")
+
+
+def _open_here(
+    sources: Mapping[str, Any], options: ReadOptions, columns: tuple[str, ...] | None
+) -> list[Table]:
+    if columns is None:
+        return open_tables(list(sources.values()), options, names=list(sources))
+    opened = (open_source(source, name, options) for name, source in sources.items())
+    return [with_sketch_columns(source, columns, options) for source in opened]
+
+
+def _new_sketch(
+    tables: Sequence[Table], m: int, support: Support | None, seed: int, remote: bool
+) -> tuple[MomentSketch, int | None]:
+    """A sketch without rows, and the number of rows to come if a pilot pass counted them."""
+    columns = tables[0].columns
+    if support is not None:
+        unit_map = UnitMap.linear(column_supports(support, len(columns)))
+        return MomentSketch(columns, unit_map, m=m), None
+    pilot, rows = (cluster.pilot_rows(tables, seed), None) if remote else _pilot(tables, seed)
+    unit_map = UnitMap.from_quantiles(pilot)
+    return MomentSketch(columns, unit_map, m=m, seed=seed, fingerprint=fingerprint(pilot)), rows
+
+
+def _pilot(tables: Sequence[Table], seed: int) -> tuple[NDArray[np.float64], int]:
+    collector, rows = PilotCollector(seed), 0
+    with row_progress("Choosing pilot rows") as advance:
+        for table in tables:
+            for block in table.blocks():
+                collector.update(block)
+                rows += len(block)
+                advance(len(block))
+    return collector.rows(), rows
+
+
+_BLOCKS_WAITING = 2 * _LANES
+
+
+def add_blocks(
+    total: MomentSketch,
+    blocks: Iterable[tuple[NDArray[np.float64], int]],
+    advance: Callable[[int], None],
+) -> None:
+    """Add blocks, each with its count of dropped rows. They must not change once yielded."""
+    parts = [total.empty() for _ in range(_LANES)]
+    waiting: deque[Future[None]] = deque()
+    with ExitStack() as stack:
+        lanes = [(stack.enter_context(ThreadPoolExecutor(1)), part) for part in parts]
+        for (block, dropped), (thread, part) in zip(blocks, cycle(lanes)):
+            waiting.append(thread.submit(part.update, block, dropped=dropped))
+            if len(waiting) >= _BLOCKS_WAITING:
+                waiting.popleft().result()
+            advance(len(block))
+    for update in waiting:
+        update.result()
+    for part in parts:
+        total.merge(part)
+
+
+@contextmanager
+def row_progress(task: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with each number of rows done. The bar goes to standard error."""
+    if sys.stderr is None or not sys.stderr.isatty():
+        yield lambda rows: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TextColumn("{task.completed:,} rows"),
+        progress.TimeElapsedColumn(),
+        console=Console(file=sys.stderr),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        identifier = bar.add_task(task, total=total)
+        yield lambda rows: bar.advance(identifier, rows)

@@ -1,0 +1,206 @@
+"""Sample moments, accumulated block by block in one pass."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from momentbounds.core.errors import InputError
+from momentbounds.core.wording import counted, first_few
+from momentbounds.moments.chebyshev import (
+    central_moments,
+    chebyshev_sums,
+    legendre_moments,
+    widened,
+)
+from momentbounds.moments.unit_map import UnitMap, is_linear
+from momentbounds.numeric.floats import Floats
+
+_BLOCK_CELLS = 1 << 18
+_LEAST_ROWS = 256
+_GRID_BITS = 8
+_COUNTS = ("rows", "below", "above")
+_REALS = ("minimum", "maximum", "low", "high", "chebyshev")
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class SampleSummary:
+    """What one pass over a table found.
+
+    `legendre` and `central` (mean first) have shape (d, m) and are in mapped units. `minimum` and
+    `maximum` are in the table's units. `below` and `above` count the values beyond the map, which
+    enter the moments as 0 and 1. `left_out` gives the reason for each column that was not used.
+    """
+
+    name: str
+    columns: tuple[str, ...]
+    rows: int
+    dropped: int
+    left_out: Mapping[str, str]
+    legendre: Floats
+    central: Floats
+    minimum: Floats
+    maximum: Floats
+    below: NDArray[np.int64]
+    above: NDArray[np.int64]
+    _linear_map: bool = True
+
+    def describe(self) -> str:
+        """One sentence on what was read, and on anything that was left out or moved."""
+        parts = [f"Read {counted(self.rows, 'row')} of {first_few(self.columns)} from {self.name}"]
+        if self.dropped:
+            parts.append(f"dropped {counted(self.dropped, 'row')} with missing values")
+        if self.left_out:
+            reasons = (f"{name or 'a column'} ({why})" for name, why in self.left_out.items())
+            parts.append(f"left out {first_few(tuple(reasons))}")
+        counts = zip(self.columns, self.below + self.above, strict=True)
+        if beyond := tuple(f"{count:,} in {name}" for name, count in counts if count):
+            extent = "the support" if self._linear_map else "the quantile map"
+            parts.append(f"moved values outside {extent} to its ends ({first_few(beyond)})")
+        return "; ".join(parts) + "."
+
+
+class RunningMoments:
+    """Moments of order 1..m of mapped rows, with their extremes and counts.
+
+    It keeps the means of Chebyshev polynomials on an interval just round each mapped column. So a
+    narrow column loses no digits, a constant one has central moments of exactly 0, and high
+    orders merge stably. A central moment of order j is accurate to roundings of the range^j.
+    """
+
+    def __init__(self, unit_map: UnitMap, m: int) -> None:
+        d = len(unit_map.knots)
+        self._map, self._m, self._rows = unit_map, m, 0
+        self._interval = np.zeros((2, d))
+        self._means = np.zeros((d, m))
+        self._minimum, self._maximum = np.full(d, np.inf), np.full(d, -np.inf)
+        self._beyond = np.zeros((2, d), dtype=np.int64)
+
+    def update(self, block: Floats) -> None:
+        """Add finite rows of shape (rows, d), in the table's units."""
+        step = max(_LEAST_ROWS, _BLOCK_CELLS // len(self._means))
+        for start in range(0, len(block), step):
+            self._add_block(block[start : start + step])
+
+    def merge(self, other: "RunningMoments") -> None:
+        """Add the rows that `other` has seen. It must have the same map and order."""
+        if other._map != self._map or other._m != self._m:
+            raise InputError("moments with different maps or orders cannot be merged")
+        if other._rows:
+            self._cover(*other._interval)
+            self._add_means(widened(other._means, other._interval, self._interval), other._rows)
+            self._minimum = np.minimum(self._minimum, other._minimum)
+            self._maximum = np.maximum(self._maximum, other._maximum)
+            self._beyond += other._beyond
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Copies of all that was accumulated. Sketch files store these, so they cannot change.
+
+        `rows` is a count. `minimum` and `maximum` (in the table's units), the counts `below` and
+        `above`, and `low` and `high` (an interval that holds the mapped values) have shape (d,).
+        `chebyshev`, of shape (d, m), holds the means of T_1..T_m at (2u - low - high) /
+        (high - low) over the mapped values u, or at 0 where low = high.
+        """
+        return {
+            "rows": np.array(self._rows, dtype=np.int64),
+            "minimum": self._minimum.copy(),
+            "maximum": self._maximum.copy(),
+            "below": self._beyond[0].copy(),
+            "above": self._beyond[1].copy(),
+            "low": self._interval[0].copy(),
+            "high": self._interval[1].copy(),
+            "chebyshev": self._means.copy(),
+        }
+
+    @classmethod
+    def from_state(cls, unit_map: UnitMap, state: Mapping[str, ArrayLike]) -> Self:
+        """The inverse of `state`, from arrays or lists. Refuses a state that is not consistent."""
+        arrays = checked_state(state, len(unit_map.knots))
+        moments = cls(unit_map, arrays["chebyshev"].shape[1])
+        moments._rows, moments._means = int(arrays["rows"]), arrays["chebyshev"]
+        moments._minimum, moments._maximum = arrays["minimum"], arrays["maximum"]
+        moments._interval = np.array([arrays["low"], arrays["high"]])
+        moments._beyond = np.array([arrays["below"], arrays["above"]])
+        return moments
+
+    def summary(
+        self, name: str, columns: tuple[str, ...], *, dropped: int, left_out: Mapping[str, str]
+    ) -> SampleSummary:
+        """The moments of the rows so far, of which there must be at least one."""
+        below, above = self._beyond.copy()
+        return SampleSummary(
+            name=name,
+            columns=columns,
+            rows=self._rows,
+            dropped=dropped,
+            left_out=left_out,
+            legendre=legendre_moments(self._means, self._interval),
+            central=central_moments(self._means, self._interval),
+            minimum=self._minimum,
+            maximum=self._maximum,
+            below=below,
+            above=above,
+            _linear_map=is_linear(self._map),
+        )
+
+    def _add_block(self, block: Floats) -> None:
+        block = np.asfortranarray(block)
+        columns = self._map(block).T
+        minimum, maximum = block.min(axis=0), block.max(axis=0)
+        low, high = columns.min(axis=1), columns.max(axis=1)
+        if low.min() <= 0 or high.max() >= 1:  # Where values beyond the map end up.
+            self._beyond += self._map.count_beyond(block)
+        self._minimum = np.minimum(self._minimum, minimum)
+        self._maximum = np.maximum(self._maximum, maximum)
+        self._cover(low, high)
+        self._add_means(chebyshev_sums(columns, self._interval, self._m) / len(block), len(block))
+
+    def _cover(self, low: Floats, high: Floats) -> None:
+        """Widen the interval to ends on a binary grid, so that even sorted rows seldom move it."""
+        if self._rows:
+            low, high = np.minimum(low, self._interval[0]), np.maximum(high, self._interval[1])
+        low, high = np.clip(low, 0, 1), np.clip(high, 0, 1)
+        grid = np.ldexp(1.0, np.maximum(np.frexp(high - low)[1] - _GRID_BITS, -1000))
+        ends = np.array([np.floor(low / grid), np.ceil(high / grid)]) * grid
+        interval = np.where(low < high, ends, low)
+        if self._rows:
+            self._means = widened(self._means, self._interval, interval)
+        self._interval = interval
+
+    def _add_means(self, means: Floats, rows: int) -> None:
+        self._rows += rows
+        self._means = self._means + (means - self._means) * (rows / self._rows)
+
+
+def checked_state(state: Mapping[str, ArrayLike], d: int) -> dict[str, NDArray[Any]]:
+    """Copies of the arrays of `RunningMoments.state`, for d columns."""
+    arrays = {key: _array(state, key, d) for key in _COUNTS + _REALS}
+    rows, below, above, minimum, maximum, low, high, chebyshev = arrays.values()
+    sound = {
+        "counts": (below >= 0) & (above >= 0) & (below <= rows) & (above <= rows - below),
+        "extremes": np.isfinite([minimum, maximum]) & (minimum <= maximum)
+        if rows
+        else (minimum == np.inf) & (maximum == -np.inf),
+        "intervals": (low >= 0) & (low <= high) & (high <= 1),
+        "moments": np.abs(chebyshev) <= 1 + _ROUNDING,
+    }
+    for what, holds in sound.items():
+        if not holds.all():
+            raise InputError(f"no rows can have the stored {what}")
+    return arrays
+
+
+def _array(state: Mapping[str, ArrayLike], key: str, d: int) -> NDArray[Any]:
+    try:
+        array = np.asarray(state[key]).astype(
+            np.int64 if key in _COUNTS else np.float64, casting="safe"
+        )
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"the stored {key!r} is missing or holds the wrong numbers") from None
+    shapes = {"rows": (), "chebyshev": (d, max(1, array.size // d))}
+    if array.shape != shapes.get(key, (d,)):
+        raise InputError(f"the stored {key!r} does not fit {counted(d, 'column')}")
+    return array

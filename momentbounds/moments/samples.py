@@ -1,0 +1,163 @@
+"""Tables and sketches as arguments, and their moments on a common unit map."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from momentbounds.core.errors import InputError
+from momentbounds.core.validate import one_of
+from momentbounds.moments.running import RunningMoments, SampleSummary
+from momentbounds.moments.sketch import MomentSketch, map_difference
+from momentbounds.moments.sketch_file import is_sketch_path
+from momentbounds.moments.unit_map import Support, UnitMap, column_supports, is_linear
+from momentbounds.tables.inputs import ReadOptions, open_source, open_tables
+from momentbounds.tables.source import Source, spelling
+from momentbounds.tables.table import Table, choose_columns, sketch_pattern
+
+MAPPED_UNITS = (
+    "Results are in mapped units: the sketch's quantile map takes each column to [0, 1]. "
+    "For the columns' own units, make the sketch with `support=`."
+)
+
+
+def load_sketch(source: object) -> MomentSketch | None:
+    """`source` as a sketch, or None if it is neither a sketch nor the path of one."""
+    if isinstance(source, str | os.PathLike) and is_sketch_path(source):
+        return MomentSketch.load(source)
+    return source if isinstance(source, MomentSketch) else None
+
+
+def is_sketch(source: object) -> bool:
+    """Whether `load_sketch` would take `source` for a sketch."""
+    if isinstance(source, str | os.PathLike):
+        return is_sketch_path(source)
+    return isinstance(source, MomentSketch)
+
+
+def source_name(source: object, otherwise: str) -> str:
+    """What messages call a source."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise
+
+
+def with_sketch_columns(source: Source, columns: tuple[str, ...], options: ReadOptions) -> Table:
+    """A table with a sketch's columns, matched by name or, where names are lacking, in order."""
+    return choose_columns(source, replace(options, columns=None), sketch_pattern(columns, source))
+
+
+def read_samples(
+    sources: Sequence[object],
+    names: Sequence[str],
+    options: ReadOptions,
+    *,
+    m: int,
+    support: Support | None,
+) -> tuple[UnitMap, list[SampleSummary], tuple[str, ...]]:
+    """Like `summarise`, for tables and sketches, and with the notes that a report should show.
+
+    A sketch imposes its map and columns.
+    """
+    sketched = {}
+    for i, source in enumerate(sources):
+        if (sketch := load_sketch(source)) is not None:
+            sketched[i] = _chosen(sketch, source_name(source, names[i]), options, m)
+    if not sketched:
+        tables = open_tables(sources, options, names=names)
+        unit_map, samples = summarise(tables, m=m, support=support)
+        return unit_map, samples, _notes(unit_map, samples, tables)
+    (unit_map, first), *others = sketched.values()
+    for other_map, other in others:
+        if difference := map_difference(first.columns, unit_map, other.columns, other_map):
+            raise InputError(
+                f"{first.name} and {other.name} cannot be compared: {difference}; "
+                "sketch one with `like=` the other"
+            )
+    if support is not None and (
+        UnitMap.linear(column_supports(support, len(first.columns))) != unit_map
+    ):
+        raise InputError(f"{first.name} has its own map, which cannot change; omit `support=`")
+    tables, samples = [], []
+    for i, source in enumerate(sources):
+        if i in sketched:
+            samples.append(sketched[i][1])
+        else:
+            opened = open_source(source, names[i], options)
+            tables.append(with_sketch_columns(opened, first.columns, options))
+            samples.append(_summary(tables[-1], unit_map, m))
+    return unit_map, samples, _notes(unit_map, samples, tables)
+
+
+def _notes(
+    unit_map: UnitMap, samples: Sequence[SampleSummary], tables: Sequence[Table]
+) -> tuple[str, ...]:
+    return (
+        *(sample.describe() for sample in samples),
+        *(note for table in tables for note in table.notes),
+        *(() if is_linear(unit_map) else (MAPPED_UNITS,)),
+    )
+
+
+def shown_supports(unit_map: UnitMap) -> tuple[tuple[float, float], ...]:
+    """The intervals that results refer to: in mapped units unless the map is linear."""
+    return unit_map.supports if is_linear(unit_map) else ((0.0, 1.0),) * len(unit_map.knots)
+
+
+def refuse_mapped_units(unit_map: UnitMap) -> None:
+    """For a comparison with a distribution, which is in the columns' own units."""
+    if not is_linear(unit_map):
+        raise InputError(
+            "a sketch with a quantile map cannot be compared with a distribution; "
+            "make the sketch with `support=`"
+        )
+
+
+def _chosen(
+    sketch: MomentSketch, name: str, options: ReadOptions, m: int
+) -> tuple[UnitMap, SampleSummary]:
+    if m > 2 * sketch.m:
+        raise InputError(
+            f"{name} holds moments to order {2 * sketch.m}, not {m}; lower `m=`, or sketch again"
+        )
+    wanted = (spelling(sketch.columns, column) for column in options.column_names or ())
+    columns = tuple(dict.fromkeys(one_of("column", c, sketch.columns) for c in wanted))
+    position = {column: j for j, column in enumerate(sketch.columns)}
+    at = [position[column] for column in columns or sketch.columns]
+    whole, (knots, levels) = sketch.summary(name), (sketch.unit_map.knots, sketch.unit_map.levels)
+    parts = {key: getattr(whole, key)[at] for key in ("minimum", "maximum", "below", "above")}
+    parts |= {key: getattr(whole, key)[at, :m] for key in ("legendre", "central")}
+    unit_map = UnitMap(tuple(knots[j] for j in at), tuple(levels[j] for j in at))
+    return unit_map, replace(whole, columns=columns or sketch.columns, **parts)
+
+
+def summarise(
+    tables: Sequence[Table], *, m: int, support: Support | None = None
+) -> tuple[UnitMap, list[SampleSummary]]:
+    """Moments of order 1..m of tables with the same columns, and the linear map that they share.
+
+    `support` is one (low, high) or one per column. Without it, an extra pass finds the pooled
+    minimum and maximum.
+    """
+    if support is None:
+        unit_map = UnitMap.linear(_pooled_range(tables))
+    else:
+        unit_map = UnitMap.linear(column_supports(support, len(tables[0].columns)))
+    return unit_map, [_summary(table, unit_map, m) for table in tables]
+
+
+def _pooled_range(tables: Sequence[Table]) -> Support:
+    d = len(tables[0].columns)
+    low, high = np.full(d, np.inf), np.full(d, -np.inf)
+    for table in tables:
+        for block in table.blocks():
+            low, high = np.minimum(low, block.min(axis=0)), np.maximum(high, block.max(axis=0))
+    return np.column_stack([low, high])
+
+
+def _summary(table: Table, unit_map: UnitMap, m: int) -> SampleSummary:
+    moments = RunningMoments(unit_map, m)
+    dropped = 0
+    for block, missing in table.scan():
+        moments.update(block)
+        dropped += missing
+    return moments.summary(table.name, table.columns, dropped=dropped, left_out=table.left_out)

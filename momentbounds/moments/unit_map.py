@@ -1,0 +1,212 @@
+"""The map that takes each column to [0, 1]."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from momentbounds.core.errors import InputError
+from momentbounds.core.wording import counted
+from momentbounds.numeric.floats import Floats, as_floats
+
+_CELLS = 1 << 16
+
+
+class PieceLookup:
+    """One column's piecewise linear map: 0 below its knots and 1 above.
+
+    A value's cell is the top 16 bits of its distance from the middle knot as a float32, so cells
+    grow with that distance and suit very uneven knots. Cells keep the order of values: one that
+    holds no knot lies within one piece. The few values that share a cell with a knot are searched
+    for, so the result is that of `numpy.interp`.
+    """
+
+    def __init__(self, knots: tuple[float, ...], levels: tuple[float, ...]) -> None:
+        self._knots, self._levels = np.array(knots, np.float64), np.array(levels, np.float64)
+        self._pivot = knots[len(knots) // 2]
+        with np.errstate(over="ignore"):
+            slopes = np.diff(self._levels) / np.diff(self._knots)
+            cells = self._cells(self._knots)
+        # The pieces: below the knots, between them, above them, and "search for it".
+        self._slopes = np.r_[0, slopes, 0, np.nan]
+        self._starts = np.r_[knots[0], knots, 0.0]
+        self._heights = np.r_[0.0, levels[:-1], 1, 0]
+        pieces = np.searchsorted(_ranks(cells), _ranks(np.arange(_CELLS)))
+        pieces[cells] = pieces[[0, _CELLS // 2]] = len(knots) + 1  # 0.0 and -0.0 are one value.
+        self._pieces = pieces.astype(np.min_scalar_type(len(knots) + 1))
+
+    def apply(self, values: Floats, out: Floats) -> None:
+        """Write the mapped values to `out`."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            pieces = self._pieces.take(self._cells(values), mode="wrap").astype(np.intp)
+            taken = self._starts.take(pieces, mode="wrap")  # The mode without a bounds check.
+            np.subtract(values, taken, out=out)
+            out *= self._slopes.take(pieces, mode="wrap", out=taken)
+            out += self._heights.take(pieces, mode="wrap", out=taken)
+        unsure = np.flatnonzero(np.isnan(out))
+        out[unsure] = np.interp(values[unsure], self._knots, self._levels, left=0.0, right=1.0)
+
+    def _cells(self, values: Floats) -> NDArray[np.intp]:
+        bits = (values - self._pivot).astype(np.float32).view(np.uint32)
+        bits >>= 16
+        return bits.astype(np.intp)
+
+
+def _ranks(cells: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Floats store a sign and a size, so the negative cells run backwards."""
+    return np.where(cells < _CELLS // 2, cells, _CELLS // 2 - 1 - cells)
+
+
+Support = Sequence[float] | Sequence[Sequence[float]] | Floats
+"""One (low, high) for all columns, or one per column."""
+
+_QUANTILE_PIECES = 32
+_LEAST_KNOT = 1e-290  # Between smaller ones the slope could overflow.
+_CACHED_CELLS = 1 << 15
+_LEAST_LOOKUP_ROWS = 1024
+_MOST_LOOKUPS = 256  # of 64 kB each
+_lookup = lru_cache(_MOST_LOOKUPS)(PieceLookup)
+
+
+@dataclass(frozen=True)
+class UnitMap:
+    """An increasing, piecewise linear map of each column onto [0, 1], flat beyond its knots.
+
+    Column j takes `knots[j][i]` to `levels[j][i]`. A constant column has one knot, at level 1/2.
+
+    >>> UnitMap.linear((10, 20))([10, 15, 30]).tolist()
+    [0.0, 0.5, 1.0]
+    """
+
+    knots: tuple[tuple[float, ...], ...]
+    levels: tuple[tuple[float, ...], ...]
+
+    def __post_init__(self) -> None:
+        if not self.knots or list(map(len, self.knots)) != list(map(len, self.levels)):
+            raise InputError("a unit map needs at least one column, and a level for each knot")
+        for knots, levels in zip(self.knots, self.levels, strict=True):
+            if not knots or not math.isfinite(knots[-1] - knots[0]) or not _rises(knots):
+                raise InputError(f"knots must rise over a finite range, unlike {knots}; rescale")
+            if not (_rises(levels) and levels[0] >= 0 and levels[-1] <= 1):
+                raise InputError(f"levels must rise within [0, 1], unlike {levels}")
+
+    @classmethod
+    def linear(cls, supports: Support) -> Self:
+        """Stretch each column's (low, high) onto [0, 1]; low = high marks a constant column."""
+        pairs = _pairs(supports)
+        return cls(
+            tuple((low,) if low == high else (low, high) for low, high in pairs),
+            tuple((0.5,) if low == high else (0.0, 1.0) for low, high in pairs),
+        )
+
+    @classmethod
+    def from_quantiles(cls, pilot: ArrayLike, support: Support | None = None) -> Self:
+        """Make pilot rows, of shape (rows,) or (rows, d), roughly uniform.
+
+        The knots are 33 equally spaced quantiles, with ties merged. The ends of `support`
+        replace the outer ones.
+        """
+        rows = as_floats(pilot, "pilot rows")
+        if rows.ndim not in (1, 2) or rows.size == 0 or not np.isfinite(rows).all():
+            raise InputError("pilot rows must be finite numbers of shape (rows,) or (rows, d)")
+        levels = np.linspace(0, 1, _QUANTILE_PIECES + 1)
+        quantiles = np.quantile(rows.reshape(len(rows), -1), levels, axis=0)
+        if support is not None:
+            low, high = np.transpose(column_supports(support, quantiles.shape[1]))
+            quantiles = np.clip(quantiles, low, high)
+            quantiles[0], quantiles[-1] = low, high
+        merged = [_merge_ties(column, levels) for column in quantiles.T]
+        return cls(tuple(knots for knots, _ in merged), tuple(levels for _, levels in merged))
+
+    @property
+    def supports(self) -> tuple[tuple[float, float], ...]:
+        """The outer knots of each column."""
+        return tuple((knots[0], knots[-1]) for knots in self.knots)
+
+    def __call__(self, block: ArrayLike) -> Floats:
+        """Map rows of shape (rows, d), or (rows,) for a single column, keeping their shape."""
+        columns = self._columns(block)
+        mapped = np.empty(columns.shape)
+        tabulate = len(columns) <= _MOST_LOOKUPS and columns.shape[1] >= _LEAST_LOOKUP_ROWS
+        for values, out, knots, levels in zip(
+            columns, mapped, self.knots, self.levels, strict=True
+        ):
+            if levels == (0.0, 1.0):  # Several times faster than interpolating.
+                np.clip(values, knots[0], knots[1], out=out)
+                out -= knots[0]
+                out /= knots[1] - knots[0]
+            elif tabulate:
+                lookup = _lookup(knots, levels)
+                for start in range(0, len(values), _CACHED_CELLS):
+                    part = slice(start, start + _CACHED_CELLS)
+                    lookup.apply(values[part], out[part])
+            else:
+                out[:] = np.interp(values, knots, levels, left=0.0, right=1.0)
+        return mapped.T.reshape(np.shape(block))
+
+    def count_beyond(self, block: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """How many values of each column lie below its first knot, and above its last."""
+        columns = self._columns(block)
+        ends = np.array(self.supports)
+        below, above = (
+            np.array([np.count_nonzero(column) for column in beyond])  # Far faster than by axis.
+            for beyond in (columns < ends[:, :1], columns > ends[:, 1:])
+        )
+        return below, above
+
+    def _columns(self, block: ArrayLike) -> Floats:
+        values = as_floats(block, "the values to map")
+        columns = np.atleast_2d(values.T)
+        if columns.ndim != 2 or len(columns) != len(self.knots):
+            raise InputError(
+                f"this map takes rows of shape (rows, {len(self.knots)}), not {values.shape}"
+            )
+        return columns
+
+
+def is_linear(unit_map: UnitMap) -> bool:
+    """Whether the map only stretches, so that results can be put in the columns' own units."""
+    return all(levels in ((0.0, 1.0), (0.5,)) for levels in unit_map.levels)
+
+
+def column_supports(support: Support, d: int) -> list[tuple[float, float]]:
+    """A declared support as one (low, high) for each of d columns."""
+    pairs = _pairs(support)
+    if len(pairs) not in (1, d):
+        raise InputError(
+            f"`support=` has {len(pairs)} intervals for {counted(d, 'column')}; "
+            "give one for all, or one per column"
+        )
+    if any(low == high for low, high in pairs):
+        raise InputError("`support=` has an interval of length 0; its low end must be the smaller")
+    return pairs * (d // len(pairs))
+
+
+def _pairs(support: Support) -> list[tuple[float, float]]:
+    try:
+        pairs = [(float(low), float(high)) for low, high in np.atleast_2d(support)]
+    except (TypeError, ValueError):
+        raise InputError("`support=` must be one (low, high), or one per column") from None
+    for low, high in pairs:
+        if not 0 <= high - low < math.inf:
+            raise InputError(
+                f"`support=` must run from low to high over a finite range, not {low:g}:{high:g}"
+            )
+    return pairs
+
+
+def _rises(values: tuple[float, ...]) -> bool:
+    return bool((np.diff(values) > 0).all())
+
+
+def _merge_ties(quantiles: Floats, levels: Floats) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    quantiles = np.where(np.abs(quantiles) < _LEAST_KNOT, 0.0, quantiles)
+    knots, group = np.unique(quantiles, return_inverse=True)
+    merged = np.bincount(group, levels) / np.bincount(group)
+    if len(knots) > 1:
+        merged[0], merged[-1] = 0.0, 1.0
+    return tuple(knots.tolist()), tuple(merged.tolist())

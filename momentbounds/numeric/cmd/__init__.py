@@ -1,1 +1,0 @@
-"""The central moment discrepancy (CMD) of two samples."""

@@ -1,1 +1,0 @@
-"""Maximum-entropy densities on an interval, fitted to moments."""

@@ -1,0 +1,92 @@
+"""Draw a result."""
+
+from collections.abc import Callable
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from momentbounds.certificates.result import Certificate
+from momentbounds.chains.result import Chain
+from momentbounds.checks.result import Check
+from momentbounds.checks.sweep import Sweep
+from momentbounds.core.bound import Bound
+from momentbounds.core.errors import InputError
+from momentbounds.core.result import Result
+from momentbounds.learning_bound.evaluation import Evaluation
+from momentbounds.learning_bound.plan import Plan
+from momentbounds.maxent.batch import MaxEntBatch
+from momentbounds.maxent.density import MaxEntDensity
+from momentbounds.maxent.product import ProductDensity
+from momentbounds.maxent.table_fit import TableFit
+from momentbounds.metrics.result import Distance, Distances
+from momentbounds.moments.sketch import MomentSketch
+from momentbounds.plots.certificate import plot_certificate
+from momentbounds.plots.check import plot_check, plot_sweep
+from momentbounds.plots.curves import (
+    plot_batch,
+    plot_bound_array,
+    plot_chain,
+    plot_density,
+    plot_sketch,
+)
+from momentbounds.plots.sizes import Size, plot_bound, plot_evaluation, plot_plan, plot_sizes
+from momentbounds.plots.style import Panels, check_axes, figure_of, figure_path, save, style
+from momentbounds.symbolic.bound_array import BoundArray
+
+__all__ = ["figure_of", "figure_path", "plot", "save"]
+
+
+def _plot_distance(distance: Distance, ax: Axes | None) -> Axes:
+    values = distance.per_column or {"all columns": distance.value}
+    largest_first = sorted(values.items(), key=lambda item: -item[1])
+    sizes = [Size(name, value, f"{value:.3g}") for name, value in largest_first]
+    return plot_sizes(sizes, ax, title=f"{distance.metric} ({distance.kind})", label="distance")
+
+
+def _plot_distances(found: Distances, ax: Axes | None) -> Axes:
+    sizes = [
+        Size(name, each.value, f"{each.value:.3g}" + " (estimated)" * (each.kind == "estimated"))
+        for name, each in found.distances.items()
+    ]
+    sizes += [Size(name, None, "not computed") for name in found.skipped]
+    title = f"From {found.source} to {found.target}"
+    return plot_sizes(sizes, ax, title=title, label="distance, each in its own units")
+
+
+_PLOTS: dict[type, Callable[[Any, Axes | None], Panels]] = {
+    Evaluation: plot_evaluation,
+    Bound: plot_bound,
+    BoundArray: plot_bound_array,
+    Plan: plot_plan,
+    Chain: plot_chain,
+    Distance: _plot_distance,
+    Distances: _plot_distances,
+    MomentSketch: plot_sketch,
+    MaxEntBatch: plot_batch,
+    Certificate: plot_certificate,
+    Check: plot_check,
+    Sweep: plot_sweep,
+    TableFit: lambda fit, ax: plot_density(
+        fit.density, ax, [name + " (mapped)" * fit.mapped_units for name in fit.sample.columns]
+    ),
+    MaxEntDensity: plot_density,
+    ProductDensity: plot_density,
+}
+
+
+def plot(result: object, ax: Axes | None = None) -> Panels:
+    """Draw a result and return its axes, or a flat array of them if it has several panels.
+
+    Given `ax`, the main panel is drawn there and `ax` is returned. Otherwise the figure is new and
+    unknown to pyplot. Jupyter shows it; save it with `ax.figure.savefig(path)`, or from an array
+    with `axes[0].figure.savefig(path)`. Matplotlib's global settings stay as they are.
+    """
+    check_axes(ax)
+    for kind, draw in _PLOTS.items():
+        if isinstance(result, kind):
+            with style():
+                return draw(result, ax)
+    if isinstance(result, Result):
+        raise InputError(f"this {type(result).__name__} has nothing to draw; print it instead")
+    kinds = ", ".join(kind.__name__ for kind in _PLOTS)
+    raise InputError(f"there is no plot of a {type(result).__name__}; pass one of {kinds}")

@@ -1,0 +1,1 @@
+"""The quantities that the catalogue's bounds need from data."""

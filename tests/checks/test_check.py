@@ -1,0 +1,126 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from momentbounds.checks.entry import check
+from momentbounds.core.errors import InputError
+from momentbounds.maxent.fit import fit_maxent
+
+NEAR = "norm(0.5, 0.25)", "norm(0.500002, 0.25)"
+
+
+def verdicts(result):
+    return {finding.name: finding.verdict for finding in result.findings}
+
+
+def cut_normal(mean):
+    return stats.truncnorm(-mean / 0.25, (1 - mean) / 0.25, mean, 0.25)
+
+
+def test_close_normals_against_scipy():
+    result = check(*NEAR, m=5)
+    p, q = cut_normal(0.5), cut_normal(0.500002)
+    crossing = 0.5 + (p.logpdf(0.5) - q.logpdf(0.5)) * 0.25**2 / 2e-6
+    finding = result["theorem-3.1"]
+    assert finding.measured.value == pytest.approx(2 * (p.cdf(crossing) - q.cdf(crossing)))
+    assert finding.bound == pytest.approx(66.23090392 * result.gaps.moment_l1.value)
+    assert finding.bound >= 2 * math.exp(3.5) * result.gaps.moment_l1.upper
+    assert verdicts(result) == dict.fromkeys(verdicts(result), "holds") | {
+        "corollary-4.2": "does not apply"
+    }
+    assert max(map(len, str(result).splitlines())) <= 100
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["violated"] is False
+
+
+def test_drawn_samples_have_the_noise_of_their_size():
+    squares = [
+        check("uniform()", "uniform()", m=8, k=10_000, seed=seed).trial.moment_l2 ** 2
+        for seed in range(12)
+    ]
+    assert np.mean(squares) == pytest.approx(2 * 8 / 10_000, rel=0.4)
+    small = check(*NEAR, k=10_000)
+    assert (small["theorem-3.2"].verdict, small["s4"].verdict) == ("does not apply", "holds")
+
+
+def test_s1_needs_only_the_pairs_own_smoothness():
+    result = check("norm(0.5, 0.14)", "norm(0.55, 0.14)")
+    assert "(A2)" in result["theorem-3.1"].reason
+    assert result["s1"].verdict == "holds"
+    assert "vacuous" in result["s1"].reason
+
+
+@pytest.mark.parametrize("rough", ["beta(2, 5)", "laplace(0.5)", "uniform(0.2, 0.3)"])
+def test_nothing_applies_to_a_rough_density_however_close(rough):
+    result = check(rough, rough)
+    assert set(verdicts(result).values()) == {"does not apply"}
+    assert result.gaps.l1.value == 0
+
+
+def test_epsilon_is_tested_against_the_entropy_gap():
+    pair = "cauchy(0.5, 2)", "cauchy(0.6, 2)"
+    assert check(*pair, m=3)["s1"].verdict == "holds"
+    assert "(A1)" in check(*pair, m=3, epsilon=0)["s1"].reason
+    assert check(*NEAR, epsilon=0)["s1"].verdict == "holds"
+    assert check(*NEAR, epsilon=0.02)["s1"].bound == pytest.approx(0.4, rel=1e-3)
+
+
+def test_fitted_densities_and_lists_in_other_units():
+    slope = 0.03
+    fits = fit_maxent([[15], [15]], support=(10, 20))
+    result = check(fits, ["uniform(10, 10)", stats.expon(10, 1 / slope)], m=3)
+    mass = 1 - math.exp(-10 * slope)
+    assert result.gaps.kl.value == pytest.approx(math.log(mass / (10 * slope)) + 5 * slope)
+
+
+def test_only_densities_can_violate_a_bound(shrink):
+    for name in ("s1", "s4"):
+        shrink(name, 100)
+    exact = check(*NEAR)
+    assert (exact["s1"].verdict, exact["s4"].verdict) == ("violated", "unsettled")
+    sampled = check(np.linspace(0, 1, 500), "norm(0.5, 1)")
+    assert sampled["s1"].ratio > 1
+    assert sampled["s1"].verdict == "unsettled"
+    assert not sampled.violated
+
+
+def test_samples_estimate_the_gap_of_their_densities():
+    levels = (np.arange(4000) + 0.5) / 4000
+    samples = cut_normal(0.5).ppf(levels), cut_normal(0.6).ppf(levels)
+    result = check(*samples, support=(0, 1))
+    exact = check("norm(0.5, 0.25)", "norm(0.6, 0.25)").gaps.l1.value
+    assert result.estimated
+    assert result["s1"].measured.value == pytest.approx(exact, rel=1e-3)
+    assert not any(assumption.settled for assumption in result.assumptions)
+    assert "holds" not in verdicts(result).values()
+
+
+@pytest.mark.parametrize(("values", "reason"), [([0.7] * 9, "constant"), ([0, 1] * 9, "no fit")])
+def test_a_sample_without_a_density_is_explained(values, reason):
+    result = check(values, values)
+    assert set(verdicts(result).values()) == {"does not apply"}
+    assert reason in str(result)
+
+
+def test_turbine_years_are_far_past_the_thresholds(shared_data):
+    years = [shared_data / "gas_turbine" / f"gt_{year}.csv" for year in (2011, 2012)]
+    result = check(*years, columns=["AT", "AP", "AH"])
+    assert "times the threshold" in result["theorem-3.1"].reason
+    assert 0.1 < result.gaps.fitted.l1.value <= math.sqrt(2 * result.gaps.fitted.kl.value)
+
+
+@pytest.mark.parametrize(
+    ("pair", "options", "message"),
+    [
+        (NEAR, {"m": 1}, "`m=`"),
+        (NEAR, {"epsilon": math.nan}, "`epsilon=`"),
+        (NEAR, {"columns": ["a"]}, "for samples"),
+        ((NEAR, NEAR[0]), {}, "d = 2"),
+        (([NEAR[0], 3], NEAR), {}, "only densities"),
+    ],
+)
+def test_bad_input(pair, options, message):
+    with pytest.raises(InputError, match=message):
+        check(*pair, **options)

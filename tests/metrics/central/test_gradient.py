@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+
+import momentbounds as mb
+from momentbounds.metrics.central.definition import cmd_with_gradient
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.random((7, 3)), RNG.beta(2, 5, (5, 3))
+
+
+@pytest.mark.parametrize("m", [1, 2, 5])
+def test_against_finite_differences(m):
+    weights = [1, 2, 0, 4, 5][:m]
+
+    def loss(cells):
+        rows = cells.reshape(-1, 3)
+        return mb.cmd(rows[:7], rows[7:], m=m, support=(0, 0.5), weights=weights)
+
+    cells = np.vstack([X, Y]).ravel()
+    value, *gradients = cmd_with_gradient(X, Y, m, width=0.5, weights=weights)
+    assert value == pytest.approx(loss(cells), rel=1e-13)
+    assert np.vstack(gradients).ravel() == pytest.approx(approx_fprime(cells, loss), abs=1e-5)
+
+
+def test_float32_keeps_its_type_and_survives_an_offset():
+    x, y = (X + 1000).astype("f4"), (Y + 1000).astype("f4")
+    value, dx, dy = cmd_with_gradient(x, y)
+    assert dx.dtype == dy.dtype == np.float32
+    assert value == pytest.approx(mb.cmd(x, y), rel=1e-6)
+    assert dx == pytest.approx(cmd_with_gradient(x.astype("f8"), y.astype("f8"))[1], abs=1e-6)
+
+
+def test_a_batch_against_itself():
+    value, dx, dy = cmd_with_gradient(X, X.copy())
+    assert (value, dx.any(), dy.any()) == (0, False, False)
