@@ -12,6 +12,7 @@ from .core.errors import ImpossibleMomentsError as ImpossibleMomentsError
 from .core.errors import InputError as InputError
 from .core.errors import MomentBoundsError as MomentBoundsError
 from .core.errors import NumericalError as NumericalError
+from .core.errors import OptionError as OptionError
 from .core.validate import Domain as Domain
 from .errata.catalogue import Errata as Errata
 from .errata.catalogue import Erratum as Erratum

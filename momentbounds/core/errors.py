@@ -12,6 +12,10 @@ class InputError(MomentBoundsError):
     """An argument or a file cannot be used as given."""
 
 
+class OptionError(InputError, TypeError):
+    """There is no option of this name. It is a TypeError too, as Python itself would raise."""
+
+
 class ImpossibleMomentsError(InputError):
     """No density on the support has these moments."""
 
