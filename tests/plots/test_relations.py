@@ -2,6 +2,7 @@ import re
 from itertools import combinations
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -73,6 +74,10 @@ def test_every_edge_is_drawn_with_its_formula_and_conditions(ax, variant):
         assert {f"[{letter}]" for letter in letters} <= legend
 
 
+@pytest.mark.skipif(
+    matplotlib.__version_info__ < (3, 11),
+    reason="older versions give formulas larger boxes, which touch where the ink does not",
+)
 def test_nothing_lies_over_a_label_or_a_node(ax):
     texts = [(text.get_gid() or text.get_text(), extent(ax, text)) for text in ax.texts]
     arrows = {gid: points_along(arrow) for gid, arrow in named(ax.patches, "arrow-").items()}

@@ -44,7 +44,8 @@ def cmd(
     """
     cross = cross_variances, cross_moments
     xp, terms, dtype = _terms(x, y, m, support, weights, cross, columns, drop_missing)
-    return xp.astype(xp.sum(terms), dtype)
+    # NumPy 2.0's astype refuses a scalar, so the sum stays an array until it is cast.
+    return xp.astype(xp.sum(terms, keepdims=True), dtype)[0]
 
 
 def cmd_terms(

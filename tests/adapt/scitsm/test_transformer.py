@@ -68,7 +68,9 @@ def test_grid_search_leaves_out_source_settings():
     with config_context(enable_metadata_routing=True):
         pipeline = make_pipeline(ScITSM(flatten=True), SVR())
         search = GridSearchCV(pipeline, {"scitsm__beta": [1e3, 0.01]}, cv=LeaveOneGroupOut())
-        assert search.fit(X, Y, groups=DOMAINS, parameters=P).best_params_["scitsm__beta"] == 0.01
+        search.fit(X, Y, groups=DOMAINS, parameters=P)
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all()  # NaN before scikit-learn 1.8
+    assert search.best_params_["scitsm__beta"] == 0.01
 
 
 def test_pipeline_without_routing_fits_and_says_how_to_predict():
@@ -127,7 +129,7 @@ def test_scikit_learn_interface(check):
     [
         (X[:, 0], P, "samples, features, time"),
         (X[:, :, :3], P, "4 or more time steps"),
-        ([[[1, 2, 3, 4]], [[1, 2, 3]]], P, "X must be a full array"),
+        ([[[1, 2, 3, 4]], [[1, 2, 3]]], P, "X must be real numbers, in rows of equal length"),
         (changed(X, (7, 1, 2), np.nan), P, "row 7 of X"),
         (np.ma.masked_equal(changed(X, (8, 1, 2), -99), -99), P, "row 8 of X"),
         (X, changed(P, 3, np.inf), "row 3 of `parameters=`"),
