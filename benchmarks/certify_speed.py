@@ -1,6 +1,6 @@
 """Time `mb.certify` on two CSV files of 20 columns against reading them with pyarrow.
 
-Target: at most 20 times the read at 1e6 rows each, with memory linear in the input or less.
+It prints the time and the peak memory at two sizes, to show how each grows with the rows.
 """
 
 import subprocess

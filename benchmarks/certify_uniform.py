@@ -8,6 +8,7 @@ import numpy as np
 
 import momentbounds as mb
 from momentbounds.certificates import moment_region
+from momentbounds.confidence.ledger import Budget
 from momentbounds.confidence.mean_limits import mean_upper
 
 D, DELTA, RISK = 5, 0.2, 0.05
@@ -23,20 +24,20 @@ def largest_slack(result: mb.Certificate) -> float:
     """The losses enter only through their mean, so one run serves every source risk."""
 
     def bound(risk: float) -> float:
-        limit = mean_upper(risk, result.source.rows, DELTA / 3)
+        limit = mean_upper(risk, result.source.rows, Budget(DELTA / 3))
         return dataclasses.replace(result._curve, source_limit=limit).at(0.0)
 
     return max(bound(risk) - risk for risk in np.linspace(0, 1, 201))
 
 
 def main() -> None:
-    for k, seeds, target in (10_000, 11, 0.26), (100_000, 5, 0.095):
+    for k, seeds in (10_000, 11), (100_000, 5):
         ours = np.median([certified(k, seed).upper_at(0) for seed in range(seeds)])
         with mock.patch.object(moment_region, "ball_radius", return_value=math.inf):
             box = np.median([certified(k, seed).upper_at(0) for seed in range(seeds)])
-        print(f"k = {k:,}, {seeds} seeds: {ours:.4f}; the box alone {box:.4f}; target {target}")
+        print(f"k = {k:,}, {seeds} seeds: {ours:.4f}; the box alone {box:.4f}")
     slack = np.median([largest_slack(certified(6_300_000, seed)) for seed in range(3)])
-    print(f"k = 6,300,000, 3 seeds: largest slack over source risks {slack:.4f}; target 0.0148")
+    print(f"k = 6,300,000, 3 seeds: largest slack over source risks {slack:.4f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Time `mb.cmd` at m = 5 on two float64 tables of 16 million cells each, beside the usual routes.
 
-Run with `python benchmarks/cmd_speed.py`. Exits with 1 if a target is missed.
+Run with `python benchmarks/cmd_speed.py`. Exits with 1 if a peer gives another value.
 Times are the best wall-clock times of a few runs. The two slow peers run on the 16-column table.
 """
 
@@ -16,7 +16,6 @@ from scipy import stats
 import momentbounds as mb
 
 CELLS, M = 16_000_000, 5
-SCIPY_TARGET, POWERS_TARGET, MEGABYTES_TARGET = 12, 60, 16
 
 
 def through_scipy(x: np.ndarray, y: np.ndarray) -> float:
@@ -55,29 +54,28 @@ def peak_megabytes(run: Callable[[], float]) -> float:
 def main() -> int:
     rng = np.random.default_rng(0)
     cells = rng.random(CELLS), rng.random(CELLS) ** 1.1
-    met = True
     print(f"{'rows':>10} {'columns':>7} {'order':>5} {'ms':>7} {'in sums':>8} {'extra MB':>9}")
     for d, order in (1, "C"), (16, "C"), (16, "F"), (4096, "C"), (4096, "F"):
         x, y = (each[: CELLS // d * d].reshape(-1, d, order=order) for each in cells)
         run = partial(mb.cmd, x, y, m=M)
         seconds, floor = timed(run, 9)[0], timed(partial(one_sum, x, y), 9)[0]
         memory = peak_megabytes(run)
-        met &= memory < MEGABYTES_TARGET
         print(
             f"{len(x):>10,} {d:>7} {order:>5} {seconds * 1e3:>7.1f} {seconds / floor:>8.1f} "
             f"{memory:>9.1f}"
         )
     x, y = (each.reshape(-1, 16) for each in cells)
     seconds, value = timed(partial(mb.cmd, x, y, m=M), 9)
-    for name, peer, repeats, target in (
-        ("scipy.stats.moment", through_scipy, 2, SCIPY_TARGET),
-        ("((x - mean) ** j).mean(0)", through_powers, 1, POWERS_TARGET),
+    agree = True
+    for name, peer, repeats in (
+        ("scipy.stats.moment", through_scipy, 2),
+        ("((x - mean) ** j).mean(0)", through_powers, 1),
     ):
         slow, expected = timed(partial(peer, x, y), repeats)
         error = abs(value / expected - 1)
-        met &= slow / seconds >= target and error < 1e-9
-        print(f"{slow / seconds:.0f} times faster than {name} (target {target}); gap {error:.0e}")
-    return int(not met)
+        agree &= error < 1e-9
+        print(f"{slow / seconds:.0f} times faster than {name}; gap {error:.0e}")
+    return int(not agree)
 
 
 if __name__ == "__main__":

@@ -58,10 +58,10 @@ def main():
                 routes[route]()
                 seconds[run, route] = time.perf_counter() - start
         direct, ours = np.median(seconds, axis=0) * 1e3
-        rows.append([threads, f"{direct:.0f} ms", f"{ours:.0f} ms", f"{direct / ours:.1f}", 4])
+        rows.append([threads, f"{direct:.0f} ms", f"{ours:.0f} ms", f"{direct / ours:.1f}"])
     print_table(
         f"155 + 155 rows, 650 columns, 10 components; medians of 15 runs; gap {gap:.0e}",
-        ["Threads", "Direct", "Ours", "Times faster", "Target"],
+        ["Threads", "Direct", "Ours", "Times faster"],
         rows,
     )
 

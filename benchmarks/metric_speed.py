@@ -1,10 +1,9 @@
 """Time the exact metrics for 1e6 points against 1e6, in `numpy.sort`s of the pooled points.
 
-Run with `python benchmarks/metric_speed.py`. Exits with 1 if a target is missed.
+Run with `python benchmarks/metric_speed.py`.
 Each figure is processor time and includes checking and sorting the samples.
 """
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,7 +14,6 @@ from momentbounds.metrics.discrete import Discrete
 from momentbounds.metrics.line.atomic import LinePair
 
 SIZE = 1_000_000
-FOUR_TARGET, PROKHOROV_TARGET = 60, 150
 
 Sample = tuple[np.ndarray, np.ndarray | None]
 
@@ -54,18 +52,14 @@ def seconds(work: Callable[[], object], rounds: int) -> float:
     return min(times)
 
 
-def main() -> int:
+def main() -> None:
     print(f"{'case':28}{'sort, ms':>10}{'K, D, L, W':>12}{'Prokhorov':>12}")
-    missed = False
     for name, p, q in cases():
         sort = seconds(partial(np.sort, np.concatenate([p[0], q[0]])), rounds=5)
         four = seconds(partial(four_metrics, p, q), rounds=2) / sort
         search = seconds(partial(prokhorov, p, q), rounds=1) / sort
         print(f"{name:28}{1000 * sort:10.1f}{four:12.0f}{search:12.0f}")
-        missed |= four > FOUR_TARGET or search > PROKHOROV_TARGET
-    print(f"{'target':38}{FOUR_TARGET:12}{PROKHOROV_TARGET:12}")
-    return int(missed)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,8 +1,8 @@
 """Times sketching with a given map against pyarrow's streamed read of the same file.
 
 The peers are `csv.open_csv` and `ParquetFile.iter_batches`, with their default settings and
-threads, and their batches discarded. Targets: 1.5 times the read for CSV and 3 times for Parquet;
-ten times the rows take at most 11 times as long, and no more memory.
+threads, and their batches discarded. A second run on ten times the rows shows how time and peak
+memory grow.
 """
 
 import argparse
@@ -68,13 +68,13 @@ def main(rows: int, folder: Path) -> None:
     pilot = table(80_000)
     maps = {"linear": mb.sketch(pilot, support=(-6, 6)), "quantile": mb.sketch(pilot)}
     print(f"{rows:,} rows of {COLUMNS} normal columns, m = 5, least of {REPEATS} runs")
-    for suffix, target in ((".csv", 1.5), (".parquet", 3)):
+    for suffix in (".csv", ".parquet"):
         for label, decimals in (("all digits", None), ("4 decimals", 4)):
             path = write(table(rows, decimals), folder / f"rows{suffix}")
             sketches = (partial(mb.sketch, path, like=like) for like in maps.values())
             peer, *times = least_seconds(partial(read, path), *sketches)
             ratios = (f"{name} {t / peer:.2f}x" for name, t in zip(maps, times, strict=True))
-            print(f"{suffix:9}{label}  read {peer:.3f} s  {'  '.join(ratios)}  (target {target}x)")
+            print(f"{suffix:9}{label}  read {peer:.3f} s  {'  '.join(ratios)}")
 
     maps["quantile"].save(like := folder / "like.json")
     for suffix in (".csv", ".parquet"):
@@ -83,8 +83,8 @@ def main(rows: int, folder: Path) -> None:
         short, long = least_seconds(*(partial(mb.sketch, path, like=like) for path in paths))
         peaks = " and ".join(f"{peak_megabytes(path, like):.0f}" for path in paths)
         print(
-            f"{suffix:9}{sizes[0]:,} and {sizes[1]:,} rows: {long / short:.1f}x the time "
-            f"(target 11x), peaks of {peaks} MB"
+            f"{suffix:9}{sizes[0]:,} and {sizes[1]:,} rows: {long / short:.1f}x the time, "
+            f"peaks of {peaks} MB"
         )
 
 

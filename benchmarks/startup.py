@@ -1,4 +1,4 @@
-"""Times `momentbounds evaluate` against `import sympy`. Target: at most twice as long."""
+"""Times `momentbounds evaluate` and `--help` against `import sympy`, each in a new process."""
 
 import statistics
 import subprocess

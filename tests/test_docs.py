@@ -14,11 +14,11 @@ from momentbounds import adapt
 from momentbounds.cli.app import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "benchmarks" / "README.md"]
 
 
 def name(page):
-    return page.name
+    return page.relative_to(ROOT).as_posix().removeprefix("docs/")
 
 
 def missing(shown, printed):
@@ -62,7 +62,13 @@ def test_links_lead_somewhere(page):
 
 def test_ci_runs_the_readmes_test_command():
     (command,) = re.findall(r"^python3 .*pytest.*$", PAGES[0].read_text(), re.MULTILINE)
-    assert command in (ROOT / ".ci" / "run").read_text().splitlines()
+    assert command == (ROOT / ".ci" / "run").read_text().splitlines()[-1]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_the_benchmarks_that_a_page_names_exist(page):
+    scripts = re.findall(r"benchmarks/[a-z_]+\.py", page.read_text())
+    assert [script for script in scripts if not (ROOT / script).exists()] == []
 
 
 def test_every_public_name_loads_and_is_documented():
