@@ -1,6 +1,7 @@
 """Count how often `certify` is wrong on populations whose truth is known.
 
-Run with `python benchmarks/certify_soundness.py`. Exits with 1 if a target is missed.
+Run with `python benchmarks/certify_soundness.py`. Exits with 1 if a claim fails more often than
+delta, or if no more than half of a setting's bounds are below 1.
 """
 
 import argparse
@@ -19,7 +20,6 @@ from soundness_settings import SETTINGS, Setting
 
 import momentbounds as mb
 from momentbounds.certificates import source_reference, uniform_reference
-from momentbounds.certificates.samples import Rows
 
 DELTA = 0.1
 ROUNDING = 1e-12  # of a true epsilon, which is a sum over thousands of cells
@@ -103,8 +103,9 @@ def recorded(module: ModuleType, name: str) -> Iterator[list[Any]]:
 def tilted_truth(setting: Setting, tilted: source_reference.TiltedSource) -> tuple[float, float]:
     """KL(q, g) over inputs and losses, and the risk under g, for the weights of this trial."""
     p, q = setting.source, setting.target
-    cells = Rows("cells", p.cells, np.empty((len(p.cells), 0), np.intp), p.failure)
-    g = p.masses * tilted.tilt.weights(tilted.features.of(cells, np.arange(len(cells))))
+    g = p.masses * tilted.tilt.weights(
+        tilted.features.of(p.cells, np.empty((len(p.cells), 0), np.intp))
+    )
     g /= g.sum()
     relabelling = rel_entr(q.failure, p.failure) + rel_entr(1 - q.failure, 1 - p.failure)
     epsilon = rel_entr(q.masses, g).sum() + q.masses @ relabelling
@@ -133,7 +134,7 @@ def share(trials: list[Trial], claim: str) -> float:
 
 
 def summarise(name: str, trials: list[Trial]) -> bool:
-    """Prints a row of the table, and says whether the setting met its targets."""
+    """Prints a row of the table, and says whether the bounds were sound and useful."""
     setting = SETTINGS[name]
     rates = [share(trials, claim) for claim in ("bound", "limits", "floor", "labelled")]
     useful = float(np.mean([each.bound < 1 for each in trials]))

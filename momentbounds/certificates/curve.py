@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from momentbounds.certificates.shifts import ColumnShift
-from momentbounds.confidence.bernoulli import crossing, raised_first, raised_second
+from momentbounds.confidence.bernoulli import crossing, largest_mean_under_p, largest_mean_under_q
+from momentbounds.confidence.ledger import Budget
 
 _MOST_NATS = 800.0  # No float in (0, 1) is this far from 1.
 
@@ -26,9 +27,9 @@ class Curve:
     def at(self, epsilon: float) -> float:
         limit = self.source_limit
         if self.source_radius is not None:
-            limit = raised_second(limit, _sum_up(epsilon, self.source_radius))
-        limit = raised_first(limit, self.fit_divergence)
-        return raised_first(limit, _sum_up(epsilon, self.target_radius))
+            limit = largest_mean_under_q(limit, _sum_up(epsilon, self.source_radius))
+        limit = largest_mean_under_p(limit, self.fit_divergence)
+        return largest_mean_under_p(limit, _sum_up(epsilon, self.target_radius))
 
 
 def largest_epsilon(bound: Callable[[float], float], limit: float) -> float | None:
@@ -46,9 +47,13 @@ def _sum_up(a: float, b: float) -> float:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`curve(delta)` holds with probability 1 - delta; `reason` says why it may be trivial."""
+    """A certificate before the dropped rows, the labels and the loss's units enter it.
 
-    curve: Callable[[float], Curve]
+    `curve` spends a budget, and gives the same curve when asked again with the same one. `reason`
+    says why that curve may be trivial.
+    """
+
+    curve: Callable[[Budget], Curve]
     reason: str
     estimate: float | None = None
     effective_rows: float | None = None
@@ -59,4 +64,4 @@ class Outcome:
 
 def nothing(reason: str) -> Outcome:
     """The trivial bound."""
-    return Outcome(lambda delta: Curve(1.0), reason)
+    return Outcome(lambda budget: Curve(1.0), reason)

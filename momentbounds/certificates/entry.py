@@ -11,9 +11,10 @@ from momentbounds.certificates.reading.columns import Choice, choose, sketch_col
 from momentbounds.certificates.reading.losses import loss_rules
 from momentbounds.certificates.reading.rows import Request, read_both, read_for_sketch
 from momentbounds.certificates.result import Certificate
-from momentbounds.certificates.samples import Moments, Rows
-from momentbounds.certificates.settings import Settings
+from momentbounds.certificates.samples import Sample
+from momentbounds.certificates.settings import CertifySettings
 from momentbounds.core.errors import InputError
+from momentbounds.core.options import checked_options
 from momentbounds.moments.samples import is_sketch, load_sketch, source_name
 from momentbounds.moments.unit_map import Support
 from momentbounds.tables.inputs import ReadKeywords, ReadOptions, open_source
@@ -21,6 +22,7 @@ from momentbounds.tables.source import has_column
 from momentbounds.tables.table import position_notes
 
 
+@checked_options
 def certify(
     source: Any,
     target: Any,
@@ -44,21 +46,41 @@ def certify(
 ) -> Certificate:
     """An upper bound on the target risk, under an assumption of size `epsilon`.
 
-    Data can refute an epsilon but never confirm one, so it has no default. `source` is a table
-    (path, array or frame) of held-out rows. `target` is a table, or a sketch made `like` the
-    source's.
+    With probability 1 - `delta` the bound holds, if the rows are independent, the model saw
+    neither sample, and the target is within `epsilon` of the reference. Data can refute an epsilon
+    but never confirm one, so it has no default. docs/certificate-proofs.md has the proofs.
 
-    `losses` is a column's name or one value per source row, within `loss_range`. Or name `label`
-    and `prediction`: the loss is 1 where they differ, or differ by more than `error_above`. Target
-    rows drawn at random may have losses too, in the same columns or in `target_losses`, with
-    blanks or NaN for the rest.
+    Args:
+        source: A table (path, array or frame) of held-out rows. Every column without another role
+            is a feature. Text with at most 50 values is a category.
+        target: A table with the same features, or a sketch made `like` the source's.
+        losses: A column's name, or one value per source row.
+        m: How many moments of each column to match.
+        delta: The chance that the bound may fail.
+        epsilon: The most that the reference misses of the change, in nats.
+        tolerance: The largest acceptable risk; `certified` then says whether it is met.
+        reference: "source", reweighted to the target's moments, or "uniform" for the thesis's own
+            assumption, which needs `support`.
+        support: One (low, high), or one per numeric feature.
+        seed: Chooses how the rows are split.
+        loss_range: The least and the largest loss that can occur.
+        label: The column of true values, in place of `losses`.
+        prediction: The column of the model's values. The loss is 1 where it misses `label`.
+        error_above: For regression: only an error above this is a miss.
+        target_losses: Like `losses`, for target rows drawn at random, with blanks or NaN for the
+            rest. The target's own columns of losses, or of labels and predictions, serve too.
+        group: A column's name or a pair of arrays. Groups then are the independent units.
+        exclude: Columns that are not features.
+        **reading: The options for reading tables, as in docs/files.md. With `drop_missing`,
+            incomplete target rows count as the largest loss.
 
-    Every other column is a feature unless `exclude` names it or `columns` does not. Text with at
-    most 50 values is a category. With `drop_missing`, incomplete target rows count as the largest
-    loss. `group`, a column's name or a pair of arrays, makes groups the independent units.
-    `reference="uniform"` needs `support`: one (low, high), or one per numeric feature.
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> source, target = rng.normal(0, 1, 2000), rng.normal(0.2, 1, 2000)
+    >>> certify(source, target, source > 2, epsilon=0.02, tolerance=0.2).certified
+    True
     """
-    settings = Settings(
+    settings = CertifySettings(
         m=m,
         delta=delta,
         epsilon=epsilon,
@@ -99,7 +121,7 @@ def certify(
     ours, theirs = choose(table, other, choice, sketch)
     request = Request(choice, rules, groups, options)
 
-    sample: Rows | Moments
+    sample: Sample
     if sketch is None:
         rows, sample, columns, warnings = read_both(ours, theirs, request)
         warnings += signs.shared_row_warnings(rows, sample)

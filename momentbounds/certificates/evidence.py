@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.certificates.samples import Indices, Rows
+from momentbounds.certificates.samples import RowSample
 from momentbounds.confidence.bernoulli import coin_kl
-from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.floats import Floats, Indices
 
 MOST_TRAINING_ROWS = 20_000
 MOST_TEST_ROWS = 100_000
@@ -56,19 +56,19 @@ def telling_event(
     return lambda new: np.asarray(classifier.predict(binned(new)), dtype=np.float64)
 
 
-def too_many(shares: Floats, source: Rows, pilot: Indices) -> NDArray[np.bool_]:
+def too_many(shares: Floats, source: RowSample, pilot: Indices) -> NDArray[np.bool_]:
     """Whether each share of rows outside the pilot's range is well above chance."""
     return np.asarray(shares * len(np.unique(source.units[pilot])) > _CHANCE_FACTOR)
 
 
 def stranger_event(
-    source: Rows, pilot: Indices, target: Rows, training: Indices
-) -> Callable[[Rows, Indices], Floats] | None:
+    source: RowSample, pilot: Indices, target: RowSample, training: Indices
+) -> Callable[[RowSample, Indices], Floats] | None:
     """The indicator of rows unlike any pilot row, or None if few `training` rows are."""
     known = source.numbers[pilot]
     low, high, levels = known.min(axis=0), known.max(axis=0), source.categories[pilot].T
 
-    def outside(table: Rows, rows: Indices) -> NDArray[np.bool_]:
+    def outside(table: RowSample, rows: Indices) -> NDArray[np.bool_]:
         numbers, texts = table.numbers[rows], zip(table.categories[rows].T, levels, strict=True)
         unseen = [~np.isin(codes, seen) for codes, seen in texts]
         return np.column_stack([(numbers < low) | (numbers > high), *unseen])

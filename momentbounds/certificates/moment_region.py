@@ -1,7 +1,8 @@
 """How far the maximum-entropy fit to a sample can be from the fit to its population.
 
-Each region holds the true moments with probability 1 - delta, and gives the largest
-KL(p*, p^) inside it. A second, independent sample lends the coordinates and picks the region.
+Write p^ for the first and p* for the second. Each region around the sample's moments spends a
+budget on holding the true moments, and gives the largest KL(p*, p^) inside it. A second,
+independent sample (`other`) lends the coordinates and picks the region.
 docs/certificate-proofs.md has the proofs.
 """
 
@@ -15,6 +16,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from momentbounds.confidence.bernoulli import coin_kl
+from momentbounds.confidence.ledger import Budget
 from momentbounds.maxent.batch import fit_maxent_batch
 from momentbounds.maxent.density import MaxEntDensity
 from momentbounds.maxent.feasibility import all_possible
@@ -30,7 +32,6 @@ from momentbounds.numeric.legendre import gauss_rule, legendre_basis, legendre_n
 
 _LEAST_VARIANCE = 1e-9  # Below it, rounding in the moments would show in whitened coordinates.
 _MARGIN = 1 + 1e-5
-_COVARIANCE_SHARE = 0.2  # of a ball's delta
 _REHEARSAL_REACH = 0.85  # A ball that barely works on one sample may fail on the other.
 
 
@@ -62,33 +63,36 @@ class FittedColumn:
         return np.asarray((centred.T * masses) @ centred)
 
 
-Columns = Sequence[FittedColumn]
+FittedColumns = Sequence[FittedColumn]
 
 
-def fit_radius(own: Columns, other: Columns, rows: int, delta: float) -> float:
+def fit_radius(own: FittedColumns, other: FittedColumns, rows: int, budget: Budget) -> float:
     """An upper limit for KL(p*, p^), summed over the columns of a sample of `rows` rows.
 
     The regions are first tried on the other sample, so the choice costs no confidence.
     """
-    each = delta / len(own)
-    boxes = [box_radius(column, column, rows, each) for column in other]
-    balls = [ball_radius([column], [column], rows, each, _REHEARSAL_REACH) for column in other]
-    if ball_radius(other, other, rows, delta, _REHEARSAL_REACH) < sum(map(min, boxes, balls)):
-        return ball_radius(own, other, rows, delta)
+    names = [f"column {j}" for j in range(len(own))]
+    tried = list(zip(other, budget.rehearsal().split(*names), strict=True))
+    boxes = [box_radius(lent, lent, rows, part.rehearsal()) for lent, part in tried]
+    balls = [ball_radius([lent], [lent], rows, part, _REHEARSAL_REACH) for lent, part in tried]
+    one_ball = ball_radius(other, other, rows, budget.rehearsal(), _REHEARSAL_REACH)
+    if one_ball < sum(map(min, boxes, balls)):
+        return ball_radius(own, other, rows, budget)
+    columns = zip(own, other, boxes, balls, budget.split(*names), strict=True)
     return sum(
-        ball_radius([mine], [lent], rows, each)
+        ball_radius([mine], [lent], rows, part)
         if ball < box
-        else box_radius(mine, lent, rows, each)
-        for mine, lent, box, ball in zip(own, other, boxes, balls, strict=True)
+        else box_radius(mine, lent, rows, part)
+        for mine, lent, box, ball, part in columns
     )
 
 
-def box_radius(own: FittedColumn, other: FittedColumn, rows: int, delta: float) -> float:
+def box_radius(own: FittedColumn, other: FittedColumn, rows: int, budget: Budget) -> float:
     """Empirical Bernstein limits on each whitened moment. The worst case is at a corner."""
     m, whiten = own.fit.m, _whitening(other.covariance)
     if whiten is None or rows < 2:
         return math.inf
-    level = math.log(4 * m / delta)
+    level = math.log(2 / budget.spend(cases=2 * m))  # both sides of each moment
     variances = np.maximum(np.diag(whiten @ own.covariance @ whiten), 0) * rows / (rows - 1)
     ranges = np.array([np.ptp(_extreme_values(legendre_series(row))) for row in whiten])
     widths = np.sqrt(2 * variances * level / rows) + 7 * ranges * level / (3 * (rows - 1))
@@ -106,9 +110,15 @@ def box_radius(own: FittedColumn, other: FittedColumn, rows: int, delta: float) 
     return float((divergences + shortfall).max()) * _MARGIN
 
 
-def ball_radius(own: Columns, other: Columns, rows: int, delta: float, reach: float = 1) -> float:
-    """Bousquet's limit on the length of the whitened error in all these columns together."""
-    level = math.log(sum(column.fit.m for column in own) / (delta * _COVARIANCE_SHARE))
+def ball_radius(
+    own: FittedColumns, other: FittedColumns, rows: int, budget: Budget, reach: float = 1
+) -> float:
+    """Bousquet's limit on the length of the whitened error in all these columns together.
+
+    The limit is infinite once the ball covers the share `reach` of the way to impossible moments.
+    """
+    dimensions = sum(column.fit.m for column in own)
+    level = -math.log(budget.part("second moments", 0.2).spend(cases=dimensions))
     trace = variance = squared_range = 0.0
     conversions = []
     for mine, lent in zip(own, other, strict=True):
@@ -128,7 +138,7 @@ def ball_radius(own: Columns, other: Columns, rows: int, delta: float, reach: fl
         misfit = np.linalg.norm(natural, 2) * math.sqrt(mine.fit.m) * mine.fit.residual
         conversions.append((float(stretch), float(misfit), _longest(natural, mine.mean)))
 
-    tail = -math.log(delta * (1 - _COVARIANCE_SHARE)) / rows
+    tail = -math.log(budget.part("length", 0.8).spend()) / rows
     expected, jump = math.sqrt(trace / rows), math.sqrt(squared_range)
     length = expected + math.sqrt(2 * (variance + 2 * jump * expected) * tail) + jump * tail / 3
     length += math.hypot(*(misfit / stretch for stretch, misfit, _ in conversions))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from momentbounds.certificates.samples import Columns, Moments, Rows
-from momentbounds.certificates.settings import Settings
+from momentbounds.certificates.samples import Columns, RowSample, Sample, SketchSample
+from momentbounds.certificates.settings import CertifySettings
 from momentbounds.core.errors import InputError
 from momentbounds.moments.pilot import pilot_indices
 from momentbounds.moments.sketch import MomentSketch
@@ -20,8 +20,12 @@ _INSTEAD = "leave it out, or use the default `reference=`"
 
 
 def sketched_target(
-    name: str, sketch: MomentSketch, positions: Sequence[int], source: Rows, settings: Settings
-) -> tuple[Moments, Settings]:
+    name: str,
+    sketch: MomentSketch,
+    positions: Sequence[int],
+    source: RowSample,
+    settings: CertifySettings,
+) -> tuple[SketchSample, CertifySettings]:
     """The sketch's columns at `positions`, if their map has seen no row but the source's pilot."""
     chosen = list(positions)
     unit_map = UnitMap(
@@ -51,12 +55,12 @@ def sketched_target(
     if support is not None and tuple(column_supports(support, len(chosen))) != unit_map.supports:
         raise InputError(f"`support=` differs from the map of {name}; omit it")
     beyond = (sketch.below + sketch.above)[chosen]
-    target = Moments(name, sketch.rows, sketch.dropped, sketch.legendre[chosen], beyond)
+    target = SketchSample(name, sketch.rows, sketch.dropped, sketch.legendre[chosen], beyond)
     return target, dataclasses.replace(settings, sketch_map=unit_map, seed=seed)
 
 
 def declared_map(
-    source: Rows, target: Rows | Moments, columns: Columns, settings: Settings
+    source: RowSample, target: Sample, columns: Columns, settings: CertifySettings
 ) -> UnitMap:
     """The linear map of C1, if every column is numeric and every row lies in its support."""
     if columns.categories:
@@ -73,11 +77,7 @@ def declared_map(
             "chosen without looking at these rows"
         )
     for table in (source, target):
-        beyond = (
-            table.beyond
-            if isinstance(table, Moments)
-            else np.add(*unit_map.count_beyond(table.numbers))
-        )
+        beyond = table.count_beyond(unit_map)
         for i, column in enumerate(columns.numbers):
             if beyond[i]:
                 low, high = unit_map.supports[i]
@@ -88,9 +88,9 @@ def declared_map(
     return unit_map
 
 
-def refuse_atoms(table: Rows, columns: Columns) -> None:
+def refuse_atoms(table: Sample, columns: Columns) -> None:
     """Ties among independent rows show that a column has no density."""
-    for column, values in zip(columns.numbers, table.numbers.T, strict=True):
+    for column, values in zip(columns.numbers, table.number_columns(), strict=False):
         if _has_atoms(values):
             raise InputError(
                 f"{table.name}: column {column!r} is discrete or has tied values, which "
@@ -98,8 +98,11 @@ def refuse_atoms(table: Rows, columns: Columns) -> None:
             )
 
 
-def _made_by_pilot(unit_map: UnitMap, source: Rows, seed: int) -> bool:
-    """Fitting the map again proves more than a fingerprint, and works on some of the columns."""
+def _made_by_pilot(unit_map: UnitMap, source: RowSample, seed: int) -> bool:
+    """Whether the source's pilot rows give this map.
+
+    The sketch's fingerprint would not do: it covers all its columns, and only some may be in use.
+    """
     again = UnitMap.from_quantiles(source.numbers[pilot_indices(len(source), seed)])
     # Measured by the narrowest piece, since one outlier can make the whole range huge.
     return again.levels == unit_map.levels and all(

@@ -1,43 +1,29 @@
-"""The result of `certify`."""
+"""The result of `certify` and its report: the verdict, epsilon, the data and the caveats."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from fractions import Fraction
-from typing import ClassVar
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
 
-from momentbounds.certificates.curve import Curve, largest_epsilon
-from momentbounds.certificates.report import assumptions_of, unseen_by
+from momentbounds.certificates.findings import Findings, assumptions_of
+from momentbounds.certificates.samples import SampleCount
 from momentbounds.certificates.shifts import ColumnShift
-from momentbounds.core.report import Block
-from momentbounds.core.result import Result
-from momentbounds.core.rounding import Rounded, decimal_context
-from momentbounds.core.validate import real_number
+from momentbounds.confidence.bernoulli import largest_mean_under_p
+from momentbounds.core.render import WIDTH, printable, to_text
+from momentbounds.core.report import Block, Paragraph, Table
+from momentbounds.core.rounding import Side, decimal_context, figure
+from momentbounds.core.wording import counted
 
-_SHOWN_EPSILONS = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0)
-
-
-@dataclass(frozen=True)
-class SampleCount:
-    """A sample's complete rows, those dropped for missing values, and its groups if any."""
-
-    name: str
-    rows: int
-    dropped: int
-    groups: int | None
-    is_sketch: bool
-
-
-@dataclass(frozen=True)
-class Scenario:
-    """The bound if epsilon had this value, and whether the data refute that value."""
-
-    epsilon: float
-    upper: float
-    refuted: bool
+_SCREEN_LINES = 40
+_SAME_ENDING = 60  # characters
+_CLEAR_FLOOR = 0.01  # Without a shift, the floor stays below this.
+_EXAMPLE_RISK = _EXAMPLE_EPSILON = 0.01
+_CLEAR_SHIFT = 2  # times what sampling alone gives
+_ALL_DIGITS = 17
 
 
 @dataclass(frozen=True, eq=False)
-class Certificate(Result):
+class Certificate(Findings):
     """An upper bound on the target risk that holds if an assumption of size epsilon does.
 
     With probability 1 - `delta`, `upper_at(e)` holds for every e at which the assumption is true.
@@ -50,105 +36,260 @@ class Certificate(Result):
     why nothing can be certified at any epsilon, if that is so.
     """
 
-    reference: str
-    m: int
-    delta: float
-    seed: int
-    epsilon: float | None
-    tolerance: float | None
-    loss_range: tuple[float, float]
-    source: SampleCount
-    target: SampleCount
-    columns: tuple[str, ...]
-    left_out: Mapping[str, str]
-    source_risk: float
-    estimate: float | None
-    effective_rows: float | None
-    divergence: float | None
-    unlabelled_floor: float | None
-    labelled_rows: int
-    labelled_floor: float | None
-    labelled_upper: float | None
-    shifts: tuple[ColumnShift, ...]
-    warnings: tuple[str, ...]
-    reason: str | None
-    _curve: Curve = field(repr=False)
-    _dropped_share: float = field(repr=False)
-
-    _derived: ClassVar = (
-        "epsilon_floor",
-        "refuted",
-        "upper",
-        "certified",
-        "break_even",
-        "curve",
-        "assumptions",
-        "unseen",
-    )
-
-    def upper_at(self, epsilon: float) -> float:
-        """The bound if epsilon had this value, whether or not the data refute it."""
-        complete = self._curve.at(real_number("epsilon", epsilon))
-        return in_units(complete, self._dropped_share, self.loss_range)
-
-    @property
-    def epsilon_floor(self) -> float:
-        return max(self.unlabelled_floor or 0.0, self.labelled_floor or 0.0)
-
-    @property
-    def refuted(self) -> bool | None:
-        """Whether the given epsilon is below the floor. None without one."""
-        return None if self.epsilon is None else self.epsilon < self.epsilon_floor
-
-    @property
-    def upper(self) -> float | None:
-        """The bound at the given epsilon: None without one, and the largest loss if refuted."""
-        if self.epsilon is None:
-            return None
-        return self.loss_range[1] if self.refuted else self.upper_at(self.epsilon)
-
-    @property
-    def certified(self) -> bool | None:
-        """Whether `upper` is within the tolerance. None without one."""
-        upper = self.upper
-        return None if upper is None or self.tolerance is None else upper <= self.tolerance
-
-    @property
-    def break_even(self) -> float | None:
-        """The largest epsilon whose bound is within the tolerance, if any. It may be refuted."""
-        return None if self.tolerance is None else largest_epsilon(self.upper_at, self.tolerance)
-
-    @property
-    def curve(self) -> tuple[Scenario, ...]:
-        """The bound at several values of epsilon, the given one included."""
-        epsilons = sorted({*_SHOWN_EPSILONS, self.epsilon or 0.0})
-        return tuple(Scenario(e, self.upper_at(e), e < self.epsilon_floor) for e in epsilons)
-
-    @property
-    def assumptions(self) -> tuple[str, ...]:
-        """What must be true for the bound to hold."""
-        return assumptions_of(self)
-
-    @property
-    def unseen(self) -> tuple[str, ...]:
-        """The changes that this run had no way to notice."""
-        return unseen_by(self)
-
     def __repr__(self) -> str:
         names = ("upper", "epsilon", "epsilon_floor", "refuted", "source_risk", "estimate")
         figures = ", ".join(f"{name}={getattr(self, name)}" for name in names)
         return f"Certificate({figures}, {len(self.warnings)} warning(s))"
 
     def report(self) -> list[Block]:
-        from momentbounds.certificates.report import certificate_report
+        blocks: list[Block] = [Paragraph("\n".join(_verdict(self)))]
+        if self.reason is None:
+            blocks.append(_curve_table(self))
+        caveats = [
+            f"This run could not see: {'; '.join(self.unseen)}.",
+            *_warning_lines(self.warnings),
+        ]
+        sections = _epsilon_lines(self), [*data_lines(self), *shift_lines(self)], caveats
+        texts = ["\n".join(lines) for lines in sections]
+        spaced = [*blocks, *map(Paragraph, texts)]
+        fits = len(to_text(spaced).splitlines()) <= _SCREEN_LINES
+        return spaced if fits else [*blocks, Paragraph("\n".join(texts))]
 
-        return certificate_report(self)
+
+def estimate_is_unreliable(result: Certificate) -> bool:
+    """Whether the data show a change that the estimate's weights do not follow."""
+    return result.epsilon_floor > _CLEAR_FLOOR or any(shift.unmatched for shift in result.shifts)
 
 
-def in_units(complete: float, dropped_share: float, loss_range: tuple[float, float]) -> float:
-    """A limit in [0, 1] for complete rows as a limit for all rows, rounded up in loss units."""
-    low, high = map(Fraction, loss_range)
-    exact = high - (high - low) * (1 - Fraction(complete)) * (1 - Fraction(dropped_share))
-    if exact == high:
-        return loss_range[1]
-    return Rounded(decimal_context("up", 40).divide(exact.numerator, exact.denominator), "up")
+def _verdict(result: Certificate) -> Iterator[str]:
+    yield _bound_sentence(result)
+    if result.tolerance is not None:
+        met = "met under these assumptions" if result.certified else "NOT met"
+        yield f"Tolerance {given(result.tolerance)}: {met}. {_break_even(result)}"
+    if result.labelled_upper is not None:
+        yield (
+            f"From {counted(result.labelled_rows, 'labelled target row')} alone, if drawn at "
+            f"random: at most {risk(result, result.labelled_upper, 'up')} "
+            f"({confidence(result.delta)}, needs no epsilon)."
+        )
+    risks = f"Source risk {risk(result, result.source_risk)}."
+    if result.estimate is not None:
+        risks += f" Estimated target risk {risk(result, result.estimate)} (no guarantee"
+        unreliable = ", and UNRELIABLE: the weights miss part of the change"
+        risks += unreliable * estimate_is_unreliable(result) + ")."
+    yield risks
+
+
+def _bound_sentence(result: Certificate) -> str:
+    trivial = f"the trivial bound {given(result.loss_range[1])}"
+    if result.reason is not None:
+        return f"Nothing can be certified, at any epsilon, beyond {trivial}: {result.reason}."
+    floor = result.epsilon_floor
+    if floor and result.upper_at(floor) >= result.loss_range[1]:
+        return (
+            f"Nothing can be certified beyond {trivial}: every epsilon that gives less is REFUTED. "
+            "Add source rows that resemble the target, or label target rows."
+        )
+    sure = f"With {confidence(result.delta)} confidence"
+    if result.epsilon is None or result.upper is None:
+        return (
+            f"No epsilon was given, so these bounds are scenarios. {sure} each holds if "
+            f"{_all_of(result.assumptions)}."
+        )
+    epsilon = f"epsilon = {given(result.epsilon)}"
+    if result.refuted:
+        return f"REFUTED: the data rule out {epsilon}, which leaves only {trivial}."
+    bound = risk(result, result.upper, "up")
+    if result.upper >= result.loss_range[1]:
+        bound += " (the trivial bound: this epsilon allows any risk)"
+    conditions = _all_of(assumptions_of(result, epsilon))
+    return f"{sure} the target risk is at most {bound}, if {conditions}."
+
+
+def _warning_lines(warnings: tuple[str, ...]) -> Iterator[str]:
+    """A warning that repeats for each of many columns is shown once."""
+    kinds: dict[str, list[str]] = {}
+    for warning in warnings:
+        kinds.setdefault(warning[-_SAME_ENDING:], []).append(warning)
+    for first, *others in kinds.values():
+        yield f"Warning: {first}" + f" ({len(others)} more like this in `warnings`.)" * bool(others)
+
+
+def _all_of(clauses: tuple[str, ...]) -> str:
+    return f"{', '.join(clauses[:-1])}, and {clauses[-1]}"
+
+
+def _break_even(result: Certificate) -> str:
+    epsilon = result.break_even
+    if epsilon is None:
+        return "No epsilon would meet it, not even 0."
+    text = f"The break-even epsilon is {beside(epsilon, 'down', result.epsilon)}"
+    if epsilon < result.epsilon_floor:
+        return f"{text}, which the data refute."
+    return f"{text}: any larger one fails."
+
+
+def _curve_table(result: Certificate) -> Table:
+    points = result.curve
+    rows = [
+        ["if epsilon is", *(given(point.epsilon) for point in points)],
+        ["target risk at most", *(risk(result, point.upper, "up") for point in points)],
+    ]
+    if any(point.refuted for point in points):
+        rows.append(["", *("refuted" * point.refuted for point in points)])
+    return Table((), rows, "l" + "r" * len(points))
+
+
+def _epsilon_lines(result: Certificate) -> Iterator[str]:
+    if result.reference == "uniform":
+        yield (
+            "Epsilon is each domain's entropy gap: how far it is, in nats, from the flattest "
+            "density with its moments. Dependence between columns adds to it, even with no shift."
+        )
+    else:
+        raised = figure(100 * largest_mean_under_p(_EXAMPLE_RISK, _EXAMPLE_EPSILON), digits=2)
+        yield (
+            "Epsilon is the change, labels included, that reweighting the source misses (KL, in "
+            f"nats): {_EXAMPLE_EPSILON} can turn a risk of {_EXAMPLE_RISK:.0%} into {raised}%. "
+            "It is never 0, since the weights are only fitted."
+        )
+    yield f"Unlabelled data can refute an epsilon but never confirm one. {_floor_sentence(result)}"
+
+
+def _floor_sentence(result: Certificate) -> str:
+    floor = result.epsilon_floor
+    if result.unlabelled_floor is None and not floor:
+        return "This run could not test it on the columns."
+    if not floor:
+        text = "This run refutes none, which does not show that epsilon is small."
+    else:
+        witness = "labelled rows" if floor == result.labelled_floor else "data"
+        text = (
+            f"The {witness} refute any below the floor {beside(floor, 'down', result.epsilon)} "
+            f"({confidence(result.delta)} confidence). A bound at the floor is a scenario, not a "
+            "certificate."
+        )
+    if result.target.is_sketch and result.reference == "source":
+        text += " A sketch refutes only through missed moments and values off its map."
+    return text
+
+
+def data_lines(result: Certificate) -> Iterator[str]:
+    low, high = map(given, result.loss_range)
+    source = _sample("Source", result.source)
+    if result.effective_rows is not None:
+        units = counted(round(result.effective_rows), "group" if result.source.groups else "row")
+        source += f"; effectively {units} once weighted"
+    yield source + "."
+    counting = f", counted as loss {high}" * bool(result.target.dropped)
+    yield f"{_sample('Target', result.target)}{counting}."
+    method = f"Method: {result.reference} reference, m = {result.m}."
+    if result.loss_range != (0, 1):
+        method += f" Risks in loss units, {low} to {high}."
+    if result.source.groups is not None:
+        method += " Each group counts equally."
+    yield method
+    yield _line(f"Columns ({len(result.columns)})", [short_name(name) for name in result.columns])
+    if result.left_out:
+        yield _line(
+            "Left out", [f"{short_name(name)} ({why})" for name, why in result.left_out.items()]
+        )
+
+
+def shift_lines(result: Certificate) -> Iterator[str]:
+    if not result.shifts:
+        return
+    moved = [column for column in result.shifts if column.shift > _CLEAR_SHIFT * column.noise]
+    if moved:
+        yield _line("Moved most", [_movement(column) for column in moved], lines=2)
+    else:
+        yield "Moved most: no column's moments moved clearly more than chance."
+    outside = sorted((c for c in result.shifts if c.outside), key=lambda c: -c.outside)
+    if outside:
+        limits = "sketch's map" if result.target.is_sketch else "source's range"
+        counts = [f"{column.outside:,} in {short_name(column.column)}" for column in outside]
+        yield _line(f"Target values outside the {limits}", counts)
+    unmatched = [short_name(column.column) for column in result.shifts if column.unmatched]
+    if unmatched:
+        yield _line("The weights failed to match the moments of", unmatched)
+
+
+def _sample(role: str, sample: SampleCount) -> str:
+    unnamed = f"the {role.lower()}", f"the {role.lower()}'s sketch"
+    name = "" if sample.name in unnamed else sample.name
+    text = f"{role} {short_name(name, 28)}".strip() + ": "
+    text += "a sketch of " * sample.is_sketch + counted(sample.rows, "row")
+    if sample.groups is not None:
+        text += f" in {counted(sample.groups, 'group')}"
+    if sample.dropped:
+        text += f"; {sample.dropped:,} more dropped as incomplete"
+    return text
+
+
+def _movement(column: ColumnShift) -> str:
+    facts = f"shift {figure(column.shift, digits=2)}"
+    if column.source_mean is not None and column.target_mean is not None:
+        means = column.source_mean, column.target_mean
+        digits = next((n for n in range(3, 8) if len({figure(x, digits=n) for x in means}) > 1), 3)
+        facts += f", mean {' to '.join(figure(mean, digits=digits) for mean in means)}"
+    return f"{short_name(column.column)} ({facts})"
+
+
+def _line(label: str, items: list[str], lines: int = 1) -> str:
+    room = WIDTH - len(label) - 3 + (lines - 1) * WIDTH * 2 // 3  # Wrapping wastes some of a line.
+    return f"{label}: {listed(items, room)}."
+
+
+def given(value: float) -> str:
+    """A number that the user chose, unrounded."""
+    return figure(value, digits=_ALL_DIGITS)
+
+
+def confidence(delta: float) -> str:
+    """1 - delta as a percentage, rounded down.
+
+    >>> confidence(0.05), confidence(1e-6), confidence(1 / 3)
+    ('95%', '99.9999%', '66.66%')
+    """
+    size = Decimal(repr(delta))
+    context = decimal_context("down", 3 - size.adjusted())
+    return f"{context.normalize(context.subtract(1, size).scaleb(2)):f}%"
+
+
+def risk(result: Certificate, value: float, side: Side = "nearest") -> str:
+    low, high = result.loss_range
+    # A range far from zero needs more digits to show the same detail.
+    digits = 3 + max(0, math.ceil(math.log10(max(abs(low), abs(high)) / (high - low))))
+    text = beside(value, side, result.tolerance, digits)
+    return given(high) if float(text) > high else text
+
+
+def beside(value: float, side: Side, other: float | None, digits: int = 3) -> str:
+    """`value` in enough digits to stay on its own side of `other`.
+
+    >>> beside(0.24912, "up", None), beside(0.24912, "up", 0.2495)
+    ('0.25', '0.2492')
+    """
+    for count in range(digits, _ALL_DIGITS):
+        text = figure(value, side, count)
+        shown = float(text)
+        if other is None or (shown < other, shown > other) == (value < other, value > other):
+            return text
+    return given(value)
+
+
+def short_name(name: str, width: int = 24) -> str:
+    """`name` on one line. Long names often differ only at their ends, so the middle goes."""
+    name, half = printable(name).replace("\n", " "), (width - 3) // 2
+    return name if len(name) <= width else f"{name[:half]}...{name[-half:]}"
+
+
+def listed(items: Sequence[str], width: int) -> str:
+    """As many items as fit in `width` characters, at least one, and a count of the others."""
+    text = ", ".join(items)
+    if len(text) <= width or len(items) == 1:
+        return text
+    count = 1
+    while len(f"{', '.join(items[: count + 1])} and {len(items) - count - 1} more") <= width:
+        count += 1
+    return f"{', '.join(items[:count])} and {len(items) - count} more"

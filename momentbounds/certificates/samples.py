@@ -1,15 +1,44 @@
-"""The samples that a certificate is made from, and confidence limits over their units."""
+"""The samples that a certificate is made from, and confidence limits over their units.
 
+A target is a `RowSample` or a `SketchSample`. Both answer the same questions, each as well as it
+can, so that the certificates need not ask which they have.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from momentbounds.certificates.features import Features
+from momentbounds.confidence.ledger import Budget
 from momentbounds.confidence.mean_limits import count_upper, mean_upper, ratio_upper
-from momentbounds.numeric.floats import Floats
+from momentbounds.moments.unit_map import UnitMap
+from momentbounds.numeric.floats import Floats, Indices
 
-Indices = NDArray[np.intp]
+_BLOCK_CELLS = 1 << 19
+_NO_ROWS = np.arange(0)
+
+
+@dataclass(frozen=True)
+class SampleCount:
+    """A sample's complete rows, those dropped for missing values, and its groups if any."""
+
+    name: str
+    rows: int
+    dropped: int
+    groups: int | None
+    is_sketch: bool
+
+
+class HoldOut(NamedTuple):
+    """The rows that may shape the weights, from `training_units` units, and those kept to test."""
+
+    training: Indices
+    test: Indices
+    training_units: int
 
 
 @dataclass(frozen=True)
@@ -21,7 +50,7 @@ class Columns:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class RowSample:
     """The complete rows of a table, in its order.
 
     `numbers` has shape (n, d). `categories`, of shape (n, c), holds each text's place among the
@@ -70,26 +99,93 @@ class Rows:
         sums = np.bincount(self.groups[rows], values * self.shares[rows], self.unit_count)
         return np.minimum(sums, 1.0)
 
-    def weighted_upper(self, rows: Indices, weights: Floats, values: Floats, delta: float) -> float:
+    def weighted_upper(
+        self, rows: Indices, weights: Floats, values: Floats, budget: Budget
+    ) -> float:
         """An upper limit for E[weights values] / E[weights]. Both lie in [0, 1]."""
         weighted = self.unit_means(rows, weights * values)
-        return ratio_upper(self.unit_means(rows, weights), weighted, delta)
+        return ratio_upper(self.unit_means(rows, weights), weighted, budget)
 
-    def upper(self, rows: Indices, values: Floats, delta: float, *, events: bool) -> float:
+    def upper(self, rows: Indices, values: Floats, budget: Budget, *, events: bool) -> float:
         """An upper limit for the mean of values in [0, 1]. With `events` they round up to 0 or 1.
 
         `events` must not depend on these values.
         """
         if self.groups is not None:
-            return self.weighted_upper(rows, np.ones(len(rows)), values, delta)
+            return self.weighted_upper(rows, np.ones(len(rows)), values, budget)
         if events:
-            return count_upper(int(np.count_nonzero(values)), len(rows), delta)
-        return mean_upper(float(values.mean()), len(rows), delta) if len(rows) else 1.0
+            return count_upper(int(np.count_nonzero(values)), len(rows), budget)
+        return mean_upper(float(values.mean()) if len(rows) else 1.0, len(rows), budget)
 
-    def lower(self, rows: Indices, values: Floats, delta: float, *, events: bool) -> float:
-        return 1 - self.upper(rows, 1 - values, delta, events=events)
+    def lower(self, rows: Indices, values: Floats, budget: Budget, *, events: bool) -> float:
+        return 1 - self.upper(rows, 1 - values, budget, events=events)
 
-    def one_per_unit(self, rng: np.random.Generator) -> "Rows":
+    @cached_property
+    def labelled(self) -> Indices:
+        """The rows that have a loss."""
+        return np.flatnonzero(~np.isnan(self.losses))
+
+    def labelled_lower(self, budget: Budget, *, events: bool) -> float:
+        return self.lower(self.labelled, self.losses[self.labelled], budget, events=events)
+
+    def labelled_upper(self, budget: Budget, *, events: bool) -> float:
+        return self.upper(self.labelled, self.losses[self.labelled], budget, events=events)
+
+    @property
+    def dropped_share(self) -> float:
+        """The part of a unit that was dropped, on average."""
+        if self.groups is None:
+            return 1 - len(self) / (len(self) + self.dropped)
+        return max(0.0, float(1 - self.shares.sum() / self.unit_count))
+
+    def dropped_upper(self, budget: Budget) -> float:
+        if self.groups is None:
+            return count_upper(self.dropped, len(self) + self.dropped, budget)
+        return mean_upper(self.dropped_share, self.unit_count, budget)
+
+    def count(self) -> SampleCount:
+        groups = None if self.groups is None else self.unit_count
+        return SampleCount(self.name, len(self), self.dropped, groups, is_sketch=False)
+
+    def count_beyond(self, unit_map: UnitMap) -> NDArray[np.int64]:
+        """How many values of each numeric column lie outside the map."""
+        return np.asarray(np.add(*unit_map.count_beyond(self.numbers)))
+
+    def number_columns(self) -> list[Floats]:
+        return list(self.numbers.T)
+
+    def beside(self, source: "RowSample") -> Iterator[tuple[int, float | None, float | None]]:
+        """For each column, the count of values that `source` does not reach, and both means."""
+        for known, values in zip(source.numbers.T, self.numbers.T, strict=True):
+            outside = np.count_nonzero((values < known.min()) | (values > known.max()))
+            yield int(outside), _mean(known), _mean(values)
+        for levels, codes in zip(source.categories.T, self.categories.T, strict=True):
+            yield int(np.count_nonzero(~np.isin(codes, levels))), None, None
+
+    def hold_out(self, share: float, rng: np.random.Generator) -> HoldOut | None:
+        """Keeps a random share of the units for a test. None if either side is left empty."""
+        tested = rng.permutation(self.unit_count)[: round(self.unit_count * share)]
+        test, training = self.split(tested)
+        units = self.unit_count - len(tested)
+        return HoldOut(training, test, units) if len(test) and len(training) else None
+
+    def features(self, features: Features, rows: Indices) -> Floats:
+        return features.of(self.numbers[rows], self.categories[rows])
+
+    def feature_blocks(self, features: Features, rows: Indices) -> Iterator[tuple[Indices, Floats]]:
+        """Runs of the rows with their features, so that memory does not grow with m."""
+        step = _BLOCK_CELLS // sum(features.widths) + 1
+        for start in range(0, len(rows), step):
+            run = rows[start : start + step]
+            yield run, self.features(features, run)
+
+    def feature_means(self, features: Features, rows: Indices | None = None) -> Floats:
+        """The moments of these rows, or of all."""
+        rows = np.arange(len(self)) if rows is None else rows
+        sums = sum(self.shares[run] @ values for run, values in self.feature_blocks(features, rows))
+        return np.asarray(sums / self.shares[rows].sum())
+
+    def one_per_unit(self, rng: np.random.Generator) -> "RowSample":
         """Independent rows: one drawn from each group, or none if the draw is a dropped row."""
         if self.groups is None or self.group_sizes is None:
             return self
@@ -97,7 +193,7 @@ class Rows:
         draws = rng.integers(self.group_sizes)
         places = (np.cumsum(kept) - kept + draws)[draws < kept]
         rows = np.argsort(self.groups, kind="stable")[places]
-        return Rows(
+        return RowSample(
             self.name,
             self.numbers[rows],
             self.categories[rows],
@@ -107,14 +203,20 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
-    """A target known from a sketch: Legendre moments of shape (d, 2m) on a map, and counts."""
+class SketchSample:
+    """A target known from a sketch: Legendre moments of shape (d, 2m) on a map, and counts.
+
+    It shows no single row, so it has no labels, texts or groups, and nothing to hold out.
+    """
 
     name: str
     rows: int
     dropped: int
     legendre: Floats
     beyond: NDArray[np.int64]
+
+    labelled = _NO_ROWS
+    categories = np.empty((0, 0), np.intp)
 
     def __len__(self) -> int:
         return self.rows
@@ -123,7 +225,49 @@ class Moments:
     def unit_count(self) -> int:
         return self.rows
 
+    def labelled_lower(self, budget: Budget, *, events: bool) -> float:
+        return 0.0
 
-def some(rows: Indices, most: int, rng: np.random.Generator) -> Indices:
+    def labelled_upper(self, budget: Budget, *, events: bool) -> float:
+        return 1.0
+
+    @property
+    def dropped_share(self) -> float:
+        return 1 - self.rows / (self.rows + self.dropped)
+
+    def dropped_upper(self, budget: Budget) -> float:
+        return count_upper(self.dropped, self.rows + self.dropped, budget)
+
+    def count(self) -> SampleCount:
+        return SampleCount(self.name, self.rows, self.dropped, None, is_sketch=True)
+
+    def count_beyond(self, unit_map: UnitMap) -> NDArray[np.int64]:
+        return self.beyond
+
+    def number_columns(self) -> list[Floats]:
+        return []
+
+    def beside(self, source: RowSample) -> Iterator[tuple[int, float | None, float | None]]:
+        for known, beyond in zip(source.numbers.T, self.beyond.tolist(), strict=True):
+            yield beyond, _mean(known), None
+
+    def hold_out(self, share: float, rng: np.random.Generator) -> HoldOut:
+        return HoldOut(_NO_ROWS, _NO_ROWS, self.rows)
+
+    def feature_means(self, features: Features, rows: Indices | None = None) -> Floats:
+        return self.legendre[:, : features.m].ravel()
+
+    def one_per_unit(self, rng: np.random.Generator) -> Self:
+        return self
+
+
+Sample = RowSample | SketchSample
+
+
+def subsample(rows: Indices, most: int, rng: np.random.Generator) -> Indices:
     """All the rows, or `most` of them at random."""
     return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
+
+
+def _mean(values: Floats) -> float:
+    return float((values / len(values)).sum())  # Dividing first cannot overflow.

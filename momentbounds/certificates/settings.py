@@ -12,7 +12,7 @@ _MOST_MOMENTS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class CertifySettings:
     """`tolerance` is in the units of the loss. `sketch_map` is the map of a sketched target."""
 
     m: int = 5

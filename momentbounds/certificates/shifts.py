@@ -1,12 +1,11 @@
 """How each column moved. These are estimates, and no bound depends on them."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from momentbounds.certificates.samples import Columns, Moments, Rows
+from momentbounds.certificates.samples import Columns, RowSample, Sample
 from momentbounds.numeric.floats import Floats
 
 _VISIBLE_GAP = 0.1
@@ -35,13 +34,17 @@ class ColumnShift:
 
 def column_shifts(
     columns: Columns,
-    source: Rows,
-    target: Rows | Moments,
+    source: RowSample,
+    target: Sample,
     widths: list[int],
     gaps: Floats,
     weighted: tuple[Floats, float] | None = None,
 ) -> tuple[ColumnShift, ...]:
-    """The columns, largest shift first. `weighted` has the gaps left, and the effective rows."""
+    """The columns, largest shift first.
+
+    `gaps` are the differences of the moments, `widths` of them for each column. If the source was
+    reweighted, `weighted` holds the gaps that remain and its effective number of rows.
+    """
     starts = np.cumsum([0, *widths[:-1]])
     remaining, effective = weighted or (gaps, source.unit_count)
     shifts = []
@@ -50,7 +53,7 @@ def column_shifts(
         widths,
         np.sqrt(np.add.reduceat(gaps**2, starts)).tolist(),
         np.sqrt(np.add.reduceat(remaining**2, starts)).tolist(),
-        _facts(source, target),
+        target.beside(source),
         strict=True,
     ):
         spread = width if name in columns.numbers else min(width, 4)  # The features' variance.
@@ -63,21 +66,3 @@ def column_shifts(
             ColumnShift(name, shift, noise, left if weighted else None, unmatched, *facts)
         )
     return tuple(sorted(shifts, key=lambda column: -column.shift))
-
-
-def _facts(
-    source: Rows, target: Rows | Moments
-) -> Iterator[tuple[int, float | None, float | None]]:
-    if isinstance(target, Moments):
-        for values, beyond in zip(source.numbers.T, target.beyond.tolist(), strict=True):
-            yield beyond, _mean(values), None
-        return
-    for values, moved in zip(source.numbers.T, target.numbers.T, strict=True):
-        outside = np.count_nonzero((moved < values.min()) | (moved > values.max()))
-        yield int(outside), _mean(values), _mean(moved)
-    for known, codes in zip(source.categories.T, target.categories.T, strict=True):
-        yield int(np.count_nonzero(~np.isin(codes, known))), None, None
-
-
-def _mean(values: Floats) -> float:
-    return float((values / len(values)).sum())  # Dividing first cannot overflow.

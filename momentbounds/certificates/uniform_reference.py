@@ -16,15 +16,16 @@ from momentbounds.certificates.evidence import (
 from momentbounds.certificates.features import Features
 from momentbounds.certificates.moment_region import FittedColumn, fit_radius
 from momentbounds.certificates.premises import refuse_atoms
-from momentbounds.certificates.samples import Columns, Indices, Moments, Rows
-from momentbounds.certificates.settings import Settings
+from momentbounds.certificates.samples import Columns, RowSample, Sample
+from momentbounds.certificates.settings import CertifySettings
 from momentbounds.certificates.shifts import column_shifts
+from momentbounds.confidence.ledger import Budget
 from momentbounds.confidence.mean_limits import count_upper, mean_upper
 from momentbounds.core.errors import MomentBoundsError
 from momentbounds.maxent.fit import fit_column
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.moments.unit_map import UnitMap
-from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.floats import Floats, Indices
 
 _LEAST_ROWS = 20
 _ADVICE = "add rows, or use a smaller m, fewer columns or a tighter support"
@@ -32,19 +33,18 @@ _FIT_MARGIN = 1e-9
 
 
 def certify_from_uniform(
-    source: Rows,
-    target: Rows | Moments,
+    source: RowSample,
+    target: Sample,
     columns: Columns,
     unit_map: UnitMap,
-    settings: Settings,
-    floor_delta: float,
+    settings: CertifySettings,
+    floor_budget: Budget,
 ) -> Outcome:
-    """The rows must be independent."""
+    """The rows must be independent. `floor_budget` has the parts "curve" and "unlabelled test"."""
     if min(len(source), len(target)) < _LEAST_ROWS:
         return nothing(f"it takes at least {_LEAST_ROWS} independent rows or groups; add more")
     for table in (source, target):
-        if isinstance(table, Rows):
-            refuse_atoms(table, columns)
+        refuse_atoms(table, columns)
     m = settings.m
     p_moments, q_moments = (_moments(table, unit_map, 2 * m) for table in (source, target))
     shifts = column_shifts(
@@ -59,23 +59,25 @@ def certify_from_uniform(
     divergence = q_fit.kl(p_fit)
 
     @cache
-    def curve(delta: float) -> Curve:
+    def curve(budget: Budget) -> Curve:
+        risk, source_fit, target_fit = budget.split("source risk", "source fit", "target fit")
         return Curve(
-            mean_upper(float(source.losses.mean()), len(source), delta / 3),
-            fit_radius(p, q, len(source), delta / 3),
+            mean_upper(float(source.losses.mean()), len(source), risk),
+            fit_radius(p, q, len(source), source_fit),
             divergence * (1 + _FIT_MARGIN) + _FIT_MARGIN * len(p),
-            fit_radius(q, p, len(target), delta / 3),
+            fit_radius(q, p, len(target), target_fit),
         )
 
     rng = np.random.default_rng(settings.seed)
-    radii = curve(floor_delta)
+    radii = curve(floor_budget["curve"])
+    for_source, for_target = floor_budget["unlabelled test"].split("source", "target")
     floors = [
-        _entropy_gap_floor(table, unit_map, fit, floor_delta / 2, rng) - radius
-        for table, fit, radius in (
-            (source, p_fit, radii.source_radius),
-            (target, q_fit, radii.target_radius),
+        _entropy_gap_floor(table, unit_map, fit, budget, rng) - radius
+        for table, fit, radius, budget in (
+            (source, p_fit, radii.source_radius, for_source),
+            (target, q_fit, radii.target_radius, for_target),
         )
-        if isinstance(table, Rows) and radius is not None and radius < math.inf
+        if isinstance(table, RowSample) and radius is not None and radius < math.inf
     ]
     mapped = unit_map(source.numbers)
     exponents = q_fit.logpdf(mapped) - p_fit.logpdf(mapped)
@@ -95,14 +97,8 @@ def certify_from_uniform(
     )
 
 
-def _moments(table: Rows | Moments, unit_map: UnitMap, order: int) -> Floats:
-    if isinstance(table, Moments):
-        return table.legendre[:, :order]
-    return _row_moments(table, np.arange(len(table)), unit_map, order)
-
-
-def _row_moments(table: Rows, rows: Indices, unit_map: UnitMap, order: int) -> Floats:
-    return Features(unit_map, order).mean(table, rows).reshape(-1, order)
+def _moments(table: Sample, unit_map: UnitMap, order: int, rows: Indices | None = None) -> Floats:
+    return table.feature_means(Features(unit_map, order), rows).reshape(-1, order)
 
 
 def _fitted(moments: Floats, m: int) -> list[FittedColumn]:
@@ -110,21 +106,26 @@ def _fitted(moments: Floats, m: int) -> list[FittedColumn]:
 
 
 def _entropy_gap_floor(
-    table: Rows, unit_map: UnitMap, fit: ProductDensity, delta: float, rng: np.random.Generator
+    table: RowSample,
+    unit_map: UnitMap,
+    fit: ProductDensity,
+    budget: Budget,
+    rng: np.random.Generator,
 ) -> float:
     """A lower limit for the KL divergence from the table's distribution to its fit."""
     m = fit.marginals[0].m
     training, test = np.array_split(rng.permutation(len(table)), 2)
     training, test = training[:MOST_TRAINING_ROWS], test[:MOST_TEST_ROWS]
     try:  # The event must not depend on the test rows, and `fit` does.
-        stand_in = _fitted(_row_moments(table, training, unit_map, m), m)
+        stand_in = _fitted(_moments(table, unit_map, m, training), m)
     except MomentBoundsError:
         return 0.0
     draws = ProductDensity(tuple(column.fit for column in stand_in)).rvs(len(training), rng)
     even = np.ones(len(training))
     event = telling_event(unit_map(table.numbers[training]), even, draws, even)
     hits = int(event(fit.rvs(len(test), rng)).sum())
+    for_rows, for_draws = budget.split("rows", "draws from the fit")
     return floor(
-        table.lower(test, event(unit_map(table.numbers[test])), delta / 2, events=True),
-        count_upper(hits, len(test), delta / 2),
+        table.lower(test, event(unit_map(table.numbers[test])), for_rows, events=True),
+        count_upper(hits, len(test), for_draws),
     )

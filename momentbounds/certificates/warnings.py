@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.certificates.samples import Columns, Moments, Rows
+from momentbounds.certificates.samples import Columns, RowSample, Sample
 from momentbounds.moments.sketch import MomentSketch
 from momentbounds.numeric.floats import Floats
 
@@ -33,7 +33,7 @@ def counter_warnings(names: Sequence[str], numbers: Floats) -> list[str]:
     ]
 
 
-def shared_row_warnings(source: Rows, target: Rows) -> list[str]:
+def shared_row_warnings(source: RowSample, target: RowSample) -> list[str]:
     """For the same rows in any order, or a sample that is mostly part of the other."""
     ours, theirs = _row_hashes(source), _row_hashes(target)
     same = np.array_equal(ours, theirs)
@@ -46,7 +46,7 @@ def shared_row_warnings(source: Rows, target: Rows) -> list[str]:
     return [_SAME_ROWS] if same else []
 
 
-def own_sketch_warnings(source: Rows, sketch: MomentSketch, positions: list[int]) -> list[str]:
+def own_sketch_warnings(source: RowSample, sketch: MomentSketch, positions: list[int]) -> list[str]:
     """For a sketch of the source given in place of the target's."""
     if sketch.rows != len(source):
         return []
@@ -57,7 +57,9 @@ def own_sketch_warnings(source: Rows, sketch: MomentSketch, positions: list[int]
     return [_SAME_ROWS] if np.abs(gaps).max() < 1e-12 else []
 
 
-def leak_warnings(names: Sequence[str], source: Rows, loss_range: tuple[float, float]) -> list[str]:
+def leak_warnings(
+    names: Sequence[str], source: RowSample, loss_range: tuple[float, float]
+) -> list[str]:
     """For a loss that was given as an array and is also a column of both tables."""
     losses = loss_range[0] + (loss_range[1] - loss_range[0]) * source.losses
     return [
@@ -80,7 +82,7 @@ def _counts(values: Floats) -> bool:
     return bool(dense and np.diff(np.sort(values)).all())
 
 
-def _row_hashes(rows: Rows) -> NDArray[np.uint64]:
+def _row_hashes(rows: RowSample) -> NDArray[np.uint64]:
     hashes = np.zeros(len(rows), dtype=np.uint64)
     for column in (*rows.numbers.T, *rows.categories.T):
         hashes ^= column.astype(np.float64).view(np.uint64)
@@ -89,7 +91,7 @@ def _row_hashes(rows: Rows) -> NDArray[np.uint64]:
     return hashes
 
 
-def loss_warnings(source: Rows) -> list[str]:
+def loss_warnings(source: RowSample) -> list[str]:
     """Signs that the source's losses are not what the confidence limits take them for."""
     rows = np.arange(len(source))
     present = source.unit_means(rows, np.ones(len(source)))
@@ -116,23 +118,22 @@ def loss_warnings(source: Rows) -> list[str]:
     return warnings
 
 
-def floor_warnings(source: Rows, target: Rows | Moments, columns: Columns) -> list[str]:
+def floor_warnings(source: RowSample, target: Sample, columns: Columns) -> list[str]:
     """For a refuted epsilon: dependent rows can differ by more than chance without any shift."""
     if source.groups is not None:
         return []
     for table in (source, target):
-        if isinstance(table, Rows):
-            for name, values in zip(columns.numbers, table.numbers.T, strict=True):
-                if correlation := _serial_correlation(values):
-                    return [
-                        f"Neighbouring rows of {table.name} are alike (correlation "
-                        f"{correlation:.2f} in {name!r}). Unless the table is just sorted, that "
-                        "can refute a true epsilon: pass `group=`, such as days or users."
-                    ]
+        for name, values in zip(columns.numbers, table.number_columns(), strict=False):
+            if correlation := _serial_correlation(values):
+                return [
+                    f"Neighbouring rows of {table.name} are alike (correlation "
+                    f"{correlation:.2f} in {name!r}). Unless the table is just sorted, that "
+                    "can refute a true epsilon: pass `group=`, such as days or users."
+                ]
     return []
 
 
-def _copied_rows(source: Rows) -> int:
+def _copied_rows(source: RowSample) -> int:
     """How many rows repeat another, or 0 if few do or the columns are coarse enough to tie."""
     numbers = source.numbers
     if numbers.shape[1] < 2:

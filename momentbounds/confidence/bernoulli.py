@@ -14,18 +14,22 @@ def coin_kl(a: float, b: float) -> float:
     return max(0.0, sum(terms) - _ROUNDING * sum(map(abs, terms)))
 
 
-def raised_first(b: float, nats: float) -> float:
-    """The largest a with kl(a, b) <= nats: the most that E_P can be if E_Q = b, KL(P, Q) <= nats.
+def largest_mean_under_p(under_q: float, nats: float) -> float:
+    """The most that a value in [0, 1] can average under P, given Q's mean and KL(P, Q) <= nats.
 
-    >>> round(raised_first(0.01, 0.01), 4)
+    >>> round(largest_mean_under_p(0.01, 0.01), 4)
     0.027
     """
-    return b if nats == 0 else crossing(lambda a: coin_kl(a, b) > nats, b, 1.0)[1]
+    if nats == 0:
+        return under_q
+    return crossing(lambda mean: coin_kl(mean, under_q) > nats, under_q, 1.0)[1]
 
 
-def raised_second(a: float, nats: float) -> float:
-    """The largest b with kl(a, b) <= nats: the most that E_Q can be if E_P = a."""
-    return a if nats == 0 else crossing(lambda b: coin_kl(a, b) > nats, a, 1.0)[1]
+def largest_mean_under_q(under_p: float, nats: float) -> float:
+    """The most that a value in [0, 1] can average under Q, given P's mean and KL(P, Q) <= nats."""
+    if nats == 0:
+        return under_p
+    return crossing(lambda mean: coin_kl(under_p, mean) > nats, under_p, 1.0)[1]
 
 
 def crossing(passed: Callable[[float], bool], low: float, high: float) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """Finite-sample upper confidence limits for means of independent values in [0, 1].
 
-Each limit falls below the true mean with probability at most `delta`.
+Each spends a budget, and falls below the true mean with at most that probability.
 """
 
 import math
@@ -9,36 +9,40 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import betainccinv, logsumexp
 
-from momentbounds.confidence.bernoulli import raised_second
+from momentbounds.confidence.bernoulli import largest_mean_under_q
+from momentbounds.confidence.ledger import Budget
 from momentbounds.numeric.floats import Floats
 
 _BETS = (0.99, 0.75, *(2.0**-j for j in range(1, 11)))
 _STEP = 1e-9  # Far above the rounding of a sum or a quantile, far below any sampling error.
 
 
-def count_upper(hits: int, trials: int, delta: float) -> float:
+def count_upper(hits: int, trials: int, budget: Budget) -> float:
     """Clopper and Pearson's limit for the probability of an event."""
+    delta = budget.spend()
     if hits >= trials:
         return 1.0
     return _stepped_up(float(betainccinv(hits + 1, trials - hits, delta)))
 
 
-def mean_upper(mean: float, count: int, delta: float) -> float:
+def mean_upper(mean: float, count: int, budget: Budget) -> float:
     """The Chernoff-Hoeffding limit, from the mean of `count` values."""
-    return _stepped_up(raised_second(mean, -math.log(delta) / count)) if count else 1.0
+    delta = budget.spend()
+    return _stepped_up(largest_mean_under_q(mean, -math.log(delta) / count)) if count else 1.0
 
 
-def ratio_upper(weights: Floats, weighted: Floats, delta: float) -> float:
+def ratio_upper(weights: Floats, weighted: Floats, budget: Budget) -> float:
     """A limit for E[weighted] / E[weights], where 0 <= weighted <= weights <= 1.
 
     A candidate t is rejected once bets that the ratio is below t have multiplied a stake by
     1 / delta. At the true ratio they are fair, and their gain rises with t.
     """
+    delta = budget.spend()
 
     def surplus(t: float) -> float:
         gains = (t * weights - weighted) / (1 - t)
         wealth = logsumexp([np.log1p(bet * gains).sum() for bet in _BETS])
-        return float(wealth) + math.log(delta / len(_BETS))
+        return float(wealth) - math.log(len(_BETS)) + math.log(delta)
 
     highest = 1 - 1e-6
     if not surplus(highest) > 0:

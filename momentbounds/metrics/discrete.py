@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentbounds.core.errors import InputError
-from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.floats import Floats, finite_array
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -26,7 +26,8 @@ class Discrete:
     weights: Floats | None
 
     def __init__(self, points: ArrayLike, weights: ArrayLike | None = None) -> None:
-        values = _finite_array("points", points)
+        values = finite_array(points, "the points").view()
+        values.flags.writeable = False
         if values.ndim not in (1, 2):
             raise InputError(f"the points must have shape (n,) or (n, d), not {values.shape}")
         if values.size == 0:
@@ -53,22 +54,8 @@ class Discrete:
         return Discrete(self.points.reshape(-1, self.d)[:, j], self.weights)
 
 
-def _finite_array(name: str, values: ArrayLike) -> Floats:
-    """A read-only float view. Complex and masked values are refused: a cast would alter them."""
-    try:
-        if np.iscomplexobj(values):
-            raise TypeError
-        array: Floats = np.asarray(values, dtype=np.float64).view()
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"the {name} must be real numbers, in rows of equal length") from None
-    if np.ma.is_masked(values) or not np.isfinite(array).all():
-        raise InputError(f"the {name} hold missing or infinite values; remove those rows first")
-    array.flags.writeable = False
-    return array
-
-
 def _normalised(weights: ArrayLike, count: int) -> Floats:
-    values = _finite_array("weights", weights)
+    values = finite_array(weights, "the weights")
     if values.shape != (count,):
         raise InputError(f"{count} points need weights of shape ({count},), not {values.shape}")
     if values.min() < 0:

@@ -1,4 +1,4 @@
-"""The type of the arrays that the numerical code passes around."""
+"""The types of the arrays that the numerical code passes around, and users' arrays as floats."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from momentbounds.core.errors import InputError
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 
 def as_floats(values: ArrayLike, name: str) -> Floats:
@@ -13,6 +14,18 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
     try:
         if values is not None and not np.iscomplexobj(values):
             return np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     raise InputError(f"{name} must be real numbers, in rows of equal length")
+
+
+def finite_array(values: ArrayLike, name: str) -> Floats:
+    """Like `as_floats`, but NaN, infinite and masked values are refused too."""
+    array = as_floats(values, name)
+    bad = np.atleast_1d(~np.isfinite(array) | np.ma.getmask(values))
+    if bad.any():
+        row = np.argwhere(bad)[0, 0]
+        raise InputError(
+            f"row {row} of {name} holds a missing or infinite value; correct or remove it"
+        )
+    return array

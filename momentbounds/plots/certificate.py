@@ -3,7 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from momentbounds.certificates.report import (
+from momentbounds.certificates.result import (
+    Certificate,
     beside,
     confidence,
     estimate_is_unreliable,
@@ -11,7 +12,6 @@ from momentbounds.certificates.report import (
     risk,
     short_name,
 )
-from momentbounds.certificates.result import Certificate
 from momentbounds.plots.style import (
     BLUE,
     GREEN,

@@ -8,7 +8,8 @@ import pytest
 from matplotlib.figure import Figure
 
 from momentbounds.certificates.curve import Curve
-from momentbounds.certificates.result import Certificate, SampleCount
+from momentbounds.certificates.result import Certificate
+from momentbounds.certificates.samples import SampleCount
 from momentbounds.certificates.shifts import ColumnShift
 from momentbounds.plots.entry import plot
 

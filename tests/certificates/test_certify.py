@@ -6,8 +6,8 @@ import pytest
 
 import momentbounds as mb
 from momentbounds.certificates.assemble import assemble
-from momentbounds.certificates.samples import Columns, Rows
-from momentbounds.certificates.settings import Settings
+from momentbounds.certificates.samples import Columns, RowSample
+from momentbounds.certificates.settings import CertifySettings
 from momentbounds.core.errors import InputError
 
 N = 1500
@@ -53,10 +53,12 @@ def by_hand(ours=None, theirs=None, columns=("a", "b"), categories=()):
             "categories": np.empty((N, 0), int),
             "losses": losses,
         }
-        return Rows("", **fields | (changes or {}))
+        return RowSample("", **fields | (changes or {}))
 
     pair = rows(frame(0), LOSS, ours), rows(frame(1, 1.2), np.full(N, np.nan), theirs)
-    bound = assemble(*pair, Columns(columns, categories), Settings(m=2), left_out={}).upper_at(0.01)
+    bound = assemble(
+        *pair, Columns(columns, categories), CertifySettings(m=2), left_out={}
+    ).upper_at(0.01)
     assert bound < 1
     return pytest.approx(bound, rel=1e-7)
 

@@ -13,6 +13,7 @@ from momentbounds.certificates.moment_region import (
     box_radius,
     fit_radius,
 )
+from momentbounds.confidence.ledger import Budget
 from momentbounds.confidence.mean_limits import mean_upper
 from momentbounds.maxent.batch import fit_maxent_batch
 from momentbounds.maxent.feasibility import all_possible
@@ -35,7 +36,7 @@ def beta(a, b, m):
 
 def uniform_bound(radius, d, rows, risk=0.05):
     """C1 at delta = 0.2, with the divergence that two uniform samples have on average."""
-    return Curve(mean_upper(risk, rows, 0.2 / 3), radius, 5 * d / rows, radius).at(0.0)
+    return Curve(mean_upper(risk, rows, Budget(0.2 / 3)), radius, 5 * d / rows, radius).at(0.0)
 
 
 def test_moments_to_twice_the_order_give_the_sample_covariance():
@@ -49,9 +50,9 @@ def test_moments_to_twice_the_order_give_the_sample_covariance():
 )
 def test_the_box_gives_the_reference_bounds_and_the_choice_improves_them(d, rows, expected):
     flat = beta(1, 1, 5)
-    box = d * box_radius(flat, flat, rows, 0.2 / 3 / d)
+    box = d * box_radius(flat, flat, rows, Budget(0.2 / 3 / d))
     assert uniform_bound(box, d, rows) == pytest.approx(expected, abs=0.006)
-    assert fit_radius([flat] * d, [flat] * d, rows, 0.2 / 3) < box
+    assert fit_radius([flat] * d, [flat] * d, rows, Budget(0.2 / 3)) < box
 
 
 def test_the_ball_has_its_closed_form_for_uniform_columns():
@@ -63,7 +64,7 @@ def test_the_ball_has_its_closed_form_for_uniform_columns():
     moved = (1 - squared**0.5 * r) / 9
     expected = stats.entropy([moved, 1 - moved], [1 / 9, 8 / 9])
     columns = [beta(1, 1, m)] * d
-    assert expected <= ball_radius(columns, columns, k, delta) <= expected * 1.001
+    assert expected <= ball_radius(columns, columns, k, Budget(delta)) <= expected * 1.001
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 6, 1), (1, 1, 3), (2, 4, 2), (1, 3, 3)])
@@ -91,9 +92,9 @@ def test_radii_cover_skewed_densities_in_identical_columns(a, b, m, rows):
     for _ in range(20):
         own, other = sampled(rng.beta(a, b, rows), m), sampled(rng.beta(a, a + 2, rows), m)
         radii = (
-            fit_radius([own] * 2, [other] * 2, rows, delta) / 2,
-            ball_radius([own], [other], rows, delta),
-            box_radius(own, other, rows, delta),
+            fit_radius([own] * 2, [other] * 2, rows, Budget(delta)) / 2,
+            ball_radius([own], [other], rows, Budget(delta)),
+            box_radius(own, other, rows, Budget(delta)),
         )
         ratios.append(truth.kl(own.fit) / np.array(radii))
     assert ((np.array(ratios) > 1).mean(axis=0) <= delta).all()
@@ -102,17 +103,29 @@ def test_radii_cover_skewed_densities_in_identical_columns(a, b, m, rows):
 
 def test_only_the_other_sample_picks_the_region():
     flat, bell, rows = beta(1, 1, 2), beta(6, 6, 2), 600
-    assert ball_radius([flat], [flat], rows, 0.1) < box_radius(flat, flat, rows, 0.1)
-    assert ball_radius([bell], [bell], rows, 0.1) == math.inf
-    assert fit_radius([flat], [bell], rows, 0.1) == box_radius(flat, bell, rows, 0.1) < math.inf
-    assert fit_radius([bell], [flat], rows, 0.1) == ball_radius([bell], [flat], rows, 0.1)
+    assert ball_radius([flat], [flat], rows, Budget(0.1)) < box_radius(
+        flat, flat, rows, Budget(0.1)
+    )
+    assert ball_radius([bell], [bell], rows, Budget(0.1)) == math.inf
+    assert (
+        fit_radius([flat], [bell], rows, Budget(0.1))
+        == box_radius(flat, bell, rows, Budget(0.1))
+        < math.inf
+    )
+    assert fit_radius([bell], [flat], rows, Budget(0.1)) == ball_radius(
+        [bell], [flat], rows, Budget(0.1)
+    )
 
 
 def test_few_rows_or_a_singular_covariance_give_no_limit():
     flat = beta(1, 1, 3)
     two_values = FittedColumn(legendre_basis([0.2, 0.7], 6).mean(axis=0), flat.fit)
-    assert box_radius(flat, two_values, 10**6, 0.1) == math.inf
-    assert fit_radius([flat], [flat], 1, 0.1) == fit_radius([flat], [flat], 20, 0.1) == math.inf
+    assert box_radius(flat, two_values, 10**6, Budget(0.1)) == math.inf
+    assert (
+        fit_radius([flat], [flat], 1, Budget(0.1))
+        == fit_radius([flat], [flat], 20, Budget(0.1))
+        == math.inf
+    )
 
 
 @pytest.mark.parametrize("m", [1, 2, 3, 4])

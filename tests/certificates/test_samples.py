@@ -6,8 +6,9 @@ from scipy.stats import beta
 
 from momentbounds.certificates import premises
 from momentbounds.certificates.assemble import assemble
-from momentbounds.certificates.samples import Columns, Rows
-from momentbounds.certificates.settings import Settings
+from momentbounds.certificates.samples import Columns, RowSample
+from momentbounds.certificates.settings import CertifySettings
+from momentbounds.confidence.ledger import Budget
 from momentbounds.core.errors import InputError
 from momentbounds.moments.pilot import pilot_indices
 from momentbounds.moments.unit_map import UnitMap
@@ -15,7 +16,7 @@ from momentbounds.moments.unit_map import UnitMap
 
 def table(values, losses=np.nan, groups=None, sizes=None):
     n = len(values)
-    rows = Rows("t", np.reshape(values, (n, 1)), np.empty((n, 0), np.intp), np.full(n, losses))
+    rows = RowSample("t", np.reshape(values, (n, 1)), np.empty((n, 0), np.intp), np.full(n, losses))
     if groups is None:
         return rows
     sizes = np.bincount(groups) if sizes is None else np.array(sizes)
@@ -25,7 +26,7 @@ def table(values, losses=np.nan, groups=None, sizes=None):
 
 
 def certificate(source, target, **options):
-    return assemble(source, target, Columns(("x",)), Settings(**options), left_out={})
+    return assemble(source, target, Columns(("x",)), CertifySettings(**options), left_out={})
 
 
 def test_groups_stay_whole_and_dropped_rows_count_as_nothing():
@@ -44,9 +45,11 @@ def test_one_row_is_drawn_evenly_from_each_group():
 
 def test_copies_within_a_group_add_no_confidence():
     losses, groups = (np.arange(60) < 12) * 1.0, np.repeat(np.arange(60), np.arange(60) + 1)
-    once = table(losses, groups=np.arange(60)).upper(np.arange(60), losses, 0.05, events=True)
+    once = table(losses, groups=np.arange(60)).upper(
+        np.arange(60), losses, Budget(0.05), events=True
+    )
     copied = table(losses[groups], groups=groups)
-    limit = copied.upper(np.arange(len(groups)), losses[groups], 0.05, events=True)
+    limit = copied.upper(np.arange(len(groups)), losses[groups], Budget(0.05), events=True)
     assert limit == pytest.approx(once)
     assert limit > beta.ppf(0.95, 13, 48)
 
@@ -54,22 +57,26 @@ def test_copies_within_a_group_add_no_confidence():
 def test_fractions_among_events_round_to_the_safe_side():
     values = np.repeat([0, 0.5, 1], 10)
     rows, every = table(values), np.arange(30)
-    assert rows.upper(every, values, 0.1, events=True) == pytest.approx(beta.ppf(0.9, 21, 10))
-    assert rows.lower(every, values, 0.1, events=True) == pytest.approx(beta.ppf(0.1, 10, 21))
+    assert rows.upper(every, values, Budget(0.1), events=True) == pytest.approx(
+        beta.ppf(0.9, 21, 10)
+    )
+    assert rows.lower(every, values, Budget(0.1), events=True) == pytest.approx(
+        beta.ppf(0.1, 10, 21)
+    )
 
 
 @pytest.mark.parametrize("events", [True, False])
 @pytest.mark.parametrize("groups", [None, [0, 1]])
 def test_no_rows_give_trivial_limits(groups, events):
     rows, none = table([0.0, 1.0], groups=groups), np.arange(0)
-    assert rows.upper(none, np.empty(0), 0.1, events=events) == 1
-    assert rows.lower(none, np.empty(0), 0.1, events=events) == 0
+    assert rows.upper(none, np.empty(0), Budget(0.1), events=events) == 1
+    assert rows.lower(none, np.empty(0), Budget(0.1), events=events) == 0
 
 
 def test_groups_always_leave_a_tenth_of_delta_for_dropped_rows():
     values, groups = np.linspace(0, 1, 25), np.arange(25)
     rows = table(values, 0.0, groups)
-    expected = rows.upper(groups, np.zeros(25), 0.09, events=True)
+    expected = rows.upper(groups, np.zeros(25), Budget(0.09), events=True)
     assert certificate(rows, rows, delta=0.1).labelled_upper == pytest.approx(expected)
 
 

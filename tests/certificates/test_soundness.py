@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from momentbounds.certificates import assemble, source_floor, uniform_reference
-from momentbounds.certificates import samples as rows
+from momentbounds.certificates import samples, source_floor, uniform_reference
 
 with patch.object(sys, "path", [str(Path(__file__).parents[2] / "benchmarks"), *sys.path]):
     soundness = importlib.import_module("certify_soundness")
@@ -45,32 +44,36 @@ def trials(name, monkeypatch):
     return [soundness.trial(SETTINGS[name], seed) for seed in range(TRIALS)]
 
 
-def plain_ratio(weights, weighted, delta):
+def plain_ratio(weights, weighted, budget):
     return float(weighted.sum() / weights.sum())
 
 
-def plain_count(hits, count, delta):
+def plain_count(hits, count, budget):
     return hits / count
 
 
-def plain_mean(mean, count, delta):
+def plain_mean(mean, count, budget):
     return mean
 
 
-def no_radius(own, other, count, delta):
+def no_radius(own, other, count, budget):
     return 0.0
 
 
 REMOVALS = {
-    "betting limit": [(rows, "ratio_upper", plain_ratio)],
-    "count limit": [(rows, "count_upper", plain_count)],
-    "dropped limit": [(assemble, "count_upper", plain_count)],
+    "betting limit": [(samples, "ratio_upper", plain_ratio)],
+    "count limit": [(samples, "count_upper", plain_count)],
+    "dropped limit": [(samples, "count_upper", plain_count)],
     "source limit": [(uniform_reference, "mean_upper", plain_mean)],
     "radii": [(uniform_reference, "fit_radius", no_radius)],
     "draws limit": [(uniform_reference, "count_upper", plain_count)],
     "groups": [
-        (rows.Rows, "unit_means", lambda self, chosen, values: values),
-        (rows.Rows, "one_per_unit", lambda self, rng: replace(self, groups=None, group_sizes=None)),
+        (samples.RowSample, "unit_means", lambda self, chosen, values: values),
+        (
+            samples.RowSample,
+            "one_per_unit",
+            lambda self, rng: replace(self, groups=None, group_sizes=None),
+        ),
     ],
 }
 

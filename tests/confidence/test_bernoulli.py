@@ -4,7 +4,7 @@ import math
 import mpmath
 import pytest
 
-from momentbounds.confidence.bernoulli import coin_kl, raised_first, raised_second
+from momentbounds.confidence.bernoulli import coin_kl, largest_mean_under_p, largest_mean_under_q
 
 CHANCES = (1e-300, 3e-300, 1e-12, 0.01, 0.3, 0.3 + 1e-9, 0.5, 0.99, 1 - 1e-12)
 
@@ -29,17 +29,17 @@ def test_the_divergence_stays_below_the_exact_one_for_tiny_chances():
 @pytest.mark.parametrize("nats", [1e-10, 0.01, 2.0])
 @pytest.mark.parametrize("start", [1e-12, 0.01, 0.1])
 def test_inverses_lie_just_above_the_exact_ones(start, nats):
-    assert nats <= exact_kl(raised_first(start, nats), start) <= nats * (1 + 1e-6)
-    assert nats <= exact_kl(start, raised_second(start, nats)) <= nats * (1 + 1e-6)
+    assert nats <= exact_kl(largest_mean_under_p(start, nats), start) <= nats * (1 + 1e-6)
+    assert nats <= exact_kl(start, largest_mean_under_q(start, nats)) <= nats * (1 + 1e-6)
 
 
 def test_ends():
     assert coin_kl(0.5, 0.0) == coin_kl(0.5, 1.0) == math.inf
-    assert raised_second(0.0, 0.3) == pytest.approx(-math.expm1(-0.3))
-    assert raised_first(0.5, math.log(2) + 1e-9) == raised_first(1.0, 0.1) == 1
-    assert raised_first(0.2, 0.0) == raised_second(0.2, 0.0) == 0.2
+    assert largest_mean_under_q(0.0, 0.3) == pytest.approx(-math.expm1(-0.3))
+    assert largest_mean_under_p(0.5, math.log(2) + 1e-9) == largest_mean_under_p(1.0, 0.1) == 1
+    assert largest_mean_under_p(0.2, 0.0) == largest_mean_under_q(0.2, 0.0) == 0.2
 
 
-@pytest.mark.parametrize("raised", [raised_first, raised_second])
+@pytest.mark.parametrize("raised", [largest_mean_under_p, largest_mean_under_q])
 def test_trouble_gives_the_trivial_bound(raised):
     assert raised(0.0, math.inf) == raised(0.2, math.nan) == raised(math.nan, 0.1) == 1

@@ -4,20 +4,23 @@ import numpy as np
 import pytest
 from scipy.stats import binom, multinomial
 
+from momentbounds.confidence.ledger import Budget
 from momentbounds.confidence.mean_limits import count_upper, mean_upper, ratio_upper
 
 
 @pytest.mark.parametrize("delta", [1e-12, 0.05, 0.9])
 @pytest.mark.parametrize(("hits", "trials"), [(0, 1), (0, 50), (7, 50), (49, 50), (300, 10**7)])
 def test_the_count_limit_inverts_the_binomial_tail(hits, trials, delta):
-    limit = count_upper(hits, trials, delta)
+    limit = count_upper(hits, trials, Budget(delta))
     assert binom.cdf(hits, trials, limit) <= delta < binom.cdf(hits, trials, limit - 2e-9)
 
 
 def test_the_mean_limit_has_its_closed_form_and_covers_coins():
-    assert mean_upper(0.0, 40, 0.05) == pytest.approx(1 - 0.05 ** (1 / 40))
+    assert mean_upper(0.0, 40, Budget(0.05)) == pytest.approx(1 - 0.05 ** (1 / 40))
     for hits in range(41):
-        assert mean_upper(hits / 40, 40, 0.05) >= count_upper(hits, 40, 0.05) - 1e-12
+        assert (
+            mean_upper(hits / 40, 40, Budget(0.05)) >= count_upper(hits, 40, Budget(0.05)) - 1e-12
+        )
 
 
 def test_the_ratio_limit_fails_at_most_delta_of_the_time_by_enumeration():
@@ -25,7 +28,10 @@ def test_the_ratio_limit_fails_at_most_delta_of_the_time_by_enumeration():
     weights, losses = np.array([1.0, 1.0, 0.2]), np.array([1.0, 0.0, 0.1])
     counts = [(i, j, n - i - j) for i in range(n + 1) for j in range(n + 1 - i)]
     limits = np.array(
-        [ratio_upper(np.repeat(weights, c), np.repeat(weights * losses, c), delta) for c in counts]
+        [
+            ratio_upper(np.repeat(weights, c), np.repeat(weights * losses, c), Budget(delta))
+            for c in counts
+        ]
     )
     failures = []
     for rare, heavy in itertools.product(np.linspace(0.01, 0.6, 30), (0.05, 0.2, 0.39)):
@@ -41,18 +47,29 @@ def test_the_ratio_limit_is_a_few_standard_errors_above_the_ratio():
     losses = rng.random(10_000) < weights / 2
     ratio = np.average(losses, weights=weights)
     error = np.linalg.norm(weights * (losses - ratio)) / weights.sum()
-    assert 2 < (ratio_upper(weights, weights * losses, 0.05) - ratio) / error < 3.5
+    assert 2 < (ratio_upper(weights, weights * losses, Budget(0.05)) - ratio) / error < 3.5
 
 
 def test_no_evidence_gives_the_trivial_limit():
     ones, zeros = np.ones(100), np.zeros(100)
-    assert count_upper(0, 0, 0.1) == count_upper(5, 5, 0.1) == 1
-    assert mean_upper(0.0, 0, 0.1) == mean_upper(1.0, 9, 0.1) == mean_upper(np.nan, 9, 0.1) == 1
+    assert count_upper(0, 0, Budget(0.1)) == count_upper(5, 5, Budget(0.1)) == 1
+    assert (
+        mean_upper(0.0, 0, Budget(0.1))
+        == mean_upper(1.0, 9, Budget(0.1))
+        == mean_upper(np.nan, 9, Budget(0.1))
+        == 1
+    )
     for weights, weighted in (ones, ones), (zeros, zeros), (ones[:0], ones[:0]):
-        assert ratio_upper(weights, weighted, 0.1) == 1
-    assert ratio_upper(ones, ones * np.nan, 0.1) == ratio_upper(ones * 1e-300, zeros, 0.1) == 1
+        assert ratio_upper(weights, weighted, Budget(0.1)) == 1
+    assert (
+        ratio_upper(ones, ones * np.nan, Budget(0.1))
+        == ratio_upper(ones * 1e-300, zeros, Budget(0.1))
+        == 1
+    )
 
 
 def test_no_loss_at_all_leaves_at_least_the_exact_limit():
     odds = ((12 / 0.05) ** 0.01 - 1) / 0.99  # Here the boldest of the 12 bets is enough alone.
-    assert 1 - 0.05**0.01 < ratio_upper(np.ones(100), np.zeros(100), 0.05) < odds / (1 + odds)
+    assert (
+        1 - 0.05**0.01 < ratio_upper(np.ones(100), np.zeros(100), Budget(0.05)) < odds / (1 + odds)
+    )

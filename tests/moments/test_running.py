@@ -72,6 +72,12 @@ def test_every_cell_of_any_shape_counts_once(rows, d, m):
     assert found.above.tolist() == (x > 1).sum(axis=0).tolist()
 
 
+def test_a_merge_adds_the_counts_beyond_the_map():
+    moments = seen([-1, 0.5, 2])
+    moments.merge(seen([-3, -2, 0.1, 4, 5, 6]))
+    assert (summary(moments).below.tolist(), summary(moments).above.tolist()) == ([3], [4])
+
+
 def test_a_constant_column_stays_exact_through_merges():
     moments = seen([0.1] * 7)
     moments.merge(seen([0.1] * 1000))

@@ -2,31 +2,15 @@
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.validation import check_array
 
 from momentbounds.adapt.domains import domain_numbers
 from momentbounds.core.errors import InputError
-from momentbounds.numeric.floats import Floats
-
-
-def finite_array(name: str, values: ArrayLike) -> Floats:
-    """`values` as floats, or an error that names them."""
-    try:
-        array: Floats = check_array(
-            values, dtype=np.float64, ensure_2d=False, allow_nd=True, ensure_all_finite=False
-        )
-    except (TypeError, ValueError) as error:
-        reason = str(error).partition("\n")[0].rstrip(".")
-        raise InputError(f"{name} must be a full array of real numbers ({reason})") from error
-    bad = np.argwhere(~np.isfinite(array) | np.ma.getmask(values))
-    if len(bad):
-        raise InputError(f"row {bad[0, 0]} of {name} holds NaN, infinity or a masked value")
-    return array
+from momentbounds.numeric.floats import Floats, finite_array
 
 
 def read_series(X: ArrayLike) -> Floats:
     """An array of (samples, features, time)."""
-    series = finite_array("X", X)
+    series = finite_array(X, "X")
     if series.ndim != 3 or not series.shape[1]:
         raise InputError(
             f"X needs the shape (samples, features, time), not {series.shape}; "
@@ -48,7 +32,7 @@ def read_parameters(parameters: ArrayLike | None, rows: int) -> Floats:
             "on from predict only after sklearn.set_config(enable_metadata_routing=True), and a "
             "search only with its default scoring"
         )
-    values = finite_array("`parameters=`", parameters)
+    values = finite_array(parameters, "`parameters=`")
     if values.ndim > 2 or len(values) != rows:
         raise InputError(
             f"`parameters=` needs one row for each of {rows} series, not shape {values.shape}; "

@@ -7,10 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.adapt.bound_terms import BoundTerms
 from momentbounds.adapt.domains import label_array, source_labels, source_mask
-from momentbounds.adapt.scitsm.inputs import finite_array
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import figure
-from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.floats import Floats, finite_array
 from momentbounds.quantities.classifier_divergence import held_out, seeded_copy
 
 _FEWEST_ROWS = 4
@@ -78,7 +77,7 @@ def _unit_rows(name: str, values: Any, is_source: NDArray[np.bool_]) -> Floats:
         raise
     except ValueError:
         raise InputError(f"{name} needs equally many values in every row") from None
-    kept = finite_array(name, given)
+    kept = finite_array(given, name)
     if kept.min() < 0 or kept.max() > 1:
         raise InputError(f"Theorem 5.1 needs {name} in [0, 1]; rescale y and clip the predictions")
     return kept.reshape(len(kept), -1)

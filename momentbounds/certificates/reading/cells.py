@@ -12,10 +12,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from momentbounds.certificates.reading.columns import Side
-from momentbounds.certificates.samples import Indices
+from momentbounds.certificates.reading.columns import TableColumns
 from momentbounds.core.errors import InputError
-from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.floats import Floats, Indices
 from momentbounds.tables.arrow import ArrowSource
 from momentbounds.tables.inputs import ReadOptions, open_source
 from momentbounds.tables.source import Source, find_column, has_column, locate, no_rows
@@ -94,7 +93,7 @@ _DATE = re.compile(
 class Cells:
     """What was read of a table, by position. `matrix` holds the `numeric` columns in that order."""
 
-    side: Side
+    side: TableColumns
     numeric: list[int]
     matrix: Floats
     labels: dict[int, Labels]
@@ -106,7 +105,7 @@ class Cells:
         return self.matrix[:, self.numeric.index(position)]
 
 
-def text_features(source: Side, target: Side, *, sketched: bool) -> list[str]:
+def text_features(source: TableColumns, target: TableColumns, *, sketched: bool) -> list[str]:
     """The source's features that hold something other than numbers in either table."""
     names = [source.table.names[i] for i in source.features]
     found = set()
@@ -118,7 +117,9 @@ def text_features(source: Side, target: Side, *, sketched: bool) -> list[str]:
     return [name for name in names if name in found]
 
 
-def read_cells(side: Side, numeric: list[int], text: list[int], options: ReadOptions) -> Cells:
+def read_cells(
+    side: TableColumns, numeric: list[int], text: list[int], options: ReadOptions
+) -> Cells:
     """One pass for the numbers, and one for the text if there is any."""
     labels = read_labels(side.table, list(dict.fromkeys(text)), options)
     numeric = list(dict.fromkeys(numeric))
@@ -127,7 +128,7 @@ def read_cells(side: Side, numeric: list[int], text: list[int], options: ReadOpt
     return Cells(side, [], np.empty((len(labels[text[0]].codes), 0)), labels)
 
 
-def unreadable(name: str, sides: Sequence[Side]) -> str | None:
+def unreadable(name: str, sides: Sequence[TableColumns]) -> str | None:
     """Why a column cannot be a category, as far as its type tells."""
     for side in sides:
         content = side.contents.get(find_column(side.table, name))
@@ -193,7 +194,7 @@ def complete_rows(
     return complete
 
 
-def _booleans(side: Side) -> list[int]:
+def _booleans(side: TableColumns) -> list[int]:
     """A frame's booleans are categories, as they would be in a CSV file."""
     if not isinstance(side.table, ArrowSource) or side.table.read_numbers or not side.features:
         return []

@@ -30,7 +30,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Side:
+class TableColumns:
     """A table with the positions of its features and roles, and what its other columns hold."""
 
     table: Source
@@ -60,7 +60,7 @@ def sketch_columns(sketch: MomentSketch, name: str, source: Source) -> Source:
 
 def choose(
     source: Source, target: Source, choice: Choice, sketch: MomentSketch | None
-) -> tuple[Side, Side]:
+) -> tuple[TableColumns, TableColumns]:
     """Both tables with the same features in the same order, unless the target lacks some."""
     source, target = _with_common_names(source, target, choice)
     unsketched = {} if sketch is None else sketch.left_out
@@ -81,7 +81,7 @@ def choose(
     return ours, theirs
 
 
-def unmatched(source: Side, target: Side, choice: Choice) -> dict[str, str]:
+def unmatched(source: TableColumns, target: TableColumns, choice: Choice) -> dict[str, str]:
     """The columns that only one table has and that the user has not ruled out, with the reason."""
     names = (source.table.names[i] for i in source.features)
     lacking = [name for name in names if not has_column(target.table, name)]
@@ -95,7 +95,7 @@ def unmatched(source: Side, target: Side, choice: Choice) -> dict[str, str]:
 
 def _side(
     table: Source, choice: Choice, wanted: Sequence[str] | None, *, lenient: bool = False
-) -> Side:
+) -> TableColumns:
     contents = table.non_numeric()
     roles = {
         option: find_column(table, name, option)
@@ -125,7 +125,7 @@ def _side(
         for i, name in enumerate(table.names)
         if i not in features and i not in roles.values()
     }
-    return Side(table, features, roles, contents, left_out)
+    return TableColumns(table, features, roles, contents, left_out)
 
 
 def _with_common_names(source: Source, target: Source, choice: Choice) -> tuple[Source, Source]:

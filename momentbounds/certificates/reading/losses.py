@@ -15,7 +15,7 @@ from momentbounds.certificates.reading.cells import (
     read_labels,
     read_numbers,
 )
-from momentbounds.certificates.reading.columns import Side
+from momentbounds.certificates.reading.columns import TableColumns
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import real_number
 from momentbounds.numeric.floats import Floats
@@ -49,7 +49,7 @@ class LossRule:
     loss_range: tuple[float, float]
     option: str
 
-    def positions(self, side: Side) -> tuple[list[int], list[int]]:
+    def positions(self, side: TableColumns) -> tuple[list[int], list[int]]:
         """The columns to read as numbers, and those to read as labels."""
         if self.given is not None or not set(self.roles) <= set(side.roles):
             return [], []

@@ -7,12 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.certificates.reading import cells as features
-from momentbounds.certificates.reading.cells import Cells, Labels, read_labels, read_numbers
-from momentbounds.certificates.reading.columns import Choice, Side, unmatched
+from momentbounds.certificates.reading.cells import (
+    Cells,
+    Labels,
+    category,
+    complete_rows,
+    read_cells,
+    read_labels,
+    read_numbers,
+    refusal,
+    text_features,
+    unreadable,
+)
+from momentbounds.certificates.reading.columns import Choice, TableColumns, unmatched
 from momentbounds.certificates.reading.losses import LossRule, given_losses
-from momentbounds.certificates.samples import Columns, Indices, Rows
+from momentbounds.certificates.samples import Columns, RowSample
 from momentbounds.core.errors import InputError
+from momentbounds.numeric.floats import Indices
 from momentbounds.tables.inputs import ReadOptions, open_source
 from momentbounds.tables.source import find_column, has_column, locate
 
@@ -28,22 +39,22 @@ class Request:
 
 
 def read_both(
-    source: Side, target: Side, request: Request
-) -> tuple[Rows, Rows, Columns, list[str]]:
+    source: TableColumns, target: TableColumns, request: Request
+) -> tuple[RowSample, RowSample, Columns, list[str]]:
     """The rows of both tables, their features, and warnings."""
     sides = (source, target)
     problems = _unmatched(source, target, request)
-    text = [n for n in features.text_features(source, target, sketched=False) if n not in problems]
-    problems |= {name: why for name in text if (why := features.unreadable(name, sides))}
+    text = [n for n in text_features(source, target, sketched=False) if n not in problems]
+    problems |= {name: why for name in text if (why := unreadable(name, sides))}
     columns = _columns(source, [name for name in text if name not in problems], list(problems))
     tables = [
         _read(side, columns, rule, request.options)
         for side, rule in zip(sides, request.rules, strict=True)
     ]
-    codes = {name: features.category(name, tables) for name in columns.categories}
+    codes = {name: category(name, tables) for name in columns.categories}
     problems |= {name: why for name, why in codes.items() if isinstance(why, str)}
     if problems:
-        raise features.refusal(problems, request.choice.exclude)
+        raise refusal(problems, request.choice.exclude)
 
     warnings: list[str] = []
     ids = [_group_ids(cells, given) for cells, given in zip(tables, request.groups, strict=True)]
@@ -56,7 +67,7 @@ def read_both(
         warnings.append("The target has labels but no predictions, so its labels are not used.")
     rows = []
     for i, cells in enumerate(tables):
-        complete = features.complete_rows(
+        complete = complete_rows(
             cells, *_places(cells.side, columns), drop_missing=request.options.drop_missing
         )
         losses = request.rules[i].losses(cells)
@@ -78,19 +89,21 @@ def read_both(
     return rows[0], rows[1], columns, warnings
 
 
-def read_for_sketch(source: Side, sketch: Side, request: Request) -> tuple[Rows, Columns]:
+def read_for_sketch(
+    source: TableColumns, sketch: TableColumns, request: Request
+) -> tuple[RowSample, Columns]:
     """The source's rows: those that a sketch of the same columns has seen, in the same order."""
-    text = features.text_features(source, sketch, sketched=True)
+    text = text_features(source, sketch, sketched=True)
     problems = _unmatched(source, sketch, request)
     problems |= dict.fromkeys(text, "not numbers, so not in a sketch")
     if problems:
-        raise features.refusal(problems, request.choice.exclude)
+        raise refusal(problems, request.choice.exclude)
     columns, drop_missing = _columns(source, [], []), request.options.drop_missing
     shared = (name for name in sketch.table.names if has_column(source.table, name))
     sketched = [find_column(source.table, name) for name in shared] if drop_missing else []
     also = [at for at in sketched if at not in source.contents]
     cells = _read(source, columns, request.rules[0], request.options, also)
-    complete = features.complete_rows(cells, source.features + also, [], drop_missing=drop_missing)
+    complete = complete_rows(cells, source.features + also, [], drop_missing=drop_missing)
     losses = request.rules[0].losses(cells)
     if (blank := complete & np.isnan(losses.values)).any():
         raise _no_loss(losses.address(int(blank.argmax())), "remove such rows before sketching")
@@ -98,7 +111,7 @@ def read_for_sketch(source: Side, sketch: Side, request: Request) -> tuple[Rows,
     return _rows(cells, columns, [], losses.values, complete, ids), columns
 
 
-def _unmatched(source: Side, target: Side, request: Request) -> dict[str, str]:
+def _unmatched(source: TableColumns, target: TableColumns, request: Request) -> dict[str, str]:
     problems = unmatched(source, target, request.choice)
     names, given = source.table.names, request.rules[0].given
     suspects = [at for at in source.features if names[at] in problems and at not in source.contents]
@@ -113,12 +126,12 @@ def _unmatched(source: Side, target: Side, request: Request) -> dict[str, str]:
     return problems
 
 
-def _columns(source: Side, text: Sequence[str], refused: Sequence[str]) -> Columns:
+def _columns(source: TableColumns, text: Sequence[str], refused: Sequence[str]) -> Columns:
     names = (source.table.names[at] for at in source.features)
     return Columns(tuple(name for name in names if name not in {*text, *refused}), tuple(text))
 
 
-def _places(side: Side, columns: Columns) -> tuple[list[int], list[int]]:
+def _places(side: TableColumns, columns: Columns) -> tuple[list[int], list[int]]:
     return (
         [find_column(side.table, name) for name in columns.numbers],
         [find_column(side.table, name) for name in columns.categories],
@@ -126,14 +139,16 @@ def _places(side: Side, columns: Columns) -> tuple[list[int], list[int]]:
 
 
 def _read(
-    side: Side, columns: Columns, rule: LossRule, options: ReadOptions, also: Sequence[int] = ()
+    side: TableColumns,
+    columns: Columns,
+    rule: LossRule,
+    options: ReadOptions,
+    also: Sequence[int] = (),
 ) -> Cells:
     """The numeric features come first in the matrix."""
     (numeric, text), (loss_numeric, loss_text) = _places(side, columns), rule.positions(side)
     group = [side.roles["group"]] if "group" in side.roles else []
-    return features.read_cells(
-        side, [*numeric, *loss_numeric, *also], text + loss_text + group, options
-    )
+    return read_cells(side, [*numeric, *loss_numeric, *also], text + loss_text + group, options)
 
 
 def _group_ids(cells: Cells, given: Any) -> Labels | None:
@@ -168,11 +183,11 @@ def _rows(
     losses: NDArray[np.float64],
     complete: NDArray[np.bool_],
     ids: Labels | None,
-) -> Rows:
+) -> RowSample:
     dropped = len(cells) - int(complete.sum())
     kept = complete if dropped else slice(None)
     codes = np.array(categories, dtype=np.intp).reshape(len(categories), len(cells)).T
-    return Rows(
+    return RowSample(
         cells.side.table.name,
         cells.matrix[kept, : len(columns.numbers)],
         codes[kept],
