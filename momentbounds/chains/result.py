@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from momentbounds.core.report import Block, Formula, Heading, Paragraph, Table
+from momentbounds.core.report import Block, Formula, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
 from momentbounds.symbolic.symbols import Expr
@@ -72,14 +72,14 @@ class Chain(Result):
         setting = ", ".join(f"{name} = {figure(value)}" for name, value in self.setting.items())
         title = f"{self.bounded} in terms of {self.by}" + (f", at {setting}" if setting else "")
         if self.formula is None or self.latex is None:
-            return [Heading(title), Paragraph("\n".join(self.notes))]
+            return [Heading(title), *remark_blocks(*self.notes)]
         lines = [f"Where {constant}." for constant in self.constants]
         lines.append(f"Needs: {'; '.join(self.conditions) or 'nothing'}.")
         return [
             Heading(title),
             self._table(),
             Formula(self.formula, self.latex),
-            Paragraph("\n".join([*lines, *self.notes, *self._outcome()])),
+            *remark_blocks(*lines, *self.notes, *self._outcome()),
             *self._derivation(),
         ]
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 from momentbounds.checks.column_pair import UnitDensity, pair_column, truncate
@@ -12,6 +13,7 @@ from momentbounds.checks.population import population_findings, premises
 from momentbounds.checks.result import Check, Subject
 from momentbounds.checks.sweep import Sweep, run_sweep
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
+from momentbounds.core.options import checked_options, no_effect
 from momentbounds.core.validate import PROBABILITY, real_number, whole_number
 from momentbounds.maxent.density import MaxEntDensity
 from momentbounds.maxent.fit import fit_column
@@ -30,6 +32,7 @@ from momentbounds.tables.source import default_names
 _LARGEST_M = 16
 
 
+@checked_options
 def check(
     p: object,
     q: object,
@@ -44,14 +47,23 @@ def check(
 ) -> Check:
     """Set each theorem's bound beside the measured gap between a source p and a target q.
 
-    Each is a frozen SciPy distribution or its text, a fitted density, a list of those (one per
-    independent column), or a sample: an array, a frame or a path. Densities are cut to `support`
-    and renormalised. It defaults to the range of the samples, else of the fitted densities, else
-    to [0, 1]. A sample is replaced by its fit, so its gaps are estimates and prove nothing.
-    A sketch or its path serves as a sample, and a table beside it goes through the sketch's map.
+    For two densities, each verdict says whether the theorem applies and holds. Theorem 3.2 and S4
+    speak of samples, so they are tried on rows drawn from the densities. A sample that you give is
+    replaced by its maximum-entropy fit, so its gaps are estimates and prove nothing.
 
-    `epsilon` limits the entropy gap; by default the measured one is used. `k`, `delta` and `seed`
-    set the samples that are drawn from two densities to try Theorem 3.2 and S4.
+    Args:
+        p, q: Each is a frozen SciPy distribution or its text, a fitted density, a list of those
+            (one per independent column), or a sample: an array, a data frame, a sketch or a path.
+            A table that is compared with a sketch goes through the sketch's map to [0, 1].
+        m: The number of moments per column, from 2 to 16.
+        support: One (low, high), or one per column. Densities are cut to it and renormalised. By
+            default it is the range of the samples, else of the fitted densities, else [0, 1].
+        epsilon: A limit on the entropy gap, in nats: how far a density's entropy lies below that
+            of its maximum-entropy fit. By default the measured gap is used.
+        k: The number of rows to draw from each of two densities.
+        delta: The probability with which Theorem 3.2 and S4 may fail.
+        seed: Chooses the rows that are drawn.
+        **reading: How tables are read, such as `columns`. `fit` describes these options.
 
     >>> check("norm(0.5, 0.25)", "norm(0.500002, 0.25)", m=5)["theorem-3.1"].verdict
     'holds'
@@ -60,6 +72,9 @@ def check(
     k, delta = whole_number("k", k, 2, 1e15), real_number("delta", delta, PROBABILITY)
     epsilon = None if epsilon is None else real_number("epsilon", epsilon)
     sides, subject = _read((p, q), m, support, ReadOptions(**reading))
+    if subject.rows is not None:
+        unused = no_effect(check, "rows are drawn only if p and q are densities", k=k, seed=seed)
+        subject = replace(subject, notes=subject.notes + unused)
     try:
         source, target = (_on_unit_interval(side, subject) for side in sides)
     except _NoFitError as error:
@@ -67,11 +82,21 @@ def check(
     return compare(source, target, subject, m=m, epsilon=epsilon, k=k, delta=delta, seed=seed)
 
 
+@checked_options
 def sweep(pairs: int, *, m: int = 5, seed: int = 0) -> Sweep:
-    """Look for violations among random pairs from the class of Definition 3.2.
+    """Look for violations of the theorems among random pairs from the class of Definition 3.2.
 
     Pairs have 1 to 5 columns, with and without an entropy gap, and range from unrelated to 1e-13
-    apart. m runs from 3, below which the class holds only the uniform density, to 8.
+    apart. Finding no violation is evidence for the theorems, not a proof.
+
+    Args:
+        pairs: How many pairs to draw, up to 100,000.
+        m: The number of moments per column, from 3 to 8. Below 3 the class holds only the uniform
+            density.
+        seed: Chooses the pairs.
+
+    >>> sweep(2, m=3).violated
+    False
     """
     pairs = whole_number("pairs", pairs, 1, 100_000)
     return run_sweep(pairs, whole_number("m", m, 3, 8), whole_number("seed", seed, 0))
@@ -96,6 +121,7 @@ def _read(
     if sampled:
         sources, names = [inputs[i] for i in sampled], [ROLES[i] for i in sampled]
         unit_map, summaries, notes = read_samples(sources, names, options, m=m, support=support)
+        notes += options.unused(source for source in sources if not is_sketch(source))
         columns, supports = summaries[0].columns, shown_supports(unit_map)
         common_dimension([*map(len, densities), len(columns)])
         if densities:
@@ -170,7 +196,7 @@ def compare(
     delta: float,
     seed: int,
 ) -> Check:
-    """Check the products of these marginals."""
+    """Check two densities with independent columns, each given as one density per column."""
     columns = tuple(pair_column(p, q, m) for p, q in zip(source, target, strict=True))
     gaps = pair_gaps(columns)
     pair = premises(columns, gaps, m, epsilon=epsilon, estimated=subject.rows is not None)

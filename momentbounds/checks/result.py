@@ -6,12 +6,13 @@ from momentbounds.checks.column_pair import ColumnPair
 from momentbounds.checks.findings import Assumption, Finding
 from momentbounds.checks.learning import Trial
 from momentbounds.checks.pair_gaps import Measured, PairGaps
-from momentbounds.core.report import Block, Heading, Paragraph, Table
+from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import Side, figure
 from momentbounds.core.validate import one_of
 
-# Conditions that the check's own choices of r and of classifiers always meet.
+# The report leaves these conditions out. The check itself chooses the order of the derivative and
+# the classifiers, and its choices always meet them.
 _ROUTINE = ("derivative order", "VC sample size")
 
 
@@ -73,10 +74,11 @@ class Check(Result):
         sides = [f"Source p: {subject.source}", f"Target q: {subject.target}"]
         blocks: list[Block] = [
             Heading(f"Check at m = {self.m}, d = {len(subject.columns)}"),
-            Paragraph("\n".join([*sides, f"Mapped to [0, 1]: {supports}", *subject.notes])),
+            Paragraph("\n".join([*sides, f"Mapped to [0, 1]: {supports}"])),
+            *remark_blocks(*subject.notes),
         ]
         if self.gaps is None:
-            return [*blocks, Paragraph(f"No statement applies. {self.failure}")]
+            return [*blocks, *remark_blocks(f"No statement applies. {self.failure}")]
         measured = "estimated" if self.estimated else "measured"
         return [
             *blocks,
@@ -85,7 +87,7 @@ class Check(Result):
                 [_finding_row(finding) for finding in self.findings],
                 align="llrrrl",
             ),
-            *([Paragraph("\n".join(remarks))] if (remarks := self._remarks()) else []),
+            *remark_blocks(*self._remarks()),
             _gap_table(self.gaps, self.estimated),
             Table(
                 ("Definition 3.2, worst marginal", "value", "limit", "verdict"),
@@ -93,7 +95,7 @@ class Check(Result):
                 align="lrrl",
             ),
             *_condition_table(self.findings),
-            *([Paragraph(_trial_text(self.trial))] if self.trial else []),
+            *(remark_blocks(_trial_text(self.trial)) if self.trial else []),
         ]
 
     def _remarks(self) -> list[str]:

@@ -20,7 +20,7 @@ from momentbounds.checks.population import (
 )
 from momentbounds.checks.result import short
 from momentbounds.checks.smoothness import Smoothness
-from momentbounds.core.report import Block, Heading, Paragraph, Table
+from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import gauss_rule
@@ -100,7 +100,7 @@ class Sweep(Result):
                 f"{self.in_class:,} were confirmed to meet Definition 3.2."
             ),
             Table(header, rows, align="llrrrr"),
-            Paragraph("\n".join(outcome)),
+            *remark_blocks(*outcome),
         ]
 
 
@@ -137,7 +137,8 @@ def draw_pair(rng: np.random.Generator, m: int) -> tuple[str, Premises]:
         case 2:
             source, target = rng.uniform(-0.99, 0.99, 2) * 10 ** rng.uniform(-4, 0)
             kind, coupling = "with dependent columns", (source, target)
-    # Unrelated pairs miss every threshold, and Corollary 4.2's is near 1e-11 at m = 5.
+    # The statements apply only to close pairs (Corollary 4.2 needs about 1e-11 at m = 5), so most
+    # pairs are drawn close together, at distances that span many powers of ten.
     exponent = rng.choice([0, rng.uniform(-9, 0), rng.uniform(-13.5, -9)], p=[0.1, 0.4, 0.5])
     limits, rules = smoothness_limits(m), (Rule(*gauss_rule(64)), Rule(*gauss_rule(48)))
     columns = [

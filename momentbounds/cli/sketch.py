@@ -46,10 +46,10 @@ def sketch(
     if output is not None:
         check_output(output, like, files)
     options = ReadOptions(**reading)
-    result, notes = sketch_with_notes(files, m, supports, like, seed, scheduler, options)
+    result, _ = sketch_with_notes(files, m, supports, like, seed, scheduler, options)
     if output is not None:
         result.save(output)
     emit(result, as_json)
     if not as_json:
         saved = "Nothing was saved: add -o OUT." if output is None else f"Saved {output}."
-        print("", *map(printable, [*notes, saved]), sep="\n")
+        print("", printable(saved), sep="\n")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from momentbounds.core.report import Block, Formula, Heading, Paragraph, Table
+from momentbounds.core.report import Block, Formula, Heading, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
 
@@ -156,5 +156,5 @@ class Bound(Result):
             Heading(f"{self.title} at {inputs}" if inputs else self.title),
             Formula(text, self.latex),
             Table((), rows),
-            Paragraph("\n".join(lines)),
+            *remark_blocks(*lines),
         ]

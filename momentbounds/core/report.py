@@ -17,6 +17,11 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
+class Remarks(Paragraph):
+    """What the reader should know beside the figures, one remark a line. `to_dict` lists them."""
+
+
+@dataclass(frozen=True)
 class Table:
     """Rows of text. `align` has an "l" or "r" per column; by default all are "l".
 
@@ -41,3 +46,8 @@ class Formula:
 
 
 Block = Heading | Paragraph | Table | Formula
+
+
+def remark_blocks(*remarks: str) -> list[Block]:
+    """A block of these remarks, or no block if there are none."""
+    return [Remarks("\n".join(remarks))] if remarks else []

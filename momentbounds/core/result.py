@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from momentbounds.core.render import to_html, to_text
-from momentbounds.core.report import Block
+from momentbounds.core.report import Block, Remarks
 
 _LONGEST_FIELD = 80
 
@@ -34,9 +34,15 @@ class Result:
         """The blocks of the printed form."""
         raise NotImplementedError
 
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What the report says beside its figures: caveats, and options that had no effect."""
+        blocks = (block for block in self.report() if isinstance(block, Remarks))
+        return tuple(line for block in blocks for line in block.text.split("\n"))
+
     def to_dict(self) -> dict[str, Any]:
-        """The public fields as strict JSON data. Infinity is "inf", and NaN is None."""
-        return _fields(self)
+        """The public fields and `remarks` as strict JSON. Infinity is "inf", and NaN is None."""
+        return _fields(self) | {"remarks": list(self.remarks)}
 
     def __str__(self) -> str:
         return to_text(self.report())

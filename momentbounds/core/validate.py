@@ -9,10 +9,12 @@ from decimal import Decimal
 from fractions import Fraction
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.options import checked_options
 
 Number = float | Fraction | Decimal
 
 
+@checked_options
 @dataclass(frozen=True)
 class Domain:
     """The values that a scalar may take: an interval of the reals or of the whole numbers."""

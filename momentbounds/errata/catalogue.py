@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from momentbounds.core.report import Block, Heading, Paragraph, Table
+from momentbounds.core.options import checked_options
+from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
 from momentbounds.core.validate import one_of
@@ -84,7 +85,7 @@ class Errata(Result):
                 for each in self
             ]
             blocks.append(Table(("", "where", "finding", "confirmed"), rows))
-        return [*blocks, Paragraph(_PREFACE)]
+        return [*blocks, *remark_blocks(_PREFACE)]
 
 
 def findings() -> dict[str, Finding]:
@@ -101,10 +102,18 @@ def recomputed(finding: Finding) -> Erratum:
     return Erratum(**fields, kind=_KINDS[finding.name[0]], confirmed=confirmed)
 
 
+@checked_options
 def recompute_errata(*names: str) -> Errata:
-    """The findings about the thesis and the report, such as "W1", with their evidence run afresh.
+    """The errors and gaps that we found in the two papers, with their evidence run afresh.
 
-    Without names, all of them. They are ours: the authors have not confirmed them.
+    `confirmed` says whether the evidence bears a finding out. The findings are ours: the authors
+    have not confirmed them.
+
+    Args:
+        *names: The findings to recompute, such as "W1" or "G2". Without names, all of them.
+
+    >>> recompute_errata("W1")["W1"].confirmed
+    True
     """
     known = findings()
     chosen = [known[one_of("finding", str(name).upper(), known)] for name in names]

@@ -6,7 +6,8 @@ from fractions import Fraction
 
 from momentbounds.core.bound import Bound
 from momentbounds.core.errors import InputError
-from momentbounds.core.report import Block, Heading, Paragraph, Table
+from momentbounds.core.options import checked_options
+from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.rounding import figure
 from momentbounds.core.validate import Number
 from momentbounds.learning_bound.variants import (
@@ -44,6 +45,7 @@ class Evaluation(ByVariant[Bound]):
     def __repr__(self) -> str:
         return f"Evaluation({', '.join(f'{key}={each!r}' for key, each in self.variants.items())})"
 
+    @checked_options
     def latex(self, variant: str | None = None) -> str:
         """Each variant, or one, as the general inequality and in figures. Needs amsmath."""
         chosen = list(self.variants) if variant is None else [variant]
@@ -74,8 +76,8 @@ class Evaluation(ByVariant[Bound]):
             Paragraph("With probability at least 1 - delta, for every classifier of the class:"),
             risk_formula([term.name for term in terms]),
             Table(("", *LABELS.values()), self._rows(), "lrrrr"),
-            Paragraph("\n".join(verdicts)),
-            Paragraph("\n".join(notes + self._assumption_lines())),
+            *remark_blocks(*verdicts),
+            *remark_blocks(*notes, *self._assumption_lines()),
         ]
 
     def _rows(self) -> list[list[str]]:
@@ -159,10 +161,11 @@ def _risk_cell(bound: Bound) -> str:
     return f"<= {figure(bound.value)}"
 
 
-#: Norms that were rounded may break their inequalities by this factor.
+#: Users copy the two norms of a gap as rounded figures, so the two may disagree by this factor.
 _ROUNDING_ALLOWANCE = Fraction(101, 100)
 
 
+@checked_options
 def evaluate(
     *,
     m: int,
@@ -182,24 +185,30 @@ def evaluate(
 ) -> Evaluation:
     """The thesis's learning bound, Theorem 3.2, in four variants.
 
-    The defaults are those of its Section 4.4.1. A term that is not given stays a symbol, and
-    each bound's `value` is None until all are given. Figures are rounded to the safe side.
+    The theorem bounds a classifier's risk on the target from its risk on a source sample and the
+    gap between the two samples' moments. The defaults are those of the thesis's Section 4.4.1.
+
+    Figures are rounded to the safe side. A term that is not given stays a symbol, and each bound's
+    `value` is None until all are given.
 
     Args:
-        m: Highest moment order.
-        k: Rows in each sample.
-        d: Number of columns.
-        vc: VC dimension of the classifiers.
-        delta: Probability that the bound fails.
-        c: Limit on sup|log p| of every marginal: 5, or Definition 3.2's for m <= 4.
-        c_r: Limit on the L2 norm of the r-th derivative of log p: 10, or Definition 3.2's.
-        r: Order of that derivative; m by default.
-        source_risk: Risk on the source sample.
-        gap: l1 norm of the difference between the samples' Legendre moments.
-        gap_l2: Its l2 norm, which S4 uses. Either norm alone bounds the other.
-        cmd: The samples' central moment discrepancy, in place of the norms.
-        epsilon: Limit on each density's entropy gap, in nats.
-        lambda_star: Least sum of source and target risk in the class.
+        m: The highest moment order.
+        k: The number of rows in each sample.
+        d: The number of columns.
+        vc: The VC dimension of the classifiers.
+        delta: The probability that the bound fails.
+        c: A limit on sup|log p| for every marginal density p. By default 5, or for m <= 4 the
+            limit of Definition 3.2.
+        c_r: A limit on the L2 norm of the r-th derivative of log p. By default 10, or for m <= 4
+            the limit of Definition 3.2.
+        r: The order of that derivative; m by default.
+        source_risk: The risk on the source sample.
+        gap: The l1 norm of the difference between the samples' Legendre moments.
+        gap_l2: Its l2 norm, which S4 uses. If only one norm is given, the other is bounded by it.
+        cmd: The samples' central moment discrepancy, in place of the two norms.
+        epsilon: A limit on each density's entropy gap, in nats: how far its entropy lies below
+            the largest that its moments allow.
+        lambda_star: The least sum of source and target risk that any of the classifiers has.
 
     >>> result = evaluate(m=5, k=6.3e9)
     >>> result.as_stated.applies, round(result.worked_example.slack, 5)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from momentbounds.core.bound import Bound
-from momentbounds.core.report import Block, Heading, Paragraph, Table
+from momentbounds.core.options import checked_options
+from momentbounds.core.report import Block, Heading, Table, remark_blocks
 from momentbounds.core.rounding import count_or_figure, figure
 from momentbounds.core.validate import PROBABILITY, Number
 from momentbounds.learning_bound.variants import (
@@ -71,9 +72,9 @@ class Plan(ByVariant[SampleSize]):
                 f"at {self._setting_text()}"
             ),
             Table(("", "least k", "slack there", "set by"), rows, "lrrl"),
-            Paragraph("\n".join(remarks)),
+            *remark_blocks(*remarks),
             risk_formula(["source risk", "joint risk", "moment gap", "entropy gap", "slack"]),
-            Paragraph("\n".join([meaning, *self._assumption_lines()])),
+            *remark_blocks(meaning, *self._assumption_lines()),
         ]
 
 
@@ -89,6 +90,7 @@ def _least_rows(
     return SampleSize(k, solution.reason, solution.bound)
 
 
+@checked_options
 def plan(
     *,
     m: int,
@@ -100,10 +102,22 @@ def plan(
     c_r: Number | None = None,
     r: int | None = None,
 ) -> Plan:
-    """The least k at which each variant of Theorem 3.2 applies with at most this slack.
+    """The least sample size k at which each variant of Theorem 3.2 applies with at most this slack.
 
-    The other arguments are those of `evaluate`. Each answer is checked by evaluating the variant
-    at that k. A variant's limit on the moment gap stays to be met.
+    Each answer is checked by evaluating the variant at that k. The variants also need a small gap
+    between the samples' moments, which no choice of k can promise.
+
+    Args:
+        m: The highest moment order.
+        slack: The most that the terms which shrink with k may add to the risk.
+        d: The number of columns.
+        vc: The VC dimension of the classifiers.
+        delta: The probability that the bound fails.
+        c: A limit on sup|log p| for every marginal density p. By default 5, or for m <= 4 the
+            limit of Definition 3.2.
+        c_r: A limit on the L2 norm of the r-th derivative of log p. By default 10, or for m <= 4
+            the limit of Definition 3.2.
+        r: The order of that derivative; m by default.
 
     >>> plan(m=5, slack=0.05).worked_example.k
     6219760105

@@ -15,6 +15,7 @@ from momentbounds.core.errors import (
     MomentBoundsError,
     NumericalError,
 )
+from momentbounds.core.options import checked_options
 from momentbounds.core.report import Block, Heading, Table
 from momentbounds.core.result import Result
 from momentbounds.maxent.density import MaxEntDensity
@@ -83,11 +84,20 @@ class MaxEntBatch(Result):
         ]
 
 
+@checked_options
 def fit_maxent_batch(rows: Any, *, basis: str = "raw", support: Any = (0, 1)) -> MaxEntBatch:
-    """Fit one density to each row of an (n, m) array of moments, all on one `support`.
+    """Fit one maximum-entropy density to each row of moments, faster than one at a time.
 
-    Each row is read and checked as by `fit_maxent`, and has its own status: a bad row neither
-    raises here nor changes the others.
+    Each row is checked as by `fit_maxent`, and has its own `status`. A bad row raises no error
+    here and does not change the others.
+
+    Args:
+        rows: An array of shape (n, m). Each row holds the moments of order 1 to m.
+        basis: What the moments are: "raw", "central" or "legendre", as in `fit_maxent`.
+        support: The interval (low, high) that all the densities live on.
+
+    >>> fit_maxent_batch([[0.5, 0.3], [0.5, 0.2]]).status.tolist()
+    ['ok', 'impossible']
     """
     given = rows if isinstance(rows, np.ndarray) else np.asarray(rows, dtype=object)
     if given.ndim != 2:
@@ -130,4 +140,5 @@ def _float_or_nan(value: Any) -> float:
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError):
-        return np.nan  # read exactly, or refused by name, when its row is fitted alone
+        # NaN sends the row to `fit_column`, which reads text such as "1/3" or says what is wrong.
+        return np.nan

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.options import checked_options
 from momentbounds.core.report import Block, Heading, Paragraph, Table
 from momentbounds.core.result import Result
 from momentbounds.core.validate import whole_number
@@ -129,6 +130,7 @@ class MaxEntDensity(Result):
         unit[upper] = 1 - self._from_right.quantiles(1 - levels[upper])
         return self._from_unit(unit)[()]
 
+    @checked_options
     def rvs(self, size: int | tuple[int, ...] = (), random_state: Seed = None) -> Floats:
         """Independent draws."""
         lengths = size if isinstance(size, tuple | list) else [size]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from momentbounds.core.errors import InputError, MomentBoundsError
+from momentbounds.core.options import checked_options
 from momentbounds.core.validate import Domain, real_number, whole_number
 from momentbounds.maxent.density import MaxEntDensity
 from momentbounds.maxent.newton import solve_quickly
@@ -17,6 +18,7 @@ from momentbounds.moments.bases import Moments
 _TOLERANCES = Domain(1e-15, 1e-3)
 
 
+@checked_options
 def fit_maxent(
     moments: Any,
     *,
@@ -25,16 +27,21 @@ def fit_maxent(
     digits: int | None = None,
     tolerance: float = DEFAULT_TOLERANCE,
 ) -> MaxEntDensity | ProductDensity:
-    """The density of largest entropy on `support` with these moments of order 1..m, m <= 24.
+    """The density of largest entropy on `support` with these moments.
 
-    `basis` is "raw", "central" (the mean first) or "legendre" (means of the orthonormal Legendre
-    polynomials of the variable mapped to [0, 1]). Moments may be floats, or exact: fractions,
-    decimals, or text such as "1/3". Moments of shape (d, m) give a `ProductDensity`, with one
-    `support` for all columns or one for each.
+    The density's Legendre moments are within `tolerance` of those given, as measured by a
+    quadrature rule that the solver did not use. If no density has the moments, the error is an
+    `ImpossibleMomentsError`. If none was found, it is a `NumericalError`.
 
-    The density's Legendre moments are within `tolerance` of those given, on a quadrature rule
-    that the solver did not use. Otherwise `ImpossibleMomentsError` or `NumericalError` is raised.
-    `digits` (16 to 200) refines the fit in mpmath and keeps the result in `.precise`.
+    Args:
+        moments: The moments of order 1 to m, for m up to 24. They may be floats, or exact:
+            fractions, decimals, or text such as "1/3". Moments of shape (d, m) give a
+            `ProductDensity` of d independent columns.
+        basis: What the moments are: "raw", "central" (with the mean first), or "legendre" (means
+            of the orthonormal Legendre polynomials of the variable mapped to [0, 1]).
+        support: The interval (low, high) that the density lives on, or one per column.
+        digits: Refine the fit to this many digits, from 16 to 200, and keep that in `.precise`.
+        tolerance: The largest error to accept in a Legendre moment, from 1e-15 to 1e-3.
 
     >>> round(float(fit_maxent(["1/2", "1/3"]).pdf(0.3)), 12)
     1.0

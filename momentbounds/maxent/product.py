@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.options import checked_options
 from momentbounds.core.report import Block, Heading
 from momentbounds.core.result import Result
 from momentbounds.maxent.density import MaxEntDensity, Seed, generator
@@ -47,6 +48,7 @@ class ProductDensity(Result):
         """Each column's own quantile at its entry of q."""
         return np.stack([p.ppf(column) for p, column in self._columns(q)], axis=-1)
 
+    @checked_options
     def rvs(self, size: int | tuple[int, ...] = (), random_state: Seed = None) -> Floats:
         rng = generator(random_state)
         return np.stack([p.rvs(size, rng) for p in self.marginals], axis=-1)

@@ -54,6 +54,7 @@ class PreciseFit(Result):
             "log_partition": self._text(self.log_partition),
             "entropy": self._text(self.entropy),
             "residual": mp.nstr(self.residual, 2),
+            "remarks": list(self.remarks),
         }
 
     def report(self) -> list[Block]:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
-from momentbounds.core.report import Block, Heading, Paragraph, Table
+from momentbounds.core.options import checked_options
+from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.validate import whole_number
 from momentbounds.maxent.density import FORM, MaxEntDensity
@@ -30,6 +31,7 @@ class TableFit(Result):
     sample: SampleSummary
     density: ProductDensity
     mapped_units: bool = False
+    notes: tuple[str, ...] = ()
 
     def __getitem__(self, column: str) -> MaxEntDensity:
         densities, column = dict(self._named()), spelling(self.sample.columns, str(column))
@@ -47,9 +49,11 @@ class TableFit(Result):
         units = "mapped units" if self.mapped_units else "each column's own units"
         return [
             Heading(f"Maximum-entropy densities, m = {m}"),
-            Paragraph(self.sample.describe() + f"\n{MAPPED_UNITS}" * self.mapped_units),
+            *remark_blocks(
+                self.sample.describe(), *[MAPPED_UNITS] * self.mapped_units, *self.notes
+            ),
             Table(header, [_summary_row(name, p) for name, p in self._named()], "llrrrrrrr"),
-            Paragraph(
+            *remark_blocks(
                 "These figures describe the fitted densities, which are estimated from the "
                 f"sample's moments. They are in {units}, and entropies in nats. "
                 "The residual is the largest error in a Legendre moment."
@@ -62,26 +66,42 @@ class TableFit(Result):
         return list(zip(self.sample.columns, self.density.marginals, strict=True))
 
 
+@checked_options
 def fit(
     source: Any, *, m: int = 5, support: Support | None = None, **reading: Unpack[ReadKeywords]
 ) -> TableFit:
     """Fit a maximum-entropy density to the first m sample moments of each column of a table.
 
-    `source` is a path, an array or a data frame. `support` is one (low, high) or one per column,
-    by default each column's minimum and maximum. A column that no density fits, such as a
-    constant one, is refused by name. `source` can also be a sketch or its path, which brings its
-    own map: if that is a quantile map, the densities are in mapped units.
+    The densities are estimates from the sample. A column that no density fits, such as a constant
+    one, raises an error that names it.
+
+    The options from `columns` on say how a table is read, in every function that has them.
+
+    Args:
+        source: A path, an array, a data frame or a sketch. A sketch brings its own map to [0, 1].
+            If that goes through quantiles, the densities are those of the mapped columns.
+        m: The number of moments per column, up to 24.
+        support: One (low, high), or one per column. By default, each column's range.
+        columns: The name or names of the columns to use. By default, all that hold numbers.
+        drop_missing: Leave out the rows with a missing value, which otherwise raise an error.
+        sheet: The name of a workbook's sheet. It is needed if several sheets have content.
+        encoding: The encoding of a text file, such as "cp1252"; "utf-8" by default.
+        delimiter: The character between the fields of a text file. By default it is detected.
+        decimal: The decimal mark, "." or ",". By default a point, unless `thousands` is one.
+        thousands: The mark between groups of three digits: a comma, point, space or apostrophe.
+        header: Whether the first row of a file holds names. By default it is detected.
+        skip_rows: The number of lines above the table in a file. By default it is detected.
 
     >>> round(fit([0, 1, 1, 2, 4], m=2).density.marginals[0].mean(), 9)
     1.6
     """
     m = whole_number("m", m, 1, MAX_ORDER)
-    unit_map, (sample,), _ = read_samples(
-        [source], ["the sample"], ReadOptions(**reading), m=m, support=support
-    )
+    options = ReadOptions(**reading)
+    unit_map, (sample,), _ = read_samples([source], ["the sample"], options, m=m, support=support)
     intervals = enumerate(zip(unit_map.supports, shown_supports(unit_map), strict=True))
     marginals = (_fit_one(sample, j, *pair, sketched=is_sketch(source)) for j, pair in intervals)
-    return TableFit(sample, ProductDensity(tuple(marginals)), not is_linear(unit_map))
+    notes = options.unused([] if is_sketch(source) else [source])
+    return TableFit(sample, ProductDensity(tuple(marginals)), not is_linear(unit_map), notes)
 
 
 def _fit_one(

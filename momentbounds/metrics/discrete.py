@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.options import checked_options
 from momentbounds.numeric.floats import Floats, finite_array
 
 
+@checked_options
 @dataclass(frozen=True, init=False, eq=False)
 class Discrete:
     """A distribution with mass `weights[i]` at `points[i]`, or a weighted sample.

@@ -1,15 +1,16 @@
 """Distances between samples and distributions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, Unpack
 
 from momentbounds.core.errors import InputError, MomentBoundsError
+from momentbounds.core.options import checked_options, no_effect
 from momentbounds.core.validate import one_of
 from momentbounds.metrics.columns import Columnwise
 from momentbounds.metrics.joint import JOINT
-from momentbounds.metrics.problem import Comparison, Problem, Settings, read_sides
+from momentbounds.metrics.problem import Comparison, Problem, Settings, given_side, read_sides
 from momentbounds.metrics.result import Distance, Distances
 from momentbounds.metrics.sketched import sketch_comparison
 from momentbounds.moments.samples import is_sketch
@@ -17,11 +18,27 @@ from momentbounds.moments.unit_map import Support, column_supports
 from momentbounds.numeric.floats import Floats
 from momentbounds.tables.inputs import ReadKeywords, ReadOptions
 
+_OF_DENSITIES = ("tv", "hellinger", "separation", "kl", "chi2")
 _STANDARD = (
-    *("kolmogorov", "discrepancy", "levy", "prokhorov", "wasserstein", "tv", "hellinger"),
-    *("separation", "kl", "chi2", "zolotarev", "moment", "cmd", "mmd", "coral"),
+    *("kolmogorov", "discrepancy", "levy", "prokhorov", "wasserstein"),
+    *(*_OF_DENSITIES, "zolotarev", "moment", "cmd", "mmd", "coral"),
 )
 _NAMES = (*_STANDARD, "polynomial", "central-polynomial", "f-divergence")
+#: For each option, the metrics, density models and kernels that use it, and the same in words.
+_USED_BY = {
+    "m": ({"moment", "cmd", "maxent"}, "moment, cmd and the maxent model of a sample"),
+    "support": ({"moment", "cmd", "maxent", "histogram"}, "moment, cmd and a sample's density"),
+    "density": ({"maxent", "histogram", "atoms"}, "metrics that need a sample's density"),
+    "bins": ({"histogram"}, "the histogram model of a sample"),
+    "kernel": ({"mmd"}, "mmd"),
+    "bandwidth": ({"gaussian kernel"}, "mmd with the gaussian kernel"),
+    "degree": (
+        {"polynomial", "central-polynomial", "polynomial kernel"},
+        "polynomial, central-polynomial and mmd with the polynomial kernel",
+    ),
+    "cross_moments": ({"cmd"}, "cmd"),
+    "f": ({"f-divergence"}, "f-divergence"),
+}
 
 
 class DistanceKeywords(ReadKeywords, total=False):
@@ -36,38 +53,59 @@ class DistanceKeywords(ReadKeywords, total=False):
     f: Callable[[Floats], Floats] | None
 
 
+@checked_options
 def distance(p: object, q: object, metric: str, **options: Unpack[DistanceKeywords]) -> Distance:
     """One distance from p to q.
 
-    Each is a sample (an array, a frame or a path), a `Discrete`, a frozen SciPy distribution or
-    its text, a fitted density, or a list of distributions, one per independent column.
+    These metrics measure each column alone and give the largest value: kolmogorov, discrepancy,
+    levy, prokhorov, wasserstein, zolotarev, tv, hellinger, separation, kl, chi2 and f-divergence.
+    The last six compare densities, so they replace a sample by a model of its density. kl and chi2
+    have q in the denominator. These metrics take all columns together: moment, cmd, mmd, coral,
+    polynomial and central-polynomial.
 
-    kolmogorov, discrepancy, levy, prokhorov, wasserstein, zolotarev, tv, hellinger, separation,
-    kl, chi2 and f-divergence (with `f`) go column by column, and give the largest value. Those
-    from tv on replace a sample by a `density` model: "maxent" (the default, of order `m`),
-    "histogram" (20 `bins`) or "atoms". kl and chi2 have q in the denominator.
+    The result's `kind` says whether the value is exact, numerical or estimated. Its `error` never
+    covers sampling error. An option that the metric does not use gets a remark.
 
-    moment and cmd (order `m`, 5 by default; cmd with `cross_moments` if asked), coral, polynomial
-    and central-polynomial (`degree` 2 by default) and mmd take the columns together. mmd's `kernel`
-    is "gaussian" (the default, with a `bandwidth`), "linear" or "polynomial" (with a `degree`).
-
-    `support` serves moment, cmd and the density models. It defaults to the pooled range.
-    A sketch or its path gives moment and cmd, on the sketch's map.
+    Args:
+        p, q: Each is a sample (an array, a data frame or a path), a `Discrete`, a frozen SciPy
+            distribution or its text, a fitted density, or a list of distributions, one per
+            independent column. A sketch or its path will do for moment and cmd, which are then
+            measured after the sketch's map to [0, 1].
+        metric: One of the names above.
+        m: The highest moment order of moment, cmd and the "maxent" model; 5 by default.
+        support: One (low, high), or one per column. moment and cmd rescale it to [0, 1], and the
+            density models live on it. By default it is the range of p and q together.
+        density: The model of a sample: "maxent" (the default, a maximum-entropy fit), "histogram",
+            or "atoms", which leaves the sample as point masses.
+        bins: The number of cells of the "histogram" model; 20 by default.
+        kernel: The kernel of mmd: "gaussian" (the default), "linear" or "polynomial".
+        bandwidth: The width of the "gaussian" kernel; by default the spread of p and q together.
+        degree: The degree of the two polynomial metrics and the "polynomial" kernel; 2 by default.
+        cross_moments: Whether cmd also compares the moments of products of columns.
+        f: The function of f-divergence: convex with f(1) = 0, or a `DivergenceGenerator`.
+        **options: How tables are read, such as `columns`. `fit` describes these options.
 
     >>> round(float(distance([0, 1], [0, 0.5, 1], "wasserstein")), 6)
     0.166667
     """
     metric = one_of("metric", metric, _NAMES)
-    pair = _comparison(p, q, dict(options), reuse=False)
+    pair = _comparison(p, q, [metric], dict(options), reuse=False)
     return replace(pair.measure(metric), notes=pair.notes)
 
 
+@checked_options
 def distances(
     p: object, q: object, metrics: Sequence[str] | None = None, **options: Unpack[DistanceKeywords]
 ) -> Distances:
-    """The listed metrics, or the fifteen standard ones, with the options of `distance`.
+    """Several distances from p to q, which are read only once.
 
-    A metric that cannot be computed is listed in `skipped` with the reason.
+    A metric that cannot be computed raises no error: `skipped` lists it with the reason.
+
+    Args:
+        p, q: Samples or distributions, as in `distance`.
+        metrics: Names of metrics. By default, all but polynomial, central-polynomial and
+            f-divergence.
+        **options: Those of `distance`. One that none of the metrics uses gets a remark.
 
     >>> distances([0, 1], [0, 2], ["kolmogorov", "tv"])["kolmogorov"].value
     0.5
@@ -76,7 +114,7 @@ def distances(
     names = dict.fromkeys(one_of("metric", name, _NAMES) for name in wanted)
     if not names:
         raise InputError("the list of metrics is empty; name some, or leave it out to get all")
-    pair = _comparison(p, q, dict(options), reuse=True)
+    pair = _comparison(p, q, names, dict(options), reuse=True)
     found, skipped = {}, {}
     for name in names:
         try:
@@ -86,20 +124,44 @@ def distances(
     return Distances(pair.source, pair.target, pair.columns, found, skipped, pair.notes)
 
 
-def _comparison(p: object, q: object, options: dict[str, Any], *, reuse: bool) -> Comparison:
-    for name in options:
-        one_of("option", name, DistanceKeywords.__annotations__)
+def _comparison(
+    p: object, q: object, metrics: Collection[str], options: dict[str, Any], *, reuse: bool
+) -> Comparison:
+    """Read p and q. `reuse` keeps sorted points and fitted densities for the next metric."""
     own = {each.name: options.pop(each.name) for each in fields(Settings) if each.name in options}
-    settings = Settings(**own)
+    settings, reading = Settings(**own), ReadOptions(**options)
     if is_sketch(p) or is_sketch(q):
-        return sketch_comparison(p, q, settings, ReadOptions(**options))
-    problem = Problem(*read_sides(p, q, ReadOptions(**options)), settings)
+        pair = sketch_comparison(p, q, settings, reading)
+        tables = [each for each in (p, q) if not is_sketch(each) and given_side(each) is None]
+        unused = _unused(settings, metrics, can_model=False) + reading.unused(tables)
+        return replace(pair, notes=pair.notes + unused)
+    problem = Problem(*read_sides(p, q, reading), settings)
     if settings.support is not None:
         # A bad support is the caller's mistake, not a reason to skip some metrics.
         column_supports(settings.support, len(problem.columns))
-    notes = tuple(side.note for side in (problem.p, problem.q) if side.note)
+    sides = problem.p, problem.q
+    tables = [given for given, side in zip((p, q), sides, strict=True) if side.is_sample]
+    # A sample that is compared with a discrete distribution is taken as it is, without a model.
+    can_model = bool(tables) and all(side.is_sample or side.has_density for side in sides)
+    notes = tuple(side.note for side in sides if side.note)
+    notes += _unused(settings, metrics, can_model=can_model) + reading.unused(tables)
     measure = partial(_measure, problem, Columnwise(problem, reuse=reuse))
     return Comparison(problem.p.label, problem.q.label, problem.columns, notes, measure)
+
+
+def _unused(settings: Settings, metrics: Collection[str], *, can_model: bool) -> tuple[str, ...]:
+    """A remark on each option that none of these metrics looks at."""
+    # What will be computed: the metrics, with the density model and the kernel that they need.
+    work = set(metrics)
+    if can_model and work & {*_OF_DENSITIES, "f-divergence"}:
+        work.add(settings.density)
+    if "mmd" in work:
+        work.add(f"{settings.kernel} kernel")
+    remarks: tuple[str, ...] = ()
+    for name, (users, words) in _USED_BY.items():
+        if work.isdisjoint(users):
+            remarks += no_effect(Settings, f"it is for {words}", **{name: getattr(settings, name)})
+    return remarks
 
 
 def _measure(problem: Problem, columnwise: Columnwise, metric: str) -> Distance:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from momentbounds.core.errors import InputError
-from momentbounds.core.report import Block, Heading, Paragraph, Table
+from momentbounds.core.report import Block, Heading, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.validate import one_of
 
@@ -39,7 +39,7 @@ class Distance(Result):
         error = f", numerical error {self.error:.0e}" if self.error else ""
         return [
             Heading(f"{self.metric} = {self.value:.8g} ({self.kind}{error})"),
-            Paragraph("\n".join([*self.notes, f"Method: {self.method}.", *_caveats([self])])),
+            *remark_blocks(*self.notes, f"Method: {self.method}.", *_caveats([self])),
             *_column_tables([self]),
         ]
 
@@ -66,14 +66,12 @@ class Distances(Result):
     def report(self) -> list[Block]:
         found = list(self.distances.values())
         blocks: list[Block] = [Heading(f"Distances from {self.source} (p) to {self.target} (q)")]
-        if self.notes:
-            blocks.append(Paragraph("\n".join(self.notes)))
+        blocks += remark_blocks(*self.notes)
         if found:
             blocks.append(
                 Table(("metric", "value", "error", "kind", "method"), _rows(found), "lrrll")
             )
-        if caveats := _caveats(found):
-            blocks.append(Paragraph("\n".join(caveats)))
+        blocks += remark_blocks(*_caveats(found))
         blocks += _column_tables(found)
         if self.skipped:
             blocks.append(Table(("not computed", "reason"), list(self.skipped.items())))

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.options import checked_options, no_effect
 from momentbounds.core.validate import whole_number
 from momentbounds.moments import cluster
 from momentbounds.moments.cluster import connected
@@ -26,10 +27,13 @@ from momentbounds.tables.partitioned import is_dask
 from momentbounds.tables.source import spelling
 
 _DEFAULT_M = 5
-_LANES = 2  # Fixed, so that the last digits do not depend on the machine's cores.
+# The number of threads that add up rows. It sets the order of the additions, so taking it from
+# the machine's cores would make the last digits differ between machines.
+_LANES = 2
 _NOT_ROWS = (str, os.PathLike, MomentSketch)
 
 
+@checked_options
 def sketch(
     *sources: Any,
     m: int | None = None,
@@ -39,14 +43,26 @@ def sketch(
     scheduler: Any = None,
     **reading: Unpack[ReadKeywords],
 ) -> MomentSketch:
-    """One new sketch of all the sources: tables (paths, arrays, frames), sketches or their paths.
+    """Summarise any number of rows in a few kilobytes, or merge such summaries.
 
-    It holds moments to order 2m, where m is 5 by default. `support` gives a linear map, and `like`
-    reuses the map, columns and m of another sketch, as does a sketch among the sources. Either
-    takes one pass. Otherwise a first pass fits a quantile map to pilot rows that `seed` chooses.
+    Each column is mapped to [0, 1], and the sketch keeps its moments to order 2m, its extremes and
+    the counts of values beyond the map. With `support`, `like` or a sketch among the sources, the
+    map is known and the rows are read once. Otherwise a first pass chooses some rows at random,
+    the pilot rows, and lays the map through their quantiles.
 
-    Dask's workers read its arrays and data frames. With `scheduler`, the address or client of a
-    Dask cluster, that cluster reads every table.
+    The result is a new sketch of all the sources, which stay as they are. Memory does not grow
+    with the number of rows.
+
+    Args:
+        *sources: Tables (paths, arrays or data frames), sketches, or paths of sketches. Dask's
+            arrays and data frames are read by its workers.
+        m: Half the highest moment order. By default 5, or that of a given sketch.
+        support: One (low, high), or one per column, to be mapped linearly to [0, 1].
+        like: A sketch or its path. Its map, columns and m are reused, so that the two sketches
+            can be compared and merged. Its rows are not added.
+        seed: Chooses the pilot rows.
+        scheduler: The address or client of a Dask cluster, which then reads every table.
+        **reading: How tables are read, such as `columns`. `fit` describes these options.
 
     >>> first = sketch([1, 2, 3], support=(0, 10))
     >>> sketch(first, sketch([4, 50], like=first)).above.tolist()
@@ -55,7 +71,7 @@ def sketch(
     options = ReadOptions(**reading)
     result, notes = sketch_with_notes(sources, m, support, like, seed, scheduler, options)
     for note in notes:
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(note, stacklevel=3)  # past this function and `checked_options`
     return result
 
 
@@ -68,7 +84,7 @@ def sketch_with_notes(
     scheduler: Any,
     options: ReadOptions,
 ) -> tuple[MomentSketch, list[str]]:
-    """The sketch, and remarks on how the tables were read, which a sketch does not keep."""
+    """The sketch, and those of its notes that deserve a warning: columns matched by position."""
     m = None if m is None else whole_number("m", m, 1, LARGEST_M)
     seed = whole_number("seed", seed, 0, LARGEST_SEED)
     _check_sources(sources)
@@ -101,7 +117,13 @@ def sketch_with_notes(
                 add_blocks(total, (each for table in tables for each in table.scan()), advance)
     for table in tables:
         total.left_out |= table.left_out
-    return total, [note for table in tables for note in table.notes]
+    matches = [note for table in tables for note in table.notes]
+    total.notes = (*matches, *options.unused(unread.values()))
+    if support is not None or like is not None or sketches:
+        total.notes += no_effect(sketch, "the map is given, so no pilot rows are chosen", seed=seed)
+    if not tables:
+        total.notes += no_effect(sketch, "no rows are read", scheduler=scheduler)
+    return total, matches
 
 
 def _check_sources(sources: Sequence[object]) -> None:
@@ -186,7 +208,10 @@ def add_blocks(
     blocks: Iterable[tuple[NDArray[np.float64], int]],
     advance: Callable[[int], None],
 ) -> None:
-    """Add blocks, each with its count of dropped rows. They must not change once yielded."""
+    """Add blocks of rows to `total`. Each comes with the number of rows that were dropped from it.
+
+    Other threads read a block after it is yielded, so the caller must not reuse its memory.
+    """
     parts = [total.empty() for _ in range(_LANES)]
     waiting: deque[Future[None]] = deque()
     with ExitStack() as stack:

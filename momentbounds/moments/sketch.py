@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.core.errors import InputError
-from momentbounds.core.report import Block, Heading, Paragraph, Table
+from momentbounds.core.options import checked_options
+from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result, json_data
 from momentbounds.core.validate import whole_number
 from momentbounds.core.wording import first_few
@@ -21,18 +22,22 @@ LARGEST_M = 16
 _COLUMNS_SHOWN = 40
 
 
+@checked_options
 class MomentSketch(Result):
     """Moments to order 2m of named columns on a unit map, with counts and extremes.
 
     `update` and `merge` change the sketch in place. `seed` and `fingerprint` identify the pilot
     rows that made the map, and are None if no rows did. `rows` counts the rows in the moments,
     `dropped` those left out for a missing value, and `left_out` gives each unused column's reason.
+    `notes` are remarks on the call that made the sketch. They are neither saved nor merged.
 
     >>> sketch = MomentSketch(["x"], UnitMap.linear((0, 4)), m=1)
     >>> sketch.update([1, 3, 9])
     >>> sketch.rows, sketch.legendre.shape, sketch.above.tolist()
     (3, (1, 2), [1])
     """
+
+    notes: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -59,6 +64,7 @@ class MomentSketch(Result):
             self.columns, self.unit_map, m=self.m, seed=self.seed, fingerprint=self.fingerprint
         )
 
+    @checked_options
     def update(self, rows: ArrayLike, *, dropped: int = 0) -> None:
         """Add an array of shape (rows, d), or a frame with these columns. An error adds nothing.
 
@@ -144,12 +150,11 @@ class MomentSketch(Result):
         names = ("rows", "minimum", "maximum", "below", "above")
         found = {name: json_data(getattr(self, name)) for name in names}
         legendre = self.legendre.tolist() if self.rows else None
-        return self._description() | found | {"legendre": legendre}
+        return self._description() | found | {"legendre": legendre, "remarks": list(self.remarks)}
 
     def report(self) -> list[Block]:
-        return sketch_report(
-            self.summary() if self.rows else None, self.unit_map, self.m, self.seed
-        )
+        sample = self.summary() if self.rows else None
+        return sketch_report(sample, self.unit_map, self.m, self.seed) + remark_blocks(*self.notes)
 
     def __repr__(self) -> str:
         return f"<MomentSketch of {self.rows:,} rows, m={self.m}, columns={list(self.columns)}>"
@@ -260,7 +265,7 @@ def sketch_report(
     if d > _COLUMNS_SHOWN:
         rows.append((f"and {d - _COLUMNS_SHOWN:,} more",))
     header = ("column", "minimum", "maximum", "map", "below", "above")
-    return [heading, Paragraph("\n".join(notes)), Table(header, rows, "lrrlrr")]
+    return [heading, *remark_blocks(*notes), Table(header, rows, "lrrlrr")]
 
 
 def _row(sample: SampleSummary, j: int, ends: tuple[float, float]) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.options import checked_options
 from momentbounds.core.wording import counted
 from momentbounds.numeric.floats import Floats, as_floats
 
@@ -72,6 +73,7 @@ _MOST_LOOKUPS = 256  # of 64 kB each
 _lookup = lru_cache(_MOST_LOOKUPS)(PieceLookup)
 
 
+@checked_options
 @dataclass(frozen=True)
 class UnitMap:
     """An increasing, piecewise linear map of each column onto [0, 1], flat beyond its knots.
@@ -95,6 +97,7 @@ class UnitMap:
                 raise InputError(f"levels must rise within [0, 1], unlike {levels}")
 
     @classmethod
+    @checked_options
     def linear(cls, supports: Support) -> Self:
         """Stretch each column's (low, high) onto [0, 1]; low = high marks a constant column."""
         pairs = _pairs(supports)
@@ -104,6 +107,7 @@ class UnitMap:
         )
 
     @classmethod
+    @checked_options
     def from_quantiles(cls, pilot: ArrayLike, support: Support | None = None) -> Self:
         """Make pilot rows, of shape (rows,) or (rows, d), roughly uniform.
 

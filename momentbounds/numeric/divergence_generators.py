@@ -8,6 +8,7 @@ from numbers import Real
 import numpy as np
 
 from momentbounds.core.errors import InputError, NumericalError
+from momentbounds.core.options import checked_options
 from momentbounds.numeric.floats import Floats
 
 # Far out, yet near enough that a cube inside f does not overflow.
@@ -16,6 +17,7 @@ _CONVEXITY_GRID = 2.0 ** np.arange(-10, 10.25, 0.25)
 _TOLERANCE = 1e-12
 
 
+@checked_options
 @dataclass(frozen=True)
 class DivergenceGenerator:
     """A convex `f` with f(1) = 0 that maps an array of ratios p/q to an array (thesis, Eq. 2.12).

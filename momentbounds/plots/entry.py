@@ -11,6 +11,7 @@ from momentbounds.checks.result import Check
 from momentbounds.checks.sweep import Sweep
 from momentbounds.core.bound import Bound
 from momentbounds.core.errors import InputError
+from momentbounds.core.options import checked_options
 from momentbounds.core.result import Result
 from momentbounds.learning_bound.evaluation import Evaluation
 from momentbounds.learning_bound.plan import Plan
@@ -74,12 +75,21 @@ _PLOTS: dict[type, Callable[[Any, Axes | None], Panels]] = {
 }
 
 
+@checked_options
 def plot(result: object, ax: Axes | None = None) -> Panels:
     """Draw a result and return its axes, or a flat array of them if it has several panels.
 
-    Given `ax`, the main panel is drawn there and `ax` is returned. Otherwise the figure is new and
-    unknown to pyplot. Jupyter shows it; save it with `ax.figure.savefig(path)`, or from an array
-    with `axes[0].figure.savefig(path)`. Matplotlib's global settings stay as they are.
+    Jupyter shows the figure. Save it with `ax.figure.savefig(path)`, or from an array with
+    `axes[0].figure.savefig(path)`. Matplotlib's global settings stay as they are.
+
+    Args:
+        result: What a function of this package returned, such as a certificate or a density.
+        ax: Matplotlib axes. If given, only the main panel is drawn, there, and `ax` is returned.
+            Otherwise the figure is new, and pyplot does not know of it.
+
+    >>> import momentbounds as mb
+    >>> plot(mb.fit_maxent([0.5, 0.3])).has_data()
+    True
     """
     check_axes(ax)
     for kind, draw in _PLOTS.items():

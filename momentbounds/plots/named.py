@@ -8,6 +8,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.options import checked_options
 from momentbounds.plots import figure_data as data
 from momentbounds.plots.gallery import (
     plot_bound_vs_gap,
@@ -60,19 +61,28 @@ _FIGURES: dict[str, dict[str, Callable[[Axes | None], Panels]]] = {
 }
 
 
+@checked_options
 def figure(name: str, *, variant: str | None = None, ax: Axes | None = None) -> Panels:
     """Draw a named figure and return its axes, or a flat array of them if it has several panels.
 
-    "relations" is the graph of inequalities between probability metrics. Its variants each add to
-    the one before: "classical" (the thesis's Figure 2.1), "moment" (Figure 3.1), "cmd" (Figure
-    4.2) and "ours", the default. It is laid out for axes about 11 inches wide.
-    "rows-needed" sets rows against the slack for Theorem 3.2, S4 and runs of the certificate C1.
-    "bound-vs-gap" sets bounds against measured gaps on random pairs. Both take several seconds.
-    "maxent-fits" shows the fits of one density as m grows.
-    "over-penalisation" is the thesis's Figure 4.1, with the distances recomputed.
+    Jupyter shows the figure. Save it with `figure("relations").figure.savefig(path)`.
 
-    Given `ax`, the main panel is drawn there. Otherwise the figure is new and unknown to pyplot.
-    Jupyter shows it; save it with `figure("relations").figure.savefig(path)`.
+    Args:
+        name: Which figure to draw.
+            "relations" is the graph of inequalities between probability metrics. It is laid out
+            for axes about 11 inches wide.
+            "rows-needed" sets rows against the slack for Theorem 3.2, S4 and runs of the
+            certificate C1. It takes several seconds.
+            "bound-vs-gap" sets bounds against measured gaps on random pairs, and takes as long.
+            "maxent-fits" shows the fits of one density as m grows.
+            "over-penalisation" is the thesis's Figure 4.1, with the distances recomputed.
+        variant: Only "relations" has variants, and each adds to the one before: "classical" (the
+            thesis's Figure 2.1), "moment" (Figure 3.1), "cmd" (Figure 4.2) and "ours", the default.
+        ax: Matplotlib axes to draw the main panel on. Without them the figure is new, and pyplot
+            does not know of it.
+
+    >>> figure("relations", variant="classical").has_data()
+    True
     """
     if name not in _FIGURES:
         raise InputError(f"there is no figure {name!r}; choose from {', '.join(_FIGURES)}")

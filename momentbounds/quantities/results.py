@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from momentbounds.core.report import Block, Heading, Paragraph, Table
+from momentbounds.core.report import Block, Heading, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
 
@@ -11,14 +11,14 @@ from momentbounds.core.rounding import figure
 @dataclass(frozen=True, kw_only=True)
 class _Quantity(Result):
     value: float
-    #: What was left out of the inputs.
+    #: What was left out of the inputs, and which options had no effect.
     notes: tuple[str, ...]
 
     def __float__(self) -> float:
         return self.value
 
     def _blocks(self, title: str, rows: list[tuple[str, str]], *remarks: str) -> list[Block]:
-        return [Heading(title), Table((), rows), Paragraph("\n".join([*remarks, *self.notes]))]
+        return [Heading(title), Table((), rows), *remark_blocks(*remarks, *self.notes)]
 
 
 @dataclass(frozen=True, kw_only=True)

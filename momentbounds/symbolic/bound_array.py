@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentbounds.core.errors import InputError
-from momentbounds.core.report import Block, Heading, Paragraph, Table
+from momentbounds.core.report import Block, Heading, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
 from momentbounds.symbolic.enclosure import rounded
@@ -63,7 +63,7 @@ class BoundArray(Result):
                 + f" (the first {_ROWS_SHOWN})" * (len(rows) < self.value.size)
             ),
             Table(header, rows, "r" * len(header)),
-            Paragraph("\n".join(f"Assumes: {assumption}" for assumption in self.assumptions)),
+            *remark_blocks(*(f"Assumes: {assumption}" for assumption in self.assumptions)),
         ]
 
 

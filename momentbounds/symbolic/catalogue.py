@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from momentbounds.core.options import checked_options
 from momentbounds.core.report import Block, Paragraph, Table
 from momentbounds.core.result import Result
 from momentbounds.core.validate import one_of
@@ -46,7 +47,7 @@ class Catalogue(Result):
         return (each for subject in self.subjects.values() for each in subject)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"statements": [each.to_dict() for each in self]}
+        return {"statements": [each.to_dict() for each in self], "remarks": []}
 
     def report(self) -> list[Block]:
         blocks: list[Block] = []
@@ -60,16 +61,27 @@ class Catalogue(Result):
         return blocks
 
 
+@checked_options
 def statements() -> Catalogue:
-    """Every bound of the thesis and of the report, and our own."""
+    """Every bound of the thesis and of the report, and our own, by subject.
+
+    Print the result to list them, or iterate over it to get each `Statement`.
+
+    >>> "theorem-3.1" in [each.name for each in statements()]
+    True
+    """
     return Catalogue({title: _subject(module) for module, title in _SUBJECTS.items()})
 
 
+@checked_options
 def statement(name: str) -> Statement:
-    """The record of a theorem, such as "theorem-3.1", "Lemma 3.8" or "s4".
+    """One theorem as a `Statement`, which can be printed, evaluated and solved for a parameter.
 
-    Where a statement is false as printed, its name gives the repaired form, and the printed one
-    ends in "-printed".
+    Where a statement is false as printed, its name gives the repaired form. The name of the printed
+    form ends in "-printed".
+
+    Args:
+        name: Such as "theorem-3.1", "Lemma 3.8" or "s4". `statements()` lists them all.
 
     >>> statement("theorem-3.1").expression(m=5, gap=0.5, epsilon=0)
     exp(7/2)

@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy
 
+from momentbounds.core.options import checked_options
 from momentbounds.core.validate import whole_number
 from momentbounds.symbolic.arithmetic import at_most
 from momentbounds.symbolic.enclosure import Encloser
@@ -28,8 +29,14 @@ def _rodrigues(degree: int) -> tuple[Any, int]:
     return shape, int(1 / squared_norm)
 
 
+@checked_options
 def legendre_polynomial(degree: int) -> Expr:
-    """eta_degree in the symbol `x`, with unit norm on [0, 1] and a positive value at 1.
+    """An orthonormal Legendre polynomial on [0, 1], as an exact SymPy expression in `x`.
+
+    It is the thesis's eta_degree: its square integrates to 1, and its value at 1 is positive.
+
+    Args:
+        degree: The degree, from 0 to 1000.
 
     >>> legendre_polynomial(2)
     sqrt(5)*(6*x**2 - 6*x + 1)

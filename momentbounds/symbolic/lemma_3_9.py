@@ -8,7 +8,8 @@ from typing import ClassVar
 import sympy
 from sympy import E, Rational, exp, factorial, sqrt
 
-from momentbounds.core.report import Block, Heading, Paragraph, Table
+from momentbounds.core.options import checked_options
+from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
 from momentbounds.symbolic.arithmetic import at_most
@@ -107,7 +108,7 @@ class LemmaVerification(Result):
                 f"from 7 to 8 fails for {' and '.join(self.steps_failing_at_7)}, so m = 8 must be "
                 "checked too, as it is here."
             )
-            blocks.append(Paragraph(gap))
+            blocks += remark_blocks(gap)
         return blocks
 
 
@@ -179,6 +180,7 @@ def _case(claim: str, ratio: Expr, order: int) -> _Case:
     return _Case(claim, order, rounded(enclosure, "up"), at_most(enclosure, _ONE) is True)
 
 
+@checked_options
 def verify_lemma_3_9() -> LemmaVerification:
     """Check by machine that h <= 1 and C <= 2 e^((3m-1)/2) on the class of Definition 3.2.
 

@@ -9,6 +9,7 @@ from typing import Literal
 import sympy
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.options import checked_options
 from momentbounds.core.validate import one_of
 from momentbounds.symbolic.symbols import (
     Constant,
@@ -19,6 +20,7 @@ from momentbounds.symbolic.symbols import (
 )
 
 
+@checked_options
 @dataclass(frozen=True)
 class Requirement:
     """A condition on the parameters: `left <= right` or `left >= right`."""
@@ -33,6 +35,7 @@ class Requirement:
             object.__setattr__(self, side, sympy.sympify(getattr(self, side), strict=True))
 
 
+@checked_options
 @dataclass(frozen=True)
 class Quantity:
     """What a statement bounds, and the bound that holds without any theorem.

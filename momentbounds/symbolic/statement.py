@@ -8,6 +8,7 @@ import sympy
 
 from momentbounds.core.bound import Bound
 from momentbounds.core.errors import InputError
+from momentbounds.core.options import checked_options, refuse_unknown
 from momentbounds.core.report import Block
 from momentbounds.core.result import Result
 from momentbounds.core.validate import Domain, Number, one_of
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from momentbounds.symbolic.bound_array import BoundArray
 
 
+@checked_options
 class Statement(Record, Result):
     """A theorem as data: `quantity <= sum of terms`, under its conditions and assumptions.
 
@@ -43,9 +45,10 @@ class Statement(Record, Result):
         return self.parameters[one_of(f"parameter of {self.name}:", name, self.parameters)]
 
     def _exact(self, values: Mapping[str, Any]) -> Values:
+        refuse_unknown(self.name, values, self.parameters)
         known: dict[Parameter, Fraction | tuple[Fraction, ...]] = {}
         for name, value in values.items():
-            parameter = self._parameter(name)
+            parameter = self.parameters[name]
             if value is None:
                 continue
             if not parameter.listed:
@@ -68,7 +71,8 @@ class Statement(Record, Result):
 
         Arrays broadcast, and give a `BoundArray` with the figures at every point.
         """
-        swept = {n: x for n, x in values.items() if _is_array(x) and not self._parameter(n).listed}
+        refuse_unknown(self.name, values, self.parameters)
+        swept = {n: x for n, x in values.items() if _is_array(x) and not self.parameters[n].listed}
         if not swept:
             return evaluate(self, self._bind(values))
         from momentbounds.symbolic.bound_array import evaluate_arrays  # NumPy is slow to load
@@ -90,6 +94,7 @@ class Statement(Record, Result):
         The goal is a `target` for the whole bound, which needs every other term, or a `slack`
         for the terms that depend on the sample size.
         """
+        refuse_unknown(self.name, values, [*self.parameters, "target", "slack"])
         parameter = self._parameter(unknown)
         if parameter.listed or values.get(unknown) is not None:
             raise InputError(f"cannot solve for {unknown}: it is a list, or has a value already")
@@ -128,8 +133,13 @@ class Statement(Record, Result):
     def report(self) -> list[Block]:
         return description.report(self)
 
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What the statement assumes, and where it comes from."""
+        return tuple(description.remarks(self))
+
     def to_dict(self) -> dict[str, Any]:
-        return description.data(self)
+        return description.data(self) | {"remarks": list(self.remarks)}
 
     def __repr__(self) -> str:
         return f"Statement({self.name!r})"

@@ -7,6 +7,7 @@ from typing import Any, Self
 import sympy
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.options import checked_options
 from momentbounds.core.rounding import Side
 from momentbounds.core.validate import NON_NEGATIVE, Domain
 
@@ -55,6 +56,7 @@ class Parameter(_Named):
     sample_size: bool
     listed: bool
 
+    @checked_options
     def __new__(
         cls,
         name: str,
@@ -108,6 +110,7 @@ class Constant(_Named):
     definition: Expr
     side: Side
 
+    @checked_options
     def __new__(
         cls,
         name: str,

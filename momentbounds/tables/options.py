@@ -1,13 +1,30 @@
 """How a table is read. Imports nothing heavy, so the command line can use it."""
 
-import difflib
 import io
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self, TypedDict
+from typing import TypedDict
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.options import no_effect
 from momentbounds.core.validate import whole_number
+
+#: The options that only some kinds of table use. A frame's cells may hold numbers as text.
+_USED_BY = {
+    ("sheet",): ({"workbook"}, "no workbook is read"),
+    ("encoding", "delimiter"): ({"text"}, "no text file is read"),
+    ("header", "skip_rows"): ({"text", "workbook"}, "no text file or workbook is read"),
+    ("decimal", "thousands"): ({"text", "workbook", "frame"}, "no numbers are read from text"),
+    ("drop_missing",): ({"text", "workbook", "frame", "array"}, "no rows are read"),
+}
+_KIND_OF_FILE = {
+    ".xlsx": "workbook",
+    ".xlsm": "workbook",
+    ".parquet": "frame",
+    ".pq": "frame",
+    ".npy": "array",
+}
 
 
 class ReadKeywords(TypedDict, total=False):
@@ -37,17 +54,6 @@ class ReadOptions:
     header: bool | None = None
     skip_rows: int | None = None
     drop_missing: bool = False
-
-    def __new__(cls, **options: object) -> Self:
-        # Public functions pass on every keyword that they do not know, so typos end up here.
-        known = ReadKeywords.__annotations__
-        for keyword in options:
-            if keyword not in known:
-                close = difflib.get_close_matches(keyword, known, 1)
-                listed = ", ".join(f"`{name}=`" for name in close or known)
-                hint = f"did you mean {listed}?" if close else f"those for reading are {listed}"
-                raise InputError(f"there is no option `{keyword}=`; {hint}")
-        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         try:
@@ -87,7 +93,21 @@ class ReadOptions:
                 "`columns=` and the other reading options are for samples; leave them out"
             )
 
+    def unused(self, tables: Iterable[object]) -> tuple[str, ...]:
+        """A remark on each option that means nothing to any of these paths, frames and arrays."""
+        kinds, remarks = set(map(_kind, tables)), list[str]()
+        for names, (users, reason) in _USED_BY.items():
+            if not kinds & users:
+                remarks += no_effect(ReadOptions, reason, **{n: getattr(self, n) for n in names})
+        return tuple(remarks)
+
     @property
     def decimal_mark(self) -> str:
         """The decimal mark in force."""
         return self.decimal or ("," if self.thousands == "." else ".")
+
+
+def _kind(table: object) -> str:
+    if isinstance(table, str | os.PathLike):
+        return _KIND_OF_FILE.get(os.path.splitext(table)[1].lower(), "text")
+    return "frame" if any(hasattr(table, a) for a in ("keys", "columns", "to_frame")) else "array"

@@ -22,7 +22,7 @@ class Named(Result):
 def test_json_data_is_strict():
     values = {"a": np.array([math.inf, -math.inf, math.nan, 1.5]), "b": np.int64(2)}
     expected = {"a": ["inf", "-inf", None, 1.5], "b": 2}
-    assert Named("x", values).to_dict() == {"name": "x", "values": expected}
+    assert Named("x", values).to_dict() == {"name": "x", "values": expected, "remarks": []}
 
 
 def test_names_stay_plain_text():

@@ -31,7 +31,7 @@ def test_like_matches_columns_by_name_or_else_in_order():
     by_name = mb.sketch(frame(Y[:, ::-1], "BA"), like=first)
     with pytest.warns(UserWarning, match="by position"):
         in_order = mb.sketch(Y, like=first)
-    assert by_name.to_dict() == in_order.to_dict()
+    assert by_name.to_dict() == in_order.to_dict() | {"remarks": list(by_name.remarks)}
     assert (by_name.rows, by_name.m, by_name.fingerprint) == (400, 3, first.fingerprint)
 
 

@@ -177,8 +177,3 @@ def test_a_fit_names_a_constant_column(tmp_path):
     (tmp_path / "t.csv").write_text("level\n" + "0.7\n" * 5)
     with pytest.raises(InputError, match=r"'level'.* is constant \(0.7\)"):
         mb.fit(tmp_path / "t.csv")
-
-
-def test_a_misspelt_keyword_is_named():
-    with pytest.raises(InputError, match=r"`encodng=`; did you mean `encoding=`"):
-        mb.fit([0, 1, 2], encodng="cp1252")

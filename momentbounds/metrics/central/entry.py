@@ -8,6 +8,7 @@ from array_api_compat import array_namespace, is_jax_array, is_torch_array
 from numpy.typing import NDArray
 
 from momentbounds.core.errors import InputError, NumericalError
+from momentbounds.core.options import checked_options
 from momentbounds.core.validate import whole_number
 from momentbounds.metrics.central import definition, differentiable, streamed
 from momentbounds.metrics.central.definition import Array
@@ -15,6 +16,7 @@ from momentbounds.metrics.central.differentiable import check_size
 from momentbounds.moments.unit_map import Support
 
 
+@checked_options
 def cmd(
     x: Array,
     y: Array,
@@ -29,15 +31,22 @@ def cmd(
 ) -> Array:
     """The central moment discrepancy: the sum over j = 1..m of |c_j(x) - c_j(y)|_2 / (b - a)^j.
 
-    `x` and `y` have one row per observation. c_1 holds the columns' means and c_j their central
-    moments. `support` is (a, b), or one pair per column; it sets the scale and clips nothing.
-    `weights` multiplies each order's term. `cross_variances` adds the covariances to order 2, and
-    `cross_moments` takes all monomials at every order.
+    c_1 holds the columns' means, c_j their central moments of order j, and (a, b) is the support.
+    Reference: Zellinger, Moment-Based Domain Adaptation, Theorem 4.1 and Eq. 4.15.
 
     PyTorch and JAX arrays give a differentiable scalar of their own device and type. Other arrays
-    and data frames give a NumPy float64, and may use `columns` and `drop_missing`.
+    and data frames give a NumPy float64.
 
-    Reference: Zellinger, Moment-Based Domain Adaptation, Theorem 4.1 and Eq. 4.15.
+    Args:
+        x, y: The two samples, with one row per observation.
+        m: The highest moment order.
+        support: (a, b), or one such pair per column. It sets the scale and clips nothing.
+        weights: A factor for each of the m terms; 1 by default.
+        cross_variances: Also compare the covariances between columns, in the term of order 2.
+        cross_moments: Also compare all products of columns, at every order. This includes the
+            covariances.
+        columns: The name or names of the columns to use. Not for PyTorch and JAX arrays.
+        drop_missing: Leave out the rows with a missing value. Not for PyTorch and JAX arrays.
 
     >>> float(cmd([0, 1], [0.5, 0.5], m=2))
     0.25
@@ -48,6 +57,7 @@ def cmd(
     return xp.astype(xp.sum(terms, keepdims=True), dtype)[0]
 
 
+@checked_options
 def cmd_terms(
     x: Array,
     y: Array,
@@ -60,7 +70,14 @@ def cmd_terms(
     columns: str | Sequence[str] | None = None,
     drop_missing: bool = False,
 ) -> Array:
-    """The m weighted terms that `cmd` adds up, the means' term first. It has the same options.
+    """The m weighted terms that `cmd` adds up, the means' term first.
+
+    They show at which orders two samples differ. The array is of the kind that `cmd` returns.
+
+    Args:
+        x, y: The two samples, with one row per observation.
+        m: The highest moment order, and so the number of terms.
+        support, weights, cross_variances, cross_moments, columns, drop_missing: As in `cmd`.
 
     >>> cmd_terms([0, 1], [0.5, 0.5], m=4).tolist()
     [0.0, 0.25, 0.0, 0.0625]
@@ -70,10 +87,16 @@ def cmd_terms(
     return xp.astype(terms, dtype)
 
 
+@checked_options
 def cmd_limits(*, m: int = 5, d: int = 1) -> NDArray[np.float64]:
-    """Upper bounds on the m terms of the CMD of d columns (Lemma 4.1), rounded up.
+    """Upper bounds on the m terms of the CMD (Lemma 4.1), rounded up.
 
-    They hold for marginal moments without `weights`, if all values lie within the support.
+    They hold for any two samples whose values lie within the support, if `cmd` is used without
+    weights and without products of columns.
+
+    Args:
+        m: The highest moment order.
+        d: The number of columns.
 
     >>> cmd_limits(m=3).round(4).tolist()
     [1.0, 0.5463, 0.3359]
