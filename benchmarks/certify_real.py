@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import momentbounds as mb
-from momentbounds.confidence.bernoulli import raised_first
+from momentbounds.confidence.bernoulli import largest_mean_under_p
 
 LABELLED = 100
 Losses = Callable[[pd.DataFrame], np.ndarray]
@@ -88,7 +88,7 @@ def subsamples(task: Task, seed: int) -> Iterator[dict[str, object]]:
             "true risk": truth,
             "bound": result.upper_at(0),
             "excess": result.upper_at(0) - truth,
-            "KL ball": raised_first(result.source_risk, result.divergence),
+            "KL ball": largest_mean_under_p(result.source_risk, result.divergence),
             "Theorem 3.2 slack": float(thesis.as_stated.slack),
             "floor": result.epsilon_floor,
         }

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from momentbounds.core.report import Block, Heading, Paragraph, Table
+from momentbounds.core.report import Block, Heading, Remarks, Table
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
 
@@ -25,5 +25,5 @@ class BoundTerms(Result):
         return [
             Heading(f"Terms of {self.statement}: estimates, not a guarantee"),
             Table(("Term", "estimate"), tuple(rows)),
-            *map(Paragraph, self.notes),
+            *map(Remarks, self.notes),
         ]

@@ -18,7 +18,7 @@ from momentbounds.adapt.domains import (
     source_mask,
 )
 from momentbounds.adapt.mixing_bound import LOSS_INPUTS, Estimates, best_alpha, theorem_3
-from momentbounds.adapt.mixing_rows import Rows, class_marker, labelled_mask, weight_keyword
+from momentbounds.adapt.mixing_rows import MixedRows, class_marker, labelled_mask, weight_keyword
 from momentbounds.adapt.scoring import score_on
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import (
@@ -141,7 +141,7 @@ class AlphaMix(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         if marker == "auto":
             marker = class_marker(y, is_source) if is_classifier(estimator) else None
         known = labelled_mask(y, is_source, marker)
-        rows = Rows(Rows(X, y, is_source)[known].X, labels_of(y, known), is_source[known])
+        rows = MixedRows(MixedRows(X, y, is_source)[known].X, labels_of(y, known), is_source[known])
         inputs |= {"m_source": int(is_source.sum()), "m_target": int((~rows.is_source).sum())}
         given = set(inputs)
         if is_source.all():

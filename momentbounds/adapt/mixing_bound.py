@@ -17,7 +17,7 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 
 from momentbounds.adapt.domains import Mask
-from momentbounds.adapt.mixing_rows import Rows
+from momentbounds.adapt.mixing_rows import MixedRows
 from momentbounds.core.bound import Bound, Term
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.numeric.floats import Floats
@@ -89,7 +89,7 @@ class Estimates:
     """Each input is computed when asked for. `X` and `is_source` include the unlabelled rows."""
 
     estimator: Any
-    labelled: Rows
+    labelled: MixedRows
     X: Any
     is_source: Mask
     loss_range: float
@@ -100,11 +100,11 @@ class Estimates:
             return np.asarray(first != second, dtype=float)
         return np.asarray(np.minimum(np.abs(first - second), self.loss_range))
 
-    def _fit(self, rows: Rows, alpha: float) -> Any:
+    def _fit(self, rows: MixedRows, alpha: float) -> Any:
         lone_class = is_classifier(self.estimator) and len(np.unique(rows.y)) == 1
         return rows.fit(DummyClassifier() if lone_class else self.estimator, alpha)
 
-    def _side(self, alpha: int) -> Rows:
+    def _side(self, alpha: int) -> MixedRows:
         return self.labelled[self.labelled.is_source != bool(alpha)]
 
     def _on_shuffled_labels(self, alpha: int) -> tuple[float, list[Any]]:

@@ -55,18 +55,18 @@ def weight_keyword(estimator: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Rows:
+class MixedRows:
     """The labelled rows of both domains."""
 
     X: Any
     y: NDArray[Any]
     is_source: Mask
 
-    def __getitem__(self, kept: Mask) -> "Rows":
+    def __getitem__(self, kept: Mask) -> "MixedRows":
         if kept.all():
             return self
         index = np.flatnonzero(kept)
-        return Rows(_safe_indexing(self.X, index), self.y[index], self.is_source[index])
+        return MixedRows(_safe_indexing(self.X, index), self.y[index], self.is_source[index])
 
     def fit(self, estimator: Any, alpha: float) -> Any:
         """A copy of the estimator, fitted with the share `alpha` of the weight on the target."""

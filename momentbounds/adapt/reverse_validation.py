@@ -165,7 +165,7 @@ def reverse_risk(
 ) -> float:
     target = _safe_indexing(X, np.flatnonzero(domains < 0))
     guesses = np.asarray(fitted_copy(model, X, domains, labels).predict(target))
-    if (guesses == guesses[0]).all():  # all that one class can teach is that class
+    if (guesses == guesses[0]).all():  # a model trained on one class would predict only that
         return float(np.mean(held_labels != guesses[0]))
     reverse = fitted_copy(model, X, -1 - domains, guesses)
     return float(np.mean(held_labels != reverse.predict(held_rows)))

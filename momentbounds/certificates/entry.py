@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 from momentbounds.certificates import warnings as signs
@@ -14,7 +15,7 @@ from momentbounds.certificates.result import Certificate
 from momentbounds.certificates.samples import Sample
 from momentbounds.certificates.settings import CertifySettings
 from momentbounds.core.errors import InputError
-from momentbounds.core.options import checked_options
+from momentbounds.core.options import checked_options, no_effect
 from momentbounds.moments.samples import is_sketch, load_sketch, source_name
 from momentbounds.moments.unit_map import Support
 from momentbounds.tables.inputs import ReadKeywords, ReadOptions, open_source
@@ -71,7 +72,7 @@ def certify(
             rest. The target's own columns of losses, or of labels and predictions, serve too.
         group: A column's name or a pair of arrays. Groups then are the independent units.
         exclude: Columns that are not features.
-        **reading: The options for reading tables, as in docs/files.md. With `drop_missing`,
+        **reading: How tables are read; `fit` describes these options. With `drop_missing`,
             incomplete target rows count as the largest loss.
 
     >>> import numpy as np
@@ -136,7 +137,13 @@ def certify(
         warnings += position_notes(table, other)
     only_theirs = (name for name in theirs.left_out if not has_column(ours.table, name))
     left_out = ours.left_out | {name: theirs.left_out[name] for name in only_theirs}
-    return assemble(rows, sample, columns, settings, left_out=left_out, warnings=warnings)
+    unused = options.unused([source, target] if sketch is None else [source])
+    if settings.seed != seed:
+        unused += no_effect(certify, "the sketch brings the seed of its pilot rows", seed=seed)
+    if not columns.numbers:
+        unused += no_effect(certify, "no feature is numeric", m=m, support=support)
+    result = assemble(rows, sample, columns, settings, left_out=left_out, warnings=warnings)
+    return replace(result, _unused_options=unused)
 
 
 def _excluded(exclude: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:

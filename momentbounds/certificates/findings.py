@@ -54,6 +54,7 @@ class Findings(Result):
     _curve: Curve = field(repr=False)
     _dropped_share: float = field(repr=False)
     _ledger: Mapping[str, Budget] = field(repr=False, default_factory=dict)
+    _unused_options: tuple[str, ...] = field(repr=False, default=())
 
     _derived: ClassVar = (
         "epsilon_floor",

@@ -11,7 +11,7 @@ from momentbounds.certificates.shifts import ColumnShift
 from momentbounds.confidence.bernoulli import largest_mean_under_p
 from momentbounds.core.render import WIDTH, printable, to_text
 from momentbounds.core.report import Block, Paragraph, Table
-from momentbounds.core.rounding import Side, decimal_context, figure
+from momentbounds.core.rounding import Direction, decimal_context, figure
 from momentbounds.core.wording import counted
 
 _SCREEN_LINES = 40
@@ -41,15 +41,17 @@ class Certificate(Findings):
         figures = ", ".join(f"{name}={getattr(self, name)}" for name in names)
         return f"Certificate({figures}, {len(self.warnings)} warning(s))"
 
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What this run could not see, its warnings, and options that had no effect."""
+        unseen = f"This run could not see: {'; '.join(self.unseen)}."
+        return unseen, *_warning_lines(self.warnings), *self._unused_options
+
     def report(self) -> list[Block]:
         blocks: list[Block] = [Paragraph("\n".join(_verdict(self)))]
         if self.reason is None:
             blocks.append(_curve_table(self))
-        caveats = [
-            f"This run could not see: {'; '.join(self.unseen)}.",
-            *_warning_lines(self.warnings),
-        ]
-        sections = _epsilon_lines(self), [*data_lines(self), *shift_lines(self)], caveats
+        sections = _epsilon_lines(self), [*data_lines(self), *shift_lines(self)], self.remarks
         texts = ["\n".join(lines) for lines in sections]
         spaced = [*blocks, *map(Paragraph, texts)]
         fits = len(to_text(spaced).splitlines()) <= _SCREEN_LINES
@@ -256,7 +258,7 @@ def confidence(delta: float) -> str:
     return f"{context.normalize(context.subtract(1, size).scaleb(2)):f}%"
 
 
-def risk(result: Certificate, value: float, side: Side = "nearest") -> str:
+def risk(result: Certificate, value: float, side: Direction = "nearest") -> str:
     low, high = result.loss_range
     # A range far from zero needs more digits to show the same detail.
     digits = 3 + max(0, math.ceil(math.log10(max(abs(low), abs(high)) / (high - low))))
@@ -264,7 +266,7 @@ def risk(result: Certificate, value: float, side: Side = "nearest") -> str:
     return given(high) if float(text) > high else text
 
 
-def beside(value: float, side: Side, other: float | None, digits: int = 3) -> str:
+def beside(value: float, side: Direction, other: float | None, digits: int = 3) -> str:
     """`value` in enough digits to stay on its own side of `other`.
 
     >>> beside(0.24912, "up", None), beside(0.24912, "up", 0.2495)

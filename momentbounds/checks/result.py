@@ -8,7 +8,7 @@ from momentbounds.checks.learning import Trial
 from momentbounds.checks.pair_gaps import Measured, PairGaps
 from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
-from momentbounds.core.rounding import Side, figure
+from momentbounds.core.rounding import Direction, figure
 from momentbounds.core.validate import one_of
 
 # The report leaves these conditions out. The check itself chooses the order of the derivative and
@@ -113,7 +113,7 @@ class Check(Result):
         return lines
 
 
-def short(value: float | None, side: Side | None = None) -> str:
+def short(value: float | None, side: Direction | None = None) -> str:
     return "-" if value is None else figure(value, side, digits=4)
 
 

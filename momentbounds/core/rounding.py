@@ -15,12 +15,12 @@ from decimal import (
 )
 from typing import Literal, Self
 
-Side = Literal["up", "down", "nearest"]
+Direction = Literal["up", "down", "nearest"]
 
 _MODES = {"up": ROUND_CEILING, "down": ROUND_FLOOR, "nearest": ROUND_HALF_EVEN}
 
 
-def decimal_context(side: Side, digits: int) -> Context:
+def decimal_context(side: Direction, digits: int) -> Context:
     """Decimal arithmetic that rounds to `side` and practically never overflows."""
     return Context(prec=digits, rounding=_MODES[side], Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
 
@@ -33,9 +33,9 @@ class Rounded(float):
     """
 
     decimal: Decimal
-    side: Side
+    side: Direction
 
-    def __new__(cls, decimal: Decimal, side: Side) -> Self:
+    def __new__(cls, decimal: Decimal, side: Direction) -> Self:
         value = float(decimal)
         if side == "up":
             while min(Decimal.from_float(value), Decimal(repr(value))) < decimal:
@@ -56,11 +56,11 @@ class Rounded(float):
             digits = format(self.decimal, precision + kind).replace("%", "e-2")
         return format(float(digits), spec)
 
-    def __reduce__(self) -> tuple[Callable[..., Self], tuple[Decimal, Side]]:
+    def __reduce__(self) -> tuple[Callable[..., Self], tuple[Decimal, Direction]]:
         return type(self), (self.decimal, self.side)
 
 
-def figure(value: float, side: Side | None = None, digits: int = 7) -> str:
+def figure(value: float, side: Direction | None = None, digits: int = 7) -> str:
     """`value` in at most `digits` significant digits. A `Rounded` keeps its side by default.
 
     >>> figure(0.014740110, "up", 4), figure(2.3323e-5, "down", 2), figure(6.3e9)
@@ -78,6 +78,6 @@ def figure(value: float, side: Side | None = None, digits: int = 7) -> str:
     return f"{decimal:e}".replace("e+", "e")
 
 
-def count_or_figure(value: float, side: Side) -> str:
+def count_or_figure(value: float, side: Direction) -> str:
     """A whole number in full while it is readable, and anything else as a `figure`."""
     return f"{value:,}" if isinstance(value, int) and value < 10**15 else figure(value, side)

@@ -60,7 +60,7 @@ def all_possible(rows: Floats) -> bool:
 
 
 def _margins(target: Floats) -> Iterator[tuple[str, float, Floats]]:
-    """For each w: the least mean of a w q^2 that integrates to 1, and its Legendre coefficients."""
+    """For each weight w, the polynomial w q^2 with integral 1 and the least mean, and that mean."""
     order = len(target)
     x, weights = gauss_rule(order + 1)
     basis = legendre_basis(x, order)
@@ -72,7 +72,7 @@ def _margins(target: Floats) -> Iterator[tuple[str, float, Floats]]:
 
 
 def _factors(x: Floats, basis: Floats) -> list[tuple[str, Floats, Floats]]:
-    """Each w with its name, and a basis for its q, at the points x."""
+    """The weights w that are >= 0 on [0, 1], named, each with a basis for q at the points x."""
     half, odd = divmod(basis.shape[1], 2)
     q = np.column_stack([np.ones_like(x), basis[:, :half]])
     if odd:

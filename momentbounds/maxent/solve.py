@@ -43,7 +43,7 @@ def solve_carefully(target: Floats, rounding: Floats, tolerance: float) -> Solut
 
 
 _UNIFORM_SHARES = (*(10.0 ** -np.arange(0.5, 14, 0.5)), 0.0)
-_STEPS_PER_SHARE = 250  # a thin peak in a tail travels about its own width per step
+_STEPS_PER_SHARE = 250  # many, since a step moves a thin peak only by its own width
 _PATIENCE = 2
 _SHORTEST_STEP = 1e-9
 _STEEPEST = 1e13

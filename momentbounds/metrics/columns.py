@@ -27,7 +27,7 @@ from momentbounds.metrics.problem import Interval, Problem, is_density, listed
 from momentbounds.metrics.result import Distance, Kind
 
 _OF_RATIOS = ("separation", "kl", "chi2", "f-divergence")
-_OF_DENSITIES = ("tv", "hellinger", *_OF_RATIOS)
+OF_DENSITIES = ("tv", "hellinger", *_OF_RATIOS)
 _Pair = LinePair | DensityPair
 
 
@@ -53,7 +53,7 @@ class Columnwise:
         if metric == "chi2" and problem.settings.density == "maxent":
             method += self._tail_warning(per_column)
         largest = max(per_column.values())
-        # A lower column's error counts only as far as it reaches above the largest value.
+        # Another column's error matters only if it could lift that column above the largest.
         worst = max(float(e + (v - largest)) for v, e in results) if largest < math.inf else 0.0
         if kind == "exact" and worst:
             kind = "numerical"
@@ -66,7 +66,7 @@ class Columnwise:
         """Whether a sample needs a density. Against atoms, it is taken as atoms too."""
         p, q = self._problem.p, self._problem.q
         return (
-            metric in _OF_DENSITIES
+            metric in OF_DENSITIES
             and self._problem.settings.density != "atoms"
             and (p.is_sample or q.is_sample)
             and all(side.is_sample or is_density(side.columns[j]) for side in (p, q))
@@ -81,7 +81,7 @@ class Columnwise:
             return "estimated", f"{model}, on {problem.support_text()}"
         if metric == "zolotarev":
             return "numerical", "search over the characteristic functions"
-        subject = "masses" if metric in _OF_DENSITIES else "distribution functions"
+        subject = "masses" if metric in OF_DENSITIES else "distribution functions"
         if problem.p.has_density or problem.q.has_density:
             return "numerical", f"from the {subject.replace('masses', 'densities')}"
         return (

@@ -8,9 +8,15 @@ from typing import Any, Unpack
 from momentbounds.core.errors import InputError, MomentBoundsError
 from momentbounds.core.options import checked_options, no_effect
 from momentbounds.core.validate import one_of
-from momentbounds.metrics.columns import Columnwise
+from momentbounds.metrics.columns import OF_DENSITIES, Columnwise
 from momentbounds.metrics.joint import JOINT
-from momentbounds.metrics.problem import Comparison, Problem, Settings, given_side, read_sides
+from momentbounds.metrics.problem import (
+    Comparison,
+    DistanceSettings,
+    Problem,
+    given_side,
+    read_sides,
+)
 from momentbounds.metrics.result import Distance, Distances
 from momentbounds.metrics.sketched import sketch_comparison
 from momentbounds.moments.samples import is_sketch
@@ -18,10 +24,9 @@ from momentbounds.moments.unit_map import Support, column_supports
 from momentbounds.numeric.floats import Floats
 from momentbounds.tables.inputs import ReadKeywords, ReadOptions
 
-_OF_DENSITIES = ("tv", "hellinger", "separation", "kl", "chi2")
 _STANDARD = (
-    *("kolmogorov", "discrepancy", "levy", "prokhorov", "wasserstein"),
-    *(*_OF_DENSITIES, "zolotarev", "moment", "cmd", "mmd", "coral"),
+    *("kolmogorov", "discrepancy", "levy", "prokhorov", "wasserstein", "tv", "hellinger"),
+    *("separation", "kl", "chi2", "zolotarev", "moment", "cmd", "mmd", "coral"),
 )
 _NAMES = (*_STANDARD, "polynomial", "central-polynomial", "f-divergence")
 #: For each option, the metrics, density models and kernels that use it, and the same in words.
@@ -128,8 +133,12 @@ def _comparison(
     p: object, q: object, metrics: Collection[str], options: dict[str, Any], *, reuse: bool
 ) -> Comparison:
     """Read p and q. `reuse` keeps sorted points and fitted densities for the next metric."""
-    own = {each.name: options.pop(each.name) for each in fields(Settings) if each.name in options}
-    settings, reading = Settings(**own), ReadOptions(**options)
+    own = {
+        each.name: options.pop(each.name)
+        for each in fields(DistanceSettings)
+        if each.name in options
+    }
+    settings, reading = DistanceSettings(**own), ReadOptions(**options)
     if is_sketch(p) or is_sketch(q):
         pair = sketch_comparison(p, q, settings, reading)
         tables = [each for each in (p, q) if not is_sketch(each) and given_side(each) is None]
@@ -149,18 +158,22 @@ def _comparison(
     return Comparison(problem.p.label, problem.q.label, problem.columns, notes, measure)
 
 
-def _unused(settings: Settings, metrics: Collection[str], *, can_model: bool) -> tuple[str, ...]:
+def _unused(
+    settings: DistanceSettings, metrics: Collection[str], *, can_model: bool
+) -> tuple[str, ...]:
     """A remark on each option that none of these metrics looks at."""
     # What will be computed: the metrics, with the density model and the kernel that they need.
     work = set(metrics)
-    if can_model and work & {*_OF_DENSITIES, "f-divergence"}:
+    if can_model and work & {*OF_DENSITIES}:
         work.add(settings.density)
     if "mmd" in work:
         work.add(f"{settings.kernel} kernel")
     remarks: tuple[str, ...] = ()
     for name, (users, words) in _USED_BY.items():
         if work.isdisjoint(users):
-            remarks += no_effect(Settings, f"it is for {words}", **{name: getattr(settings, name)})
+            remarks += no_effect(
+                DistanceSettings, f"it is for {words}", **{name: getattr(settings, name)}
+            )
     return remarks
 
 

@@ -34,7 +34,7 @@ Interval = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class Operand:
     """Points with weights, or independent marginals.
 
     Each of `columns` is a Discrete, a Lattice or a density. `joint` holds the rows, if there are
@@ -95,7 +95,9 @@ def extent(column: Any) -> Interval:
     return float(low), float(high)
 
 
-def read_sides(p: object, q: object, options: ReadOptions) -> tuple[Side, Side, tuple[str, ...]]:
+def read_sides(
+    p: object, q: object, options: ReadOptions
+) -> tuple[Operand, Operand, tuple[str, ...]]:
     """The source, the target and the names of their columns."""
     known = [given_side(value) for value in (p, q)]
     sampled = [index for index, side in enumerate(known) if side is None]
@@ -108,7 +110,7 @@ def read_sides(p: object, q: object, options: ReadOptions) -> tuple[Side, Side, 
     return source, target, tables[0].columns if tables else default_names(d)
 
 
-def given_side(value: object) -> Side | None:
+def given_side(value: object) -> Operand | None:
     """The side for a distribution, or None for a sample."""
     if isinstance(value, Discrete):
         if value.weights is not None and not (held := value.weights > 0).all():
@@ -116,10 +118,10 @@ def given_side(value: object) -> Side | None:
         return _of_rows("a discrete distribution", value)
     if (columns := marginals(value, discrete=True)) is None:
         return None
-    return Side(marginals_text(columns), [Lattice(c) if is_discrete(c) else c for c in columns])
+    return Operand(marginals_text(columns), [Lattice(c) if is_discrete(c) else c for c in columns])
 
 
-def _sample(table: Table) -> Side:
+def _sample(table: Table) -> Operand:
     blocks, dropped = zip(*table.scan(), strict=True)
     rows = np.concatenate(blocks)
     seen = RunningMoments(UnitMap.linear(np.column_stack([rows.min(0), rows.max(0)])), 1)
@@ -130,8 +132,8 @@ def _sample(table: Table) -> Side:
     return _of_rows(label, Discrete(rows), " ".join([summary.describe(), *table.notes]))
 
 
-def _of_rows(label: str, rows: Discrete, note: str | None = None) -> Side:
-    return Side(label, [rows.column(j) for j in range(rows.d)], rows, note)
+def _of_rows(label: str, rows: Discrete, note: str | None = None) -> Operand:
+    return Operand(label, [rows.column(j) for j in range(rows.d)], rows, note)
 
 
 def _factor(atoms: Discrete) -> Factor:
@@ -143,7 +145,7 @@ def _factors(column: Any, cut: Interval) -> tuple[Factor, Factor]:
 
 
 @dataclass(frozen=True)
-class Settings:
+class DistanceSettings:
     """The options of `distance` and `distances`, with their defaults."""
 
     m: int = 5
@@ -182,10 +184,10 @@ class Comparison:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    p: Side
-    q: Side
+    p: Operand
+    q: Operand
     columns: tuple[str, ...]
-    settings: Settings
+    settings: DistanceSettings
 
     @cached_property
     def supports(self) -> list[Interval | None]:

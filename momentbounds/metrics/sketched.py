@@ -13,7 +13,7 @@ from momentbounds.metrics.moment_metrics import (
     legendre_moments,
     rescaled,
 )
-from momentbounds.metrics.problem import Comparison, Settings, Side, given_side
+from momentbounds.metrics.problem import Comparison, DistanceSettings, Operand, given_side
 from momentbounds.metrics.result import Distance, Kind
 from momentbounds.moments.running import SampleSummary
 from momentbounds.moments.samples import is_sketch, read_samples, refuse_mapped_units
@@ -24,7 +24,9 @@ from momentbounds.tables.inputs import ROLES, ReadOptions
 _ACROSS_COLUMNS = ("coral", "polynomial", "central-polynomial")
 
 
-def sketch_comparison(p: object, q: object, settings: Settings, options: ReadOptions) -> Comparison:
+def sketch_comparison(
+    p: object, q: object, settings: DistanceSettings, options: ReadOptions
+) -> Comparison:
     """Compare a sketch with another, a table or a distribution, on the sketch's map."""
     known = [given_side(value) for value in (p, q)]
     sampled = [index for index, side in enumerate(known) if side is None]
@@ -41,8 +43,8 @@ def sketch_comparison(p: object, q: object, settings: Settings, options: ReadOpt
     return Comparison(_label(sides[0], p), _label(sides[1], q), samples[0].columns, notes, measure)
 
 
-def _label(side: Side | SampleSummary, given: object) -> str:
-    if isinstance(side, Side):
+def _label(side: Operand | SampleSummary, given: object) -> str:
+    if isinstance(side, Operand):
         return side.label
     if side.name in ROLES:
         return "a sketch" if is_sketch(given) else "a sample"
@@ -50,10 +52,10 @@ def _label(side: Side | SampleSummary, given: object) -> str:
 
 
 def _measure(
-    sides: list[Side | SampleSummary],
+    sides: list[Operand | SampleSummary],
     columns: tuple[str, ...],
     unit_map: UnitMap,
-    settings: Settings,
+    settings: DistanceSettings,
     metric: str,
 ) -> Distance:
     if metric in _ACROSS_COLUMNS or (metric == "cmd" and settings.cross_moments):
@@ -74,14 +76,14 @@ def _measure(
         # The cmd of two tables clips nothing, so it can be far larger.
         if any(isinstance(s, SampleSummary) and (s.below + s.above).any() for s in sides):
             method += ", with points clipped to it"
-    integrated = any(isinstance(side, Side) and side.has_density for side in sides)
+    integrated = any(isinstance(side, Operand) and side.has_density for side in sides)
     kind: Kind = "numerical" if integrated else "exact"
     error = abs(value - check) + 1e-14 * (1 + value) if integrated else 0.0
     method += ", with densities cut to it" * (integrated and metric == "moment")
     return Distance(metric, value, error, kind, method, False, per_column)
 
 
-def _moments(side: Side | SampleSummary, unit_map: UnitMap, m: int, metric: str) -> list[Floats]:
+def _moments(side: Operand | SampleSummary, unit_map: UnitMap, m: int, metric: str) -> list[Floats]:
     """The moments in mapped units, by a fine and a coarse rule."""
     if isinstance(side, SampleSummary):
         return [side.legendre if metric == "moment" else side.central] * 2

@@ -151,7 +151,8 @@ class RunningMoments:
         columns = self._map(block).T
         minimum, maximum = block.min(axis=0), block.max(axis=0)
         low, high = columns.min(axis=1), columns.max(axis=1)
-        if low.min() <= 0 or high.max() >= 1:  # Where values beyond the map end up.
+        # Values beyond the map land on 0 or 1, so other blocks need no count.
+        if low.min() <= 0 or high.max() >= 1:
             self._beyond += self._map.count_beyond(block)
         self._minimum = np.minimum(self._minimum, minimum)
         self._maximum = np.maximum(self._maximum, maximum)

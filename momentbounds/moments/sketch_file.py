@@ -97,7 +97,7 @@ def damaged(path: str | os.PathLike[str], why: str) -> InputError:
 
 
 def _checksum(document: Mapping[str, Any]) -> str:
-    # Of the values and not their spelling: editors reorder keys and write 1.0 as 1.
+    # It covers the values, not their spelling, since editors reorder keys and write 1.0 as 1.
     def number(text: str) -> float:
         return float(text) + 0.0
 

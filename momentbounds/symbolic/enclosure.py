@@ -13,7 +13,7 @@ import sympy
 from mpmath.libmp import finf, fnan, fninf, to_rational
 
 from momentbounds.core.errors import InputError
-from momentbounds.core.rounding import Rounded, Side, decimal_context
+from momentbounds.core.rounding import Direction, Rounded, decimal_context
 from momentbounds.symbolic.arithmetic import (
     NUMBERS,
     OPERATIONS,
@@ -94,12 +94,12 @@ def _float(number: Expr) -> Enclosure:
     return iv.make_mpf((number._mpf_, number._mpf_))
 
 
-def rounded(x: Enclosure, side: Side) -> Rounded:
+def rounded(x: Enclosure, side: Direction) -> Rounded:
     """The end of the enclosure on `side`, rounded further that way."""
     return Rounded(_decimal_end(x, side), side)
 
 
-def _decimal_end(x: Enclosure, side: Side) -> Decimal:
+def _decimal_end(x: Enclosure, side: Direction) -> Decimal:
     context = decimal_context(side, _DIGITS)
     if isinstance(x, Fraction):
         return context.divide(x.numerator, x.denominator)

@@ -8,7 +8,7 @@ import sympy
 
 from momentbounds.core.bound import Bound, Condition, Term, Verdict
 from momentbounds.core.errors import InputError
-from momentbounds.core.rounding import Rounded, Side
+from momentbounds.core.rounding import Direction, Rounded
 from momentbounds.symbolic.arithmetic import Enclosure, at_most, total
 from momentbounds.symbolic.enclosure import Encloser, rounded
 from momentbounds.symbolic.record import Record, Requirement
@@ -17,7 +17,7 @@ from momentbounds.symbolic.typeset import bound_latex, plain_text
 
 Values = Mapping[Parameter, Fraction | tuple[Fraction, ...]]
 
-SAFE_SIDE: dict[str, Side] = {"<=": "up", ">=": "down", "=": "nearest"}
+SAFE_SIDE: dict[str, Direction] = {"<=": "up", ">=": "down", "=": "nearest"}
 _VERDICTS: dict[bool | None, Verdict] = {True: "holds", False: "fails", None: "undecided"}
 
 
@@ -31,7 +31,7 @@ class Point:
     def determines(self, expression: Expr) -> bool:
         return parameters_in(expression) <= self.known
 
-    def value(self, expression: Expr, side: Side) -> Rounded | None:
+    def value(self, expression: Expr, side: Direction) -> Rounded | None:
         return rounded(self.enclose(expression), side) if self.determines(expression) else None
 
     def sum(self, terms: Iterable[Expr]) -> Enclosure:
@@ -140,7 +140,7 @@ def _split(term: Expr, known: frozenset[Parameter]) -> tuple[Expr, Expr]:
     return coefficient, unknown
 
 
-def _term(name: str, term: Expr, point: Point, side: Side) -> Term:
+def _term(name: str, term: Expr, point: Point, side: Direction) -> Term:
     if point.determines(term):
         return Term(name, point.value(term, side))
     coefficient, unknown = _split(term, point.known)

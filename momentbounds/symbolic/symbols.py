@@ -8,7 +8,7 @@ import sympy
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options
-from momentbounds.core.rounding import Side
+from momentbounds.core.rounding import Direction
 from momentbounds.core.validate import NON_NEGATIVE, Domain
 
 #: A SymPy expression. SymPy ships no types.
@@ -108,7 +108,7 @@ class Constant(_Named):
     """A name for an expression, which results report rounded to `side`."""
 
     definition: Expr
-    side: Side
+    side: Direction
 
     @checked_options
     def __new__(
@@ -118,7 +118,7 @@ class Constant(_Named):
         *,
         text: str | None = None,
         latex: str | None = None,
-        side: Side = "up",
+        side: Direction = "up",
     ) -> Self:
         self = cls._declare(name, text, latex, real=True)
         self.definition, self.side = sympy.sympify(definition, strict=True), side

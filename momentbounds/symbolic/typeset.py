@@ -8,7 +8,7 @@ import sympy
 from sympy.printing.str import StrPrinter
 
 from momentbounds.core.bound import Condition, Term
-from momentbounds.core.rounding import Side, figure
+from momentbounds.core.rounding import Direction, figure
 from momentbounds.symbolic.record import Record, Requirement
 from momentbounds.symbolic.symbols import Expr
 
@@ -59,7 +59,7 @@ def latex(expression: Expr) -> str:
     return str(sympy.latex(expression))
 
 
-def number_latex(value: float, side: Side | None = None, digits: int = _PAPER_DIGITS) -> str:
+def number_latex(value: float, side: Direction | None = None, digits: int = _PAPER_DIGITS) -> str:
     mantissa, _, exponent = figure(value, side, digits).partition("e")
     if exponent:
         return rf"{mantissa} \cdot 10^{{{exponent}}}"

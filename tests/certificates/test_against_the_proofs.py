@@ -296,3 +296,23 @@ def test_the_boxes_of_several_columns_hold_together(monkeypatch):
     columns = list(map(column, narrow))
     expected = sum(maurer_pontil_radius(values, DELTA / 3) for values in narrow)
     assert expected <= fit_radius(columns, columns, N, Budget(DELTA)) < expected * 1.0001
+
+
+def test_each_sample_takes_its_region_from_the_other(run, monkeypatch):
+    means = []
+
+    def recorded(own, other, rows, budget):
+        means.append([side[0].fit.mean() for side in (own, other)])
+        return fit_radius(own, other, rows, budget)
+
+    monkeypatch.setattr(uniform_reference, "fit_radius", recorded)
+    run(reference="uniform")
+    p, q = SOURCE.mean(), TARGET.mean()
+    np.testing.assert_allclose(means, [[p, q], [q, p]] * 2)
+
+
+def test_the_limit_from_labels_allows_for_dropped_rows(run):
+    labels = np.r_[LABELS, np.full(50, np.nan)]
+    result, _ = run(WITH_GAPS, target_losses=labels, drop_missing=True)
+    dropped = at_most(50, N + 50, DELTA / 10)
+    assert result.labelled_upper == close(dropped + (1 - dropped) * at_most(60, 100, 0.9 * DELTA))

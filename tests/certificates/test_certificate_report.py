@@ -3,6 +3,7 @@
 import io
 import math
 from dataclasses import replace
+from fractions import Fraction
 
 import pytest
 from matplotlib.figure import Figure
@@ -162,3 +163,13 @@ def test_plot_draws_the_curve_from_the_floor_on():
 def test_plot_of_nothing_has_one_panel():
     ax = plot(replace(PLAIN, shifts=(), estimate=None, reason="few rows", _curve=Curve(1.0)))
     assert ax.get_title("left").startswith("Nothing can be certified")
+
+
+def test_a_bound_in_the_losss_units_is_rounded_up():
+    for complete, dropped in (0.1, 0.3), (1 / 3, 0.0), (0.7, 1e-9):
+        result = replace(
+            PLAIN, _curve=Curve(complete), _dropped_share=dropped, loss_range=(0.1, 7.3)
+        )
+        kept = (1 - Fraction(complete)) * (1 - Fraction(dropped))
+        exact = Fraction(7.3) - (Fraction(7.3) - Fraction(0.1)) * kept
+        assert 0 <= Fraction(result.upper_at(0)) - exact < 1e-14

@@ -299,3 +299,12 @@ def test_a_refutation_on_serially_correlated_rows_points_to_groups(source):
     repeating = failing.assign(b=np.repeat(failing.b[: N // 10].to_numpy(), 10))
     assert "in 'b'" in pointers(repeating, 0.01)[0]
     assert pointers(failing, 0.01) == pointers(repeating, 2) == []
+
+
+def test_options_without_effect_get_a_remark_that_reaches_the_json(source, target):
+    sketched = mb.sketch(target, like=mb.sketch(source[["a", "b"]], seed=3))
+    result = certify(source, sketched, "loss", seed=4, sheet="2024")
+    ignored = [line.split()[0] for line in result.to_dict()["remarks"] if "no effect" in line]
+    assert ignored == ["`sheet=`", "`seed=`"]
+    assert "`seed=` has no effect" in str(result)
+    assert "no effect" not in str(certify(source, sketched, "loss", seed=3))

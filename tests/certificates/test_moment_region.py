@@ -101,6 +101,18 @@ def test_radii_cover_skewed_densities_in_identical_columns(a, b, m, rows):
     assert (np.median(ratios, axis=0) > 0.005).all()
 
 
+def test_a_ball_over_several_columns_is_no_smaller_than_that_of_any_one():
+    flat, skewed = beta(1, 1, 2), beta(2, 6, 2)
+
+    def radius(*columns):
+        return ball_radius(columns, columns, 30_000, Budget(0.1))
+
+    assert math.inf > radius(flat, skewed) > radius(skewed) > radius(flat)
+    assert radius(flat, skewed) == radius(skewed, flat)
+    # So few rows can reach the edge of the skewed column's moments, which the flat one cannot mend.
+    assert ball_radius([flat, skewed], [flat, skewed], 3000, Budget(0.1)) == math.inf
+
+
 def test_only_the_other_sample_picks_the_region():
     flat, bell, rows = beta(1, 1, 2), beta(6, 6, 2), 600
     assert ball_radius([flat], [flat], rows, Budget(0.1)) < box_radius(

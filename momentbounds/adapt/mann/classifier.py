@@ -17,15 +17,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from momentbounds.adapt.domains import DOMAIN_REQUEST, source_classes, source_mask
 from momentbounds.adapt.mann.network import (
+    Matrix,
     Penalty,
-    Rows,
     activations,
     coral_with_gradient,
     initial_weights,
     mmd_with_gradient,
     probabilities,
 )
-from momentbounds.adapt.mann.training import OPTIMISERS, Settings, Training
+from momentbounds.adapt.mann.training import OPTIMISERS, Training, TrainingSettings
 from momentbounds.adapt.scoring import LabelledScoreMixin
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import POSITIVE, checked_flag, one_of, real_number, whole_number
@@ -98,7 +98,7 @@ class MANNClassifier(
         self.warm_start = warm_start
         self.random_state = random_state
 
-    def fit(self, X: Rows, y: ArrayLike, sample_domain: ArrayLike | None = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike, sample_domain: ArrayLike | None = None) -> Self:
         """Train on all rows: `sample_domain` is 0 or more for source, negative for target."""
         settings = self._settings()
         units = whole_number("hidden_units", self.hidden_units)
@@ -121,25 +121,27 @@ class MANNClassifier(
         self._n_features_out = units
         return self
 
-    def fit_transform(self, X: Rows, y: ArrayLike, sample_domain: ArrayLike | None = None) -> Batch:
+    def fit_transform(
+        self, X: Matrix, y: ArrayLike, sample_domain: ArrayLike | None = None
+    ) -> Batch:
         """Fit, and give the hidden layer of all rows."""
         return self.fit(X, y, sample_domain)._hidden(X)
 
-    def transform(self, X: Rows, sample_domain: ArrayLike | None = None) -> Batch:
+    def transform(self, X: Matrix, sample_domain: ArrayLike | None = None) -> Batch:
         """The hidden layer, in [0, 1]. Rows of every domain go through the same network."""
         return self._hidden(X)
 
-    def predict_proba(self, X: Rows, sample_domain: ArrayLike | None = None) -> Batch:
+    def predict_proba(self, X: Matrix, sample_domain: ArrayLike | None = None) -> Batch:
         """One column for each of `classes_`."""
         hidden = self._hidden(X)
         return probabilities(self._training.weights, hidden)
 
-    def predict(self, X: Rows, sample_domain: ArrayLike | None = None) -> NDArray[Any]:
+    def predict(self, X: Matrix, sample_domain: ArrayLike | None = None) -> NDArray[Any]:
         """The most probable class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
-    def _hidden(self, X: Rows) -> Batch:
+    def _hidden(self, X: Matrix) -> Batch:
         check_is_fitted(self)
         rows = validate_data(
             self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=False
@@ -155,9 +157,10 @@ class MANNClassifier(
             raise InputError(
                 "`warm_start=` needs the same classes and `hidden_units=` as the last fit"
             )
-        return copy.deepcopy(self._training)  # a fit that diverges leaves the last one usable
+        # A copy, so that a fit that diverges leaves the last one usable.
+        return copy.deepcopy(self._training)
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> TrainingSettings:
         m = whole_number("m", self.m)
         width = self.bandwidth
         bandwidth = None if width is None else real_number("bandwidth", width, POSITIVE)
@@ -171,7 +174,7 @@ class MANNClassifier(
         strength = real_number("strength", self.strength)
         default_rate = OPTIMISERS[one_of("optimiser", self.optimiser, OPTIMISERS)].default_rate
         rate = default_rate if self.learning_rate is None else self.learning_rate
-        return Settings(
+        return TrainingSettings(
             penalty=penalty if strength else None,
             strength=strength,
             optimiser=self.optimiser,

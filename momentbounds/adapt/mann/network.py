@@ -65,7 +65,7 @@ def _exponents(points: Batch) -> Batch:
     return exponents
 
 
-Rows = Any  # a dense array or a CSR matrix
+Matrix = Any  # a dense array or a CSR matrix
 
 
 class Weights(NamedTuple):
@@ -88,7 +88,7 @@ def initial_weights(features: int, units: int, classes: int, rng: np.random.Gene
     return Weights(*layer(features, units), *layer(units, classes))
 
 
-def activations(weights: Weights, rows: Rows) -> Batch:
+def activations(weights: Weights, rows: Matrix) -> Batch:
     """The hidden layer. As (1 + tanh(z/2)) / 2 the sigmoid is fast and cannot overflow."""
     hidden: Batch = rows @ weights.hidden
     hidden += weights.hidden_bias
@@ -104,7 +104,11 @@ def probabilities(weights: Weights, hidden: Batch) -> Batch:
 
 
 def gradient(
-    weights: Weights, rows: Rows, labels: NDArray[np.intp], penalty: Penalty | None, strength: float
+    weights: Weights,
+    rows: Matrix,
+    labels: NDArray[np.intp],
+    penalty: Penalty | None,
+    strength: float,
 ) -> Weights:
     """The gradient of mean cross-entropy + strength * penalty.
 

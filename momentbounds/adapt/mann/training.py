@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.adapt.mann.network import Penalty, Rows, Weights, gradient
+from momentbounds.adapt.mann.network import Matrix, Penalty, Weights, gradient
 from momentbounds.core.errors import NumericalError
 from momentbounds.metrics.central.definition import Batch
 
@@ -59,7 +59,7 @@ OPTIMISERS = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingSettings:
     penalty: Penalty | None
     strength: float
     optimiser: str
@@ -80,7 +80,11 @@ class Training:
     accumulators: list[list[Batch]] = field(default_factory=list)
 
     def run(
-        self, rows: Rows, labels: NDArray[np.intp], is_source: NDArray[np.bool_], settings: Settings
+        self,
+        rows: Matrix,
+        labels: NDArray[np.intp],
+        is_source: NDArray[np.bool_],
+        settings: TrainingSettings,
     ) -> None:
         """Train in place. `labels` has a class index for each source row."""
         if self.optimiser != settings.optimiser:
@@ -103,7 +107,11 @@ class Training:
 
     @np.errstate(all="ignore")  # overflow is reported after the epoch
     def _step(
-        self, rows: Rows, labels: NDArray[np.intp], penalty: Penalty | None, settings: Settings
+        self,
+        rows: Matrix,
+        labels: NDArray[np.intp],
+        penalty: Penalty | None,
+        settings: TrainingSettings,
     ) -> None:
         steps = gradient(self.weights, rows, labels, penalty, settings.strength)
         for weight, step, accumulators in zip(self.weights, steps, self.accumulators, strict=True):

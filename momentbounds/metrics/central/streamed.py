@@ -14,12 +14,12 @@ from momentbounds.numeric.floats import Floats
 
 _PILOT_ROWS = 256
 _BLOCK_CELLS = 1 << 20
-_SAFE_EXPONENT = 200  # of a power of the width, in bits
+_SAFE_EXPONENT = 200  # the bits that a power of the width may take
 _TILE_CELLS = 1 << 18  # smaller tiles make the threads queue for the interpreter lock
 _MOST_THREADS = 4
 _CELLS_PER_THREAD = 1 << 19
 _LANE = 1024  # cells in a folded row: enough to hide the cost of starting a loop
-_LEAST_RUN, _LONGEST_RUN = 256, 8192  # of a tile's adjacent cells
+_LEAST_RUN, _LONGEST_RUN = 256, 8192  # counts of a tile's cells that are adjacent in memory
 
 
 def moment_gaps(
@@ -42,7 +42,7 @@ def _moments(
     origin += power_sums(pilot, origin, 1)[0] / len(pilot)  # exact for a constant column
     raw = _raw_moments(rows, origin, m, width)
     if m > 1 and (5 * raw[0] ** 2 > raw[1]).any():
-        # The pilot missed the mean by half a standard deviation, and centring would cost digits.
+        # The first guess at the mean was so far off that centring now would cost digits.
         origin += raw[0] * width
         raw = _raw_moments(rows, origin, m, width)
     moments = [raw[0], *_centred(raw)]

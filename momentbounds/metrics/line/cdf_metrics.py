@@ -15,7 +15,7 @@ from momentbounds.metrics.line.densities import Density, Estimate, subdivide
 from momentbounds.metrics.line.prokhorov import best_gain, transitions
 from momentbounds.numeric.floats import Floats
 
-# What SciPy's distribution functions are trusted to.
+# The error that SciPy's distribution functions may have.
 _CDF_ERROR = 1e-13
 
 

@@ -38,7 +38,7 @@ class DensityPair:
     def __init__(self, p: Any, q: Any) -> None:
         if isinstance(p, Discrete) and isinstance(q, Discrete):
             raise InputError("neither side has a density; compare them as discrete distributions")
-        # With atoms on either side, every metric here is symmetric or does not read the sides.
+        # A side with atoms can go first: the metrics that then use the sides are symmetric.
         first, second = (q, p) if isinstance(q, Discrete) else (p, q)
         self._p = sorted_atoms(first) if isinstance(first, Discrete) else Density(first)
         self._q = Density(second)

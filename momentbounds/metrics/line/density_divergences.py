@@ -84,7 +84,7 @@ class DensityRatio:
 
     @cached_property
     def _stretches(self) -> list[list[Floats]]:
-        """Two ladders for each part of the shared support, cut at a central pole or zero."""
+        """Cells towards both ends of each part of the shared support. A pole or zero splits it."""
         cuts = {self._low, self._high}
         for side in self._p, self._q:
             median = float(side.quartiles[1])

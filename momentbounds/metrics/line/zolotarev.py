@@ -189,7 +189,7 @@ def _slack(nodes: Nodes, rounding: float, t: Floats) -> Floats:
 def _search(
     spectrum: Spectrum, size: int, slack: Callable[[Floats], Floats], lower: float
 ) -> tuple[float, float, float]:
-    """Raise `lower`, and bound the supremum from above up to a frequency, which comes third."""
+    """A better `lower`, an upper limit on the supremum, and the highest frequency it covers."""
 
     def reciprocal(t: Floats) -> Floats:
         return 1 / np.maximum(t, 1.0)
