@@ -42,7 +42,7 @@ def ratio_upper(weights: Floats, weighted: Floats, budget: Budget) -> float:
     def surplus(t: float) -> float:
         gains = (t * weights - weighted) / (1 - t)
         wealth = logsumexp([np.log1p(bet * gains).sum() for bet in _BETS])
-        return float(wealth) - math.log(len(_BETS)) + math.log(delta)
+        return float(wealth) + math.log(delta / len(_BETS))  # the mean wealth over the bets
 
     highest = 1 - 1e-6
     if not surplus(highest) > 0:

@@ -33,6 +33,7 @@ def _checked(function: Callable[..., Any], owner: str) -> Callable[..., Any]:
         refuse_unknown(owner, options, known)
         return function(*arguments, **options)
 
+    checked.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
     return checked
 
 

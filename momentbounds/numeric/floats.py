@@ -16,7 +16,7 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
             return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         pass
-    raise InputError(f"{name} must be real numbers, in rows of equal length")
+    raise InputError(f"{name} must be real numbers, in rows of equal length without gaps")
 
 
 def finite_array(values: ArrayLike, name: str) -> Floats:

@@ -11,7 +11,7 @@ from momentbounds.numeric.floats import Floats, finite_array
 def read_series(X: ArrayLike) -> Floats:
     """An array of (samples, features, time)."""
     series = finite_array(X, "X")
-    if series.ndim != 3 or not series.shape[1]:
+    if series.ndim != 3 or 0 in series.shape[:2]:
         raise InputError(
             f"X needs the shape (samples, features, time), not {series.shape}; "
             "for one feature, pass X[:, None, :]"
@@ -33,7 +33,7 @@ def read_parameters(parameters: ArrayLike | None, rows: int) -> Floats:
             "search only with its default scoring"
         )
     values = finite_array(parameters, "`parameters=`")
-    if values.ndim > 2 or len(values) != rows:
+    if values.ndim not in (1, 2) or len(values) != rows or not values.size:
         raise InputError(
             f"`parameters=` needs one row for each of {rows} series, not shape {values.shape}; "
             "repeat a setting's row with np.tile"

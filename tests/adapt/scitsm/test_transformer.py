@@ -134,6 +134,8 @@ def test_scikit_learn_interface(check):
         (np.ma.masked_equal(changed(X, (8, 1, 2), -99), -99), P, "row 8 of X"),
         (X, changed(P, 3, np.inf), "row 3 of `parameters=`"),
         (X, changed(P, 25, 9), "differ within domain 1"),
+        (X[:1], 1.0, "one row for each of 1"),
+        (X[:0], P[:0], "samples, features, time"),
         (X, P[::20], "one row for each of 120"),
         (X, ["steel"] * 120, "real numbers"),
         (X, np.ones(120), "two or more source settings"),
