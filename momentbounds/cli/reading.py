@@ -3,17 +3,25 @@
 import csv
 import functools
 import inspect
-from collections.abc import Callable
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
 
 from momentbounds.core.errors import InputError
-from momentbounds.tables.options import ReadKeywords, ReadOptions
+from momentbounds.tables.options import PipedTable, ReadKeywords, ReadOptions
 
 __all__ = ["TABLE_FILE", "ReadKeywords", "SupportOption", "parse_support", "with_reading"]
 
-TABLE_FILE = "A table file (CSV, TSV, gzip, Parquet, xlsx or npy)"
+TABLE_FILE = "A table file (CSV, TSV, gzip, Parquet, xlsx or npy; - for standard input)"
+
+_TABLE_ARGUMENTS = ("source", "target", "file", "files")
+_BINARY_STARTS = (b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\x93NUMPY")  # gzip, Parquet, xlsx, npy
 
 SupportOption = Annotated[
     str | None,
@@ -63,7 +71,8 @@ def with_reading(command: Callable[..., None]) -> Callable[..., None]:
             arguments["columns"] = [name for row in rows for name in row]
         if arguments["delimiter"] in ("tab", r"\t"):
             arguments["delimiter"] = "\t"
-        command(**arguments)
+        with _piped_table(arguments) as tables:
+            command(**arguments | tables)
 
     own = inspect.signature(command, eval_str=True).parameters.values()
     parameters = [parameter for parameter in own if parameter.kind != parameter.VAR_KEYWORD] + [
@@ -78,6 +87,38 @@ def with_reading(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+@contextmanager
+def _piped_table(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The argument that holds "-", if any, with standard input in its place.
+
+    Tables are read more than once, and may not fit in memory, so the input goes to a file.
+    """
+    given = {key: arguments[key] for key in _TABLE_ARGUMENTS if arguments.get(key)}
+    paths = {key: [value] if isinstance(value, str) else value for key, value in given.items()}
+    piped = [key for key in paths for path in paths[key] if path == "-"]
+    if not piped:
+        yield {}
+        return
+    if len(piped) > 1:
+        raise InputError("- is given twice, but standard input holds one table; name a file")
+    if arguments.get("scheduler") is not None:
+        raise InputError("a cluster cannot read standard input; name a file, or omit `scheduler=`")
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError("- stands for standard input, but nothing is piped in; name a file")
+    start = sys.stdin.buffer.read(8)
+    if start.startswith(_BINARY_STARTS):
+        raise InputError("standard input must be plain CSV or TSV; give other formats as files")
+    with tempfile.TemporaryDirectory() as folder:
+        table = PipedTable("standard input")
+        table.copy = os.path.join(folder, "table")
+        with open(table.copy, "wb") as copy:
+            copy.write(start)
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+        (key,) = piped
+        replaced = [table if path == "-" else path for path in paths[key]]
+        yield {key: table if given[key] == "-" else replaced}
 
 
 def parse_support(text: str | None) -> tuple[float, float] | list[tuple[float, float]] | None:

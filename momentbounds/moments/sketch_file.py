@@ -4,33 +4,44 @@ import hashlib
 import json
 import os
 import re
-import secrets
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.output import check_destination, replacing, same_file
 
 _FORMAT, _VERSION = "momentbounds-sketch", 1
+_FIRST_LINES = f'{{\n "format": "{_FORMAT}",\n'.encode()
 _MOST_BYTES = 1 << 28
 _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[^"]*"\s*:')
 
 
 def is_sketch_path(path: str | os.PathLike[str]) -> bool:
-    """Whether a file is meant as a sketch, by its suffix or by starting as a JSON object."""
-    if Path(path).suffix.lower() in (".json", ".sketch"):
-        return True
-    if not os.path.isfile(path):
-        return False
+    """Whether a file is meant as a sketch, by its suffix or by starting as a JSON object.
+
+    Rows saved as JSON, in a list or one to a line, are not.
+    """
+    suffix = Path(path).suffix.lower()
+    named = suffix in (".json", ".sketch")
+    if suffix in (".jsonl", ".ndjson") or not os.path.isfile(path):
+        return named
     with open(path, "rb") as file:
-        return bool(_JSON_OBJECT.match(file.read(256)))
+        start = file.read(1 << 20)
+    rows = re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*\{|\{[^\n]*\}\s*\n\s*\{)", start)
+    return not rows and (named or bool(_JSON_OBJECT.match(start)))
 
 
 def holds_sketch(path: str | os.PathLike[str]) -> bool:
     """Whether an existing file is a sketch, even a damaged one, and not some other JSON."""
-    small = is_sketch_path(path) and os.path.getsize(path) <= _MOST_BYTES
-    return small and _FORMAT.encode() in Path(path).read_bytes()
+    if os.path.getsize(path) > _MOST_BYTES:
+        return False
+    content = Path(path).read_bytes()
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        return content.startswith(_FIRST_LINES) and content.count(_FORMAT.encode()) == 1
+    return isinstance(document, dict) and document.get("format") == _FORMAT
 
 
 def write_document(path: str | os.PathLike[str], body: Mapping[str, Any]) -> None:
@@ -41,23 +52,8 @@ def write_document(path: str | os.PathLike[str], body: Mapping[str, Any]) -> Non
         f" {json.dumps(key)}: {json.dumps(value, allow_nan=False, separators=(',', ':'))}"
         for key, value in document.items()
     )
-    target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
-        raise InputError(f"{os.fspath(path)} is not a regular file; name a file for the sketch")
-    draft = target.with_name(f".sketch-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("x", encoding="ascii", newline="\n") as file:
-            file.write("{\n" + ",\n".join(lines) + "\n}\n")
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
-    except OSError as error:
-        raise InputError(f"cannot write {os.fspath(path)}: {error.strerror or error}") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
+    with replacing(path) as file:
+        file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii"))
 
 
 def read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -111,15 +107,11 @@ def check_output(
 ) -> None:
     """Refuse, before a long run, a path that cannot be written or holds something else."""
     name = os.fspath(path)
-    if os.path.isdir(name) or not os.path.isdir(os.path.dirname(name) or "."):
-        raise InputError(f"cannot write {name}; name a file in a folder that exists")
+    check_destination(name)
     if os.path.isfile(name) and os.path.getsize(name) and not holds_sketch(name):
         raise InputError(f"{name} exists and is not a sketch; choose another name for the output")
-
-    def is_output(other: str) -> bool:
-        return os.path.exists(name) and os.path.exists(other) and os.path.samefile(name, other)
-
-    if like is not None and is_output(like) and not any(map(is_output, sources)):
+    # A sketch among the sources may be replaced, since the new one holds all its rows.
+    if like and same_file(name, like) and not any(same_file(name, each) for each in sources):
         raise InputError(
             f"{name} is the `like=` sketch, and replacing it would lose its rows; choose another "
             "name for the output, or list it among the files to add to it"

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +13,9 @@ from pyarrow import csv
 
 from momentbounds.core.errors import InputError
 from momentbounds.tables.arrow import ArrowSource
-from momentbounds.tables.layout import Layout, find_layout, open_text, records
+from momentbounds.tables.layout import Layout, find_layout, open_bytes, open_text, records
 from momentbounds.tables.options import ReadOptions
+from momentbounds.tables.quoting import checked_blocks
 
 _TOTAL_LABELS = ("total", "totals", "grand total", "sum")
 
@@ -52,23 +54,45 @@ class _TextTable:
 
     def _select(self, positions: Sequence[int], floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
         last = None
-        for batch in map(_without_blank_rows, self._stream(floats)):
+        for batch in map(_without_blank_rows, self._checked_stream(floats)):
             if len(batch):
                 last = batch
                 yield batch.select(list(positions))
         if last is not None:
             _refuse_total_row(last, self.name)
 
+    @property
+    def _block_size(self) -> int:
+        return max(1 << 20, 2048 * len(self.layout.names))
+
+    def _checked_stream(self, floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        """The check of the quotes keeps pace with Arrow, so a look at the first rows is quick."""
+        layout = self.layout
+        with open_text(self.file, self.options) as text:
+            deque(itertools.islice(text, layout.lines_before), maxlen=0)
+            checks = checked_blocks(
+                text, self.name, layout.delimiter, layout.lines_before + 1, self._block_size
+            )
+            try:
+                for batch in self._stream(floats):
+                    next(checks, None)
+                    yield batch
+            except pa.ArrowInvalid:
+                if not floats:  # Otherwise the file is read again, as text.
+                    deque(checks, maxlen=0)
+                raise
+            deque(checks, maxlen=0)
+
     def _stream(self, floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
         keys = [str(i) for i in range(len(self.layout.names))]
         types = dict.fromkeys(keys, pa.string()) | {keys[i]: pa.float64() for i in floats}
         with csv.open_csv(
-            pa.input_stream(self.file),
+            open_bytes(self.file),
             csv.ReadOptions(
                 column_names=keys,
                 skip_rows=self.layout.lines_before,
                 encoding=self.options.encoding,
-                block_size=max(1 << 20, 2048 * len(keys)),
+                block_size=self._block_size,
                 use_threads=False,
             ),
             csv.ParseOptions(

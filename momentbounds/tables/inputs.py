@@ -13,7 +13,7 @@ from momentbounds.tables.arrays import ArraySource
 from momentbounds.tables.arrow import frame_source, parquet_source
 from momentbounds.tables.delimited import delimited_source
 from momentbounds.tables.failures import reading
-from momentbounds.tables.options import ReadKeywords, ReadOptions
+from momentbounds.tables.options import PipedTable, ReadKeywords, ReadOptions, file_format
 from momentbounds.tables.partitioned import PartitionedSource, is_dask
 from momentbounds.tables.source import Source
 from momentbounds.tables.table import Table, choose_columns
@@ -29,8 +29,6 @@ __all__ = [
 ]
 
 ROLES = ("the source", "the target")
-_WORKBOOKS = (".xlsx", ".xlsm")
-_UNSUPPORTED = (".xls", ".ods", ".npz", ".json", ".jsonl", ".zip", ".feather", ".pkl")
 
 
 def open_tables(
@@ -67,18 +65,20 @@ def open_source(source: Any, name: str, options: ReadOptions) -> Source:
 
 def file_source(name: str, options: ReadOptions) -> Source:
     """Open a local file by its extension; an unknown one is taken for delimited text."""
-    path = Path(os.path.expanduser(name))
-    suffix = path.suffix.lower()
+    path = Path(name.copy if isinstance(name, PipedTable) else os.path.expanduser(name))
+    kind, suffix = file_format(path), path.suffix.lower()
     with reading(name):
         if not path.is_file():
             problem = "is not a regular file" if path.exists() else "does not exist"
             raise InputError(f"{name} {problem}; give the path of a table file")
-        if suffix in _UNSUPPORTED:
+        if kind == "archive":
+            raise InputError(f"{name}: {suffix} files of this kind are not read; unpack it first")
+        if kind == "unread":
             raise InputError(f"{name}: {suffix} files are not read; save it as CSV, Parquet or npy")
-        if suffix == ".npy":
+        if kind == "array":
             return ArraySource(name, np.lib.format.open_memmap(path, mode="r"))
-        if suffix in _WORKBOOKS:
+        if kind == "workbook":
             return workbook_source(path, name, options)
-        if suffix in (".parquet", ".pq"):
+        if kind == "parquet":
             return parquet_source(path, name, options)
         return delimited_source(path, name, options)

@@ -6,18 +6,20 @@ import itertools
 import re
 import statistics
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
 
 from momentbounds.core.errors import InputError
-from momentbounds.tables.options import ReadOptions
+from momentbounds.tables.options import ReadOptions, compression
+from momentbounds.tables.quoting import checked_blocks
 from momentbounds.tables.source import default_names, no_rows
 
 _DELIMITERS = "\t;|,"  # A tie goes to the earlier one: commas also occur inside numbers.
 _LINES_SAMPLED = 100
 _QUOTED = re.compile(r'"[^"]*"|["\']')
+_JSON_ROW = re.compile(r'\s*\[?\s*\{\s*"[^"]*"\s*:|\s*[\[{]\s*$')
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,14 @@ class Record:
     last_line: int
 
 
+def open_bytes(file: Path | pa.Buffer) -> pa.NativeFile:
+    """The file's content, decompressed if its name says so."""
+    return pa.input_stream(file, compression(file) if isinstance(file, Path) else None)
+
+
 def open_text(file: Path | pa.Buffer, options: ReadOptions) -> io.TextIOWrapper:
-    """The file as text, decompressed if its name says so."""
-    return io.TextIOWrapper(pa.input_stream(file), options.encoding)
+    """The file's content as text."""
+    return io.TextIOWrapper(open_bytes(file), options.encoding)
 
 
 def records(lines: Iterable[str], delimiter: str, lines_before: int) -> Iterator[Record]:
@@ -63,19 +70,31 @@ def find_layout(file: Path | pa.Buffer, name: str, options: ReadOptions) -> Layo
         lines = [line.lstrip("\ufeff") for line in itertools.islice(text, skipped + _LINES_SAMPLED)]
     if lines and "\0" in lines[0]:
         raise UnicodeError  # UTF-16 without a byte-order mark is also valid UTF-8.
+    if len(lines) > skipped and _JSON_ROW.match(lines[skipped]):
+        raise InputError(f"{name} holds JSON, which is not read as a table; save it as CSV")
     delimiter = options.delimiter or _sniff("".join(lines[skipped:]), name, options)
-    rows = list(records(lines, delimiter, skipped))
+    try:
+        rows = list(records(lines, delimiter, skipped))
+    except csv.Error:  # A cell is too long, perhaps because its quote never closes.
+        _check_quotes(lines, Record([], skipped + 1, len(lines)), delimiter, name)
+        raise
     if not rows:
         raise no_rows(name)
 
+    rows = _with_even_header(rows, name, options)
     start = 0 if options.skip_rows is not None else _count_titles(rows)
     first = rows[start]
+    for row in rows[:start]:
+        if row.first_line < row.last_line:
+            _check_quotes(lines, row, delimiter, name)
+    names_above = start and sum(map(bool, rows[start - 1].fields)) > 1
+    if names_above and options.header is None and any(map(_is_number, first.fields)):
+        raise _mismatch(rows[start - 1], first, name)
     has_header = _is_header(rows[start:], name) if options.header is None else options.header
+    if has_header:
+        _check_quotes(lines, first, delimiter, name)
     if start and (not has_header or any(map(_is_number, rows[start - 1].fields[:1]))):
-        raise InputError(
-            f"{name}: line {rows[start - 1].first_line} does not match the fields of line "
-            f"{first.first_line}; pass `skip_rows=` for a title, or `decimal=` for decimal commas"
-        )
+        raise _mismatch(rows[start - 1], first, name)
     if has_header and len(rows) == 1 and len(lines) < skipped + _LINES_SAMPLED:
         raise no_rows(name)
     if delimiter == ";" and options.decimal is None and options.thousands is None:
@@ -85,14 +104,54 @@ def find_layout(file: Path | pa.Buffer, name: str, options: ReadOptions) -> Layo
     return Layout(delimiter, default_names(len(first.fields)), False, first.first_line - 1)
 
 
+def _check_quotes(lines: list[str], row: Record, delimiter: str, name: str) -> None:
+    """For the lines above the data, where `records` also takes a quote after spaces for one."""
+    text = "".join(lines[row.first_line - 1 : row.last_line])
+    text = re.sub(f'(^|{re.escape(delimiter)}) +"', r'\1"', text, flags=re.MULTILINE)
+    list(checked_blocks(io.StringIO(text), name, delimiter, row.first_line, len(text)))
+
+
+def _mismatch(above: Record, below: Record, name: str) -> InputError:
+    return InputError(
+        f"{name}: line {above.first_line} does not match the fields of line {below.first_line}; "
+        "correct it, or pass `skip_rows=` for a title, or `decimal=` for decimal commas"
+    )
+
+
+def _with_even_header(rows: list[Record], name: str, options: ReadOptions) -> list[Record]:
+    """Give the header the data's width, if only separators at the ends of lines set them apart."""
+    start = _count_titles(rows)
+    if not start or options.header is False or (options.skip_rows is not None and start > 1):
+        return rows
+    above, first = rows[start - 1 : start + 1]
+    width, named = len(first.fields), _filled_width(above)
+    if any(map(_is_number, above.fields)) and not options.header:
+        return rows
+    if not max(map(_filled_width, rows[start:])) <= named <= width:
+        return rows
+    if options.skip_rows is None and not any(map(_is_number, first.fields)):
+        if named == 1:
+            return rows  # a title
+        raise _mismatch(above, first, name)  # Either line could hold the names.
+    header = replace(above, fields=above.fields[:named] + [""] * (width - named))
+    return [*rows[: start - 1], header, *rows[start:]]
+
+
+def _filled_width(row: Record) -> int:
+    return next(i for i in range(len(row.fields), 0, -1) if row.fields[i - 1])
+
+
 def _sniff(text: str, name: str, options: ReadOptions) -> str:
     # Unquoted decimal commas cannot also separate fields.
     marks = _DELIMITERS[:-1] if options.decimal == "," and '"' not in text else _DELIMITERS
     # Quoted text and titles say nothing about the delimiter, so the sample leaves them out.
-    lines = _QUOTED.sub("", text).split("\n")
-    sample = "\n".join(line for line in lines if set(line) & set(marks))
-    if not sample:
-        return marks[-1]  # a single column
+    # The sniffer only counts marks, and is slow on long lines, so all else goes too.
+    others = bytes(set(range(256)) - set(f"{marks}\n".encode()))
+    lines = _QUOTED.sub("", text).encode().translate(None, others).decode().split("\n")
+    sample = "\n".join(filter(None, lines))
+    found = [mark for mark in marks if mark in sample]
+    if len(found) < 2:
+        return (found or marks)[-1]  # With none, the table is a single column.
     sniffer = csv.Sniffer()
     sniffer.preferred = list(marks)
     try:

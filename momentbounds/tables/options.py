@@ -18,13 +18,22 @@ _USED_BY = {
     ("decimal", "thousands"): ({"text", "workbook", "frame"}, "no numbers are read from text"),
     ("drop_missing",): ({"text", "workbook", "frame", "array"}, "no rows are read"),
 }
-_KIND_OF_FILE = {
-    ".xlsx": "workbook",
-    ".xlsm": "workbook",
-    ".parquet": "frame",
-    ".pq": "frame",
+#: The format that each suffix stands for. Any other suffix means delimited text.
+_FORMATS = {
+    **dict.fromkeys((".xlsx", ".xlsm"), "workbook"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
     ".npy": "array",
+    **dict.fromkeys((".xls", ".ods", ".npz", ".feather", ".pkl"), "unread"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "unread"),
+    **dict.fromkeys((".zip", ".xz", ".7z", ".tar", ".tgz"), "archive"),
 }
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".lz4": "lz4", ".zst": "zstd"}
+
+
+class PipedTable(str):
+    """Stands for standard input where a path would. The text is its name, and `copy` holds it."""
+
+    copy: str
 
 
 class ReadKeywords(TypedDict, total=False):
@@ -107,7 +116,20 @@ class ReadOptions:
         return self.decimal or ("," if self.thousands == "." else ".")
 
 
+def compression(path: str | os.PathLike[str]) -> str | None:
+    """Arrow's name for the compression that a file's suffix stands for, in any letter case."""
+    return _CODECS.get(os.path.splitext(path)[1].lower())
+
+
+def file_format(path: str | os.PathLike[str]) -> str:
+    """One of text, workbook, parquet and array; or archive or unread, which are refused."""
+    stem, suffix = os.path.splitext(path)
+    if compression(path):
+        return "text" if file_format(stem) == "text" else "archive"
+    return _FORMATS.get(suffix.lower(), "text")
+
+
 def _kind(table: object) -> str:
     if isinstance(table, str | os.PathLike):
-        return _KIND_OF_FILE.get(os.path.splitext(table)[1].lower(), "text")
+        return file_format(table).replace("parquet", "frame")
     return "frame" if any(hasattr(table, a) for a in ("keys", "columns", "to_frame")) else "array"

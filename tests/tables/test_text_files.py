@@ -1,4 +1,5 @@
 import gzip
+import lzma
 
 import numpy as np
 import pytest
@@ -37,6 +38,12 @@ SAME = {
     "padded title": ("Plant 7,\n,\n" + CLEAN, {}),
     "skipped lines": ("site,north\n" + CLEAN, {"skip_rows": 1}),
     "trailing separator": (CLEAN.replace("\n", ",\n"), {}),
+    "separators after the data only": (CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1), {}),
+    "separator after the names only": (CLEAN.replace("\n", ",\n", 1), {}),
+    "title and trailing separators": ("Plant\nload,höhe\n1000.25,-2,\n.5,3,\n7,400,\n", {}),
+    "quotes in a title": ('"Plant 7" in May\n' + CLEAN, {}),
+    "padded quotes": (CLEAN.replace("load,höhe", '"load" , "höhe"').replace("7", '"7" '), {}),
+    "gzip in capitals": (gzip.compress(CLEAN.encode()), {"name": "A.CSV.GZ"}),
     "minus sign": (CLEAN.replace("-", "\u2212"), {}),
     "decimal commas": (EUROPEAN, {"decimal": ","}),
     "thousands points": (EUROPEAN.replace("1000", "1.000"), {"thousands": "."}),
@@ -91,6 +98,11 @@ REFUSED = {
     "false xlsx": (CLEAN, {"name": "a.xlsx"}, "cannot be read"),
     "no common separator": ("a;b\n1,2\n3|4\n", {}, "`delimiter=`"),
     "extra field in the sample": ("a;b\n" + "1;2\n" * 50 + "1;2;3\n", {}, "line 52 has 3"),
+    "xz": (lzma.compress(CLEAN.encode()), {"name": "a.csv.xz"}, r"\.xz files.*unpack"),
+    "packed parquet": (gzip.compress(b"PAR1\xff"), {"name": "a.parquet.gz"}, "unpack"),
+    "json lines": ('{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', {"name": "a.txt"}, "holds JSON"),
+    "names short of a field": ("a,b\nx,1,2\ny,3,4\n", {}, "line 1 does not match"),
+    "text with trailing separators": ("a,b\nx,y,\nz,w,\n", {}, "line 1 does not match"),
     "false npy": (CLEAN, {"name": "a.npy"}, "cannot be read"),
 }
 
@@ -137,6 +149,12 @@ def test_separators_inside_text_do_not_split_it(read, note):
 def test_a_file_without_a_header_keeps_its_first_row(read):
     table, values = read("\ufeff" + CLEAN.split("\n", 1)[1])
     assert (table.columns, values) == (("x1", "x2"), VALUES)
+
+
+@pytest.mark.parametrize("options", [{}, {"header": True}, {"skip_rows": 0}])
+def test_trailing_separators_do_not_turn_data_into_names(read, options):
+    table, values = read("a,b\n1,10,\n3,30,\n5,50,\n", **options)
+    assert (table.columns, values) == (("a", "b"), [[1, 10], [3, 30], [5, 50]])
 
 
 def test_options_settle_what_is_ambiguous(read):
