@@ -1,5 +1,6 @@
 """Which rows carry labels, and how a model is fitted on a weighted mix of them."""
 
+import inspect
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,7 +48,12 @@ def weight_keyword(estimator: Any) -> str:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return f"{name}__{weight_keyword(last)}"
-    if not has_fit_parameter(estimator, "sample_weight"):
+    # Ensembles and searches take the weights as **params, and pass them on or refuse them.
+    kinds = [each.kind for each in inspect.signature(estimator.fit).parameters.values()]
+    if (
+        not has_fit_parameter(estimator, "sample_weight")
+        and inspect.Parameter.VAR_KEYWORD not in kinds
+    ):
         raise InputError(
             f"`estimator=` must take sample_weight; {type(estimator).__name__} does not"
         )

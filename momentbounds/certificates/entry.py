@@ -14,11 +14,13 @@ from momentbounds.certificates.reading.rows import Request, read_both, read_for_
 from momentbounds.certificates.result import Certificate
 from momentbounds.certificates.samples import Sample
 from momentbounds.certificates.settings import CertifySettings
+from momentbounds.certificates.source_reference import refuse_too_many_moments
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options, no_effect
 from momentbounds.moments.samples import is_sketch, load_sketch, source_name
 from momentbounds.moments.unit_map import Support
 from momentbounds.tables.inputs import ReadKeywords, ReadOptions, open_source
+from momentbounds.tables.partitioned import is_dask
 from momentbounds.tables.source import has_column
 from momentbounds.tables.table import position_notes
 
@@ -120,6 +122,10 @@ def certify(
         raise InputError("`target_losses=` needs the target's rows, not a sketch")
     choice = Choice(roles, options.column_names, _excluded(exclude, (*table.names, *other.names)))
     ours, theirs = choose(table, other, choice, sketch)
+    if settings.reference == "source":  # Text has a moment for each value, known only once read.
+        refuse_too_many_moments(
+            sum(1 if at in ours.contents else settings.m for at in ours.features)
+        )
     request = Request(choice, rules, groups, options)
 
     sample: Sample
@@ -164,12 +170,17 @@ def _group_arrays(group: Any) -> tuple[Any, Any]:
     return group[0], group[1]
 
 
+def _is_dask_frame(values: Any) -> bool:
+    return is_dask(values) and hasattr(values, "index")
+
+
 def _refuse_other_order(frame: Any, **arrays: Any) -> None:
     """Values are matched to rows in order, where a pandas user may expect the index to count."""
     for option, values in arrays.items():
-        if hasattr(frame, "iloc") and hasattr(values, "iloc"):
-            ours, theirs = frame.index, values.index
-            if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all():
+        if all(hasattr(each, "iloc") or _is_dask_frame(each) for each in (frame, values)):
+            ours, theirs = (x.index.compute() if is_dask(x) else x.index for x in (frame, values))
+            alike = len(ours) == len(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all()
+            if alike and not ours.equals(theirs):
                 raise InputError(
                     f"`{option}=` has the table's index in another order; reindex it, or pass "
                     "its values to match the rows in order"

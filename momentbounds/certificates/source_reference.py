@@ -87,6 +87,14 @@ def certify_from_source(
     )
 
 
+def refuse_too_many_moments(count: int) -> None:
+    if count > _MOST_FEATURES:
+        raise InputError(
+            f"these columns have {count:,} moments or more, and the limit is {_MOST_FEATURES:,}; "
+            "pass a smaller `m=`, or fewer `columns=`"
+        )
+
+
 def _features(
     source: RowSample,
     pilot: Indices,
@@ -101,11 +109,7 @@ def _features(
     if unit_map is None and columns.numbers:
         unit_map = UnitMap.from_quantiles(source.numbers[pilot], settings.support)
     features = Features(unit_map, settings.m, tuple(np.unique(codes) for codes in seen.T))
-    if sum(features.widths) > _MOST_FEATURES:
-        raise InputError(
-            f"these columns have {sum(features.widths):,} moments, and the limit is "
-            f"{_MOST_FEATURES:,}; pass a smaller `m=`, or fewer `columns=`"
-        )
+    refuse_too_many_moments(sum(features.widths))
     return features
 
 

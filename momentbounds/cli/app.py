@@ -63,6 +63,8 @@ def run(arguments: Sequence[str]) -> int:
         return _CLOSED_PIPE
     except (MomentBoundsError, OSError) as error:
         message = with_flags(str(error))
+    except MemoryError:
+        message = "there is not enough memory; use fewer rows or columns, or sketch the tables"
     print("error:", printable(message.replace("\n", " ")), file=sys.stderr)
     return _BAD_INPUT
 

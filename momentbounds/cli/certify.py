@@ -91,7 +91,7 @@ def certify(
     Every column without another role is a feature, unless --exclude or --columns rules it out.
     """
     supports, ends = parse_support(support), _parse_range(loss_range)
-    save_plot = plot_saver(plot)
+    save_plot = plot_saver(plot, source, target)
     with renamed("losses", "loss"):
         result = mb.certify(
             source,

@@ -52,7 +52,7 @@ def check(
         or ReadOptions(**reading) != ReadOptions()
     ):
         raise InputError("`sweep=` draws its own pairs; give it only `m=`, `seed=` and `plot=`")
-    supports, save_plot = parse_support(support), plot_saver(plot)
+    supports, save_plot = parse_support(support), plot_saver(plot, source, target)
     result: mb.Check | mb.Sweep
     if sweep is None:
         result = mb.check(

@@ -1,7 +1,6 @@
 """Printing and drawing a result."""
 
 import json
-import os
 import re
 import shutil
 import sys
@@ -12,6 +11,7 @@ from typing import Annotated
 import typer
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.output import check_destination
 from momentbounds.core.render import WIDTH, to_text
 from momentbounds.core.report import Table
 from momentbounds.core.result import Result
@@ -56,14 +56,13 @@ def emit_latex(latex: str, as_json: bool) -> None:
     print(json.dumps({"latex": latex}) if as_json else latex)
 
 
-def plot_saver(path: str | None) -> Callable[[object], None]:
+def plot_saver(path: str | None, *inputs: str | None) -> Callable[[object], None]:
     """A function that draws a result to `path`, if any. A bad path is refused before the work."""
     if path is None:
         return lambda result: None
     from momentbounds.plots import entry as drawing
 
-    if not drawing.figure_path(path).parent.is_dir() or os.path.isdir(path):
-        raise InputError(f"cannot write {path}; name a file in a folder that exists")
+    check_destination(drawing.figure_path(path), inputs)
 
     def save(result: object) -> None:
         drawing.save(drawing.figure_of(drawing.plot(result)), path)

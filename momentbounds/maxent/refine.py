@@ -8,8 +8,8 @@ from itertools import pairwise
 from math import log2
 from typing import Any
 
+import mpmath
 import numpy as np
-from mpmath import mp
 
 from momentbounds.core.errors import NumericalError
 from momentbounds.core.report import Block, Paragraph, Table
@@ -23,6 +23,7 @@ MIN_DIGITS, MAX_DIGITS = 16, 200
 _MAX_STEPS = 25
 
 Real = Any  # an mpmath number
+Context = Any  # an mpmath context, which holds the precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +39,13 @@ class PreciseFit(Result):
 
     def pdf(self, x: Any) -> Real:
         """The density at one point, which may be exact, such as "1/3"."""
-        with mp.workdps(_working_digits(self.digits, len(self.coefficients))):
-            low, high = self.support
-            point = _real(exact_number(x, "the point"))
-            if not low <= point <= high:
-                return mp.zero
-            exponent = mp.polyval(_monomials(self.coefficients)[::-1], (point - low) / (high - low))
-            return mp.exp(exponent - self.log_partition) / (high - low)
+        mp = _context(_working_digits(self.digits, len(self.coefficients)))
+        low, high = map(mp.convert, self.support)
+        point = _real(mp, exact_number(x, "the point"))
+        if not low <= point <= high:
+            return mpmath.mpf(0)
+        exponent = mp.polyval(_monomials(mp, self.coefficients)[::-1], (point - low) / (high - low))
+        return _exported(mp.exp(exponent - self.log_partition) / (high - low))
 
     def to_dict(self) -> dict[str, Any]:
         """Numbers are given as text, because JSON readers would round them to floats."""
@@ -53,7 +54,7 @@ class PreciseFit(Result):
             "coefficients": [self._text(value) for value in self.coefficients],
             "log_partition": self._text(self.log_partition),
             "entropy": self._text(self.entropy),
-            "residual": mp.nstr(self.residual, 2),
+            "residual": mpmath.nstr(self.residual, 2),
             "remarks": list(self.remarks),
         }
 
@@ -61,34 +62,52 @@ class PreciseFit(Result):
         named = [(f"c_{j}", value) for j, value in enumerate(self.coefficients, 1)]
         named += [("log Z", self.log_partition), ("entropy", self.entropy)]
         return [
-            Paragraph(f"Refined to {self.digits} digits, residual {mp.nstr(self.residual, 2)}:"),
+            Paragraph(
+                f"Refined to {self.digits} digits, residual {mpmath.nstr(self.residual, 2)}:"
+            ),
             Table(("quantity", "value"), [(name, self._text(value)) for name, value in named]),
         ]
 
     def _text(self, value: Real) -> str:
-        return str(mp.nstr(mp.chop(value, mp.mpf(10) ** -self.digits), self.digits))
+        tiny = abs(value) < 10.0**-self.digits
+        return str(mpmath.nstr(mpmath.mpf(0) if tiny else value, self.digits))
 
 
 def refine(moments: Moments, start: Floats, digits: int) -> PreciseFit:
     """Refine float coefficients until the Newton step and the residual are below 10^-digits."""
     m = len(start)
-    with mp.workdps(_working_digits(digits, m)):
-        goal = mp.mpf(10) ** -digits
-        target = _legendre_target(moments)
-        size = 24 + 3 * digits // 4
-        theta = _newton(mp.matrix(start.tolist()), target, size, digits)
-        if theta is not None:
-            log_partition = mp.log(_power_integrals(theta, 0, size, digits)[0])
-            powers = _power_integrals(theta, m, size + size // 3, digits) / mp.exp(log_partition)
-            residual = max(abs(powers[0] - 1), mp.norm(_basis(m) * powers - target, mp.inf))
-            if residual <= goal:
-                low, high = map(_real, moments.support)
-                entropy = log_partition - mp.fdot(theta, target) + mp.log(high - low)
-                return PreciseFit(
-                    digits, (low, high), tuple(theta), log_partition, entropy, residual
-                )
+    mp = _context(_working_digits(digits, m))
+    goal = mp.mpf(10) ** -digits
+    target = _legendre_target(mp, moments)
+    size = 24 + 3 * digits // 4
+    theta = _newton(mp, mp.matrix(start.tolist()), target, size, digits)
+    if theta is not None:
+        log_partition = mp.log(_power_integrals(mp, theta, 0, size, digits)[0])
+        powers = _power_integrals(mp, theta, m, size + size // 3, digits) / mp.exp(log_partition)
+        residual = max(abs(powers[0] - 1), mp.norm(_basis(mp, m) * powers - target, mp.inf))
+        if residual <= goal:
+            low, high = (_real(mp, end) for end in moments.support)
+            entropy = log_partition - mp.fdot(theta, target) + mp.log(high - low)
+            return PreciseFit(
+                digits,
+                (_exported(low), _exported(high)),
+                tuple(map(_exported, theta)),
+                *map(_exported, (log_partition, entropy, residual)),
+            )
     advice = "give exact moments, not floats" if moments.from_floats else "use fewer moments"
     raise NumericalError(f"the fit does not reach {digits} digits; {advice}, or omit `digits=`")
+
+
+def _context(digits: int) -> Context:
+    """A context of our own. mpmath's global one is shared with the user and with other threads."""
+    context = mpmath.MPContext()
+    context.dps = digits
+    return context
+
+
+def _exported(value: Real) -> Real:
+    """The same number, unrounded, as the `mpmath.mpf` that users compute with and can pickle."""
+    return mpmath.mp.make_mpf(value._mpf_)
 
 
 def _working_digits(digits: int, m: int) -> int:
@@ -96,31 +115,33 @@ def _working_digits(digits: int, m: int) -> int:
     return digits + 30 + 2 * m
 
 
-def _real(value: Fraction) -> Real:
+def _real(mp: Context, value: Fraction) -> Real:
     return mp.mpf(value.numerator) / value.denominator
 
 
-def _basis(m: int) -> Any:
+def _basis(mp: Context, m: int) -> Any:
     """Row j holds the monomial coefficients of eta_(j+1)."""
     rows = enumerate(shifted_legendre(m), 1)
     return mp.matrix([[mp.sqrt(2 * j + 1) * c for c in row] + [0] * (m - j) for j, row in rows])
 
 
-def _monomials(coefficients: Sequence[Real]) -> list[Real]:
-    return list(_basis(len(coefficients)).T * mp.matrix(coefficients))
+def _monomials(mp: Context, coefficients: Sequence[Real]) -> list[Real]:
+    return list(_basis(mp, len(coefficients)).T * mp.matrix(coefficients))
 
 
-def _legendre_target(moments: Moments) -> Any:
+def _legendre_target(mp: Context, moments: Moments) -> Any:
     if moments.basis == "legendre":
-        return mp.matrix([_real(value) for value in moments.values])
-    return _basis(len(moments.values)) * mp.matrix([_real(v) for v in moments.unit_powers()])
+        return mp.matrix([_real(mp, value) for value in moments.values])
+    return _basis(mp, len(moments.values)) * mp.matrix(
+        [_real(mp, v) for v in moments.unit_powers()]
+    )
 
 
-def _newton(theta: Any, target: Any, size: int, digits: int) -> Any:
+def _newton(mp: Context, theta: Any, target: Any, size: int, digits: int) -> Any:
     """Full steps: from a float fit they either converge fast or show that there is no solution."""
-    m, basis = len(theta), _basis(len(theta))
+    m, basis = len(theta), _basis(mp, len(theta))
     for _ in range(_MAX_STEPS):
-        powers = _power_integrals(theta, 2 * m, size, digits)
+        powers = _power_integrals(mp, theta, 2 * m, size, digits)
         powers /= powers[0]
         means = basis * powers[: m + 1, 0]
         hankel = mp.matrix([[powers[i + j] for j in range(m + 1)] for i in range(m + 1)])
@@ -136,13 +157,14 @@ def _newton(theta: Any, target: Any, size: int, digits: int) -> Any:
     return None
 
 
-def _power_integrals(theta: Any, top: int, size: int, digits: int) -> Any:
+def _power_integrals(mp: Context, theta: Any, top: int, size: int, digits: int) -> Any:
     """The integrals of x^k exp(theta . eta(x)) over [0, 1], k = 0..top."""
-    exponent = _monomials(list(theta))[::-1]
+    exponent = _monomials(mp, list(theta))[::-1]
     edges = panel_edges(np.array([float(value) for value in theta]), depth=2.4 * digits + 80)
     nodes, terms = [], []
+    rule = [tuple(map(mp.convert, pair)) for pair in _gauss_rule(size, mp.dps)]
     for left, right in pairwise(map(mp.mpf, edges.tolist())):
-        for node, weight in _gauss_rule(size, mp.dps):
+        for node, weight in rule:
             nodes.append(x := left + (right - left) * node)
             terms.append((right - left) * weight * mp.exp(mp.polyval(exponent, x)))
     integrals = [mp.fsum(terms)]
@@ -155,7 +177,7 @@ def _power_integrals(theta: Any, top: int, size: int, digits: int) -> Any:
 @lru_cache(maxsize=8)
 def _gauss_rule(n: int, working_digits: int) -> list[tuple[Real, Real]]:
     """The float Gauss rule on [0, 1], its digits doubled by each Newton step."""
-    rule = []
+    mp, rule = _context(working_digits), []
     for node in gauss_rule(n)[0][: (n + 1) // 2]:
         t = mp.mpf(2 * float(node) - 1)
         for _ in range(2 + int(log2(working_digits / 12))):

@@ -22,6 +22,7 @@ from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.output import check_destination, replacing
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, SKY, PINK = PALETTE = (
@@ -74,19 +75,15 @@ def figure_path(path: str | os.PathLike[str]) -> Path:
     """The path, once it is known to name a figure format in a folder that exists."""
     if Path(path).suffix.lower() not in _TIMELESS:
         raise InputError(f"cannot draw to {str(path)!r}; end the name in .png, .svg or .pdf")
-    if not os.path.isdir(Path(path).parent) or os.path.isdir(path):
-        raise InputError(f"cannot write {path}; name a file in a folder that exists")
+    check_destination(path)
     return Path(path)
 
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Write a figure as PNG, SVG or PDF, with no date or random identifier in the file."""
-    target = figure_path(path)
-    try:
-        with style():
-            figure.savefig(target, dpi=150, metadata=_TIMELESS[target.suffix.lower()])
-    except OSError as error:
-        raise InputError(f"cannot write {target}: {error.strerror}; choose another path") from None
+    suffix = figure_path(path).suffix.lower()
+    with replacing(path) as file, style():
+        figure.savefig(file, format=suffix[1:], dpi=150, metadata=_TIMELESS[suffix])
 
 
 def log_scale(ax: Axes, which: str = "x") -> None:

@@ -6,7 +6,7 @@ import pytest
 
 import momentbounds as mb
 
-PROGRAM = [sys.executable, "-c", "from momentbounds.cli.app import main; main()"]
+PROGRAM = [sys.executable, "-m", "momentbounds"]
 
 
 def test_the_command_list_is_not_cut_short(cli, monkeypatch):
@@ -40,3 +40,28 @@ def test_a_narrow_terminal_keeps_numbers_whole(cli, monkeypatch, columns):
 def test_sketch_warns_of_a_match_by_position():
     with pytest.warns(UserWarning, match="Matched by position"):
         mb.sketch({"a": [1, 2]}, [3, 4], support=(0, 5))
+
+
+@pytest.mark.parametrize(
+    ("place", "error", "status", "words"),
+    [
+        ("momentbounds.fit_maxent", "KeyError('x')", 2, "unexpected KeyError"),
+        ("momentbounds.fit_maxent", "BaseException('panic')", 2, "unexpected BaseException"),
+        ("momentbounds.fit_maxent", "MemoryError", 2, "not enough memory"),
+        ("momentbounds.fit_maxent", "KeyboardInterrupt", 130, ""),
+        ("builtins.__import__", "KeyboardInterrupt", 130, ""),
+        ("builtins.__import__", "ImportError('typer')", 2, "unexpected ImportError"),
+    ],
+)
+def test_no_exception_looks_like_a_failed_gate(place, error, status, words):
+    script = (
+        "import builtins, momentbounds.__main__\n"
+        f"def fail(*arguments, **options): raise {error}\n"
+        f"{place} = fail\n"
+        "momentbounds.__main__.main()"
+    )
+    command = [sys.executable, "-c", script, "fit", "--moments", "0.5"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == status
+    assert words in done.stderr
+    assert len(done.stderr.strip().splitlines()) == bool(words)

@@ -1,5 +1,6 @@
 """The scikit-learn face of DIPALS."""
 
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,11 +17,23 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_
 from momentbounds.adapt.bound_terms import BoundTerms
 from momentbounds.adapt.dipals.components import fit_components
 from momentbounds.adapt.dipals.terms import FittedRows, theorem_terms
-from momentbounds.adapt.domains import DOMAIN_REQUEST, domain_numbers, source_labels, source_mask
+from momentbounds.adapt.domains import (
+    DOMAIN_REQUEST,
+    domain_numbers,
+    intact,
+    source_labels,
+    source_mask,
+)
 from momentbounds.adapt.scoring import LabelledScoreMixin
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import one_of, real_number, whole_number
 from momentbounds.numeric.floats import Floats
+
+_LIKE_SOURCE = (
+    "these rows lie towards the source, but without `sample_domain=` they are centred as target "
+    "rows; pass it. A scorer such as scoring='r2' never does: enable metadata routing and omit "
+    "`scoring=`"
+)
 
 
 class DIPALS(
@@ -67,9 +80,9 @@ class DIPALS(
         """Fit on all rows: `sample_domain` is 0 or more for source, negative for target."""
         count = whole_number("n_components", self.n_components)
         gamma = self._checked_gamma()
-        rows = validate_data(self, X, dtype=np.float64)
+        rows = validate_data(self, intact(X), dtype=np.float64)
         is_source = source_mask(sample_domain, len(rows))
-        labels = column_or_1d(source_labels(y, is_source), dtype=np.float64, warn=True)
+        labels = column_or_1d(intact(source_labels(y, is_source), "y"), dtype=np.float64, warn=True)
         assert_all_finite(labels, input_name="y")
         source, target = rows[is_source], rows[~is_source]
         for name, part in (("source", source), ("target", target)):
@@ -133,11 +146,26 @@ class DIPALS(
 
     def _centred(self, X: ArrayLike, sample_domain: ArrayLike | None) -> Floats:
         check_is_fitted(self)
-        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        rows = validate_data(self, intact(X), dtype=np.float64, reset=False)
         if sample_domain is None:
+            if self._look_like_source(rows):
+                warnings.warn(_LIKE_SOURCE, stacklevel=3)
             return np.asarray(rows - self.target_mean_)
         is_source = domain_numbers(sample_domain, len(rows)) >= 0
         return np.asarray(rows - np.where(is_source[:, None], self.source_mean_, self.target_mean_))
+
+    def _look_like_source(self, rows: Floats) -> bool:
+        """Whether the domains' means differ enough to matter, and many rows are at the source's."""
+        fitted, towards_source = self._fitted_rows, self.source_mean_ - self.target_mean_
+        counts = len(fitted.source_scores), len(fitted.target_scores), len(rows)
+        if min(counts) < 2:
+            return False
+        with np.errstate(all="ignore"):  # In extreme units, NaN gives no warning.
+            noise = fitted.labels.std() * np.sqrt(1 / counts[0] + 1 / counts[1])
+            # 0 at the target's mean and 1 at the source's
+            places = (rows - self.target_mean_) @ towards_source / (towards_source @ towards_source)
+            clearly = max(0.25, 3 * places.std() / np.sqrt(len(rows)))
+            return bool(abs(towards_source @ self.coef_) > 3 * noise and places.mean() > clearly)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted_rows")
