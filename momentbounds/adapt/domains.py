@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
+from momentbounds.core.arrays import has_masked, refuse_blurred_array, unmasked
 from momentbounds.core.errors import InputError
 
 #: Asks scikit-learn's metadata routing for `sample_domain`.
@@ -18,9 +19,17 @@ class NoTargetWarning(UserWarning):
     """A fit had no target rows to adapt to, or a score had no target labels to go by."""
 
 
+def intact(X: Any, name: str = "X") -> Any:
+    """`X` itself, unless scikit-learn's conversion to floats would change what it says."""
+    if has_masked(X):
+        raise InputError(f"{name} has masked values; fill them in, or remove their rows")
+    refuse_blurred_array(X, name)
+    return X
+
+
 def domain_numbers(sample_domain: ArrayLike, rows: int) -> NDArray[np.int64]:
     """One whole number per row."""
-    domains = np.asarray(sample_domain)
+    domains = np.asarray(unmasked(sample_domain))
     if domains.shape != (rows,):
         raise InputError(
             f"`sample_domain=` needs one number for each of {rows} rows, not shape {domains.shape}"
@@ -92,8 +101,8 @@ Mask = NDArray[np.bool_]
 
 def label_array(y: Any) -> NDArray[Any]:
     """`y` with its placeholders intact, and None for a masked entry."""
-    if np.ma.is_masked(y):
-        return np.array(y.tolist(), dtype=object)
+    if has_masked(y):
+        return np.array(unmasked(y, None), dtype=object)
     # A list of text labels would turn its NaN and -1 into text.
     return np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
 

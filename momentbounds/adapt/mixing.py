@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from momentbounds.adapt.domains import (
     DOMAIN_REQUEST,
     domain_numbers,
+    intact,
     label_array,
     labels_of,
     source_mask,
@@ -46,7 +47,7 @@ def _wrapped_has(method: str) -> Callable[[Any], bool]:
 def _table_and_labels(X: Any, y: Any) -> tuple[Any, NDArray[Any]]:
     if y is None:
         raise InputError("AlphaMix requires y to be passed, but the target y is None")
-    X, labels = indexable(X, column_or_1d(label_array(y), warn=True))
+    X, labels = indexable(intact(X), column_or_1d(label_array(y), warn=True))
     return X, labels
 
 
@@ -176,15 +177,15 @@ class AlphaMix(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return self.estimator_
 
     def predict(self, X: Any) -> Any:
-        return self._fitted().predict(X)
+        return self._fitted().predict(intact(X))
 
     @available_if(_wrapped_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
-        return self._fitted().predict_proba(X)
+        return self._fitted().predict_proba(intact(X))
 
     @available_if(_wrapped_has("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:
-        return self._fitted().decision_function(X)
+        return self._fitted().decision_function(intact(X))
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, sample_domain: ArrayLike | None = None
@@ -196,7 +197,7 @@ class AlphaMix(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             kept &= domain_numbers(sample_domain, len(y)) < 0
         if not kept.any():
             raise InputError("there is no labelled target row to score")
-        return score_on(kept, model, model.predict(X), y, sample_weight)
+        return score_on(kept, model, model.predict(intact(X)), y, sample_weight)
 
     @property
     def classes_(self) -> Any:

@@ -15,7 +15,13 @@ from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexabl
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from momentbounds.adapt.domains import DOMAIN_REQUEST, domain_numbers, source_classes, source_mask
+from momentbounds.adapt.domains import (
+    DOMAIN_REQUEST,
+    domain_numbers,
+    intact,
+    source_classes,
+    source_mask,
+)
 from momentbounds.adapt.scoring import LabelledScoreMixin
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import PROBABILITY, real_number
@@ -75,7 +81,7 @@ class ReverseValidation(LabelledScoreMixin, ClassifierMixin, MetaEstimatorMixin,
         candidates = list(ParameterGrid(self.param_grid))
         if not candidates:
             raise InputError("the parameter grid has no candidates")
-        (X,) = indexable(X)
+        (X,) = indexable(intact(X))
         rows = X.shape[0] if hasattr(X, "shape") else len(X)
         is_source = source_mask(sample_domain, rows, warn=False)
         if sample_domain is None or is_source.all():
@@ -110,17 +116,17 @@ class ReverseValidation(LabelledScoreMixin, ClassifierMixin, MetaEstimatorMixin,
 
     def predict(self, X: Any, sample_domain: ArrayLike | None = None) -> Any:
         """The winner's predictions."""
-        return self._best().predict(X)
+        return self._best().predict(intact(X))
 
     @_delegated("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, sample_domain: ArrayLike | None = None) -> Any:
         """The winner's class probabilities."""
-        return self._best().predict_proba(X)
+        return self._best().predict_proba(intact(X))
 
     @_delegated("transform")  # type: ignore[untyped-decorator]
     def transform(self, X: Any, sample_domain: ArrayLike | None = None) -> Any:
         """The winner's representation of the rows."""
-        return self._best().transform(X)
+        return self._best().transform(intact(X))
 
     @property
     def n_features_in_(self) -> int:

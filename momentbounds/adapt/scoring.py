@@ -15,6 +15,7 @@ from momentbounds.adapt.domains import (
     NoTargetWarning,
     domain_numbers,
     equals,
+    intact,
     label_array,
     labels_of,
     missing,
@@ -60,7 +61,9 @@ def score_on(
     """A classifier's accuracy or a regressor's R^2 on the kept rows."""
     check_consistent_length(labels, predictions, sample_weight)
     metric = accuracy_score if is_classifier(model) else r2_score
-    weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
+    weights = None
+    if sample_weight is not None:
+        weights = np.asarray(intact(sample_weight, "`sample_weight=`"))[kept]
     return float(metric(labels_of(labels, kept), predictions[kept], sample_weight=weights))
 
 

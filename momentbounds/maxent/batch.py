@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from momentbounds.core.arrays import unmasked
 from momentbounds.core.errors import (
     ImpossibleMomentsError,
     InputError,
@@ -99,7 +100,8 @@ def fit_maxent_batch(rows: Any, *, basis: str = "raw", support: Any = (0, 1)) ->
     >>> fit_maxent_batch([[0.5, 0.3], [0.5, 0.2]]).status.tolist()
     ['ok', 'impossible']
     """
-    given = rows if isinstance(rows, np.ndarray) else np.asarray(rows, dtype=object)
+    rows = unmasked(rows, "masked")
+    given = np.asarray(rows, dtype=None if isinstance(rows, np.ndarray) else object)
     if given.ndim != 2:
         raise InputError("a batch must be n rows of m moments each")
     count, m = given.shape

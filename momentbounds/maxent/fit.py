@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from momentbounds.core.arrays import unmasked
 from momentbounds.core.errors import InputError, MomentBoundsError
 from momentbounds.core.options import checked_options
 from momentbounds.core.validate import Domain, real_number, whole_number
@@ -50,7 +51,8 @@ def fit_maxent(
         digits = whole_number("digits", digits, MIN_DIGITS, MAX_DIGITS)
     if tolerance != DEFAULT_TOLERANCE:
         tolerance = real_number("tolerance", tolerance, _TOLERANCES)
-    given = np.asarray(moments, dtype=object)
+    support = unmasked(support, "masked")
+    given = np.asarray(unmasked(moments, "masked"), dtype=object)
     if given.ndim == 1 and not any(isinstance(value, list | tuple) for value in given):
         return fit_column(given.tolist(), basis, support, digits, tolerance)
     if given.ndim != 2 or not len(given):

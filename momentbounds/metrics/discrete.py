@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from momentbounds.core.arrays import LONG
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options
 from momentbounds.numeric.floats import Floats, finite_array
@@ -26,6 +27,7 @@ class Discrete:
 
     points: Floats
     weights: Floats | None
+    _long_points = None  # The points as given, if floats may have rounded some.
 
     def __init__(self, points: ArrayLike, weights: ArrayLike | None = None) -> None:
         values = finite_array(points, "the points").view()
@@ -37,6 +39,8 @@ class Discrete:
         masses = None if weights is None else _normalised(weights, len(values))
         object.__setattr__(self, "points", values)
         object.__setattr__(self, "weights", masses)
+        if max(-values.min(), values.max()) >= LONG:
+            object.__setattr__(self, "_long_points", np.array(points, dtype=object))
 
     @property
     def d(self) -> int:

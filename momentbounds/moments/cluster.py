@@ -84,7 +84,7 @@ def _task(table: Table, index: int, work: Callable[[Table], Any]) -> Any:
 
 
 def _on_table(work: Callable[[Table], Any], choice: tuple[Any, ...], source: Source) -> Any:
-    return work(Table(source, *choice))
+    return work(Table(source, *choice).for_moments())
 
 
 def _scan(partition: Table) -> Iterator[tuple[NDArray[np.float64], int]]:

@@ -24,7 +24,7 @@ from momentbounds.moments.sketch import LARGEST_M, MomentSketch
 from momentbounds.moments.unit_map import Support, UnitMap, column_supports
 from momentbounds.tables.inputs import ReadKeywords, ReadOptions, Table, open_source, open_tables
 from momentbounds.tables.partitioned import is_dask
-from momentbounds.tables.source import spelling
+from momentbounds.tables.source import Names, spelling
 
 _DEFAULT_M = 5
 # The number of threads that add up rows. It sets the order of the additions, so taking it from
@@ -162,7 +162,8 @@ def _check_agreement(
         raise InputError("the given sketch brings its own map; omit `support=`")
     if m not in (None, pattern.m):
         raise InputError(f"the given sketch has m = {pattern.m}, not {m}; omit `m=`")
-    named = {spelling(pattern.columns, name) for name in options.column_names or ()}
+    known = Names(pattern.columns)
+    named = {spelling(known, name) for name in options.column_names or ()}
     if named and named != set(pattern.columns):
         raise InputError("the given sketch brings its own columns; omit `columns=`")
 
@@ -171,7 +172,8 @@ def _open_here(
     sources: Mapping[str, Any], options: ReadOptions, columns: tuple[str, ...] | None
 ) -> list[Table]:
     if columns is None:
-        return open_tables(list(sources.values()), options, names=list(sources))
+        tables = open_tables(list(sources.values()), options, names=list(sources))
+        return [table.for_moments() for table in tables]
     opened = (open_source(source, name, options) for name, source in sources.items())
     return [with_sketch_columns(source, columns, options) for source in opened]
 

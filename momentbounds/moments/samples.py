@@ -13,7 +13,7 @@ from momentbounds.moments.sketch import MomentSketch, map_difference
 from momentbounds.moments.sketch_file import is_sketch_path
 from momentbounds.moments.unit_map import Support, UnitMap, column_supports, is_linear
 from momentbounds.tables.inputs import ReadOptions, open_source, open_tables
-from momentbounds.tables.source import Source, spelling
+from momentbounds.tables.source import Names, Source, spelling
 from momentbounds.tables.table import Table, choose_columns, sketch_pattern
 
 MAPPED_UNITS = (
@@ -43,7 +43,8 @@ def source_name(source: object, otherwise: str) -> str:
 
 def with_sketch_columns(source: Source, columns: tuple[str, ...], options: ReadOptions) -> Table:
     """A table with a sketch's columns, matched by name or, where names are lacking, in order."""
-    return choose_columns(source, replace(options, columns=None), sketch_pattern(columns, source))
+    like = sketch_pattern(columns, source)
+    return choose_columns(source, replace(options, columns=None), like).for_moments()
 
 
 def read_samples(
@@ -119,7 +120,8 @@ def _chosen(
         raise InputError(
             f"{name} holds moments to order {2 * sketch.m}, not {m}; lower `m=`, or sketch again"
         )
-    wanted = (spelling(sketch.columns, column) for column in options.column_names or ())
+    known = Names(sketch.columns)
+    wanted = (spelling(known, column) for column in options.column_names or ())
     columns = tuple(dict.fromkeys(one_of("column", c, sketch.columns) for c in wanted))
     position = {column: j for j, column in enumerate(sketch.columns)}
     at = [position[column] for column in columns or sketch.columns]
@@ -138,6 +140,7 @@ def summarise(
     `support` is one (low, high) or one per column. Without it, an extra pass finds the pooled
     minimum and maximum.
     """
+    tables = [table.for_moments() for table in tables]
     if support is None:
         unit_map = UnitMap.linear(_pooled_range(tables))
     else:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from momentbounds.core.arrays import refuse_blurred_array, unmasked
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options
 from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
@@ -197,14 +198,20 @@ def checked_rows(rows: Any, columns: tuple[str, ...]) -> Floats:
     """Finite numbers of shape (rows, d). A frame's named columns are taken by name."""
     labels = list(getattr(rows, "column_names", getattr(rows, "columns", ())))
     if any(isinstance(label, str) for label in labels):
-        if absent := [name for name in columns if name not in labels]:
+        present = set(labels)
+        if absent := [name for name in columns if name not in present]:
             raise InputError(f"the rows have no column {absent[0]!r}, which the sketch needs")
-        rows = np.column_stack([np.asarray(rows[name]) for name in columns])
+        parts = [np.asarray(unmasked(rows[name])) for name in columns]
+        for name, part in zip(columns, parts, strict=True):
+            refuse_blurred_array(part, f"column {name!r}")
+        rows = np.column_stack(parts)
+    rows = unmasked(rows)
+    refuse_blurred_array(rows, "the rows")
     try:
-        given = np.ma.asarray(rows) if np.ma.isMaskedArray(rows) else np.asarray(rows)
+        given = np.asarray(rows)
         if given.dtype.kind not in "biufO":
             raise TypeError
-        block = np.ma.filled(given.astype(np.float64, copy=False), np.nan)
+        block = given.astype(np.float64, copy=False)
     except (TypeError, ValueError):
         raise InputError("the rows must be a rectangle of real numbers") from None
     if block.ndim == 1 and (len(columns) == 1 or not block.size):

@@ -4,11 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from momentbounds.core.arrays import unmasked
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options
 from momentbounds.core.wording import counted
@@ -67,6 +69,7 @@ Support = Sequence[float] | Sequence[Sequence[float]] | Floats
 
 _QUANTILE_PIECES = 32
 _LEAST_KNOT = 1e-290  # Between smaller ones the slope could overflow.
+_TINY_COLUMN = 1e-250  # Below it, small knots are the data themselves and must stay apart.
 _CACHED_CELLS = 1 << 15
 _LEAST_LOOKUP_ROWS = 1024
 _MOST_LOOKUPS = 256  # of 64 kB each
@@ -192,7 +195,7 @@ def column_supports(support: Support, d: int) -> list[tuple[float, float]]:
 
 def _pairs(support: Support) -> list[tuple[float, float]]:
     try:
-        pairs = [(float(low), float(high)) for low, high in np.atleast_2d(support)]
+        pairs = [(float(low), float(high)) for low, high in np.atleast_2d(unmasked(support))]
     except (TypeError, ValueError):
         raise InputError("`support=` must be one (low, high), or one per column") from None
     for low, high in pairs:
@@ -204,12 +207,18 @@ def _pairs(support: Support) -> list[tuple[float, float]]:
 
 
 def _rises(values: tuple[float, ...]) -> bool:
-    return bool((np.diff(values) > 0).all())
+    return all(low < high for low, high in pairwise(values))
 
 
 def _merge_ties(quantiles: Floats, levels: Floats) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    quantiles = np.where(np.abs(quantiles) < _LEAST_KNOT, 0.0, quantiles)
+    tiny = np.abs(quantiles).max() < _TINY_COLUMN
+    if not tiny:
+        quantiles = np.where(np.abs(quantiles) < _LEAST_KNOT, 0.0, quantiles)
+        if (quantiles[1:] > quantiles[:-1]).all():  # The usual case, and far quicker.
+            return tuple(quantiles.tolist()), tuple(levels.tolist())
     knots, group = np.unique(quantiles, return_inverse=True)
+    if tiny and (np.diff(knots) < np.finfo(np.float64).tiny).any():
+        raise InputError("a column's values lie too close to 0 for a quantile map; rescale it")
     merged = np.bincount(group, levels) / np.bincount(group)
     if len(knots) > 1:
         merged[0], merged[-1] = 0.0, 1.0

@@ -6,6 +6,7 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from momentbounds.core.arrays import refuse_blurred_array
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options, no_effect
 from momentbounds.core.validate import real_number, whole_number
@@ -169,6 +170,7 @@ def gaussian_kl(
         p, q = map(gaussian.given_normal, ("source", "target"), *pairs)
         if len(p.mean) != len(q.mean):
             raise InputError(f"the means must be equally long, not {len(p.mean)} and {len(q.mean)}")
+        refuse_blurred_array(pairs[0], "`means=`")
     else:
         raise InputError("give either two samples, or both `means=` and `covariances=`")
     if not p.rank == q.rank < len(p.mean):

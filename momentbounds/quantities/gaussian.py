@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import qr, solve_triangular
 
+from momentbounds.core.arrays import unmasked
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.numeric.floats import Floats
 
@@ -29,8 +30,8 @@ class Normal(NamedTuple):
 def given_normal(side: str, mean: ArrayLike, covariance: ArrayLike) -> Normal:
     """A normal distribution from a user's parameters. Two scalars are a mean and a variance."""
     try:
-        centre = np.atleast_1d(np.asarray(mean, dtype=float))
-        spread = np.atleast_2d(np.asarray(covariance, dtype=float))
+        centre = np.atleast_1d(np.asarray(unmasked(mean), dtype=float))
+        spread = np.atleast_2d(np.asarray(unmasked(covariance), dtype=float))
     except (TypeError, ValueError):
         raise InputError(f"the {side}'s mean and covariance must be arrays of numbers") from None
     if centre.ndim != 1 or not centre.size or spread.shape != (centre.size, centre.size):

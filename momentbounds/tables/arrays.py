@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
+from momentbounds.core.arrays import LONG, unmasked
 from momentbounds.core.errors import InputError
 from momentbounds.tables.cells import as_text
 from momentbounds.tables.source import default_names, no_rows
@@ -20,10 +21,14 @@ class ArraySource:
 
     def __init__(self, name: str, values: ArrayLike) -> None:
         try:
+            if not isinstance(values, np.ndarray) or values.dtype == object:
+                values = unmasked(values)
             array = np.asanyarray(values)
+            # Lists and objects may mix floats with integers that no float equals.
+            mixed = array.dtype == object or isinstance(values, list | tuple)
             if array.dtype == object:
                 array = array.astype(np.float64)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise InputError(
                 f"{name} is not a table; give a path, a data frame or equally long rows of numbers"
             ) from None
@@ -34,6 +39,8 @@ class ArraySource:
             )
         if array.size == 0:
             raise no_rows(name)
+        if mixed and array.dtype.kind == "f" and (np.abs(array) >= LONG).any():
+            array = np.asarray(values, dtype=object)
         self._array = array[:, None] if array.ndim == 1 else array
         self.name = name
         self.names = default_names(self._array.shape[1])
@@ -50,6 +57,9 @@ class ArraySource:
     def texts(self, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
         """From the array's own type, so that long integers keep every digit."""
         for block in self._blocks(positions):
+            if block.dtype == object:
+                yield [as_text(pa.array(list(map(str, column)))) for column in block.T]
+                continue
             native = block.astype(block.dtype.newbyteorder("="), copy=False)
             yield [as_text(pa.array(column)) for column in native.T]
 

@@ -2,22 +2,24 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial
-from pathlib import Path
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from momentbounds.core.arrays import has_masked, unmasked
 from momentbounds.core.errors import InputError
 from momentbounds.tables.cells import NotANumberError, as_text, looks_numeric, parse_numbers, tidy
 from momentbounds.tables.failures import reading
 from momentbounds.tables.options import ReadOptions
-from momentbounds.tables.source import locate, no_rows
+from momentbounds.tables.source import Names, default_names, locate, no_rows
 
 _BLOCK_CELLS = 1 << 18
+_CELLS_AT_ONCE = 1 << 17  # Arrow compiles a pattern on each call, so short columns share one.
 _CELLS_JUDGED = 1000
 _INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__")  # how pandas and R save row labels
 
@@ -37,6 +39,10 @@ class ArrowSource:
     options: ReadOptions
     has_header: bool = True
     read_numbers: Reader | None = None
+    saved_index: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        self.names = Names(self.names)
 
     def non_numeric(self) -> dict[int, str]:
         """Each column is judged by its first values, however far down they are."""
@@ -45,8 +51,8 @@ class ArrowSource:
         rows = 0
         for batch in self._batches(self.read, range(len(self.names))):
             rows += len(batch)
-            for position in sorted(undecided):
-                if (content := _content(batch.column(position))) != "empty":
+            for position, content in _contents(batch, sorted(undecided)):
+                if content != "empty":
                     undecided.remove(position)
                     if content != "numbers":
                         reasons[position] = content
@@ -61,10 +67,8 @@ class ArrowSource:
         rows = 0
         for batch in self._batches(self.read_numbers or self.read, positions):
             floats = batch
-            if any(kind != pa.float64() for kind in batch.schema.types):
-                pairs = zip(batch.columns, positions, strict=True)
-                columns = [self._floats(cells, position, rows) for cells, position in pairs]
-                floats = pa.record_batch(columns, names=batch.schema.names)
+            if set(batch.schema.types) != {pa.float64()}:
+                floats = self._floats(batch, positions, rows)
             yield np.asarray(floats.to_tensor(null_to_nan=True, row_major=False))
             rows += len(batch)
 
@@ -78,65 +82,87 @@ class ArrowSource:
         with reading(self.name):
             yield from (batch for batch in read(positions) if len(batch))
 
-    def _floats(self, cells: pa.Array, position: int, rows_before: int) -> pa.Array:
-        if _is_number(cells.type):
-            return cells.cast(pa.float64(), safe=False)
-        if not _is_text(cells.type):
-            raise InputError(
-                f"{self.name}: column {self.names[position]!r} holds {cells.type}, not numbers; "
-                "pick other columns with `columns=`"
-            )
-        try:
-            return parse_numbers(cells, self.options)
-        except NotANumberError as error:
-            row = rows_before + error.index
-            raise InputError(f"{locate(self, position, row)} {error.explain(row)}") from None
-
-
-def parquet_source(path: Path, name: str, options: ReadOptions) -> ArrowSource:
-    """A Parquet file, of which only the wanted columns are decoded."""
-    with pq.ParquetFile(path) as file:
-        names = tuple(file.schema_arrow.names)
-    return ArrowSource(name, names, partial(_read_parquet, path, names), options)
+    def _floats(
+        self, batch: pa.RecordBatch, positions: Sequence[int], rows_before: int
+    ) -> pa.RecordBatch:
+        columns, rows, text = list(map(_decoded, batch.columns)), len(batch), []
+        for j, cells in enumerate(columns):
+            if _is_text(cells.type):
+                text.append(j)
+            elif _is_number(cells.type):
+                # Arrow's direct cast of the decimal 0.70 gives 0.7000000000000001.
+                exact = cells.cast(pa.string()) if pa.types.is_decimal(cells.type) else cells
+                columns[j] = exact.cast(pa.float64(), safe=False)
+            else:
+                raise InputError(
+                    f"{self.name}: column {self.names[positions[j]]!r} holds {cells.type}, not "
+                    "numbers; pick other columns with `columns=`"
+                )
+        for group, cells in _joined(columns, text):
+            try:
+                parsed = parse_numbers(cells, self.options)
+            except NotANumberError as error:
+                position = positions[group[error.index // rows]]
+                row = rows_before + error.index % rows
+                raise InputError(f"{locate(self, position, row)} {error.explain(row)}") from None
+            for i, j in enumerate(group):
+                columns[j] = parsed.slice(i * rows, rows)
+        return pa.record_batch(columns, names=batch.schema.names)
 
 
 def frame_source(frame: Any, name: str, options: ReadOptions) -> ArrowSource:
     """A data frame, a series or a dict of columns. The index of a pandas frame is not data."""
+    unnamed = False
     if hasattr(frame, "to_frame"):
+        unnamed = not hasattr(frame, "iloc") and getattr(frame, "name", None) == ""
         frame = frame.to_frame()
     if isinstance(frame, Mapping) or hasattr(frame, "iloc"):
         # Column by column, since Arrow refuses repeated labels and columns of mixed objects.
         labels = list(frame.keys())
-        table = pa.table([_column(c) for _, c in frame.items()], names=list(map(str, labels)))
+        columns = [_column(values, options) for _, values in frame.items()]
+        table = pa.table(columns, names=list(map(str, labels)))
     else:
         table = pa.table(frame)
         labels = table.column_names
-    numbered = labels == list(range(table.num_columns))
-    names = tuple(table.column_names)
-    return ArrowSource(name, names, partial(_read_table, table), options, has_header=not numbered)
+    has_header = not unnamed and labels != list(range(table.num_columns))
+    names = default_names(1) if unnamed else tuple(table.column_names)
+    read, index = partial(_read_table, table), index_names(table.schema)
+    return ArrowSource(name, names, read, options, has_header, saved_index=index)
 
 
-def _column(values: Any) -> pa.ChunkedArray:
+def index_names(schema: pa.Schema) -> frozenset[str]:
+    """The columns that were the index of a pandas frame."""
+    listed = (schema.pandas_metadata or {}).get("index_columns", ())
+    return frozenset(name for name in listed if isinstance(name, str))
+
+
+def _column(values: Any, options: ReadOptions) -> pa.ChunkedArray:
     if hasattr(values, "iloc"):
-        values = pa.array(values.astype("string") if values.dtype == object else values)
+        if values.dtype == object:
+            cells = unmasked(values, None)
+            if options.decimal_mark != ".":
+                cells = [_spelt(cell, options.decimal_mark) for cell in cells]
+            values = type(values)(cells, dtype=object).astype("string")
+        values = pa.array(values)
+    elif has_masked(values):
+        values = unmasked(values, None)
     return pa.table({"": values}).column(0)
 
 
-def _read_parquet(
-    path: Path, names: Sequence[str], positions: Sequence[int]
-) -> Iterator[pa.RecordBatch]:
-    wanted = [names[i] for i in positions]
-    with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
-        for batch in file.iter_batches(_block_rows(positions), columns=wanted):
-            yield batch.select(wanted)
+def _spelt(cell: object, decimal_mark: str) -> object:
+    """A number among objects, in the notation in which the column's text will be read."""
+    if isinstance(cell, Real | Decimal) and cell == cell:
+        return str(cell).replace(".", decimal_mark)
+    return cell
 
 
 def _read_table(table: pa.Table, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
-    yield from table.select(list(positions)).to_batches(_block_rows(positions))
+    yield from table.select(list(positions)).to_batches(block_rows(len(positions)))
 
 
-def _block_rows(positions: Sequence[int]) -> int:
-    return max(256, _BLOCK_CELLS // max(1, len(positions)))
+def block_rows(columns: int) -> int:
+    """How many rows to read at once."""
+    return max(256, _BLOCK_CELLS // max(1, columns))
 
 
 def _is_number(kind: pa.DataType) -> bool:
@@ -146,19 +172,46 @@ def _is_number(kind: pa.DataType) -> bool:
 
 
 def _is_text(kind: pa.DataType) -> bool:
-    if pa.types.is_dictionary(kind):
-        return _is_text(kind.value_type) or _is_number(kind.value_type)
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    types = pa.types
+    return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
 
 
-def _content(cells: pa.Array) -> str:
-    if _is_text(cells.type):
-        filled = tidy(cells).drop_null()[:_CELLS_JUDGED]
-        if len(filled) == 0:
-            return "empty"
-        return "numbers" if 2 * looks_numeric(filled).true_count >= len(filled) else "text"
-    if cells.null_count == len(cells):
-        return "empty"
-    if _is_number(cells.type):
-        return "numbers"
-    return "dates or times" if pa.types.is_temporal(cells.type) else "not numbers"
+def _decoded(cells: pa.Array) -> pa.Array:
+    """Categories as their values, so that numbers among them stay numbers."""
+    if not pa.types.is_dictionary(cells.type):
+        return cells
+    values = cells.dictionary
+    return (values.cast(pa.string()) if _is_text(values.type) else values).take(cells.indices)
+
+
+def _joined(columns: Sequence[pa.Array], text: list[int]) -> Iterator[tuple[list[int], pa.Array]]:
+    """Groups of the text columns, each with its columns end to end."""
+    step = max(1, _CELLS_AT_ONCE // len(columns[0]))
+    string = pa.string()
+    for start in range(0, len(text), step):
+        group = text[start : start + step]
+        parts = (columns[j] for j in group)
+        yield group, pa.concat_arrays([c if c.type == string else c.cast(string) for c in parts])
+
+
+def _contents(batch: pa.RecordBatch, positions: Sequence[int]) -> Iterator[tuple[int, str]]:
+    columns, text = list(map(_decoded, batch.columns)), []
+    for position in positions:
+        cells = columns[position]
+        if _is_text(cells.type):
+            text.append(position)
+        elif cells.null_count == len(cells):
+            yield position, "empty"
+        elif _is_number(cells.type):
+            yield position, "numbers"
+        else:
+            yield position, "dates or times" if pa.types.is_temporal(cells.type) else "not numbers"
+    for group, joined in _joined(columns, text):
+        cells = tidy(joined)
+        filled = np.asarray(cells.is_valid()).reshape(len(group), -1)
+        judged = filled & (filled.cumsum(axis=1) <= _CELLS_JUDGED)
+        numeric = np.zeros_like(judged)
+        numeric[judged] = np.asarray(looks_numeric(cells.filter(judged.ravel())))
+        counts = zip(group, judged.sum(axis=1), numeric.sum(axis=1), strict=True)
+        for position, count, numbers in counts:
+            yield position, "empty" if not count else "numbers" if 2 * numbers >= count else "text"

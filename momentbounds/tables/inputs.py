@@ -10,10 +10,11 @@ import numpy as np
 
 from momentbounds.core.errors import InputError
 from momentbounds.tables.arrays import ArraySource
-from momentbounds.tables.arrow import frame_source, parquet_source
+from momentbounds.tables.arrow import frame_source
 from momentbounds.tables.delimited import delimited_source
 from momentbounds.tables.failures import reading
 from momentbounds.tables.options import PipedTable, ReadKeywords, ReadOptions, file_format
+from momentbounds.tables.parquet import parquet_source
 from momentbounds.tables.partitioned import PartitionedSource, is_dask
 from momentbounds.tables.source import Source
 from momentbounds.tables.table import Table, choose_columns
@@ -68,6 +69,8 @@ def file_source(name: str, options: ReadOptions) -> Source:
     path = Path(name.copy if isinstance(name, PipedTable) else os.path.expanduser(name))
     kind, suffix = file_format(path), path.suffix.lower()
     with reading(name):
+        if name and path.is_dir():
+            return parquet_source(path, name, options)
         if not path.is_file():
             problem = "is not a regular file" if path.exists() else "does not exist"
             raise InputError(f"{name} {problem}; give the path of a table file")

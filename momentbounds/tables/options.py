@@ -131,5 +131,7 @@ def file_format(path: str | os.PathLike[str]) -> str:
 
 def _kind(table: object) -> str:
     if isinstance(table, str | os.PathLike):
+        if os.path.isdir(os.path.expanduser(table)):  # of Parquet parts
+            return "frame"
         return file_format(table).replace("parquet", "frame")
     return "frame" if any(hasattr(table, a) for a in ("keys", "columns", "to_frame")) else "array"

@@ -1,19 +1,21 @@
 """Tables that Dask's workers read: its arrays and data frames, and files sent to a cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.tables.source import Source, no_rows
+from momentbounds.core.errors import InputError
+from momentbounds.tables.source import Source, find_column, listed_names, no_rows
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Opener = Callable[[Any, str], Source]
-_Outline = tuple[tuple[str, ...], bool]
+_Outline = tuple[tuple[str, ...], bool, frozenset[str]]
 _Found = TypeVar("_Found")
 
 
@@ -37,7 +39,8 @@ class PartitionedSource:
             parts = source.to_delayed()
             parts = parts.ravel() if isinstance(parts, np.ndarray) else parts
             self._parts = [(part, f"{name}, partition {i}") for i, part in enumerate(parts)]
-        self.names, self.has_header = next(self._in_turn(_outline))
+        self.names, self.has_header, self.saved_index = next(self._in_turn(_outline))
+        self._opener = partial(_open_like, opener, self.names)
 
     @property
     def partitions(self) -> int:
@@ -90,4 +93,39 @@ def _on_partition(opener: Opener, name: str, work: Callable[[Source], Any], part
 
 
 def _outline(source: Source) -> _Outline:
-    return source.names, source.has_header
+    return source.names, source.has_header, getattr(source, "saved_index", frozenset())
+
+
+def _open_like(opener: Opener, names: tuple[str, ...], part: Any, name: str) -> Source:
+    """Dask does not see to it that a frame's partitions have their columns in one order."""
+    source = opener(part, name)
+    if source.names == names:
+        return source
+    if len(source.names) != len(names):
+        raise InputError(
+            f"{name} has the columns {listed_names(source.names)}, but an earlier one has "
+            f"{listed_names(names)}; give all partitions the same"
+        )
+    order = [find_column(source, column) for column in names]
+    return _Reordered(source.name, names, source.has_header, source, order)
+
+
+@dataclass
+class _Reordered:
+    """Column i is column `order[i]` of `stored`."""
+
+    name: str
+    names: tuple[str, ...]
+    has_header: bool
+    stored: Source
+    order: list[int]
+
+    def non_numeric(self) -> dict[int, str]:
+        found = self.stored.non_numeric()
+        return {i: found[at] for i, at in enumerate(self.order) if at in found}
+
+    def numbers(self, positions: Sequence[int]) -> Iterator[NDArray[np.float64]]:
+        return self.stored.numbers([self.order[i] for i in positions])
+
+    def texts(self, positions: Sequence[int]) -> Iterator[list["pa.Array"]]:
+        return self.stored.texts([self.order[i] for i in positions])

@@ -3,6 +3,7 @@
 import difflib
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -12,6 +13,20 @@ from momentbounds.core.errors import InputError
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+
+SAVED_INDEX = "a saved index"
+
+
+class Names(tuple[str, ...]):
+    """Column names that `places` searches in constant time."""
+
+    @cached_property
+    def by_folded(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for position, name in enumerate(self):
+            found.setdefault(_folded(name), []).append(position)
+        return found
 
 
 class Source(Protocol):
@@ -34,6 +49,12 @@ class Source(Protocol):
         """
 
 
+def index_positions(source: Source) -> list[int]:
+    """The columns in which pandas saved its index. They are data only if a user names them."""
+    saved = getattr(source, "saved_index", ())
+    return [i for i, name in enumerate(source.names) if name in saved]
+
+
 def locate(source: Source, position: int, row: int) -> str:
     """A cell's address for a message. Rows count from 1, after the header."""
     return f"{source.name}: column {source.names[position]!r}, data row {row + 1}"
@@ -46,7 +67,7 @@ def no_rows(name: str) -> InputError:
 
 def default_names(count: int) -> tuple[str, ...]:
     """Names for columns that have none."""
-    return tuple(f"x{i + 1}" for i in range(count))
+    return Names(f"x{i + 1}" for i in range(count))
 
 
 def find_column(source: Source, name: str, option: str = "columns") -> int:
@@ -69,8 +90,9 @@ def find_column(source: Source, name: str, option: str = "columns") -> int:
 
 def places(names: Sequence[str], name: str) -> list[int]:
     """Where `name` stands as it is spelt, or failing that, in any letter case."""
-    exact = [i for i, other in enumerate(names) if other == name]
-    return exact or [i for i, other in enumerate(names) if same_name(name, other)]
+    indexed = names if isinstance(names, Names) else Names(names)
+    alike = indexed.by_folded.get(_folded(name), [])
+    return [i for i in alike if names[i] == name] or list(alike)
 
 
 def spelling(names: Sequence[str], name: str) -> str:

@@ -2,17 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from momentbounds.core.arrays import LONG
 from momentbounds.core.errors import InputError
+from momentbounds.tables.long_integers import LongIntegers
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import (
+    SAVED_INDEX,
     Source,
     default_names,
     find_column,
+    index_positions,
     listed_names,
     locate,
     no_rows,
@@ -30,6 +34,7 @@ class Pattern:
     name: str
     columns: tuple[str, ...]
     has_header: bool
+    long_integers: LongIntegers = field(default_factory=LongIntegers, compare=False)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Table:
     drop_missing: bool
     #: Says so if the columns were matched to another table's by position.
     notes: tuple[str, ...] = ()
+    long_integers: LongIntegers = field(default_factory=LongIntegers, compare=False)
 
     @property
     def name(self) -> str:
@@ -52,7 +58,7 @@ class Table:
     @property
     def pattern(self) -> Pattern:
         """What another table needs in order to be compared with this one."""
-        return Pattern(self.name, self.columns, self.source.has_header)
+        return Pattern(self.name, self.columns, self.source.has_header, self.long_integers)
 
     def blocks(self) -> Iterator[NDArray[np.float64]]:
         """Finite float64 arrays of shape (rows, d). There is at least one, and none is empty."""
@@ -61,8 +67,13 @@ class Table:
     def scan(self) -> Iterator[tuple[NDArray[np.float64], int]]:
         """Each block, possibly empty, with the number of rows that were dropped from it."""
         seen = kept = 0
+        ends = np.full((2, len(self.positions)), [[np.inf], [-np.inf]])
         for block in self.source.numbers(self.positions):
-            complete = self._complete_rows(block, seen)
+            complete = block
+            if not -LONG < block.min() <= block.max() < LONG:  # also if a value is missing
+                complete = self._complete_rows(block, seen)
+                ends[0] = np.minimum(ends[0], complete.min(axis=0, initial=np.inf))
+                ends[1] = np.maximum(ends[1], complete.max(axis=0, initial=-np.inf))
             seen += len(block)
             kept += len(complete)
             yield complete, len(block) - len(complete)
@@ -70,6 +81,12 @@ class Table:
             raise no_rows(self.name)
         if not kept:
             raise no_complete_rows(self.name)
+        self.long_integers.check(self.source, self.positions, ends)
+
+    def for_moments(self) -> "Table":
+        """The same table, for a caller to whom it does not matter whether values stay distinct."""
+        self.long_integers.moments_only = True
+        return self
 
     def _complete_rows(self, block: NDArray[np.float64], rows_before: int) -> NDArray[np.float64]:
         finite = np.isfinite(block)
@@ -107,6 +124,7 @@ def choose_columns(source: Source, options: ReadOptions, like: Pattern | None = 
         positions = [find_column(source, name) for name in named]
     else:
         left_out = source.non_numeric()
+        left_out = left_out | dict.fromkeys(index_positions(source), SAVED_INDEX)
         positions = [i for i in range(len(source.names)) if i not in left_out]
         if not positions:
             raise InputError(
@@ -122,10 +140,11 @@ def choose_columns(source: Source, options: ReadOptions, like: Pattern | None = 
             f"{source.name}: column {repeated[0]!r} occurs twice; "
             "rename one, or name each column once in `columns=`"
         )
-    reasons = {source.names[i]: reason for i, reason in sorted(left_out.items())}
+    reasons = {source.names[i]: left_out[i] for i in sorted(left_out.keys() - set(positions))}
     columns = names if like is None else like.columns
     notes = () if like is None else position_notes(like, source)
-    return Table(source, tuple(positions), columns, reasons, options.drop_missing, notes)
+    shared = LongIntegers() if like is None else like.long_integers
+    return Table(source, tuple(positions), columns, reasons, options.drop_missing, notes, shared)
 
 
 def position_notes(first: Pattern | Source, second: Source) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from sklearn.base import (
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from momentbounds.adapt.domains import DOMAIN_REQUEST, source_classes, source_mask
+from momentbounds.adapt.domains import DOMAIN_REQUEST, intact, source_classes, source_mask
 from momentbounds.adapt.mann.network import (
     Matrix,
     Penalty,
@@ -103,7 +103,9 @@ class MANNClassifier(
         settings = self._settings()
         units = whole_number("hidden_units", self.hidden_units)
         resume = checked_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
-        rows = validate_data(self, X, accept_sparse="csr", dtype=np.float32, reset=not resume)
+        rows = validate_data(
+            self, intact(X), accept_sparse="csr", dtype=np.float32, reset=not resume
+        )
         is_source = source_mask(sample_domain, rows.shape[0], warn=settings.penalty is not None)
         classes, labels = source_classes(y, is_source)
         if resume:
@@ -144,7 +146,7 @@ class MANNClassifier(
     def _hidden(self, X: Matrix) -> Batch:
         check_is_fitted(self)
         rows = validate_data(
-            self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=False
+            self, intact(X), accept_sparse="csr", dtype=[np.float64, np.float32], reset=False
         )
         with np.errstate(all="ignore"):
             hidden = activations(self._training.weights, rows)

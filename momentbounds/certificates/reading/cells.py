@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Context, Decimal
 
 import numpy as np
@@ -28,16 +28,27 @@ _BOOLEANS = {"false": "0", "true": "1"}
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """A column as places in `values`, with -1 for a missing cell."""
+    """A column as places in `values`, with -1 for a missing cell.
+
+    `written` is the same column with each number left as it is spelt.
+    """
 
     codes: Indices
     values: list[str]
+    written: "Labels | None" = None
 
     def among(self, values: Sequence[str]) -> Indices:
         """Each cell's place in a list that holds all of this column's values, or -1."""
         place = {value: i for i, value in enumerate(values)}
         places = np.array([*(place[value] for value in self.values), -1], dtype=np.intp)
         return places[self.codes]
+
+
+def comparable(*columns: Labels) -> tuple[Labels, ...]:
+    """Beside a code such as V10, 250.0 and 250.00 are codes too, and so they differ."""
+    if all(NUMBER.fullmatch(value) for column in columns for value in column.values):
+        return columns
+    return tuple(column.written or column for column in columns)
 
 
 def read_numbers(table: Source, positions: Sequence[int]) -> Floats:
@@ -69,9 +80,20 @@ def one_column(values: object, option: str) -> Source:
 
 def _labels(cells: pa.ChunkedArray, options: ReadOptions) -> Labels:
     encoded = cells.combine_chunks().dictionary_encode()
-    spelt = [_spelling(text, options) for text in encoded.dictionary.to_pylist()]
+    codes, texts = encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
+    written = _merged(codes, [_tidy_text(text) for text in texts])
+    return replace(_merged(codes, [_spelling(text, options) for text in texts]), written=written)
+
+
+def _merged(codes: Indices, spelt: list[str]) -> Labels:
     values = list(dict.fromkeys(spelt))
-    return Labels(Labels(encoded.indices.fill_null(-1).to_numpy(), spelt).among(values), values)
+    return Labels(Labels(codes, spelt).among(values), values)
+
+
+def _tidy_text(text: str) -> str:
+    if text.lower() in _BOOLEANS:
+        return text.lower()
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def _spelling(text: str, options: ReadOptions) -> str:
@@ -80,7 +102,7 @@ def _spelling(text: str, options: ReadOptions) -> str:
         # Decimal keeps every digit of a long ID, where a float would merge neighbours.
         exact = Decimal(number).normalize(Context(prec=len(number)))
         return f"{exact:f}" if exact else "0"
-    return _BOOLEANS.get(text.lower()) or unicodedata.normalize("NFC", " ".join(text.split()))
+    return _BOOLEANS.get(text.lower()) or _tidy_text(text)
 
 
 _DATE = re.compile(
@@ -140,7 +162,7 @@ def unreadable(name: str, sides: Sequence[TableColumns]) -> str | None:
 def category(name: str, tables: Sequence[Cells]) -> list[Indices] | str:
     """The column's codes in both tables, or why it is no category."""
     places = [find_column(cells.side.table, name) for cells in tables]
-    ours, theirs = (cells.labels[at] for cells, at in zip(tables, places, strict=True))
+    ours, theirs = comparable(*(c.labels[at] for c, at in zip(tables, places, strict=True)))
     values = {*ours.values, *theirs.values}
     is_text = [at in cells.side.contents for cells, at in zip(tables, places, strict=True)]
     if is_text[0] != is_text[1] and not values <= {"0", "1"}:

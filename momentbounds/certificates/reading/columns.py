@@ -1,6 +1,7 @@
 """Which columns of two tables are features. Every other one is named, with the reason."""
 
 import copy
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -9,9 +10,12 @@ from typing import cast
 from momentbounds.core.errors import InputError
 from momentbounds.moments.sketch import MomentSketch
 from momentbounds.tables.source import (
+    SAVED_INDEX,
+    Names,
     Source,
     find_column,
     has_column,
+    index_positions,
     places,
     same_name,
 )
@@ -55,7 +59,7 @@ class _SketchColumns:
 def sketch_columns(sketch: MomentSketch, name: str, source: Source) -> Source:
     """A sketch as a table of which only the names can be read."""
     named = sketch_pattern(sketch.columns, source).has_header
-    return cast(Source, _SketchColumns(name, sketch.columns, named))
+    return cast(Source, _SketchColumns(name, Names(sketch.columns), named))
 
 
 def choose(
@@ -108,14 +112,17 @@ def _side(
                 f"`{option}=` and `{other}=` both name {table.names[at]!r}; name two columns"
             )
     reasons = {i: content for i, content in contents.items() if content == _NAMELESS}
+    asked = {at for name in wanted or () for at in places(table.names, name)}
+    reasons |= {at: SAVED_INDEX for at in index_positions(table) if at not in {*asked, *reasons}}
     for name in choice.exclude:
         reasons |= dict.fromkeys(places(table.names, name), "excluded")
     reasons |= {at: f"named in `{option}=`" for option, at in roles.items()}
     if wanted is None:
         wanted = [name for i, name in enumerate(table.names) if i not in reasons]
     features = [find_column(table, n) for n in wanted if not lenient or has_column(table, n)]
+    counts = Counter(features)
     for at in features:
-        if at in reasons or features.count(at) > 1:
+        if at in reasons or counts[at] > 1:
             raise InputError(
                 f"{table.name}: column {table.names[at]!r} cannot be a feature "
                 f"({reasons.get(at, 'named twice')}); take it out of `columns=`"
@@ -123,7 +130,7 @@ def _side(
     left_out = {
         name: reasons.get(i, "not chosen")
         for i, name in enumerate(table.names)
-        if i not in features and i not in roles.values()
+        if i not in counts and i not in roles.values()
     }
     return TableColumns(table, features, roles, contents, left_out)
 
@@ -144,14 +151,15 @@ def _named_like(table: Source, other: Source, choice: Choice, keep: Sequence[str
     def without(names: Sequence[str], unwanted: Sequence[str]) -> list[str]:
         return [name for name in names if not any(same_name(name, u) for u in unwanted)]
 
-    plain = without(other.names, list(choice.roles.values()))
+    saved = [other.names[at] for at in index_positions(other)]
+    plain = without(other.names, [*choice.roles.values(), *saved])
     features = choice.columns or without(plain, choice.exclude)
     width = len(table.names) - len(keep)
-    for names in (features, plain, other.names):
+    for names in (features, plain, without(other.names, saved), other.names):
         if len(names) == width and (names is not choice.columns or len(plain) != width):
             given = iter(names)
             renamed = copy.copy(table)
-            renamed.names = tuple(name if name in keep else next(given) for name in table.names)
+            renamed.names = Names(name if name in keep else next(given) for name in table.names)
             return renamed
     raise InputError(
         f"{other.name} has {len(features)} feature column(s) and {table.name} has {width}; "

@@ -1,6 +1,6 @@
 """The loss of each row, from an array, a column, or labels and predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,15 +11,18 @@ from momentbounds.certificates.reading.cells import (
     NUMBER,
     Cells,
     Labels,
+    comparable,
     one_column,
     read_labels,
     read_numbers,
 )
 from momentbounds.certificates.reading.columns import TableColumns
+from momentbounds.core.arrays import LONG
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import real_number
 from momentbounds.numeric.floats import Floats
 from momentbounds.tables.inputs import ReadOptions
+from momentbounds.tables.long_integers import has_rounded
 from momentbounds.tables.source import Source, locate
 
 _MOST_FRACTIONS = 20
@@ -60,7 +63,13 @@ class LossRule:
             as_labels = self.error_above is None
         return ([], places) if as_labels else (places, [])
 
-    def losses(self, cells: Cells) -> Losses:
+    def classes(self, cells: Cells) -> list[Labels]:
+        """The labels and the predictions, if they are compared as classes."""
+        text = self.positions(cells.side)[1]
+        return [cells.labels[at] for at in text] if len(text) == 2 else []
+
+    def losses(self, cells: Cells, beside: Sequence[Labels] = ()) -> Losses:
+        """`beside` holds the other table's `classes`, since both tables need the same loss."""
         table = cells.side.table
         numeric, text = self.positions(cells.side)
         places = numeric + text
@@ -79,7 +88,7 @@ class LossRule:
             values = cells.column(at) if numeric else _truths(table, at, cells.labels[at])
             return self._scaled(values, lambda row: locate(table, at, row))
         if self.error_above is None:
-            labels, predictions = (cells.labels[at] for at in places)
+            labels, predictions, *_ = comparable(*self.classes(cells), *beside)
             _refuse_incomparable(labels, predictions, table.name, self.option == "losses")
             both = list({*labels.values, *predictions.values})
             unlabelled = labels.codes < 0
@@ -90,7 +99,15 @@ class LossRule:
             unlabelled = np.isnan(truth)
             blank = unlabelled | np.isnan(predicted)
             with np.errstate(invalid="ignore", over="ignore"):
-                wrong = ~(np.abs(truth - predicted) <= self.error_above)
+                errors, sizes = np.abs(truth - predicted), np.abs([truth, predicted]).max(axis=0)
+                wrong = ~(errors <= self.error_above)
+                close = np.abs(errors - self.error_above) <= np.spacing(sizes)
+            unsure = close & (sizes >= LONG)
+            if unsure.any() and any(has_rounded(table, at) for at in places):
+                raise InputError(
+                    f"{locate(table, places[0], int(unsure.argmax()))} is too long for floating "
+                    "point to compare its error with `error_above=`; subtract a common offset"
+                )
         return Losses(
             np.where(blank, np.nan, wrong),
             lambda row: locate(table, places[0 if unlabelled[row] else 1], row),

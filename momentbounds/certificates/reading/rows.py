@@ -25,6 +25,7 @@ from momentbounds.certificates.samples import Columns, RowSample
 from momentbounds.core.errors import InputError
 from momentbounds.numeric.floats import Indices
 from momentbounds.tables.inputs import ReadOptions, open_source
+from momentbounds.tables.long_integers import LongIntegers
 from momentbounds.tables.source import find_column, has_column, locate
 
 
@@ -55,6 +56,7 @@ def read_both(
     problems |= {name: why for name, why in codes.items() if isinstance(why, str)}
     if problems:
         raise refusal(problems, request.choice.exclude)
+    _check_long_integers(tables, columns)
 
     warnings: list[str] = []
     ids = [_group_ids(cells, given) for cells, given in zip(tables, request.groups, strict=True)]
@@ -70,7 +72,7 @@ def read_both(
         complete = complete_rows(
             cells, *_places(cells.side, columns), drop_missing=request.options.drop_missing
         )
-        losses = request.rules[i].losses(cells)
+        losses = request.rules[i].losses(cells, request.rules[1 - i].classes(tables[1 - i]))
         if i == 0 and (blank := complete & np.isnan(losses.values)).any():
             if not request.options.drop_missing or not (complete := complete & ~blank).any():
                 raise _no_loss(losses.address(int(blank.argmax())), "pass `drop_missing=`")
@@ -103,12 +105,21 @@ def read_for_sketch(
     sketched = [find_column(source.table, name) for name in shared] if drop_missing else []
     also = [at for at in sketched if at not in source.contents]
     cells = _read(source, columns, request.rules[0], request.options, also)
+    _check_long_integers([cells], columns)
     complete = complete_rows(cells, source.features + also, [], drop_missing=drop_missing)
     losses = request.rules[0].losses(cells)
     if (blank := complete & np.isnan(losses.values)).any():
         raise _no_loss(losses.address(int(blank.argmax())), "remove such rows before sketching")
     ids = _group_ids(cells, request.groups[0])
     return _rows(cells, columns, [], losses.values, complete, ids), columns
+
+
+def _check_long_integers(tables: Sequence[Cells], columns: Columns) -> None:
+    shared = LongIntegers(moments_only=True)
+    for cells in tables:
+        features = cells.matrix[:, : len(columns.numbers)]
+        ends = np.array([np.fmin.reduce(features), np.fmax.reduce(features)])
+        shared.check(cells.side.table, _places(cells.side, columns)[0], ends)
 
 
 def _unmatched(source: TableColumns, target: TableColumns, request: Request) -> dict[str, str]:
@@ -128,7 +139,8 @@ def _unmatched(source: TableColumns, target: TableColumns, request: Request) -> 
 
 def _columns(source: TableColumns, text: Sequence[str], refused: Sequence[str]) -> Columns:
     names = (source.table.names[at] for at in source.features)
-    return Columns(tuple(name for name in names if name not in {*text, *refused}), tuple(text))
+    others = {*text, *refused}
+    return Columns(tuple(name for name in names if name not in others), tuple(text))
 
 
 def _places(side: TableColumns, columns: Columns) -> tuple[list[int], list[int]]:

@@ -7,6 +7,7 @@ import numpy as np
 from array_api_compat import array_namespace, is_jax_array, is_torch_array
 from numpy.typing import NDArray
 
+from momentbounds.core.arrays import LONG
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.options import checked_options
 from momentbounds.core.validate import whole_number
@@ -181,6 +182,7 @@ def _is_plain(value: object) -> bool:
         and np.can_cast(value.dtype, np.float64)
         and value.ndim in (1, 2)
         and value.size > 0
+        and (value.dtype.kind == "f" or -LONG < value.min() <= value.max() < LONG)
     )
 
 
@@ -192,14 +194,17 @@ def _tables(
         ReadOptions,
         open_tables,
     )
+    from momentbounds.tables.source import SAVED_INDEX
 
     if any(map(is_sketch, samples)):
         raise InputError('cmd needs rows; for a sketch, use distance(x, y, "cmd")')
     options = ReadOptions(columns=columns, drop_missing=drop_missing)
-    tables = open_tables(samples, options, names=["x", "y"])
+    tables = [table.for_moments() for table in open_tables(samples, options, names=["x", "y"])]
     # A bare number has no report in which to say that a column was left out.
     for table in tables:
         for column, reason in table.left_out.items():
+            if reason == SAVED_INDEX:
+                continue
             raise InputError(
                 f"{table.name}: column {column!r} cannot be compared ({reason}); "
                 "remove it, or choose the others with `columns=`"
