@@ -7,7 +7,7 @@ import numpy as np
 
 from momentbounds.errata.finding import Check, Evidence, Finding
 from momentbounds.metrics.factors import Factor, Law
-from momentbounds.metrics.moment_metrics import coral, polynomial_metric, power_kernel_square
+from momentbounds.metrics.moment_metrics import coral, polynomial_metric, power_kernel_mmd
 
 _Moments = list[Fraction]
 """The raw moments of order 0 to 4."""
@@ -83,7 +83,7 @@ def _correlated_signs(correlation: float) -> Law:
 def _frobenius() -> Evidence:
     p, q = _correlated_signs(0), _correlated_signs(0.5)
     term, frobenius = polynomial_metric(p, q, 2, central=True), coral(p, q)
-    weighted = math.sqrt(power_kernel_square(p, q, 2))
+    weighted = power_kernel_mmd(p, q, 2)
     return Evidence(
         "Two coordinates with mean 0 and variance 1, with correlation 0 under p and 0.5 under q.",
         {

@@ -19,7 +19,7 @@ from momentbounds.metrics.discrete import Discrete
 from momentbounds.metrics.factors import Factor
 from momentbounds.metrics.line.atomic import LinePair
 from momentbounds.metrics.line.continuous import DensityPair
-from momentbounds.metrics.line.density_divergences import tails_rule_chi2
+from momentbounds.metrics.line.density_divergences import DIFFERENT_SUPPORTS, tails_rule_chi2
 from momentbounds.metrics.line.lattice import Lattice, matched_atoms
 from momentbounds.metrics.line.zolotarev import zolotarev
 from momentbounds.metrics.moment_metrics import legendre_moments
@@ -36,12 +36,14 @@ class Columnwise:
 
     def __init__(self, problem: Problem, *, reuse: bool) -> None:
         self._problem = problem
+        self._reasons: list[str] = []  # for the infinite values of the metric in hand
         self._pair = cache(self._new_pair) if reuse else self._new_pair
 
     def measure(self, metric: str) -> Distance:
         problem = self._problem
         if metric == "f-divergence" and problem.settings.f is None:
             raise InputError("f-divergence needs its function: pass f to momentbounds.distance")
+        self._reasons = []
         results, several = [], len(problem.columns) > 1
         for j, name in enumerate(problem.columns):
             try:
@@ -50,6 +52,8 @@ class Columnwise:
                 raise type(error)(f"column {name!r}: " * several + str(error)) from None
         per_column = {name: float(v) for name, (v, _) in zip(problem.columns, results, strict=True)}
         kind, method = self._method(metric)
+        if self._reasons:
+            method += f"; infinite because {', or '.join(dict.fromkeys(self._reasons))}"
         if metric == "chi2" and problem.settings.density == "maxent":
             method += self._tail_warning(per_column)
         largest = max(per_column.values())
@@ -120,7 +124,12 @@ class Columnwise:
     def _call(self, metric: str, pair: _Pair) -> tuple[float, float]:
         arguments = [self._problem.settings.f] if metric == "f-divergence" else []
         result = getattr(pair, metric.replace("-", "_"))(*arguments)
-        return (result, 0.0) if isinstance(pair, LinePair) else result
+        value, error = (result, 0.0) if isinstance(pair, LinePair) else result
+        if math.isnan(value + error):
+            raise NumericalError(f"{metric} cannot be computed in floating point; rescale the pair")
+        if value == math.inf:
+            self._reasons.append(_why_infinite(metric, pair))
+        return value, error
 
     def _new_pair(self, j: int, modelled: bool) -> _Pair:
         p, q = self._compared(j, modelled=modelled)
@@ -138,10 +147,21 @@ class Columnwise:
         return p, q
 
 
+def _why_infinite(metric: str, pair: _Pair) -> str:
+    if isinstance(pair, DensityPair):
+        return pair.why_infinite
+    lacking = pair.q_lacks_atoms or (metric == "f-divergence" and pair.p_lacks_atoms)
+    if metric == "wasserstein" or not lacking:
+        raise NumericalError(f"{metric} is finite, but overflows in floating point; use tv")
+    return DIFFERENT_SUPPORTS
+
+
 def _fit(sample: Discrete, support: Interval, m: int) -> MaxEntDensity:
     advice = "set `density=` to histogram or atoms"
     if np.ptp(np.clip(sample.points, *support)) == 0:
         raise InputError(f"a sample is constant on the support, so it has no density; {advice}")
+    if max(map(abs, support)) > 1e300:
+        raise NumericalError(f"a fit cannot reach beyond 1e300; rescale the pair, or {advice}")
     moments = legendre_moments([Factor(sample.points[:, None], sample.masses)], [support], m)
     try:
         return fit_column(moments[0].tolist(), "legendre", support)

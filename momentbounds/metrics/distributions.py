@@ -2,18 +2,19 @@
 
 import ast
 import difflib
-import math
 import os
 import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
 from scipy import stats
 
-from momentbounds.core.errors import InputError
+from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.maxent.density import MaxEntDensity
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.maxent.table_fit import TableFit
+from momentbounds.metrics.scipy_distribution import SciPyDistribution, is_frozen, is_new_style
 
 _CALL = re.compile(r"\s*(?:scipy\.)?(?:stats\.)?([A-Za-z_]\w*)\s*(\(.*\))\s*")
 _LONGEST = 200
@@ -27,12 +28,12 @@ def marginals(value: object, *, discrete: bool = False) -> list[Any] | None:
         return list(value.marginals)
     if isinstance(value, MaxEntDensity):
         return [value]
-    if is_family(value):
+    if is_family(value) or (isinstance(value, type) and is_new_style(value)):
         raise InputError("a SciPy distribution needs its parameters, as in stats.norm(0.5, 0.25)")
-    if is_distribution(value):
+    if is_frozen(value) or is_new_style(type(value)):
         return [checked_distribution(value, discrete=discrete)]
     if isinstance(value, str) and is_distribution_text(value) and not os.path.exists(value):
-        return [parse_distribution(value, discrete=discrete)]
+        return [SciPyDistribution(parse_distribution(value, discrete=discrete))]
     if isinstance(value, list | tuple) and value and marginals(value[0], discrete=discrete):
         parts = [marginals(item, discrete=discrete) for item in value]
         if not all(parts):
@@ -44,7 +45,7 @@ def marginals(value: object, *, discrete: bool = False) -> list[Any] | None:
 def marginals_text(columns: Sequence[Any]) -> str:
     """What a report calls independent columns with these distributions."""
     return " x ".join(
-        f"a fit of order {each.m}" if isinstance(each, MaxEntDensity) else distribution_text(each)
+        f"a fit of order {each.m}" if isinstance(each, MaxEntDensity) else str(each)
         for each in columns
     )
 
@@ -83,49 +84,55 @@ def parse_distribution(text: str, *, discrete: bool = False) -> Any:
         call = ast.parse("f" + match[2], mode="eval").body
         if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
             raise malformed
-        values = [float(ast.literal_eval(node)) for node in call.args]
-        named = {str(word.arg): float(ast.literal_eval(word.value)) for word in call.keywords}
-    except (SyntaxError, TypeError, ValueError):
+        values = [_number(node) for node in call.args]
+        named = {str(word.arg): _number(word.value) for word in call.keywords}
+    except (OverflowError, SyntaxError, TypeError, ValueError):
         raise malformed from None
     try:
-        return checked_distribution(family(*values, **named), discrete=discrete)
+        return checked_distribution(family(*values, **named), discrete=discrete).given
     except TypeError:
         scale = "scale=1" if isinstance(family, stats.rv_continuous) else None
         parameters = ", ".join(filter(None, [family.shapes, "loc=0", scale]))
         raise InputError(f"wrong parameters in {text!r}; write {match[1]}({parameters})") from None
 
 
-def is_distribution(value: object) -> bool:
-    """Whether this is a frozen SciPy distribution, continuous or not."""
-    return isinstance(value, stats.distributions.rv_frozen)
-
-
-def is_discrete(value: Any) -> bool:
-    """Whether this is a frozen discrete SciPy distribution."""
-    return is_distribution(value) and isinstance(value.dist, stats.rv_discrete)
-
-
-def checked_distribution(distribution: Any, *, discrete: bool = False) -> Any:
-    """The frozen distribution, once it is known to be one valid distribution of a right kind."""
-    name = distribution.dist.name
-    if is_discrete(distribution) and not discrete:
+def checked_distribution(given: Any, *, discrete: bool = False) -> SciPyDistribution:
+    """The distribution, once it is known to be one valid distribution of a right kind."""
+    distribution, frozen = SciPyDistribution(given), is_frozen(given)
+    name = given.dist.name if frozen else str(distribution)
+    if distribution.discrete and not discrete:
         raise InputError(f"{name} is discrete and has no density; use a continuous distribution")
-    parameters = [*distribution.args, *distribution.kwds.values()]
-    if any(getattr(value, "ndim", 0) or isinstance(value, list | tuple) for value in parameters):
+    if frozen and isinstance(given.dist, type(stats.vonmises)) and np.isinf(given.support()).all():
+        raise InputError(f"{name} repeats along the whole line; use vonmises_line, its one turn")
+    parameters = [*given.args, *given.kwds.values()] if frozen else []
+    if (ends := distribution.support()).ndim > 1:
         raise InputError(f"{name} has array parameters; pass a list of one distribution per column")
-    if not all(map(math.isfinite, parameters)) or math.isnan(distribution.support()[0]):
+    # Infinity is a fine parameter for truncnorm or t. Where it is not, it leaves no quartiles.
+    usual = all(np.isfinite(np.asarray(value, dtype=np.float64)).all() for value in parameters)
+    if np.isnan(ends).any() or not (usual or _has_quartiles(distribution)):
         raise InputError(
-            f"{distribution_text(distribution)} has a parameter out of range; "
-            f"see scipy.stats.{name} for the ranges"
+            f"{distribution} has a parameter out of range; "
+            f"see {f'scipy.stats.{name}' if frozen else 'the manual of SciPy'} for the ranges"
         )
     return distribution
 
 
-def distribution_text(distribution: Any) -> str:
-    """A frozen distribution as it would be typed."""
-    values = [f"{value:.15g}" for value in distribution.args]
-    values += [f"{name}={value:.15g}" for name, value in distribution.kwds.items()]
-    return f"{distribution.dist.name}({', '.join(values)})"
+def _has_quartiles(distribution: SciPyDistribution) -> bool:
+    levels = [0.25, 0.75]
+    try:
+        quartiles = distribution.ppf(levels)
+        if distribution.discrete:
+            return bool(np.isfinite(distribution.logpmf(quartiles)).all())
+        has_density = np.isfinite(distribution.logpdf(quartiles)).all()
+        return bool(has_density and np.allclose(distribution.cdf(quartiles), levels))
+    except NumericalError:
+        return False
+
+
+def _number(node: ast.expr) -> float:
+    """A literal number, or inf with or without a sign."""
+    text = ast.unparse(node)
+    return float(text if text in ("inf", "+inf", "-inf") else ast.literal_eval(node))
 
 
 def _family(name: str) -> Any:

@@ -64,6 +64,8 @@ def _moment(problem: Problem) -> Distance:
 
 def _cmd(problem: Problem) -> Distance:
     m, cross = problem.settings.m, problem.settings.cross_moments
+    if cross:
+        moment_metrics.check_monomials(len(problem.columns), m)
     low, high = np.transpose([support or (0.0, 1.0) for support in problem.supports])
     weights = f"1/(b - a)^j for {problem.support_text()}" if any(problem.supports) else "1"
     if any(problem.supports) and not all(problem.supports):
@@ -87,6 +89,7 @@ def _mmd(problem: Problem) -> Distance:
         method = f"kernel (1 + <x, y>)^{settings.degree}; root of the biased square"
         measure = partial(mmd.polynomial_mmd, degree=settings.degree)
         return _measured(problem, "mmd", method, measure, settings.degree)
+    mmd.check_size(sum(len(s.joint.points) for s in (problem.p, problem.q) if s.joint is not None))
     bandwidth = settings.bandwidth or _default_bandwidth(problem)
     method = f"Gaussian kernel, bandwidth {bandwidth:.6g}; root of the biased square"
     return _measured(problem, "mmd", method, partial(mmd.gaussian_mmd, bandwidth=bandwidth))
@@ -101,11 +104,13 @@ def _default_bandwidth(problem: Problem) -> float:
 
 
 def _coral(problem: Problem) -> Distance:
+    moment_metrics.check_coral_size(len(problem.columns))
     return _measured(problem, "coral", "Frobenius distance of covariances", moment_metrics.coral, 2)
 
 
 def _polynomial(problem: Problem, *, central: bool) -> Distance:
     degree = problem.settings.degree
+    moment_metrics.check_monomials(len(problem.columns), degree)
     method = f"homogeneous polynomials of degree {degree}{' about the mean' * central}"
     measure = partial(polynomial_metric, degree=degree, central=central)
     return _measured(problem, "central-" * central + "polynomial", method, measure, degree)

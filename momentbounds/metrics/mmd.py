@@ -9,12 +9,15 @@ from scipy.spatial.distance import cdist
 from momentbounds.core.errors import InputError
 from momentbounds.metrics.factors import Factor, Law, dimension
 from momentbounds.metrics.moment_metrics import (
+    about_mean,
     affordable,
     central_moments,
-    power_kernel_square,
+    in_common_unit,
+    power_kernel_mmd,
     rescaled,
 )
 from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.scaling import norm, scaled_back
 
 _Kernel = Callable[[Floats, Floats], Floats]
 _BLOCK = 256
@@ -25,26 +28,44 @@ _SAFE_SQUARE = 1e3
 
 def linear_mmd(p: Law, q: Law) -> float:
     """The kernel <x, y>, which gives the distance between the means."""
-    return float(np.linalg.norm(_mean_gap(p, q)))
+    return norm(_mean_gap(p, q))
 
 
 def polynomial_mmd(p: Law, q: Law, degree: int) -> float:
     """The kernel (1 + <x, y>)^degree, from moments unless there are too many monomials."""
     if len(p) == len(q) == 1 and not affordable(p, q, degree):
-        return _root(_form(_difference(p[0], q[0]), lambda x, y: (1 + x @ y.T) ** degree))
+        difference = _difference(p[0], q[0])
+        _refuse_vanishing_squares(p, q)
+        return _root(_form(difference, lambda x, y: _power_less_one(x @ y.T, degree)))
     orders = range(degree, 0, -1)
-    return _root(sum(math.comb(degree, j) * power_kernel_square(p, q, j) for j in orders))
+    return math.hypot(*(math.comb(degree, j) ** 0.5 * power_kernel_mmd(p, q, j) for j in orders))
+
+
+def _refuse_vanishing_squares(p: Law, q: Law) -> None:
+    *_, unit = in_common_unit(p, q)
+    scaled_back(1.0, unit, 2)
+
+
+def _power_less_one(z: Floats, degree: int) -> Floats:
+    """(1 + z)^degree - 1, without rounding a small z away. Signed weights cancel the 1 anyway."""
+    total = z
+    for _ in range(degree - 1):
+        total = total * (1 + z) + z
+    return total
 
 
 def pooled_spread(p: Law, q: Law) -> float:
     """The root of the total variance of an equal mixture of p and q, or 1 if that is 0."""
+    gap = norm(_mean_gap(p, q))
+    p, q, unit = in_common_unit(about_mean(p), about_mean(q))
     variances = central_moments(p, 2)[:, 1] + central_moments(q, 2)[:, 1]
-    return math.sqrt((variances / 2 + _mean_gap(p, q) ** 2 / 4).sum()) or 1.0
+    return math.hypot(math.sqrt(variances.sum() / 2) * unit, gap / 2) or 1.0
 
 
 def gaussian_mmd(p: Law, q: Law, bandwidth: float) -> float:
     """The kernel exp(-|x - y|^2 / (2 bandwidth^2)), summed in blocks."""
     p, q = (rescaled(law, _origin(p), bandwidth * math.sqrt(2)) for law in (p, q))
+    _refuse_vanishing_squares(p, q)
     if len(p) == len(q) == 1:
         # The signed weights sum to 0, so the kernel may lose its constant, and less cancels.
         return _root(_form(_difference(p[0], q[0]), lambda x, y: np.expm1(_exponents(x, y))))
@@ -79,7 +100,7 @@ def _gaussian(x: Floats, y: Floats) -> Floats:
     return np.exp(_exponents(x, y))
 
 
-def _check_size(count: int) -> None:
+def check_size(count: int) -> None:
     if count > _MOST_POINTS:
         raise InputError(
             f"this kernel visits every pair of points, and {count:,} points are past the limit "
@@ -89,7 +110,7 @@ def _check_size(count: int) -> None:
 
 def _difference(p: Factor, q: Factor) -> Factor:
     """p - q as signed weights. Shared points cancel here, so equal samples give exactly 0."""
-    _check_size(len(p.weights) + len(q.weights))
+    check_size(len(p.weights) + len(q.weights))
     points, group = np.unique(np.vstack([p.points, q.points]), axis=0, return_inverse=True)
     in_p, in_q = np.split(group.ravel(), [len(p.weights)])
     signed = np.bincount(in_p, p.weights, len(points)) - np.bincount(in_q, q.weights, len(points))
@@ -97,7 +118,7 @@ def _difference(p: Factor, q: Factor) -> Factor:
 
 
 def _blocks(factor: Factor) -> list[Factor]:
-    _check_size(len(factor.weights))
+    check_size(len(factor.weights))
     cuts = range(_BLOCK, len(factor.weights), _BLOCK)
     return list(map(Factor, np.split(factor.points, cuts), np.split(factor.weights, cuts)))
 

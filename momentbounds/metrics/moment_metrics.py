@@ -14,6 +14,7 @@ from momentbounds.metrics.factors import Factor, Law, dimension
 from momentbounds.moments.unit_map import UnitMap
 from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import legendre_basis
+from momentbounds.numeric.scaling import binary_unit, norm, scaled_back
 
 _BLOCK_ROWS = 1 << 13
 _MOST_CORAL_COLUMNS = 5000
@@ -34,6 +35,20 @@ def rescaled(law: Law, origin: Floats, width: Floats | float = 1.0) -> Law:
     cuts = np.cumsum([factor.points.shape[1] for factor in law])[:-1]
     parts = np.split(origin, cuts), np.split(np.broadcast_to(width, origin.shape), cuts)
     return [Factor((x - a) / b, w) for (x, w), a, b in zip(law, *parts, strict=True)]
+
+
+def in_common_unit(p: Law, q: Law) -> tuple[Law, Law, float]:
+    """Both laws in a unit in which their powers stay within floats, and that unit."""
+    size = max(max(points.max(), -points.min()) for points, _ in (*p, *q))
+    if 2.0**-20 < size < 2.0**20:
+        return p, q, 1.0
+    unit = binary_unit(size)
+    p, q = ([Factor(points / unit, weights) for points, weights in law] for law in (p, q))
+    return p, q, unit
+
+
+def about_mean(law: Law) -> Law:
+    return [centred(factor)[1] for factor in law]
 
 
 def central_moments(law: Law, m: int) -> Floats:
@@ -68,18 +83,34 @@ def legendre_moments(law: Law, supports: Sequence[tuple[float, float]], m: int) 
     return moments
 
 
-def coral(p: Law, q: Law) -> float:
-    """The Frobenius norm of the difference between the covariance matrices."""
-    if dimension(p) > _MOST_CORAL_COLUMNS:
+def check_coral_size(d: int) -> None:
+    if d > _MOST_CORAL_COLUMNS:
         raise InputError(
             f"coral takes at most {_MOST_CORAL_COLUMNS:,} columns; choose some with `columns=`"
         )
-    return float(np.linalg.norm(_covariance(p) - _covariance(q)))
 
 
-def _covariance(law: Law) -> Floats:
-    about_mean = (centred(factor)[1] for factor in law)
-    return np.asarray(block_diag(*((x.T * w) @ x for x, w in about_mean)))
+def coral(p: Law, q: Law) -> float:
+    """The Frobenius norm of the difference between the covariance matrices."""
+    p, q, unit = in_common_unit(about_mean(p), about_mean(q))
+    return scaled_back(norm(_second_moments(p) - _second_moments(q)), unit, 2)
+
+
+def _second_moments(law: Law) -> Floats:
+    return np.asarray(block_diag(*((x.T * w) @ x for x, w in law)))
+
+
+def check_monomials(d: int, degree: int) -> None:
+    """The part of the limit that is known before any density is tabulated."""
+    if math.comb(d + degree - 1, degree) > _MOST_MONOMIALS:
+        raise _too_many_monomials(d, degree)
+
+
+def _too_many_monomials(d: int, degree: int) -> InputError:
+    return InputError(
+        f"{d} columns have too many monomials of degree {degree} for this many "
+        "points; lower the order, or choose fewer columns with `columns=`"
+    )
 
 
 def affordable(p: Law, q: Law, degree: int) -> bool:
@@ -95,26 +126,24 @@ def polynomial_metric(p: Law, q: Law, degree: int, *, central: bool = False) -> 
     That is the supremum over the class of Eq. 4.3, or with `central` the metric of Eq. 4.7.
     """
     if central:
-        p, q = ([centred(factor)[1] for factor in law] for law in (p, q))
-    return math.hypot(*_gaps(p, q, degree))
+        p, q = about_mean(p), about_mean(q)
+    p, q, unit = in_common_unit(p, q)
+    return scaled_back(norm(_gaps(p, q, degree)), unit, degree)
 
 
-def power_kernel_square(p: Law, q: Law, degree: int) -> float:
-    """The squared MMD of the kernel <x, y>^degree, as a sum of squares."""
+def power_kernel_mmd(p: Law, q: Law, degree: int) -> float:
+    """The MMD of the kernel <x, y>^degree, as a norm."""
     gaps = _gaps(p, q, degree)
     counts = [
         math.factorial(degree) / math.prod(map(math.factorial, Counter(monomial).values()))
         for monomial in _monomials(p, degree)
     ]
-    return float(counts @ gaps**2)
+    return norm(np.sqrt(counts) * gaps)
 
 
 def _gaps(p: Law, q: Law, degree: int) -> Floats:
     if not affordable(p, q, degree):
-        raise InputError(
-            f"{dimension(p)} columns have too many monomials of degree {degree} for this many "
-            "points; lower the order, or choose fewer columns with `columns=`"
-        )
+        raise _too_many_monomials(dimension(p), degree)
     return _monomial_means(p, degree) - _monomial_means(q, degree)
 
 

@@ -1,7 +1,8 @@
 import pytest
 
 from momentbounds.core.errors import InputError
-from momentbounds.metrics.distributions import distribution_text, parse_distribution
+from momentbounds.metrics.distributions import parse_distribution
+from momentbounds.metrics.scipy_distribution import distribution_text
 
 
 @pytest.mark.parametrize(

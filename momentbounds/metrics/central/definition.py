@@ -19,13 +19,26 @@ _LARGEST_ORDER = 32
 
 def terms(xp: Any, gaps: Sequence[Array], weights: Sequence[float] | None = None) -> Array:
     """The summands of Eq. 4.9, from each order's c_j(p) - c_j(q) in units of the support."""
-    squares = xp.stack([xp.sum(gap * gap) for gap in gaps])
-    # The inner `where` keeps the root's infinite slope at 0 out of the gradient. NaN stays NaN.
-    zero = squares == 0
-    norms = xp.where(zero, squares, xp.sqrt(xp.where(zero, xp.ones_like(squares), squares)))
+    if all(gap.shape == gaps[0].shape for gap in gaps):
+        norms = _row_norms(xp, xp.reshape(xp.stack(list(gaps)), (len(gaps), -1)))
+    else:
+        norms = xp.concat([_row_norms(xp, xp.reshape(gap, (1, -1))) for gap in gaps])
     if weights is None:
         return norms
     return xp.stack([weight * norms[j] for j, weight in enumerate(weights)])
+
+
+def _row_norms(xp: Any, rows: Array) -> Array:
+    # A row whose squares would leave the range of floats is first scaled by a power of two.
+    far = 2.0**600 if rows.dtype == xp.float64 else 2.0**90
+    size = xp.max(xp.abs(rows), axis=1)
+    ones = xp.ones_like(size)
+    factor = xp.where(size < far**-0.5, ones * far, xp.where(size > far**0.5, ones / far, ones))
+    scaled = rows * factor[:, None]
+    squares = xp.sum(scaled * scaled, axis=1)
+    # The inner `where` keeps the root's infinite slope at 0 out of the gradient. NaN stays NaN.
+    zero = squares == 0
+    return xp.where(zero, squares, xp.sqrt(xp.where(zero, ones, squares))) / factor
 
 
 def limits(m: int, d: int) -> Array:
@@ -97,7 +110,7 @@ def cmd_with_gradient(
     norms = terms(np, list(gaps))
     factors = np.ones(m) if weights is None else np.asarray(weights, dtype=np.float64)
     # The derivative by each moment of x. An order whose gap is 0 contributes 0.
-    slopes = gaps * (factors / np.where(norms == 0, np.inf, norms) / width)[:, None]
+    slopes = gaps / np.where(norms == 0, np.inf, norms)[:, None] * (factors / width)[:, None]
     return (
         float(factors @ norms),
         _pulled_back(slopes, x_powers, x_moments),

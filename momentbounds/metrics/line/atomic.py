@@ -43,6 +43,8 @@ class LinePair:
         self._p_weights, self._q_weights = np.zeros((2, len(self._points)))
         self._p_weights[slots[from_p]] = self._p.weights * self._q.total
         self._q_weights[slots[~from_p]] = self._q.weights * self._p.total
+        self.p_lacks_atoms = len(self._p.points) < len(self._points)
+        self.q_lacks_atoms = len(self._q.points) < len(self._points)
 
     def kolmogorov(self) -> float:
         """The largest gap between the distribution functions."""

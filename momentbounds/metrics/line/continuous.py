@@ -1,16 +1,20 @@
 """Metrics on the line where at least one side has a density."""
 
 from collections.abc import Callable
-from math import sqrt
+from math import inf, sqrt
 from typing import Any
 
 import numpy as np
 
-from momentbounds.core.errors import InputError
+from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.metrics.discrete import Discrete, sorted_atoms
 from momentbounds.metrics.line.cdf_metrics import CdfGaps
-from momentbounds.metrics.line.densities import Density, Estimate
-from momentbounds.metrics.line.density_divergences import DensityRatio, singular_part
+from momentbounds.metrics.line.densities import Density, Estimate, InfiniteError
+from momentbounds.metrics.line.density_divergences import (
+    DIFFERENT_SUPPORTS,
+    DensityRatio,
+    singular_part,
+)
 from momentbounds.metrics.line.density_wasserstein import wasserstein
 from momentbounds.numeric import log_integrands
 from momentbounds.numeric.divergence_generators import DivergenceGenerator, as_generator
@@ -26,8 +30,8 @@ class DensityPair:
     points placed by their quantiles, so a feature that lies between those points can be missed.
 
     Atoms and a density are mutually singular: TV and separation are 1, Hellinger is sqrt(2), and
-    KL and chi-square are infinite. An integral that overflows, or has not begun to settle where
-    floats run out, is infinite; where that cannot be told, the method raises `NumericalError`.
+    KL and chi-square are infinite. After an infinite value, `why_infinite` holds the reason.
+    Where convergence cannot be told, the method raises `NumericalError`.
 
     >>> from scipy import stats
     >>> value, error = DensityPair(stats.norm(0, 1), stats.norm(1, 1)).kl()
@@ -42,6 +46,7 @@ class DensityPair:
         first, second = (q, p) if isinstance(q, Discrete) else (p, q)
         self._p = sorted_atoms(first) if isinstance(first, Discrete) else Density(first)
         self._q = Density(second)
+        self.why_infinite = ""
         self._gaps = CdfGaps(self._p, self._q)
         self._ratio = DensityRatio(self._p, self._q) if isinstance(self._p, Density) else None
 
@@ -66,7 +71,7 @@ class DensityPair:
 
     def wasserstein(self) -> Estimate:
         """The integral of |F - G|, by quadrature, with power-law tails summed to infinity."""
-        return wasserstein(self._p, self._q)
+        return self._or_infinite(lambda: wasserstein(self._p, self._q))
 
     def tv(self) -> Estimate:
         """Half the L1 distance, in [0, 1], from F - G at the crossings of the densities."""
@@ -75,6 +80,8 @@ class DensityPair:
     def hellinger(self) -> Estimate:
         """The root of the integral of (sqrt p - sqrt q)^2, in [0, sqrt 2]."""
         square, error = self._divergence(log_integrands.hellinger_terms)
+        if square == inf:
+            raise NumericalError("a density is too singular to integrate; use tv or kolmogorov")
         value = sqrt(min(square, 2.0))
         return value, min(sqrt(error), error / value) if value else sqrt(error)
 
@@ -100,6 +107,16 @@ class DensityPair:
         return max(value, 0.0), error + 1e-14 * bool(np.isfinite(value))
 
     def _divergence(self, terms: log_integrands.Terms) -> Estimate:
-        if self._ratio:
-            return self._ratio.divergence(terms)
-        return singular_part(terms, 1.0, 1.0), 0.0
+        if ratio := self._ratio:
+            return self._or_infinite(lambda: ratio.divergence(terms))
+        return self._or_infinite(lambda: (singular_part(terms, 1.0, 1.0), 0.0))
+
+    def _or_infinite(self, compute: Callable[[], Estimate]) -> Estimate:
+        try:
+            return compute()
+        except InfiniteError as reason:
+            self.why_infinite = str(reason)
+            for side in self._p, self._q:
+                if isinstance(side, Density) and self.why_infinite != DIFFERENT_SUPPORTS:
+                    side.require_falling_tails()
+            return inf, 0.0

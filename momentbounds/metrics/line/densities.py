@@ -19,6 +19,10 @@ _TAILS = 2.0 ** -np.arange(8, 45)
 _LEVELS = np.concatenate([_TAILS, np.arange(1, 128) / 128, 1 - _TAILS])
 
 
+class InfiniteError(ArithmeticError):
+    """A distance is infinite. The message is the reason, and completes "infinite because"."""
+
+
 class Density:
     """A distribution on the line with a density, evaluated quietly however far out."""
 
@@ -35,6 +39,19 @@ class Density:
         self.width = float(self.quartiles[2] - self.quartiles[0])
         if not 0 < self.width < np.inf:
             raise NumericalError("a distribution is too narrow for floats; centre and rescale it")
+
+    def require_usual_scale(self) -> None:
+        """Integrals follow tails and poles over a hundred decades, which floats must still hold."""
+        if not 1e-100 < self.width < 1e100:
+            raise NumericalError(
+                f"a distribution of width {self.width:.0e} is too extreme to integrate; rescale it"
+            )
+
+    def require_falling_tails(self) -> None:
+        """Some of SciPy's densities stick at a floor far out, which would mimic a heavy tail."""
+        reach = min(self.width * 2.0**200, 1e300)
+        if (self.pdf(self.quartiles[1] + np.array([-reach, reach])) > 2 / reach).any():
+            raise NumericalError("a density stops falling far in its tail; use tv or kolmogorov")
 
     def logpdf(self, x: ArrayLike) -> Floats:
         return _quietly(self._distribution.logpdf, x)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from momentbounds.core.errors import NumericalError
-from momentbounds.metrics.line.densities import Density, Estimate, subdivide
+from momentbounds.metrics.line.cdf_metrics import sign_changes
+from momentbounds.metrics.line.densities import Density, Estimate, InfiniteError, subdivide
 from momentbounds.metrics.line.improper import improper_integral, ladder
 from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import panel_rule
@@ -19,6 +20,7 @@ _LOG_ERROR = 2e-15
 _UNDERFLOW = (
     "a log density underflows where the divergence still needs it; use a bounded metric like tv"
 )
+DIFFERENT_SUPPORTS = "the supports differ: one side has mass where the other has none"
 _STRAY_ROWS = 5
 _PANELS, _NODES = 256, 8
 
@@ -30,6 +32,8 @@ def singular_part(terms: Terms, only_p: float, only_q: float) -> float:
     total = sum(float(r) * mass for r, mass in zip(rates, (only_p, only_q), strict=True) if mass)
     if np.isnan(total):
         raise NumericalError("a limit of f is unclear; pass a DivergenceGenerator that gives it")
+    if total == inf:
+        raise InfiniteError(DIFFERENT_SUPPORTS)
     return total
 
 
@@ -45,11 +49,8 @@ class DensityRatio:
             return singular_part(terms, 1.0, 1.0), 0.0
         value, error = singular_part(terms, self._alone(self._p), self._alone(self._q)), 0.0
         for ladders in self._stretches:
-            if isfinite(value):
-                part, doubt = self._integral(terms, ladders)
-                value, error = value + part, error + doubt
-        if not isfinite(value):
-            return inf, 0.0
+            part, doubt = self._integral(terms, ladders)
+            value, error = value + part, error + doubt
         size = abs(value)
         return value, error + 1e-14 * (size + sqrt(size)) + self._lost_mass * min(size, 1.0)
 
@@ -87,6 +88,7 @@ class DensityRatio:
         """Cells towards both ends of each part of the shared support. A pole or zero splits it."""
         cuts = {self._low, self._high}
         for side in self._p, self._q:
+            side.require_usual_scale()
             median = float(side.quartiles[1])
             if self._low < median < self._high and not np.isfinite(side.logpdf(median)):
                 cuts.add(median)
@@ -106,7 +108,10 @@ class DensityRatio:
         for side in self._p, self._q:
             for ladders in self._stretches:
                 readable = [rungs[np.isfinite(side.pdf(rungs))] for rungs in ladders]
-                lost += improper_integral(side.pdf, readable, self._marks)[0]
+                try:
+                    lost += improper_integral(side.pdf, readable, self._marks)[0]
+                except InfiniteError:  # of a mass, which is at most 1
+                    lost = inf
             lost -= 1 - side.mass_outside(self._low, self._high)
         if not abs(lost) < 1e-3:
             raise NumericalError("a density is too singular to integrate; use tv or kolmogorov")
@@ -117,6 +122,12 @@ class DensityRatio:
             log_p, log_q = self._p.logpdf(x), self._q.logpdf(x)
             with np.errstate(all="ignore"):
                 return np.where(np.maximum(log_p, log_q) == -inf, 0.0, terms(log_p, log_q))
+
+        def explained(x: Floats) -> Floats:
+            heights = integrand(x)
+            if np.isinf(heights).any():
+                self._explain_infinity(x[np.isinf(heights)])
+            return heights
 
         readable = []
         for rungs in ladders:
@@ -129,10 +140,21 @@ class DensityRatio:
             if unknown.any() and (len(kept) < 6 or self._mass_past(kept) > 1e-6):
                 raise NumericalError(_UNDERFLOW)
             readable.append(kept)
-        value, error = improper_integral(integrand, readable, self._marks)
-        if isfinite(value) and any(self._may_diverge_unseen(terms, rungs) for rungs in ladders):
+        value, error = improper_integral(explained, readable, self._marks)
+        if any(self._may_diverge_unseen(terms, rungs) for rungs in ladders):
             raise NumericalError(_UNDERFLOW)
         return value, error
+
+    def _explain_infinity(self, x: Floats) -> None:
+        """Raise if the integrand is infinite at `x` for another reason than its size."""
+        for side in self._p, self._q:
+            logs = side.logpdf(x)
+            if (logs == inf).any():
+                raise NumericalError("a density is too singular to integrate; use tv or kolmogorov")
+            if (logs == -inf).any():
+                if not _truly_vanishes(side, float(x[logs == -inf][0])):
+                    raise NumericalError(_UNDERFLOW)
+                raise InfiniteError(DIFFERENT_SUPPORTS)
 
     def _mass_past(self, rungs: Floats) -> float:
         rising = rungs[-1] > rungs[0]
@@ -168,6 +190,14 @@ class DensityRatio:
         if later <= 4 * _LOG_ERROR * (1 + abs(log_p[trusted[-1]])):
             return 0.0
         return inf if later >= 0.999 * earlier else float(later**2 / (earlier - later))
+
+
+def _truly_vanishes(side: Density, x: float) -> bool:
+    """Whether the density drops to its 0 at `x` from a height far above underflow."""
+    grid = np.union1d(subdivide(side.landmarks, 2), [x])
+    edges = sign_changes(lambda points: (side.logpdf(points) > -inf).astype(np.float64), grid)
+    edges = edges[np.isfinite(side.logpdf(edges))]
+    return bool(len(edges) and side.logpdf(edges[np.abs(edges - x).argmin()]) > -300)
 
 
 def tails_rule_chi2(value: float, p: Any, q: Any, samples: Sequence[Floats]) -> bool:

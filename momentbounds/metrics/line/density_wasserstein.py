@@ -1,6 +1,6 @@
 """The Wasserstein distance, the area between two distribution functions, with a density."""
 
-from math import inf, isfinite
+from math import inf
 
 import numpy as np
 
@@ -17,6 +17,9 @@ _BLOCK = 2**16
 
 def wasserstein(p: Density | Atoms, q: Density) -> Estimate:
     """The integral of |F - G|; infinite if the tails differ by one that has no mean."""
+    for side in p, q:
+        if isinstance(side, Density):
+            side.require_usual_scale()
     if isinstance(p, Atoms):
         edges = np.union1d(p.points, q.landmarks)
         value, error = _area_from_steps(p, q, edges)
@@ -26,7 +29,7 @@ def wasserstein(p: Density | Atoms, q: Density) -> Estimate:
     for start, end in (edges[0], -inf), (edges[-1], inf):
         tail, doubt = _tail(p, q, float(start), end, float(np.ptp(edges)))
         value, error = value + tail, error + doubt
-    return (value, error + 1e-14 * (q.width + value)) if isfinite(value) else (inf, 0.0)
+    return value, error + 1e-14 * (q.width + value)
 
 
 def _area_between(p: Density, q: Density, edges: Floats) -> Estimate:
@@ -82,10 +85,12 @@ def _tail(p: Density | Atoms, q: Density, start: float, end: float, span: float)
 
     def moment(x: Floats) -> Floats:
         other = 0.0 if isinstance(p, Atoms) else p.pdf(x)
-        return np.asarray(np.abs(x - start) * np.abs(q.pdf(x) - other))
+        return np.asarray(np.abs(x - start) / q.width * np.abs(q.pdf(x) - other))
 
     rungs = np.append(start, ladder(start, end, span / 1024)[:100])
     readable = np.isfinite(moment(rungs[1:]))
     if not readable[:6].all():
         raise NumericalError("a density is not finite in its tail; check its parameters")
-    return improper_integral(moment, [rungs[: 1 + np.cumprod(readable).sum()]], rungs)
+    # In units of q's width, so that what counts as negligible does not depend on the scale.
+    area, error = improper_integral(moment, [rungs[: 1 + np.cumprod(readable).sum()]], rungs)
+    return area * q.width, error * q.width

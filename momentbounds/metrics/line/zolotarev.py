@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from momentbounds.core.errors import NumericalError
 from momentbounds.metrics.discrete import Discrete, sorted_atoms
 from momentbounds.metrics.line.densities import Density, Estimate, subdivide
 from momentbounds.numeric.floats import Floats
@@ -157,6 +158,8 @@ def zolotarev(p: Any, q: Any) -> Estimate:
         + [side.points[np.searchsorted(side.cdf, levels) - 1] for side, _ in steps]
     )
     centre, span = quantiles[:, 1].mean(), float(np.ptp(quantiles) or np.ptp(atoms))
+    if not 1e-100 < span < 1e100:  # The bound on the curvature squares both it and its inverse.
+        raise NumericalError(f"a range of {span:.0e} is too extreme to search; rescale the pair")
     # Two discrete sides have |f - g| <= t W, with W the Wasserstein distance.
     ceiling = 1.0 if densities else np.sqrt(np.abs(np.cumsum(masses)[:-1]) @ np.diff(atoms) / 2)
     last_horizon = _LARGEST_GRID / _GRID_PER_RADIAN / span
