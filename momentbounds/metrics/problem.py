@@ -15,17 +15,19 @@ from momentbounds.maxent.density import MaxEntDensity
 from momentbounds.metrics.discrete import Discrete
 from momentbounds.metrics.distributions import (
     common_dimension,
-    is_discrete,
     marginals,
     marginals_text,
 )
 from momentbounds.metrics.factors import Factor, Law, density_factors, has_moments
 from momentbounds.metrics.line.lattice import Lattice
 from momentbounds.metrics.result import Distance
+from momentbounds.metrics.scipy_distribution import SciPyDistribution
 from momentbounds.moments.running import RunningMoments
 from momentbounds.moments.unit_map import Support, UnitMap, column_supports
 from momentbounds.numeric.floats import Floats
+from momentbounds.tables.arrays import ArraySource
 from momentbounds.tables.inputs import ROLES, ReadOptions, Table, open_tables
+from momentbounds.tables.long_integers import LongIntegers
 from momentbounds.tables.source import default_names
 
 _LARGEST_ORDER = 16
@@ -91,7 +93,9 @@ def extent(column: Any) -> Interval:
         return float(column.points.min()), float(column.points.max())
     if isinstance(column, MaxEntDensity):
         return column.support
-    low, high = (column.distribution if isinstance(column, Lattice) else column).support()
+    if isinstance(column, Lattice):
+        return column.low, column.high
+    low, high = column.support()
     return float(low), float(high)
 
 
@@ -105,6 +109,11 @@ def read_sides(
     if not tables:
         options.refuse_without_tables()
     d = common_dimension([len(each.columns) for each in (*known, *tables) if each is not None])
+    long_integers = tables[0].long_integers if tables else LongIntegers()
+    for role, value in zip(ROLES, (p, q), strict=True):
+        if isinstance(value, Discrete) and value._long_points is not None:
+            ends = np.array([value.points.min(axis=0), value.points.max(axis=0)]).reshape(2, d)
+            long_integers.check(ArraySource(role, value._long_points), range(d), ends)
     samples = map(_sample, tables)
     source, target = (side or next(samples) for side in known)
     return source, target, tables[0].columns if tables else default_names(d)
@@ -118,7 +127,8 @@ def given_side(value: object) -> Operand | None:
         return _of_rows("a discrete distribution", value)
     if (columns := marginals(value, discrete=True)) is None:
         return None
-    return Operand(marginals_text(columns), [Lattice(c) if is_discrete(c) else c for c in columns])
+    lines = [Lattice(c) if isinstance(c, SciPyDistribution) and c.discrete else c for c in columns]
+    return Operand(marginals_text(columns), lines)
 
 
 def _sample(table: Table) -> Operand:
