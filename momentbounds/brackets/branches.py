@@ -179,7 +179,7 @@ def _smooth_signs(test: Formula, low: Fraction, high: Fraction) -> _Signs:
         crowded, level, cells = len(cells) > 8, cells, []
         for a, b in level:
             sign = _sign_on(test, a, b, crowded)
-            scale = min(high - low, max(magnitude((a, b)), min(high - low, 1)))
+            scale = min(high - low, max(magnitude((a, b)), min(high - low, Fraction(1))))
             if sign is not None or b - a <= _CELL * scale:
                 settled.append((a, b, sign))
             else:

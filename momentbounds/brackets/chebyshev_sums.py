@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from itertools import zip_longest
 from operator import add, mul
 
@@ -115,7 +115,7 @@ def _series(w: ChebyshevSum, step: Callable[[int], Fraction], limit: int = 0) ->
     while count < _LONGEST_SERIES and term > _SERIES_TOLERANCE:
         term *= abs(float(step(count))) * rough
         count += 1
-    ratio = max(abs(step(count)), limit) * radius
+    ratio = max(abs(step(count)), Fraction(limit)) * radius
     if ratio >= 1:
         raise UndefinedError
     total = ChebyshevSum.between(1 - ratio / (1 - ratio), 1 + ratio / (1 - ratio))
@@ -173,11 +173,11 @@ def _tanh(u: ChebyshevSum) -> ChebyshevSum:
 _OPERATIONS: dict[str, Callable[..., ChebyshevSum]] = {
     "sum": lambda *terms: reduce(add, terms),
     "product": lambda *factors: reduce(mul, factors),
-    "power": lambda base, exponent: _exp(exponent * _log(base)),
+    "power": lambda *args: _exp(args[1] * _log(args[0])),
     "exp": _exp,
     "log": _log,
-    "sin": lambda u: _wave(u, "sin"),
-    "cos": lambda u: _wave(u, "cos"),
+    "sin": partial(_wave, kind="sin"),
+    "cos": partial(_wave, kind="cos"),
     "atan": _atan,
     "tanh": _tanh,
 }

@@ -41,7 +41,7 @@ def exact(coefficients: Polynomial) -> Formula:
 
 
 def check_degree(degree: Fraction | int) -> None:
-    if abs(degree) > LARGEST_DEGREE:
+    if not -LARGEST_DEGREE <= degree <= LARGEST_DEGREE:
         raise InputError(f"the function has a degree or power past the limit of {LARGEST_DEGREE}")
 
 
