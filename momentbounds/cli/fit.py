@@ -1,7 +1,6 @@
 """The `fit` command."""
 
 import os
-import re
 from typing import Annotated, Unpack
 
 import typer
@@ -9,6 +8,7 @@ import typer
 import momentbounds as mb
 from momentbounds.cli.output import JsonOption, emit
 from momentbounds.cli.reading import (
+    NUMBERS,
     TABLE_FILE,
     ReadKeywords,
     SupportOption,
@@ -17,8 +17,6 @@ from momentbounds.cli.reading import (
 )
 from momentbounds.core.errors import InputError
 from momentbounds.tables.options import ReadOptions
-
-_NUMBERS = re.compile(r"[-+.]*\d[-+./,\deE ]*")
 
 
 @with_reading
@@ -44,7 +42,7 @@ def fit(
 ) -> None:
     """Fit maximum-entropy densities to a table, a sketch or moments."""
     if file is not None and moments is None:
-        if _NUMBERS.fullmatch(file) and not os.path.exists(file):
+        if NUMBERS.fullmatch(file) and not os.path.exists(file):
             raise InputError(
                 f"there is no file {file}; to fit moments, write: fit --moments {file}"
             )

@@ -4,6 +4,7 @@ import csv
 import functools
 import inspect
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -16,9 +17,17 @@ import typer
 from momentbounds.core.errors import InputError
 from momentbounds.tables.options import PipedTable, ReadKeywords, ReadOptions
 
-__all__ = ["TABLE_FILE", "ReadKeywords", "SupportOption", "parse_support", "with_reading"]
+__all__ = [
+    "NUMBERS",
+    "TABLE_FILE",
+    "ReadKeywords",
+    "SupportOption",
+    "parse_support",
+    "with_reading",
+]
 
 TABLE_FILE = "A table file (CSV, TSV, gzip, Parquet, xlsx or npy; - for standard input)"
+NUMBERS = re.compile(r"[-+.]*\d[-+./,\deE ]*")  # moments, typed where a file belongs
 
 _TABLE_ARGUMENTS = ("source", "target", "file", "files")
 _BINARY_STARTS = (b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\x93NUMPY")  # gzip, Parquet, xlsx, npy

@@ -38,7 +38,7 @@ def find_obstacle(target: Floats, rounding: Floats, tolerance: float) -> Obstacl
         blur = _ARITHMETIC_NOISE + float(np.abs(witness) @ rounding[:order])
         reach = tolerance * float(np.abs(witness).sum())
         if margin < -reach - blur:
-            return Obstacle(order, ImpossibleMomentsError(_why_impossible(order, weight)))
+            return Obstacle(order, ImpossibleMomentsError(why_impossible(order, weight)))
         if margin <= blur and (previous_margin > _COLLAPSE * blur or (order <= 2 and blur < reach)):
             return Obstacle(order, ImpossibleMomentsError(_why_degenerate(order, weight)))
         if margin < -reach - _ARITHMETIC_NOISE:
@@ -80,7 +80,7 @@ def _factors(x: Floats, basis: Floats) -> list[tuple[str, Floats, Floats]]:
     return [("1", np.ones_like(x), q), ("x(1-x)", x * (1 - x), q[:, :-1])]
 
 
-def _why_impossible(order: int, weight: str) -> str:
+def why_impossible(order: int, weight: str) -> str:
     advice = "check the moments, `basis=` and `support=`"
     if order == 1:
         reason = "the mean lies outside the support"

@@ -1,0 +1,1 @@
+"""Sharp, proved bounds from moments alone."""

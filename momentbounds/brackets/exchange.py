@@ -1,0 +1,188 @@
+"""The search for the least polynomial above a function: atoms are exchanged until none gains."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal, localcontext
+from fractions import Fraction
+from itertools import pairwise, zip_longest
+from operator import mul
+
+from momentbounds.brackets.knowledge import Standard
+from momentbounds.brackets.pieces import Function, Position, Span
+from momentbounds.brackets.polynomials import Polynomial, value_at
+from momentbounds.brackets.simplex import Atom, Simplex
+from momentbounds.core.errors import NumericalError
+from momentbounds.core.rounding import decimal_context
+
+_ACCURACY = Decimal("1e-13")
+_FAR = Fraction(10**16)  # stands for infinity
+_MOST_DIGITS = 2500
+_MOST_SWEEPS = 600
+_SAME_ATOM = Decimal("2e-6")
+
+Fault = tuple[int, Fraction]
+"""A piece, and a point at which a polynomial could not be proved to lie above it."""
+
+
+@dataclass(frozen=True)
+class Mass:
+    """An atom of a witness. `nudge` is 1 or -1 if it belongs just right or left of `point`."""
+
+    point: Fraction
+    mass: float
+    nudge: int = 0
+
+
+def search(
+    known: Standard,
+    function: Function,
+    lift: Polynomial,
+    faults_of: Callable[[list[Fraction], Fraction], list[Fault]],
+) -> tuple[list[Mass], Fraction | None]:
+    """Atoms with nearly the greatest mean of `function`, and that mean if they have the moments.
+
+    `faults_of` gets each candidate polynomial, and the multiple of `lift` that should raise it
+    above the function. The search ends when it finds no fault.
+    """
+    ends = [e for p in function for e in (p.span.low, p.span.high) if isinstance(e, Fraction)]
+    near = max(map(abs, ends), default=Fraction(0)) + 100
+    reach = near if known.support.bounded else near * _FAR
+    largest = max((abs(c) for feature in known.features for c in feature), default=Fraction(1))
+    digits = known.m * math.log10(int(reach) // 10) + math.log10(int(largest))
+    if digits > _MOST_DIGITS:
+        raise NumericalError("the scales of the problem lie too far apart")
+    # The terms of a narrow piece, as next to the end of sqrt(x), are huge and cancel.
+    terms = (abs(c) * near**j for piece in function for j, c in enumerate(piece.polynomial))
+    cancelled = math.log10(int(max(terms)) + 1)
+    with localcontext(decimal_context("nearest", 90 + int(2 * digits + cancelled))):
+        program = _Program(known, function, lift, reach)
+        return program.solve(_decimal(near), _decimal(largest), faults_of)
+
+
+def _decimal(x: Position) -> Decimal:
+    return Decimal(x.numerator) / x.denominator if isinstance(x, Fraction) else Decimal(x)
+
+
+def _decimals(terms: Sequence[Fraction]) -> list[Decimal]:
+    return [_decimal(c) for c in terms]
+
+
+class _Program:
+    def __init__(self, known: Standard, function: Function, lift: Polynomial, reach: Fraction) -> None:
+        self._known, self._function, self._lift = known, function, _decimals(lift)
+        self._features = [[Decimal(1)], *map(_decimals, known.features)]
+        self._pieces = [(_decimals(p.polynomial), _decimals(p.divisor)) for p in function]
+        common = _grid(known.support, known.m, _decimal(reach))
+        self._grids = []
+        for piece in function:
+            low, high = (_decimal(max(piece.span.low, -reach)), _decimal(min(piece.span.high, reach)))
+            count = len(piece.polynomial) if piece.span.bounded else 1
+            own = {low + (high - low) * k / count for k in range(1, count)}
+            self._grids.append(sorted({low, high, *own, *(t for t in common if low < t < high)}))
+
+    def solve(
+        self,
+        near: Decimal,
+        largest: Decimal,
+        faults_of: Callable[[list[Fraction], Fraction], list[Fault]],
+    ) -> tuple[list[Mass], Fraction | None]:
+        atoms = (self._atom(t, i) for i, grid in enumerate(self._grids) for t in grid if abs(t) <= near)
+        size = max(abs(atom.payoff) / value_at(self._lift, atom.t) for atom in atoms) or Decimal(1)
+        simplex = Simplex(
+            _decimals([Fraction(1), *self._known.values]),
+            _decimals([Fraction(0), *self._known.radii]),
+            size * largest * Decimal("1e32"),
+        )
+        for _ in range(_MOST_SWEEPS):
+            scale = sum((abs(atom.payoff) * mass for atom, mass in simplex.atoms), size / 10**6)
+            tolerance = _ACCURACY * scale + simplex.fine / 1000
+            if simplex.release(tolerance / 100):
+                continue
+            terms = zip_longest(*self._features, fillvalue=Decimal(0))
+            r = [sum(map(mul, simplex.multipliers, row), Decimal(0)) for row in terms]
+            peaks = sorted(self._peaks(r, simplex), reverse=True)
+            offers = [(i, t) for gain, i, t in peaks if gain > tolerance]
+            if not offers:
+                faults = faults_of([Fraction(c) for c in r], Fraction(2 * tolerance))
+                if not faults:
+                    mean = sum(atom.payoff * mass for atom, mass in simplex.atoms)
+                    feasible = simplex.fine < _ACCURACY * scale * 100
+                    return self._masses(simplex), Fraction(mean) if feasible else None
+                offers = [(i, _decimal(t)) for i, t in faults]
+                for i, t in offers:
+                    self._grids[i].append(t)
+            for i, t in offers:
+                features = [value_at(feature, t) for feature in self._features]
+                simplex.offer(self._atom(t, i), features, tolerance * value_at(self._lift, t))
+                simplex.release(tolerance / 100)
+        raise NumericalError("the search did not converge")
+
+    def _atom(self, t: Decimal, piece: int) -> Atom:
+        above, below = self._pieces[piece]
+        return Atom(t, piece, value_at(above, t) / value_at(below, t))
+
+    def _peaks(self, r: list[Decimal], simplex: Simplex) -> Iterator[tuple[Decimal, int, Decimal]]:
+        """The local maxima of the function less r, relative to the lift: height, piece and place."""
+        held: list[list[Decimal]] = [[] for _ in self._pieces]
+        for atom, _ in simplex.atoms:
+            held[atom.piece].append(atom.t)
+        for i, (above, below) in enumerate(self._pieces):
+            excess = [*above, *[Decimal(0)] * (len(r) + len(below) - 1 - len(above))]
+            for j, b in enumerate(below):
+                for k, c in enumerate(r):
+                    excess[j + k] -= b * c
+            slope = [j * c for j, c in enumerate(excess) if j] or [Decimal(0)]
+            bend = [j * c for j, c in enumerate(slope) if j] or [Decimal(0)]
+
+            def height(t: Decimal, top: list[Decimal] = excess, low: list[Decimal] = below) -> Decimal:
+                return value_at(top, t) / (value_at(low, t) * value_at(self._lift, t))
+
+            middles = ((a + b) / 2 for a, b in pairwise(sorted(held[i])))
+            ts = sorted({*self._grids[i], *held[i], *middles})
+            heights = [height(t) for t in ts]
+            for k, t in enumerate(ts):
+                left, right = max(k - 1, 0), min(k + 1, len(ts) - 1)
+                if heights[k] < heights[left] or heights[k] < heights[right]:
+                    continue
+                rise, curve = value_at(slope, t), value_at(bend, t)
+                neighbour = ts[right if rise > 0 else left]
+                trial = (t + neighbour) / 2
+                if curve < 0 and abs(rise / curve) < abs(neighbour - t):
+                    trial = t - rise / curve
+                yield max((heights[k], i, t), (height(trial), i, trial))
+
+    def _masses(self, simplex: Simplex) -> list[Mass]:
+        """The atoms, with the pairs that close in on one point of contact joined."""
+        masses: list[Mass] = []
+        loose = None  # the last atom, unless it is at an end of its piece
+        for atom, level in sorted(simplex.atoms, key=lambda pair: (pair[0].t, pair[0].piece)):
+            span, mass = self._function[atom.piece].span, float(level)
+            if mass <= 0:
+                continue
+            ends = ((span.low, int(span.open_low)), (span.high, -int(span.open_high)))
+            if at := [(end, nudge) for end, nudge in ends if _decimal(end) == atom.t]:
+                masses.append(Mass(Fraction(at[0][0]), mass, at[0][1]))
+            elif loose and loose.piece == atom.piece and atom.t - loose.t < _SAME_ATOM:
+                last = masses.pop()
+                shift = (Fraction(atom.t) - last.point) * Fraction(mass / (mass + last.mass))
+                masses.append(Mass(last.point + shift, mass + last.mass))
+            else:
+                masses.append(Mass(Fraction(atom.t), mass))
+            loose = None if at else atom
+        return masses
+
+
+def _grid(support: Span, m: int, reach: Decimal) -> list[Decimal]:
+    """Points near the mean, ever sparser far from it, and crowding towards the ends."""
+    # An uneven offset avoids ties in symmetric problems, on which the simplex method can cycle.
+    points = [Decimal(f"{(k + 0.37) * 5 / (m + 2):.4f}") for k in range(-m - 2, m + 2)]
+    far = Decimal(5)
+    while far < reach:
+        far *= 2 if far < 100 else 1 + far.sqrt().to_integral()
+        points += [far, -far]
+    if support.bounded:
+        low, high = _decimal(support.low), _decimal(support.high)
+        shares = (math.sin((k + 0.6) * math.pi / (2 * m + 4)) ** 2 for k in range(m + 2))
+        points += [low + (high - low) * Decimal(f"{share:.5f}") for share in shares]
+    return points

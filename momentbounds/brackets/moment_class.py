@@ -1,0 +1,217 @@
+"""All distributions with given moments, and the questions that one can ask of them."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, ClassVar, Self, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from momentbounds.brackets.bounds import extreme
+from momentbounds.brackets.distances import distance_bracket
+from momentbounds.brackets.envelope import cdf_limits
+from momentbounds.brackets.functions import read_function
+from momentbounds.brackets.given import point_text, read_point, stated_model
+from momentbounds.brackets.parts import Model
+from momentbounds.brackets.pieces import LINE, Function, Piece, Position, Span, indicator
+from momentbounds.brackets.polynomials import ZERO
+from momentbounds.brackets.quantiles import quantile_extreme
+from momentbounds.brackets.result import Bracket, rounded
+from momentbounds.brackets.rows import model_of
+from momentbounds.core.errors import InputError
+from momentbounds.core.options import checked_options
+from momentbounds.core.report import Block, Paragraph, remark_blocks
+from momentbounds.core.result import Result
+from momentbounds.numeric.floats import Floats, finite_array
+from momentbounds.tables.options import ReadKeywords
+
+
+@checked_options
+@dataclass(frozen=True, init=False, eq=False)
+class MomentClass(Result):
+    """All distributions on `support` that have these moments. Each question gives a `Bracket`.
+
+    Args:
+        moments: Those of order 1..m, for m up to 24. Integers, fractions and text such as "2/7" or
+            "0.25" are exact. A float stands for every number within its rounding.
+        basis: "raw", "central" (the mean, then the moments about it) or "legendre".
+        support: (low, high). Either end may be infinite.
+        errors: How far each moment may be from its stated value: one number, or one for each.
+        mode: The peak, if the distribution is known to have only one.
+
+    Cantelli's inequality:
+
+    >>> tail = MomentClass([0, 1], support=(-math.inf, math.inf)).sf(2)
+    >>> round(tail.upper, 9), tail.verify()
+    (0.2, True)
+    """
+
+    _model: Model
+
+    _derived: ClassVar[tuple[str, ...]] = ("given", "m", "support")
+
+    def __init__(
+        self,
+        moments: Any,
+        *,
+        basis: str = "raw",
+        support: Any = (0, 1),
+        errors: Any = None,
+        mode: Any = None,
+    ) -> None:
+        object.__setattr__(self, "_model", stated_model(moments, basis, support, errors, mode))
+
+    @classmethod
+    @checked_options
+    def of(
+        cls,
+        source: Any,
+        *,
+        column: str | None = None,
+        m: int | None = None,
+        delta: float | None = None,
+        support: Any = None,
+        **reading: Unpack[ReadKeywords],
+    ) -> Self:
+        """All distributions with the moments of one column of a table or a sketch.
+
+        Args:
+            source: A file, array or frame of rows, or a sketch or its file.
+            column: Its name. A single column needs none.
+            m: How many moments to use: by default 10 of a table, and all that a sketch holds.
+            delta: With it, brackets hold together, with probability 1 - delta, for the population
+                that the rows were drawn from independently. Without it they are about the rows.
+            support: With `delta`, the (low, high) that the population is known to lie in.
+            **reading: How to read a file, as in `fit`.
+
+        >>> median = MomentClass.of(np.arange(101.0)).quantile(0.5)
+        >>> median.lower < 50 < median.upper
+        True
+        """
+        known = object.__new__(cls)
+        model = model_of(source, column=column, m=m, delta=delta, support=support, reading=dict(reading))
+        object.__setattr__(known, "_model", model)
+        return known
+
+    @property
+    def model(self) -> Model:
+        return self._model
+
+    @property
+    def given(self) -> str:
+        """What is known, in words."""
+        return self._model.description
+
+    @property
+    def m(self) -> int:
+        """The number of moments."""
+        return self._model.parts[0].knowledge.m
+
+    @property
+    def support(self) -> tuple[float, float]:
+        """Where a member may have mass."""
+        return float(self._model.whole_support.low), float(self._model.whole_support.high)
+
+    @checked_options
+    def cdf(self, x: Any) -> Bracket:
+        """P(X <= x).
+
+        Args:
+            x: A number, or text such as "1/3".
+        """
+        end = self._point(x, "x")
+        return self._event(f"P(X <= {point_text(end)})", Span(-math.inf, end))
+
+    @checked_options
+    def sf(self, x: Any) -> Bracket:
+        """The tail P(X > x).
+
+        Args:
+            x: A number, or text such as "1/3".
+        """
+        end = self._point(x, "x")
+        return self._event(f"P(X > {point_text(end)})", Span(end, math.inf, open_low=True))
+
+    @checked_options
+    def probability(self, a: Any, b: Any) -> Bracket:
+        """P(a <= X <= b).
+
+        Args:
+            a: The low end, which may be minus infinity.
+            b: The high end, which may be infinity.
+        """
+        low, high = self._point(a, "a"), self._point(b, "b")
+        if low > high:
+            raise InputError(f"an interval needs a <= b, got {a} and {b}")
+        return self._event(f"P({point_text(low)} <= X <= {point_text(high)})", Span(low, high))
+
+    @checked_options
+    def quantile(self, level: Any) -> Bracket:
+        """Every q with P(X < q) <= level <= P(X <= q).
+
+        Args:
+            level: A number between 0 and 1, such as 0.99.
+        """
+        share = read_point(level, "the level")
+        if isinstance(share, float) or not 0 < share < 1:
+            raise InputError(f"the level of a quantile must be between 0 and 1, not {level}")
+        low = quantile_extreme(self._model, share, "lower")
+        high = quantile_extreme(self._model, share, "upper")
+        name = f"{point_text(share)}-quantile"
+        return Bracket.between(name, self.given, low, high, self._model.remarks)
+
+    @checked_options
+    def expect(self, f: Any) -> Bracket:
+        """The mean of f(X).
+
+        Args:
+            f: A SymPy expression in one symbol. It is a piecewise polynomial (`Max`, `Abs` and
+                `Piecewise` included) or, on a bounded support, an elementary function.
+        """
+        return self._mean(f"E {f}", read_function(f, self._model.whole_support))
+
+    @checked_options
+    def distance(self, other: "MomentClass", metric: str) -> Bracket:
+        """The least and the greatest distance between a member of each class.
+
+        Args:
+            other: The second class.
+            metric: "kolmogorov", "levy", "wasserstein" or "tv".
+        """
+        if not isinstance(other, MomentClass):
+            raise InputError(f"the other side must be a MomentClass, not {type(other).__name__}")
+        return distance_bracket(self._model, other._model, metric)
+
+    @checked_options
+    def envelope(self, points: ArrayLike) -> tuple[Floats, Floats]:
+        """The lower and the upper limit of the CDF, proved and rounded outward.
+
+        Args:
+            points: Where to take them. Both arrays have its shape.
+        """
+        places = finite_array(points, "the points")
+        exact = [Fraction(self._point(x, "a point")) for x in places.ravel().tolist()]
+        lower, upper = cdf_limits(self._model, exact)
+        return (
+            np.reshape([rounded(limit, "down") for limit in lower], places.shape),
+            np.reshape([rounded(limit, "up") for limit in upper], places.shape),
+        )
+
+    def report(self) -> list[Block]:
+        text = f"All distributions with {self.given}."
+        return [Paragraph(text), *remark_blocks(*self._model.remarks)]
+
+    def __repr__(self) -> str:
+        return f"MomentClass({self.given})"
+
+    def _point(self, value: Any, what: str) -> Position:
+        return read_point(value, what, self._model.binary)
+
+    def _event(self, quantity: str, span: Span) -> Bracket:
+        event = span.meet(LINE)
+        return self._mean(quantity, indicator(event) if event else (Piece(LINE, ZERO),))
+
+    def _mean(self, quantity: str, function: Function) -> Bracket:
+        low, high = extreme(self._model, function, "lower"), extreme(self._model, function, "upper")
+        return Bracket.between(quantity, self.given, low, high, self._model.remarks)

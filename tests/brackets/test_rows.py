@@ -1,0 +1,272 @@
+"""The class made from rows or a sketch holds the rows' own distribution, checked exactly."""
+
+import math
+from fractions import Fraction
+from pathlib import Path
+
+import mpmath
+import numpy as np
+import pandas as pd
+import pytest
+
+import momentbounds as mb
+from momentbounds.brackets.pieces import LINE, Piece, Span, indicator
+from momentbounds.brackets.polynomials import polynomial, value_at
+from momentbounds.brackets.rows import model_of
+from momentbounds.brackets.stored_moments import MapChart
+from momentbounds.core.errors import InputError
+
+STORED = Path(__file__).parents[1] / "data" / "sketch-v1.json"
+
+
+def model(source, column=None, m=None, delta=None, support=None, **reading):
+    return model_of(source, column=column, m=m, delta=delta, support=support, reading=reading)
+
+
+def samples(n=120):
+    rng = np.random.default_rng(5)
+    return {
+        "normal": rng.normal(size=n),
+        "narrow": 0.3 + 1e-9 * rng.normal(size=n),
+        "a few floats apart": 0.7 + 2.0**-53 * rng.integers(0, 4000, n),
+        "two-point": rng.choice([-1.5, 0.1], n),
+        "far from zero": 1e12 + rng.gamma(2, size=n),
+        "heavy-tailed": rng.standard_cauchy(n) ** 3,
+        "tied": rng.poisson(1.0, n) / 10,
+        "constant": np.full(n, 0.1),
+        "one outlier": np.r_[np.zeros(n - 1), 7.0],
+    }
+
+
+def row_by_row(rows):
+    sketch = mb.MomentSketch(["x"], mb.UnitMap.linear((rows.min() - 1, rows.max() + 2)), m=12)
+    for row in np.sort(rows):
+        sketch.update([row])
+    return sketch
+
+
+def merged(rows):
+    first = mb.sketch(rows[:30])
+    return mb.sketch(first, *(mb.sketch(part, like=first) for part in np.split(rows[30:], 3)))
+
+
+ROUTES = {
+    "table": lambda rows: rows,
+    "quantile map": mb.sketch,
+    "wide support": lambda rows: mb.sketch(rows, support=(rows.min() - 0.3, rows.max() + 0.4)),
+    "short support": lambda rows: mb.sketch(rows, support=(0.05, 0.75)),
+    "sorted, row by row": row_by_row,
+    "merged": merged,
+}
+
+
+def assert_holds(found, rows, ends=(-math.inf, math.inf)):
+    groups = [
+        rows[(rows >= ends[0]) & (rows <= ends[1])],
+        rows[rows < ends[0]],
+        rows[rows > ends[1]],
+    ]
+    for part, group in zip(found.parts, filter(len, groups), strict=True):
+        known = part.knowledge
+        points = [part.chart.position(Fraction(x)) for x in group]
+        assert part.share == Fraction(len(group), len(rows))
+        assert all(point in known.support for point in points)
+        for feature, value, radius in zip(known.features, known.values, known.radii, strict=True):
+            with mpmath.workprec(1500):  # Fractions would do, at ten times the cost.
+                *terms, centre, allowed = (
+                    mpmath.mpf(c.numerator) / c.denominator for c in (*feature, value, radius)
+                )
+                at = (mpmath.mpf(v.numerator) / v.denominator for v in points)
+                assert abs(sum(value_at(terms, v) for v in at) / len(points) - centre) <= allowed
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_the_rows_have_the_moments_of_their_class(route):
+    for rows in samples(60).values():
+        source = ROUTES[route](rows)
+        ends = () if route == "table" else source.unit_map.supports
+        assert_holds(model(source), rows, *ends)
+
+
+def test_the_radii_are_small_for_ordinary_rows():
+    known = model(mb.sketch(samples()["normal"])).parts[0].knowledge
+    assert known.m == 10
+    assert max(known.radii) < 1e-8
+
+
+def test_the_radius_covers_updates_that_rounding_swallows():
+    sketch, row = mb.sketch([0, 1, 1, 1], support=(0, 1), m=1), 0.75 + 0.9 * 2.0**-15
+    for _ in range(38):
+        sketch.merge(mb.sketch(sketch))
+    for _ in range(500):
+        sketch.update([row])
+    known = model(sketch).parts[0].knowledge
+    mean = (3 * 2**38 + 500 * Fraction(row)) / (2**40 + 500)
+    assert 2.0**-46 < abs(value_at(known.features[0], mean) - known.values[0]) <= known.radii[0]
+
+
+def test_moments_that_rounding_hides_are_left_out_with_a_remark():
+    found = model(mb.sketch(samples()["a few floats apart"], support=(0, 1)))
+    assert 0 < found.parts[0].knowledge.m < 10
+    assert "rounding hides" in " ".join(found.remarks)
+
+
+@pytest.mark.parametrize(
+    ("rows", "ends", "expected"),
+    [
+        ([5, 6], (0, 1), [(1, 5, 6)]),
+        ([-3, -2], (0, 1), [(1, -3, -2)]),
+        ([-3, 4, 5, 6], (0, 1), [(0.25, -3, 0), (0.75, 1, 6)]),
+        ([1, 2, 2, 9], (2, 2), [(0.5, 2, 2), (0.25, 1, 2), (0.25, 2, 9)]),
+        ([1, 4], (0, 1), [(0.5, 1, 1), (0.5, 1, 4)]),
+    ],
+)
+def test_rows_beyond_the_map_are_parts_of_their_own(rows, ends, expected):
+    sketch = mb.MomentSketch(["x"], mb.UnitMap.linear(ends))
+    sketch.update(rows)
+    found = model(sketch)
+    spans = [(part.share, part.knowledge.support) for part in found.parts]
+    assert [(share, span.low, span.high) for share, span in spans] == expected
+    assert "beyond the sketch's map" in " ".join(found.remarks)
+
+
+def test_a_map_whose_levels_stop_short_of_the_ends():
+    rows = np.array([-1, 0, 0.3, 1, 2.5, 3, 8])
+    for knots, levels in ((0.0, 3.0), (0.25, 0.5)), ((0.0, 1.0, 3.0), (0.1, 0.2, 0.9)):
+        sketch = mb.MomentSketch(["x"], mb.UnitMap((knots,), (levels,)))
+        sketch.update(rows)
+        assert_holds(model(sketch), rows, (0, 3))
+
+
+def test_the_chart_pulls_a_function_back_exactly():
+    knots, levels = (
+        tuple(map(Fraction, (-2, 0, 1, 10))),
+        tuple(Fraction(k, 8) for k in (0, 1, 6, 8)),
+    )
+    chart = MapChart(knots=knots, levels=levels)
+    cut = Fraction(1, 2)
+    kinked = (
+        Piece(Span(-math.inf, cut), polynomial([1, 2, 3])),
+        Piece(Span(cut, math.inf, open_low=True), polynomial([0, -1])),
+    )
+    events = (Span(knots[1], knots[2], open_low=True), Span(knots[3], knots[3]), Span(cut, cut))
+    for function in kinked, *map(indicator, events):
+        pulled = chart.pull_back(function)
+        for x in (Fraction(k, 4) for k in range(-8, 41)):
+            u = chart.position(x)
+            assert float(u) == pytest.approx(
+                np.interp(float(x), np.float64(knots), np.float64(levels))
+            )
+            assert chart.point(u) == x
+            expected = [value_at(p.polynomial, x) for p in function if x in p.span]
+            assert [value_at(p.polynomial, u) for p in pulled if u in p.span] == expected
+    assert len(chart.pull_back(indicator(events[0]))) == 3
+    assert chart.position(Fraction(11)) is None
+
+
+@pytest.mark.parametrize(("delta", "n"), [(0.05, 1000), (1e-300, 4000), (0.9, 3), (0.1, 77)])
+def test_the_margin_is_massarts_rounded_up(delta, n):
+    margin = model(np.arange(n), m=1, delta=delta).population.margin
+    with mpmath.workdps(60):
+        exact = mpmath.sqrt(mpmath.log(2 / mpmath.mpf(delta)) / (2 * n))
+        assert exact <= mpmath.mpf(float(margin)) <= exact * (1 + 1e-15)
+
+
+def test_the_support_of_a_population():
+    def support(source, **options):
+        return model(source, delta=0.1, **options).population.support
+
+    rows = [0.3, 0.5, 2.0]
+    declared = mb.sketch(rows, support=(0, 4))
+    assert support(declared) == Span(0, 4)
+    assert support(declared, support=(0, math.inf)) == Span(0, math.inf)
+    assert Fraction(0.3) in support(rows, support=(0.3, 2))
+    for unknown in rows, mb.sketch([0, 1, 1, 0]), mb.sketch(rows, support=(0, 1)):
+        assert support(unknown) == LINE
+
+
+def test_remarks(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("site,a,b\nx,1,\ny,,5\nz,3,6\n")
+    found = model(path, column="A", drop_missing=True, support=(0, 1), sheet="first")
+    text = " ".join(found.remarks)
+    for words in "Dropped 1 row ", "holds the rows", "`support=` has no", "`sheet=` has no":
+        assert words in text
+    assert "2 rows" in found.description
+    assert "independent draws" in " ".join(model([1, 2], delta=0.1).remarks)
+
+
+def test_the_default_order():
+    rows = samples()["normal"]
+    sources = rows, mb.sketch(rows, m=2), mb.sketch(rows, m=16)
+    assert [model(source).parts[0].knowledge.m for source in sources] == [10, 4, 24]
+    assert model(rows, m=3).parts[0].knowledge.m == 3
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "words"),
+    [
+        (STORED, {}, "choose with `column=`"),
+        (STORED, {"column": "y"}, "unknown column"),
+        (STORED, {"column": "x", "m": 5}, "to order 4"),
+        (mb.MomentSketch(["x"], mb.UnitMap.linear((0, 1))), {}, "no rows"),
+        (pd.DataFrame({"a": [1], "b": [2]}), {}, "choose with `column=`"),
+        (pd.DataFrame({"a": [1], "b": [2]}), {"column": "c"}, "choose with `column=`"),
+        (pd.DataFrame({"a": [1], "b": [2]}), {"columns": ["a", "b"]}, "one column"),
+        ([1, 2], {"m": 25}, "`m=`"),
+        ([1, 2], {"delta": 1}, "`delta=`"),
+        ([1, 2], {"delta": 0.1, "support": (0, 1.5)}, "outside `support=`"),
+        ([1, 2], {"delta": 0.1, "support": (1.5, 3)}, "outside `support=`"),
+        ([1, math.nan], {}, "missing"),
+        ([-1e308, 1e308], {}, "rescale"),
+    ],
+)
+def test_bad_input_is_refused(source, options, words):
+    with pytest.raises(InputError, match=words):
+        model(source, **options)
+
+
+def quantile(rows, level):
+    return np.sort(rows)[math.ceil(Fraction(level) * len(rows)) - 1]
+
+
+@pytest.mark.parametrize(("turn", "kind"), list(enumerate(samples())))
+def test_brackets_hold_the_truth_of_the_rows(turn, kind):
+    rows = samples()[kind]
+    for route in "quantile map", list(ROUTES)[(0, 2, 3, 4, 5)[turn % 5]]:
+        known = mb.MomentClass.of(ROUTES[route](rows), m=6)
+        points = np.unique([*np.sort(rows)[::17], rows.max(), rows.mean()])
+        lower, upper = known.envelope(points)
+        shares = (rows[:, None] <= points).mean(axis=0)
+        assert (lower <= shares).all()
+        assert (shares <= upper).all()
+        level, x = ("0.05", "0.5", "0.9")[turn % 3], rows[0]
+        for bracket, truth in (
+            (known.quantile(level), quantile(rows, level)),
+            (known.sf(x), Fraction(int((rows > x).sum()), len(rows))),
+            (known.expect("x"), sum(map(Fraction, rows)) / len(rows)),
+        ):
+            assert bracket.lower <= truth <= bracket.upper
+            assert bracket.verify()
+
+
+def test_a_table_gives_its_mean_closely():
+    rows = samples()["normal"]
+    mean = mb.MomentClass.of(rows).expect("x")
+    assert (mean.lower, mean.upper) == pytest.approx((rows.mean(), rows.mean()), abs=1e-7)
+
+
+def test_a_stored_sketch_of_version_1():
+    # Four rows of x sum to 4.75. The fifth is below the map, so it is known to lie in [-1, 0].
+    mean = mb.MomentClass.of(STORED, column="x").expect("x")
+    assert (mean.lower, mean.upper) == pytest.approx((3.75 / 5, 4.75 / 5), abs=1e-6)
+    tail = mb.MomentClass.of(STORED, column="°C").sf(150)
+    assert (tail.lower, tail.upper) == pytest.approx((0, 1 / 5), abs=1e-6)
+
+
+def test_delta_widens_a_probability_by_the_margin():
+    sketch = mb.sketch(np.random.default_rng(1).normal(size=2000))
+    own, wider = (mb.MomentClass.of(sketch, delta=delta).cdf(0) for delta in (None, 0.05))
+    margin = math.sqrt(math.log(40) / 4000)
+    assert (wider.lower, wider.upper) == pytest.approx((own.lower - margin, own.upper + margin))
+    assert mb.MomentClass.of(sketch, delta=0.05).quantile(0.99).upper == math.inf
