@@ -1,4 +1,7 @@
 # The public names. lazy_loader reads this file at run time, and type checkers do too.
+from .brackets.moment_class import MomentClass as MomentClass
+from .brackets.result import Bracket as Bracket
+from .brackets.unimodal import UniformMixture as UniformMixture
 from .certificates.entry import certify as certify
 from .certificates.result import Certificate as Certificate
 from .chains.entry import chain as chain

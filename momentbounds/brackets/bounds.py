@@ -47,7 +47,9 @@ def extreme(model: Model, function: Function, side: Side) -> MeanExtreme:
     fallback = sign * math.inf if trivial is None else trivial.bound
     functions = [part.function(above) for part in model.parts]
     try:
-        found = [least_majorant(p.knowledge, f) for p, f in zip(model.parts, functions, strict=True)]
+        found = [
+            least_majorant(p.knowledge, f) for p, f in zip(model.parts, functions, strict=True)
+        ]
     except NumericalError as error:
         remark = f"The {side} end is the trivial bound, because {error}."
         return MeanExtreme(fallback, trivial, None, -sign * math.inf, (remark,))
@@ -59,7 +61,9 @@ def extreme(model: Model, function: Function, side: Side) -> MeanExtreme:
         Term(part, ceiling(f, sign), scaled(each.polynomial, sign))
         for part, f, each in zip(model.parts, functions, majorants, strict=True)
     )
-    proof = MeanProof(side, terms, model.population, ceiling(above, sign) if model.population else ())
+    proof = MeanProof(
+        side, terms, model.population, ceiling(above, sign) if model.population else ()
+    )
     witness, reached = _witness(model, majorants), -math.inf * sign
     if witness is not None:
         mean = sum(p.share * each.reached for p, each in zip(model.parts, majorants, strict=True))
@@ -82,7 +86,11 @@ def _trivial_proof(model: Model, above: Function, side: Side) -> MeanProof | Non
 def _witness(model: Model, majorants: list[Majorant]) -> Member | None:
     if any(each.reached == -math.inf for each in majorants):
         return None
-    atoms = [(part, mass) for part, each in zip(model.parts, majorants, strict=True) for mass in each.masses]
+    atoms = [
+        (part, mass)
+        for part, each in zip(model.parts, majorants, strict=True)
+        for mass in each.masses
+    ]
     try:
         points, index = np.unique([_place(*atom) for atom in atoms], return_inverse=True)
     except OverflowError:

@@ -84,7 +84,13 @@ class Canonical:
         free = [round(z * _NODE_UNIT) * (unit // _NODE_UNIT) for z in rule.free]
         if len({t, *ends, *free}) < len(rule.masses):
             return None
-        if free and not support.low < Fraction(min(free), unit) <= Fraction(max(free), unit) < support.high:
+        if (
+            free
+            and not support.low
+            < Fraction(min(free), unit)
+            <= Fraction(max(free), unit)
+            < support.high
+        ):
             return None
         nodes = sorted([t, *ends, *free, *free])
         # Floor division leaves each divided difference within 2^(m+1), and the mean of the
@@ -99,7 +105,9 @@ class Canonical:
             differences.append(column[0])
         terms = [differences.pop()]
         for z in nodes[-2::-1]:
-            terms = [a - z * b for a, b in zip([differences.pop(), *terms], [*terms, 0], strict=True)]
+            terms = [
+                a - z * b for a, b in zip([differences.pop(), *terms], [*terms, 0], strict=True)
+            ]
         return [c * unit**j for j, c in enumerate(terms)], one
 
     def mass_upper(self, rule: Rule, direction: int) -> Fraction | None:

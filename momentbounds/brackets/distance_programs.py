@@ -57,7 +57,10 @@ def nearest(
         [first.hats(grid), -second.hats(grid, moved), *(group[0][link] for group in groups)]
         for link, moved in enumerate(shifts)
     ]
-    blocks += [[first.rows, None] + [None] * len(groups), [None, second.rows] + [None] * len(groups)]
+    blocks += [
+        [first.rows, None] + [None] * len(groups),
+        [None, second.rows] + [None] * len(groups),
+    ]
     sizes = [next(b for b in group[0] if b is not None).shape[1] for group in groups]
     members = first.rows.shape[1], second.rows.shape[1]
     costs = [np.broadcast_to(group[1], size) for group, size in zip(groups, sizes, strict=True)]

@@ -63,7 +63,9 @@ def _mixed(
     ]
 
 
-def _part_limits(part: Part, points: Sequence[Fraction], sign: int) -> list[tuple[Fraction, Evidence]]:
+def _part_limits(
+    part: Part, points: Sequence[Fraction], sign: int
+) -> list[tuple[Fraction, Evidence]]:
     known = part.knowledge.standard
     positions = {i: v for i, v in enumerate(map(part.chart.position, points)) if v is not None}
     quick: dict[int, tuple[Fraction, Evidence]] = {}

@@ -69,14 +69,19 @@ def _decimals(terms: Sequence[Fraction]) -> list[Decimal]:
 
 
 class _Program:
-    def __init__(self, known: Standard, function: Function, lift: Polynomial, reach: Fraction) -> None:
+    def __init__(
+        self, known: Standard, function: Function, lift: Polynomial, reach: Fraction
+    ) -> None:
         self._known, self._function, self._lift = known, function, _decimals(lift)
         self._features = [[Decimal(1)], *map(_decimals, known.features)]
         self._pieces = [(_decimals(p.polynomial), _decimals(p.divisor)) for p in function]
         common = _grid(known.support, known.m, _decimal(reach))
         self._grids = []
         for piece in function:
-            low, high = (_decimal(max(piece.span.low, -reach)), _decimal(min(piece.span.high, reach)))
+            low, high = (
+                _decimal(max(piece.span.low, -reach)),
+                _decimal(min(piece.span.high, reach)),
+            )
             count = len(piece.polynomial) if piece.span.bounded else 1
             own = {low + (high - low) * k / count for k in range(1, count)}
             self._grids.append(sorted({low, high, *own, *(t for t in common if low < t < high)}))
@@ -87,7 +92,9 @@ class _Program:
         largest: Decimal,
         faults_of: Callable[[list[Fraction], Fraction], list[Fault]],
     ) -> tuple[list[Mass], Fraction | None]:
-        atoms = (self._atom(t, i) for i, grid in enumerate(self._grids) for t in grid if abs(t) <= near)
+        atoms = (
+            self._atom(t, i) for i, grid in enumerate(self._grids) for t in grid if abs(t) <= near
+        )
         size = max(abs(atom.payoff) / value_at(self._lift, atom.t) for atom in atoms) or Decimal(1)
         simplex = Simplex(
             _decimals([Fraction(1), *self._known.values]),
@@ -135,7 +142,9 @@ class _Program:
             slope = [j * c for j, c in enumerate(excess) if j] or [Decimal(0)]
             bend = [j * c for j, c in enumerate(slope) if j] or [Decimal(0)]
 
-            def height(t: Decimal, top: list[Decimal] = excess, low: list[Decimal] = below) -> Decimal:
+            def height(
+                t: Decimal, top: list[Decimal] = excess, low: list[Decimal] = below
+            ) -> Decimal:
                 return value_at(top, t) / (value_at(low, t) * value_at(self._lift, t))
 
             middles = ((a + b) / 2 for a, b in pairwise(sorted(held[i])))

@@ -21,7 +21,13 @@ from momentbounds.maxent.feasibility import why_impossible
 from momentbounds.moments.bases import BASES, MAX_ORDER, exact_number, shifted_legendre
 
 _ROOT_UNIT = 1 << 160
-_INFINITIES = {"inf": math.inf, "+inf": math.inf, "oo": math.inf, "-inf": -math.inf, "-oo": -math.inf}
+_INFINITIES = {
+    "inf": math.inf,
+    "+inf": math.inf,
+    "oo": math.inf,
+    "-inf": -math.inf,
+    "-oo": -math.inf,
+}
 
 _Ranges = tuple[list[Polynomial], list[Fraction], list[Fraction]]
 
@@ -87,7 +93,9 @@ def stated_model(moments: Any, basis: str, support: Any, errors: Any, mode: Any)
             "With an error on the mean, the higher central moments get wider ranges about the stated "
             "mean. The ends hold, but the gaps and witnesses refer to those wider ranges."
         )
-    return Model((Part(Fraction(1), knowledge, chart),), span, description, tuple(remarks), mode=peak)
+    return Model(
+        (Part(Fraction(1), knowledge, chart),), span, description, tuple(remarks), mode=peak
+    )
 
 
 def _listed(values: Any, what: str) -> list[Any]:
@@ -105,7 +113,9 @@ def _support(support: Any) -> Span:
         raise InputError("`support=` must be an interval (low, high); an end may be infinite")
     low, high = (read_point(end, "an end of `support=`") for end in support)
     if low >= high:
-        raise InputError(f"`support=` needs low < high, got {point_text(low)} and {point_text(high)}")
+        raise InputError(
+            f"`support=` needs low < high, got {point_text(low)} and {point_text(high)}"
+        )
     return Span(low, high)
 
 
@@ -134,10 +144,15 @@ def _central(values: list[Fraction], radii: list[Fraction]) -> _Ranges:
     """Powers about the stated mean. The true mean may differ by d, which widens their ranges."""
     mean, d = values[0], radii[0]
     values = [Fraction(0), *values[1:]]
-    sizes = [Fraction(1), Fraction(0), *(abs(v) + r for v, r in zip(values[1:], radii[1:], strict=True))]
+    sizes = [
+        Fraction(1),
+        Fraction(0),
+        *(abs(v) + r for v, r in zip(values[1:], radii[1:], strict=True)),
+    ]
     orders = range(1, len(values) + 1)
     widened = [d] + [
-        radii[j - 1] + sum(math.comb(j, i) * d ** (j - i) * sizes[i] for i in range(j)) for j in orders[1:]
+        radii[j - 1] + sum(math.comb(j, i) * d ** (j - i) * sizes[i] for i in range(j))
+        for j in orders[1:]
     ]
     return [substituted(monomial(j), -mean, Fraction(1)) for j in orders], values, widened
 
@@ -147,7 +162,9 @@ def _legendre(values: list[Fraction], radii: list[Fraction], support: Span) -> _
     if not support.bounded:
         raise InputError("Legendre moments need a bounded `support=`")
     low, width = Fraction(support.low), Fraction(support.high - support.low)
-    features = [substituted(polynomial(p), -low / width, 1 / width) for p in shifted_legendre(len(values))]
+    features = [
+        substituted(polynomial(p), -low / width, 1 / width) for p in shifted_legendre(len(values))
+    ]
     means, errors = [], []
     for j, (value, radius) in enumerate(zip(values, radii, strict=True), 1):
         factor = Fraction(math.isqrt(_ROOT_UNIT**2 // (2 * j + 1)), _ROOT_UNIT)

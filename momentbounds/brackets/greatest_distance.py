@@ -118,7 +118,9 @@ def _attained(metric: str, points: Floats, limits: Floats) -> list[tuple[Floats,
 def _at_widest_gap(proof: StaircaseProof) -> list[Pair]:
     """One member with the most mass up to a point, and one with the least."""
     points = np.array(proof.points, dtype=float)
-    gaps = [gap for gap, _ in _attained(proof.metric, points - points[0], proof.limits.astype(float))]
+    gaps = [
+        gap for gap, _ in _attained(proof.metric, points - points[0], proof.limits.astype(float))
+    ]
     own, cell = np.unravel_index(np.argmax(gaps), np.shape(gaps))
     x = proof.points[cell]
     shifted = x + Fraction(max(gaps[own][cell], 0)) if proof.metric == "levy" else x
@@ -135,7 +137,9 @@ def cdf_witness(model: Model, x: Fraction, side: Side) -> Member | None:
     return extreme(model, indicator(Span(-math.inf, x)), side).witness
 
 
-def _wasserstein_proof(models: tuple[Model, Model], grid: Floats) -> StaircaseProof | ChebyshevProof:
+def _wasserstein_proof(
+    models: tuple[Model, Model], grid: Floats
+) -> StaircaseProof | ChebyshevProof:
     span, areas = hull(models), [_staircases(models, "wasserstein", grid)]
     if not span.bounded:
         # With one point c and no area, the bound is E|X - c| + E|Y - c|.

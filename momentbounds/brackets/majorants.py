@@ -57,7 +57,9 @@ def least_majorant(knowledge: Knowledge, function: Function) -> Majorant | None:
 
 def _standardised(piece: Piece, known: Standard) -> Piece:
     low, high = known.position(piece.span.low), known.position(piece.span.high)
-    above, below = (substituted(p, known.centre, known.scale) for p in (piece.polynomial, piece.divisor))
+    above, below = (
+        substituted(p, known.centre, known.scale) for p in (piece.polynomial, piece.divisor)
+    )
     return Piece(replace(piece.span, low=low, high=high), above, divisor=below)
 
 
@@ -65,7 +67,10 @@ def _leading_range(pieces: Function, m: int) -> tuple[Position, Position]:
     """The coefficients of t^m with which a polynomial can stay above the function far out."""
     least: Position = -math.inf
     most: Position = math.inf
-    for piece, end, direction in ((pieces[0], pieces[0].span.low, -1), (pieces[-1], pieces[-1].span.high, 1)):
+    for piece, end, direction in (
+        (pieces[0], pieces[0].span.low, -1),
+        (pieces[-1], pieces[-1].span.high, 1),
+    ):
         if isinstance(end, float):
             degree = len(piece.polynomial) - len(piece.divisor)
             lead = piece.polynomial[-1] / piece.divisor[-1] * direction**degree
@@ -90,11 +95,15 @@ class _Finish:
         even = monomial(known.m // 2 * 2)
         growing = [even] if known.m > 1 else []
         ends = ((known.support.low, 1), (known.support.high, -1))
-        distances = [polynomial([-sign * end, sign]) for end, sign in ends if isinstance(end, Fraction)]
+        distances = [
+            polynomial([-sign * end, sign]) for end, sign in ends if isinstance(end, Fraction)
+        ]
         if known.m % 2 and distances:
             growing.append(multiply(even, min(distances)))
         sizes = [10 ** len(str(abs(math.ceil(known.mean_upper(p))))) for p in growing]
-        self.lift = add(ONE, *(scaled(p, Fraction(1, s)) for p, s in zip(growing, sizes, strict=True)))
+        self.lift = add(
+            ONE, *(scaled(p, Fraction(1, s)) for p, s in zip(growing, sizes, strict=True))
+        )
         self._shortening = 1000 * max(sizes, default=1) * (known.m + 1)
         self.polynomial = ZERO
 
@@ -102,14 +111,18 @@ class _Finish:
         exponent = math.floor(math.log10(raise_by.numerator) - math.log10(raise_by.denominator))
         unit = Fraction(10) ** (exponent - len(str(self._shortening)))
         raised = add(tuple(r), scaled(self.lift, raise_by))
-        terms = [round(c / unit) * unit for c in raised] + [Fraction(0)] * (self._m + 1 - len(raised))
+        terms = [round(c / unit) * unit for c in raised] + [Fraction(0)] * (
+            self._m + 1 - len(raised)
+        )
         terms[-1] = Fraction(min(max(terms[-1], self._leading[0]), self._leading[1]))
         self.polynomial = polynomial(terms)
         points = (point_not_above(self.polynomial, piece) for piece in self._pieces)
         return [(i, point) for i, point in enumerate(points) if point is not None]
 
 
-def _from_rule(known: Standard, pieces: Function, finish: _Finish) -> tuple[list[Mass], Fraction] | None:
+def _from_rule(
+    known: Standard, pieces: Function, finish: _Finish
+) -> tuple[list[Mass], Fraction] | None:
     """The answer for a single step, where the canonical rule through it is sharp."""
     if not known.m or len(pieces) != 2 or any(len(p.polynomial + p.divisor) > 2 for p in pieces):
         return None

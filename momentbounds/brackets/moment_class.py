@@ -90,7 +90,9 @@ class MomentClass(Result):
         True
         """
         known = object.__new__(cls)
-        model = model_of(source, column=column, m=m, delta=delta, support=support, reading=dict(reading))
+        model = model_of(
+            source, column=column, m=m, delta=delta, support=support, reading=dict(reading)
+        )
         object.__setattr__(known, "_model", model)
         return known
 

@@ -36,7 +36,10 @@ class Recurrence:
         before, q = ZERO, ONE
         for k in range(len(self.norms) - 1):
             step = multiply((-self.centres[k], Fraction(1)), q)
-            before, q = q, add(step, scaled(before, -self.norms[k] / self.norms[k - 1]) if k else ZERO)
+            before, q = (
+                q,
+                add(step, scaled(before, -self.norms[k] / self.norms[k - 1]) if k else ZERO),
+            )
         for end in self.ends:
             q = multiply((-end, Fraction(1)), q)
         return q

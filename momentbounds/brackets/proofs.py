@@ -9,7 +9,15 @@ from typing import Any, Literal, Protocol
 import sympy
 
 from momentbounds.brackets.parts import Part, Population
-from momentbounds.brackets.pieces import Function, Piece, Position, Span, ceiling, indicator, restricted
+from momentbounds.brackets.pieces import (
+    Function,
+    Piece,
+    Position,
+    Span,
+    ceiling,
+    indicator,
+    restricted,
+)
 from momentbounds.brackets.polynomials import ONE, Polynomial, scaled
 from momentbounds.brackets.positivity import point_not_above
 from momentbounds.brackets.variation import variation
@@ -91,7 +99,9 @@ class MeanProof:
     def polynomial(self) -> sympy.Poly:
         """The polynomial of the main part."""
         main = self.terms[0]
-        return sympy.Poly(main.coefficients[::-1], sympy.Symbol(main.part.chart.name), domain=sympy.QQ)
+        return sympy.Poly(
+            main.coefficients[::-1], sympy.Symbol(main.part.chart.name), domain=sympy.QQ
+        )
 
     def establishes(self, side: Side, value: Fraction) -> bool:
         sign, shares = SIGNS[side], [term.part.share for term in self.terms]

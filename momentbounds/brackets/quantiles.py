@@ -56,7 +56,10 @@ def _search(model: Model, shortfall: Callable[[Position], float], sign: int) -> 
     """Calls `shortfall` closely on both sides of its change of sign."""
     main = model.parts[0]
     known, support = main.knowledge.standard, main.knowledge.support
-    around = (max(known.centre - known.scale, support.low), min(known.centre + known.scale, support.high))
+    around = (
+        max(known.centre - known.scale, support.low),
+        min(known.centre + known.scale, support.high),
+    )
     first, second = (main.chart.point(Fraction(v)) for v in around)
     ends = []
     for end, direction in ((model.support.low, -1), (model.support.high, 1)):

@@ -84,7 +84,11 @@ class Bracket(Result):
         width, size = self.upper - self.lower, max(abs(self.lower), abs(self.upper))
         digits = min(max(7, 4 + int(math.log10(size / width))), 15) if 0 < width < math.inf else 7
         ends = figure(self.lower, "down", digits), figure(self.upper, "up", digits)
-        return (self.quantity, *ends, "unknown" if self.gap == math.inf else figure(self.gap, "up", 1))
+        return (
+            self.quantity,
+            *ends,
+            "unknown" if self.gap == math.inf else figure(self.gap, "up", 1),
+        )
 
     def report(self) -> list[Block]:
         return [
@@ -105,4 +109,8 @@ def rounded(value: Position, side: Direction) -> Rounded:
 def _gap(low: Position, high: Position) -> float:
     if low >= high:
         return 0.0
-    return math.inf if -math.inf in (low, -high) else float(rounded(Fraction(high) - Fraction(low), "up"))
+    return (
+        math.inf
+        if -math.inf in (low, -high)
+        else float(rounded(Fraction(high) - Fraction(low), "up"))
+    )

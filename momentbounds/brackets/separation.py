@@ -46,11 +46,15 @@ def broken_line(line: BrokenLine) -> Function:
     return (*pieces, Piece(Span(line[-1][0], math.inf), (line[-1][1],)))
 
 
-def levy_tests(rising: BrokenLine, falling: BrokenLine, shift: Fraction) -> tuple[Function, Function]:
+def levy_tests(
+    rising: BrokenLine, falling: BrokenLine, shift: Fraction
+) -> tuple[Function, Function]:
     """rising(x) + falling(x), and rising(x + shift) + falling(x - shift)."""
     left = tuple((x - shift, y) for x, y in rising)
     right = tuple((x + shift, y) for x, y in falling)
-    return _sum(broken_line(rising), broken_line(falling)), _sum(broken_line(left), broken_line(right))
+    return _sum(broken_line(rising), broken_line(falling)), _sum(
+        broken_line(left), broken_line(right)
+    )
 
 
 def _sum(first: Function, second: Function) -> Function:

@@ -34,7 +34,9 @@ class Simplex:
     The penalty gives a start with no atoms. Row 0 is the total mass.
     """
 
-    def __init__(self, values: Sequence[Decimal], radii: Sequence[Decimal], penalty: Decimal) -> None:
+    def __init__(
+        self, values: Sequence[Decimal], radii: Sequence[Decimal], penalty: Decimal
+    ) -> None:
         rows = range(len(values))
         zones = [(-v > r) - (-v < -r) for v, r in zip(values, radii, strict=True)]
         self._radii, self._penalty = radii, penalty
@@ -84,12 +86,19 @@ class Simplex:
         return moved
 
     def _pivot(
-        self, new: Atom | _Slack, column: list[Decimal], gain: Decimal, start: Decimal, direction: int
+        self,
+        new: Atom | _Slack,
+        column: list[Decimal],
+        gain: Decimal,
+        start: Decimal,
+        direction: int,
     ) -> None:
         crosses = isinstance(new, _Slack) and not new.zone
         step, leaving, end = 2 * abs(start) if crosses else _INFINITY, None, direction
         noise = self._noise * max(map(abs, column))
-        for i, (each, level, rate) in enumerate(zip(self._basis, self._levels, column, strict=True)):
+        for i, (each, level, rate) in enumerate(
+            zip(self._basis, self._levels, column, strict=True)
+        ):
             if abs(rate) <= noise:
                 continue
             heading = -direction if rate > 0 else direction

@@ -130,11 +130,16 @@ class StaircaseProof:
         for proofs, about in claims:
             if proofs and not (
                 len(proofs) == len(about)
-                and all(proves_mean(proof, *claim) for proof, claim in zip(proofs, about, strict=True))
+                and all(
+                    proves_mean(proof, *claim) for proof, claim in zip(proofs, about, strict=True)
+                )
             ):
                 return False
         again = [
-            [rechecked_limit(model, points, end, found) for end, found in zip(SIGNS, both, strict=True)]
+            [
+                rechecked_limit(model, points, end, found)
+                for end, found in zip(SIGNS, both, strict=True)
+            ]
             for model, both in zip(self.models, self.evidence, strict=True)
         ]
         return (
@@ -153,7 +158,10 @@ class StaircaseProof:
                 for lower, upper in self.limits
             ],
             "evidence": [
-                {side: [list(map(_as_data, parts)) for parts in found] for side, found in zip(SIGNS, both, strict=True)}
+                {
+                    side: [list(map(_as_data, parts)) for parts in found]
+                    for side, found in zip(SIGNS, both, strict=True)
+                }
                 for both in self.evidence
             ],
             "tails": [tail.to_dict() for tail in self.tails],

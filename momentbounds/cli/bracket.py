@@ -78,9 +78,7 @@ def bracket(
     ] = None,
     cdf: Annotated[list[str] | None, _list_option("X,Y", "Ask for P(value <= X).")] = None,
     tail: Annotated[list[str] | None, _list_option("X,Y", "Ask for P(value > X).")] = None,
-    between: Annotated[
-        list[str] | None, _list_option("A:B", "Ask for P(A <= value <= B).")
-    ] = None,
+    between: Annotated[list[str] | None, _list_option("A:B", "Ask for P(A <= value <= B).")] = None,
     quantile: Annotated[
         list[str] | None, _list_option("P,Q", "Ask for the quantiles at these levels.")
     ] = None,

@@ -37,12 +37,16 @@ def plot_bracket(bracket: Bracket, ax: Axes | None) -> Panels:
     for side, panel in zip(("lower", "upper")[-len(axes) :], axes, strict=True):
         proof, witness = (getattr(bracket, f"{side}_{part}") for part in ("proof", "witness"))
         end = figure(getattr(bracket, side), "down" if side == "lower" else "up", 6)
-        claim = f"{printable(bracket.quantity)} is at {'least' if side == 'lower' else 'most'} {end}"
+        claim = (
+            f"{printable(bracket.quantity)} is at {'least' if side == 'lower' else 'most'} {end}"
+        )
         panel.set_title(textwrap.fill(claim, 60, max_lines=2))
         if isinstance(witness, tuple):
             _draw_pair(witness, panel)
         elif isinstance(proof, MeanProof | QuantileProof):
-            _draw_proof(proof if isinstance(proof, MeanProof) else proof.probability, witness, panel)
+            _draw_proof(
+                proof if isinstance(proof, MeanProof) else proof.probability, witness, panel
+            )
         else:
             panel.set_axis_off()
             text = "This end has no polynomial or witness to draw."
