@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 import momentbounds
+from momentbounds.cli.bracket import bracket
 from momentbounds.cli.catalogue import errata, show
 from momentbounds.cli.certify import certify
 from momentbounds.cli.chain import chain
@@ -31,7 +32,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = (certify, evaluate, plan, fit, check, distances, sketch, chain, show, errata, figure)
+_COMMANDS = (
+    certify,
+    evaluate,
+    plan,
+    fit,
+    check,
+    distances,
+    bracket,
+    sketch,
+    chain,
+    show,
+    errata,
+    figure,
+)
 for command in _COMMANDS:
     app.command()(command)
 

@@ -12,7 +12,7 @@ def figure(
         str,
         typer.Argument(
             help="Which figure: relations, rows-needed, bound-vs-gap, maxent-fits, "
-            "over-penalisation or all."
+            "bracket-bands, over-penalisation or all."
         ),
     ],
     output: Annotated[

@@ -5,6 +5,9 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from momentbounds.brackets.answers import Answers
+from momentbounds.brackets.moment_class import MomentClass
+from momentbounds.brackets.result import Bracket
 from momentbounds.certificates.result import Certificate
 from momentbounds.chains.result import Chain
 from momentbounds.checks.result import Check
@@ -21,6 +24,8 @@ from momentbounds.maxent.product import ProductDensity
 from momentbounds.maxent.table_fit import TableFit
 from momentbounds.metrics.result import Distance, Distances
 from momentbounds.moments.sketch import MomentSketch
+from momentbounds.plots.bands import plot_answers, plot_class
+from momentbounds.plots.brackets import plot_bracket
 from momentbounds.plots.certificate import plot_certificate
 from momentbounds.plots.check import plot_check, plot_sweep
 from momentbounds.plots.curves import (
@@ -72,6 +77,9 @@ _PLOTS: dict[type, Callable[[Any, Axes | None], Panels]] = {
     ),
     MaxEntDensity: plot_density,
     ProductDensity: plot_density,
+    MomentClass: plot_class,
+    Bracket: plot_bracket,
+    Answers: plot_answers,
 }
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from momentbounds.brackets.moment_class import MomentClass
 from momentbounds.certificates.entry import certify
 from momentbounds.checks.findings import LABELS as FINDING_LABELS
 from momentbounds.checks.population import population_findings
@@ -88,6 +89,14 @@ def fits_of_two_peaks() -> tuple[Curve, list[Curve], dict[int, float]]:
     }
     shown = [Curve(f"m = {m}", x, fits[m].pdf(x)) for m in (2, 4, 8)]
     return Curve("true density", x, density), shown, gaps
+
+
+def classes_of_beta() -> tuple[list[MomentClass], Curve]:
+    """The classes of ever more moments of Beta(2, 5), and its CDF."""
+    moments = [math.prod(Fraction(2 + i, 7 + i) for i in range(j)) for j in range(1, 25)]
+    x = np.linspace(0, 1, 201)
+    truth = Curve("Beta(2, 5)", x, stats.beta.cdf(x, 2, 5))
+    return [MomentClass(moments[:m]) for m in (2, 5, 10, 24)], truth
 
 
 def over_penalisation() -> tuple[Curve, tuple[Curve, Curve], dict[str, tuple[float, float]]]:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options
 from momentbounds.plots import figure_data as data
+from momentbounds.plots.bands import plot_narrowing
 from momentbounds.plots.gallery import (
     plot_bound_vs_gap,
     plot_maxent_fits,
@@ -55,6 +56,7 @@ _FIGURES: dict[str, dict[str, Callable[[Axes | None], Panels]]] = {
     "rows-needed": {"default": _rows_needed},
     "bound-vs-gap": {"default": _bound_vs_gap},
     "maxent-fits": {"default": lambda ax: plot_maxent_fits(*data.fits_of_two_peaks(), ax)},
+    "bracket-bands": {"default": lambda ax: plot_narrowing(*data.classes_of_beta(), ax)},
     "over-penalisation": {
         "default": lambda ax: plot_over_penalisation(*data.over_penalisation(), ax)
     },
@@ -75,6 +77,7 @@ def figure(name: str, *, variant: str | None = None, ax: Axes | None = None) -> 
             certificate C1. It takes several seconds.
             "bound-vs-gap" sets bounds against measured gaps on random pairs, and takes as long.
             "maxent-fits" shows the fits of one density as m grows.
+            "bracket-bands" shows the proved limits of a CDF narrowing as m grows.
             "over-penalisation" is the thesis's Figure 4.1, with the distances recomputed.
         variant: Only "relations" has variants, and each adds to the one before: "classical" (the
             thesis's Figure 2.1), "moment" (Figure 3.1), "cmd" (Figure 4.2) and "ours", the default.
