@@ -55,7 +55,7 @@ def point_text(x: Position) -> str:
 def stated_model(moments: Any, basis: str, support: Any, errors: Any, mode: Any) -> Model:
     """The class of `MomentClass(...)`."""
     one_of("basis", basis, BASES)
-    stated, span = _listed(moments, "the moments"), _support(support)
+    stated, span = _listed(moments, "the moments"), read_support(support)
     m = len(stated)
     if not 1 <= m <= MAX_ORDER:
         raise InputError(f"a bracket takes between 1 and {MAX_ORDER} moments, got {m}")
@@ -108,7 +108,7 @@ def _listed(values: Any, what: str) -> list[Any]:
     return list(values.to_numpy() if hasattr(values, "to_numpy") else values)
 
 
-def _support(support: Any) -> Span:
+def read_support(support: Any) -> Span:
     if isinstance(support, str) or not hasattr(support, "__len__") or len(support) != 2:
         raise InputError("`support=` must be an interval (low, high); an end may be infinite")
     low, high = (read_point(end, "an end of `support=`") for end in support)

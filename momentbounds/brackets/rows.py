@@ -7,6 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+from momentbounds.brackets.given import read_support
 from momentbounds.brackets.parts import Model, Population
 from momentbounds.brackets.pieces import LINE, Span
 from momentbounds.brackets.stored_moments import StoredColumn
@@ -17,7 +18,7 @@ from momentbounds.core.validate import PROBABILITY, one_of, real_number, whole_n
 from momentbounds.core.wording import counted
 from momentbounds.moments.samples import load_sketch, source_name
 from momentbounds.moments.sketch import MomentSketch
-from momentbounds.moments.unit_map import UnitMap, is_linear
+from momentbounds.moments.unit_map import UnitMap
 from momentbounds.tables.inputs import ReadOptions, open_source
 from momentbounds.tables.source import Names, find_column, listed_names, spelling
 from momentbounds.tables.table import choose_columns
@@ -48,12 +49,11 @@ def model_of(
     if (sketch := load_sketch(source)) is None:
         name, m = source_name(source, "the sample"), m or _TABLE_M
         sketch = _table_sketch(source, name, column, m, options)
-        j, remarks, own_support = 0, [*options.unused([source]), _ROWS_DO_BETTER], None
+        j, remarks = 0, [*options.unused([source]), _ROWS_DO_BETTER]
     else:
         name = source_name(source, "the sketch")
         j, m = _position(sketch, name, column), _stored_order(sketch, name, m)
         remarks = list(options.unused([]))
-        own_support = _declared_support(sketch, j)
     stored = StoredColumn.of(sketch, j)
     parts, extent = stored.parts(m), Span(stored.minimum, stored.maximum)
     used = parts[0].knowledge
@@ -62,9 +62,10 @@ def model_of(
     remarks += _lost_detail(stored, used.m < m and used.support.low < used.support.high)
     population = None
     if delta is not None:
-        whole = _around_rows(declared, stored) if declared else own_support or LINE
+        # A sketch's own range is no stand-in: it may come from the rows, and values may exceed it.
+        whole = _around_rows(declared, stored) if declared else LINE
         population = Population(delta, dkw_margin(Budget(delta), stored.rows), whole)
-        remarks += _population_remarks(population, declared is None and own_support is not None)
+        remarks += _population_remarks(population, sketch.dropped)
     elif declared:
         remarks.append("`support=` has no effect: without `delta=` the rows' own range is used.")
     description = (
@@ -87,10 +88,6 @@ def dkw_margin(budget: Budget, rows: int) -> Fraction:
     logarithm = up.next_plus(up.ln(up.divide(2, least)))
     margin = up.next_plus(up.sqrt(up.divide(logarithm, 2 * rows)))
     return Fraction(min(Rounded(margin, "up"), 1.0))
-
-
-def read_support(support: Any) -> Span:
-    return Span(*(x if abs(x) == math.inf else Fraction(str(x)) for x in support))
 
 
 def _named_column(column: str | None, options: ReadOptions) -> str | None:
@@ -158,35 +155,28 @@ def _lost_detail(stored: StoredColumn, lacks_moments: bool) -> list[str]:
     return remarks
 
 
-def _declared_support(sketch: MomentSketch, j: int) -> Span | None:
-    """The `support=` that the sketch was made with, unless its rows contradict it."""
-    knots = sketch.unit_map.knots[j]
-    is_declared = sketch.fingerprint is None and is_linear(sketch.unit_map) and len(knots) == 2
-    if not is_declared or sketch.below[j] or sketch.above[j]:
-        return None
-    return Span(Fraction(knots[0]), Fraction(knots[1]))
-
-
 def _around_rows(support: Span, stored: StoredColumn) -> Span:
-    """A row written as 0.3 lies just below 3/10, so an end gives way to its own float."""
-    least, most = float(stored.minimum), float(stored.maximum)
-    if least < float(support.low) or most > float(support.high):
+    """A value written as 0.3 is read as just below 3/10, so an end gives way to its own float."""
+    low, high = (
+        outer(end, Fraction(float(end))) if isinstance(end, Fraction) else end
+        for outer, end in ((min, support.low), (max, support.high))
+    )
+    if stored.minimum < low or stored.maximum > high:
         raise InputError(
-            f"the rows run from {least!r} to {most!r}, which is outside `support=`; widen it"
+            f"the rows run from {float(stored.minimum)!r} to {float(stored.maximum)!r}, "
+            "which is outside `support=`; widen it"
         )
-    return Span(min(support.low, stored.minimum), max(support.high, stored.maximum))
+    return Span(low, high)
 
 
-def _population_remarks(population: Population, is_sketch_support: bool) -> list[str]:
+def _population_remarks(population: Population, dropped: int) -> list[str]:
     remarks = [
         "The rows must be independent draws from the population. Then all brackets hold together, "
         f"except with probability {figure(population.delta)}. They allow its CDF to differ from "
         f"the rows' by {figure(float(population.margin), 'up', 3)}."
     ]
-    if is_sketch_support:
-        low, high = (figure(float(x)) for x in (population.support.low, population.support.high))
-        remarks.append(
-            f"The population is taken to lie in the sketch's support, {low} to {high}. "
-            "If it may not, give `support=`."
-        )
+    if dropped:
+        remarks.append("The population is that of the rows without missing values.")
+    if population.support == LINE:
+        remarks.append("If the population's range is known, give it as `support=`.")
     return remarks

@@ -8,6 +8,7 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
+import sympy
 
 import momentbounds as mb
 from momentbounds.brackets.pieces import LINE, Piece, Span, indicator
@@ -16,6 +17,7 @@ from momentbounds.brackets.rows import model_of
 from momentbounds.brackets.stored_moments import MapChart
 from momentbounds.core.errors import InputError
 
+X = sympy.Symbol("x")
 STORED = Path(__file__).parents[1] / "data" / "sketch-v1.json"
 
 
@@ -178,11 +180,21 @@ def test_the_support_of_a_population():
 
     rows = [0.3, 0.5, 2.0]
     declared = mb.sketch(rows, support=(0, 4))
-    assert support(declared) == Span(0, 4)
     assert support(declared, support=(0, math.inf)) == Span(0, math.inf)
     assert Fraction(0.3) in support(rows, support=(0.3, 2))
-    for unknown in rows, mb.sketch([0, 1, 1, 0]), mb.sketch(rows, support=(0, 1)):
+    for unknown in rows, declared, mb.sketch([0, 1, 1, 0]), mb.sketch(rows, support=(0, 1)):
         assert support(unknown) == LINE
+
+
+def test_a_population_may_reach_beyond_the_range_of_its_sketch():
+    rows = np.random.default_rng(2).exponential(size=50)
+    sketch = mb.sketch(rows, support=(rows.min(), rows.max()))
+    assert mb.MomentClass.of(sketch, delta=0.05).sf(rows.max()).upper >= math.exp(-rows.max())
+
+
+def test_a_population_may_have_an_atom_at_a_decimal_end_of_its_support():
+    known = mb.MomentClass.of([0.5, 0.6, 0.7], delta=0.05, support=(0.3, 1))
+    assert known.cdf(0.3).upper == pytest.approx(math.sqrt(math.log(40) / 6))
 
 
 def test_remarks(tmp_path):
@@ -193,7 +205,9 @@ def test_remarks(tmp_path):
     for words in "Dropped 1 row ", "holds the rows", "`support=` has no", "`sheet=` has no":
         assert words in text
     assert "2 rows" in found.description
-    assert "independent draws" in " ".join(model([1, 2], delta=0.1).remarks)
+    text = " ".join(model(path, column="a", drop_missing=True, delta=0.1).remarks)
+    for words in "independent draws", "without missing values", "range is known":
+        assert words in text
 
 
 def test_the_default_order():
@@ -217,6 +231,9 @@ def test_the_default_order():
         ([1, 2], {"delta": 1}, "`delta=`"),
         ([1, 2], {"delta": 0.1, "support": (0, 1.5)}, "outside `support=`"),
         ([1, 2], {"delta": 0.1, "support": (1.5, 3)}, "outside `support=`"),
+        ([1, 2], {"delta": 0.1, "support": (3, 0)}, "low < high"),
+        ([1, 2], {"delta": 0.1, "support": 3}, "must be an interval"),
+        ([1, 2], {"delta": 0.1, "support": (0, math.nan)}, "`support=`"),
         ([1, math.nan], {}, "missing"),
         ([-1e308, 1e308], {}, "rescale"),
     ],
@@ -244,7 +261,7 @@ def test_brackets_hold_the_truth_of_the_rows(turn, kind):
         for bracket, truth in (
             (known.quantile(level), quantile(rows, level)),
             (known.sf(x), Fraction(int((rows > x).sum()), len(rows))),
-            (known.expect("x"), sum(map(Fraction, rows)) / len(rows)),
+            (known.expect(X), sum(map(Fraction, rows)) / len(rows)),
         ):
             assert bracket.lower <= truth <= bracket.upper
             assert bracket.verify()
@@ -252,13 +269,13 @@ def test_brackets_hold_the_truth_of_the_rows(turn, kind):
 
 def test_a_table_gives_its_mean_closely():
     rows = samples()["normal"]
-    mean = mb.MomentClass.of(rows).expect("x")
+    mean = mb.MomentClass.of(rows).expect(X)
     assert (mean.lower, mean.upper) == pytest.approx((rows.mean(), rows.mean()), abs=1e-7)
 
 
 def test_a_stored_sketch_of_version_1():
     # Four rows of x sum to 4.75. The fifth is below the map, so it is known to lie in [-1, 0].
-    mean = mb.MomentClass.of(STORED, column="x").expect("x")
+    mean = mb.MomentClass.of(STORED, column="x").expect(X)
     assert (mean.lower, mean.upper) == pytest.approx((3.75 / 5, 4.75 / 5), abs=1e-6)
     tail = mb.MomentClass.of(STORED, column="°C").sf(150)
     assert (tail.lower, tail.upper) == pytest.approx((0, 1 / 5), abs=1e-6)
