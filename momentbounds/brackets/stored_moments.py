@@ -148,9 +148,9 @@ class StoredColumn:
             shift = self.levels[0] - slope * self.knots[0]
             features = tuple(substituted(feature, shift, slope) for feature in features)
             return Part(share, Knowledge(features, values, radii, Span(first, last)))
-        span = Span(*(_interpolated(x, self.knots, self.levels) for x in (first, last)))
+        low, high = (_interpolated(x, self.knots, self.levels) for x in (first, last))
         chart = MapChart(knots=self.knots, levels=self.levels)
-        return Part(share, Knowledge(features, values, radii, span), chart)
+        return Part(share, Knowledge(features, values, radii, Span(low, high)), chart)
 
     def _inside_means(self, m: int) -> list[tuple[Polynomial, Fraction, Fraction]]:
         """Each usable T_j as a polynomial in u, with its mean and radius over the rows inside."""
