@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from momentbounds.brackets.moment_class import MomentClass
-from momentbounds.brackets.result import HEADER, Bracket
+from momentbounds.brackets.result import GAP_MEANING, HEADER, Bracket
 from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.wording import first_few
@@ -40,10 +40,10 @@ class Answers(Result):
             rows = [bracket.row() for bracket in subject.brackets]
             blocks += [
                 Heading(f"Brackets for {subject.title}"),
-                Paragraph(subject.brackets[0].given),
+                Paragraph(f"Given {subject.brackets[0].given}."),
                 Table(HEADER, rows, "l" + "r" * (len(HEADER) - 1)),
             ]
-        return blocks + remark_blocks(*_remarks(asked), *self.notes)
+        return [*blocks, Paragraph(GAP_MEANING), *remark_blocks(*_remarks(asked), *self.notes)]
 
     def to_dict(self) -> dict[str, Any]:
         """Each bracket with its column, source, witnesses and proofs, as strict JSON."""

@@ -16,6 +16,7 @@ from momentbounds.brackets.unimodal import UniformMixture
 
 _ROOM = Fraction(1, 10**12)  # for the proof, whose polynomial is raised a little
 _STEPS_OUT = 12
+_STEPS_IN = (Fraction(0), Fraction(1, 10**7), Fraction(1, 10**4))
 
 
 def quantile_extreme(model: Model, level: Fraction, side: Side) -> Extreme:
@@ -35,7 +36,7 @@ def quantile_extreme(model: Model, level: Fraction, side: Side) -> Extreme:
     outer = model.support.high if sign > 0 else model.support.low
     last = model.whole_support.high if sign > 0 else model.whole_support.low
     proved = sorted((x for x in tried if tried[x] < 0), key=lambda x: sign * x)
-    refuted = max((x for x in tried if tried[x] >= 0), key=lambda x: sign * x, default=None)
+    refuted = sorted((x for x in tried if tried[x] >= 0), key=lambda x: sign * x)
     remarks: tuple[str, ...] = ()
     for point in (*proved[:1], outer, last):
         if isinstance(point, float):
@@ -45,11 +46,24 @@ def quantile_extreme(model: Model, level: Fraction, side: Side) -> Extreme:
         if found.proof is None or sign * found.bound <= sign * level:
             continue
         proof = QuantileProof(point, level, found.proof)
-        if refuted is not None:
-            found = extreme(model, indicator(Span(-math.inf, refuted)), other)
-        return Extreme(point, proof, found.witness, _quantile(found.witness, level, sign), remarks)
+        witness = found.witness if not refuted else _witness(model, level, other, refuted)
+        return Extreme(point, proof, witness, _quantile(witness, level, sign), remarks)
     remark = f"The {side} end is infinite: what is known does not limit this quantile."
     return Extreme(sign * math.inf, None, None, sign * math.inf, remarks or (remark,))
+
+
+def _witness(model: Model, level: Fraction, side: Side, refuted: list[Fraction]) -> Member | None:
+    """A member whose CDF is extreme on `side`, with its quantile by the last refuted point.
+
+    One that falls just short of the level there has its quantile at its next atom, far away.
+    """
+    sign, members = -SIGNS[side], []
+    for step in _STEPS_IN:
+        x = refuted[-1] + step * (refuted[0] - refuted[-1])
+        members.append(extreme(model, indicator(Span(-math.inf, x)), side).witness)
+        if sign * (float(x) - _quantile(members[-1], level, sign)) <= 4 * math.ulp(x):
+            break
+    return max(members, key=lambda member: sign * _quantile(member, level, sign))
 
 
 def _search(model: Model, shortfall: Callable[[Position], float], sign: int) -> None:

@@ -1,7 +1,8 @@
 """The `bracket` command."""
 
 import os
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from operator import methodcaller
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
@@ -11,7 +12,7 @@ import typer
 import momentbounds as mb
 from momentbounds.cli.output import JsonOption, emit, plot_saver
 from momentbounds.cli.reading import NUMBERS, TABLE_FILE, ReadKeywords, with_reading
-from momentbounds.core.errors import InputError
+from momentbounds.core.errors import ImpossibleMomentsError, InputError
 from momentbounds.core.validate import one_of
 from momentbounds.core.wording import first_few
 from momentbounds.tables.options import ReadOptions
@@ -130,11 +131,14 @@ def bracket(
         errors=errors.split(",") if errors and "," in errors else errors,
         mode=mode,
     )
-    given = [(name, stated(each.split(","))) for name, each in _named(lists)]
+    try:
+        given = [(name, stated(each.split(","))) for name, each in _named(lists)]
+    except ImpossibleMomentsError as error:
+        raise ImpossibleMomentsError(f"{error}{' (0:1 by default)' * (ends is None)}") from None
     columns, notes = _columns(files, column, ReadOptions(**reading))
     reading["columns"] = None
     subjects = []
-    for name in columns:
+    for name in _with_progress(columns):
         read = partial(mb.MomentClass.of, column=name, m=m, delta=delta, support=ends, **reading)
         sides = [(str(file), read(file)) for file in files] + given
         for source, known in sides:
@@ -148,6 +152,15 @@ def bracket(
     answers = Answers(subjects, notes)
     save_plot(answers)
     emit(answers, as_json)
+
+
+def _with_progress(columns: Sequence[str | None]) -> Iterator[str | None]:
+    """A distance takes seconds for each column, so a terminal shows how many are done."""
+    hidden = len(columns) < 2 or not sys.stderr.isatty()
+    with typer.progressbar(
+        columns, label="Columns", show_pos=True, file=sys.stderr, hidden=hidden
+    ) as bar:
+        yield from bar
 
 
 def _check_sources(files: Sequence[str], lists: Sequence[str]) -> None:
@@ -167,7 +180,7 @@ def _refuse(needs: str, **options: object) -> None:
 
 
 def _named(lists: Sequence[str]) -> list[tuple[str, str]]:
-    names = ["the first moments", "the second moments"] if lists[1:] else ["the given moments"]
+    names = ["the first class", "the second class"] if lists[1:] else ["the given moments"]
     return list(zip(names, lists, strict=False))
 
 

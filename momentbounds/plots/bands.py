@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
@@ -37,6 +38,7 @@ def plot_class(known: MomentClass, ax: Axes | None) -> Axes:
     """The band of CDFs, with the maximum-entropy fit where there is one."""
     ax = ax or new_figure(6.4, 4).add_subplot()
     _draw_classes({"": known}, ax, _POINTS)
+    ax.legend(*_entries([ax]), fontsize=8)
     ax.set_title(f"What {_moments(known.m)} of the CDF")
     return ax
 
@@ -53,8 +55,12 @@ def plot_answers(answers: Answers, ax: Axes | None) -> Panels:
     for panel, group in zip(axes, groups, strict=False):
         named = len(group) > 1
         classes = {f"{printable(each.source)[-30:]}: " * named: each.classes[0] for each in group}
-        _draw_classes(classes, panel, _POINTS // min(len(axes), 3), legend=panel is axes[0])
+        _draw_classes(classes, panel, _POINTS // min(len(axes), 3))
         panel.set_xlabel(printable(group[0].column or "x"))
+    if ax is None:
+        figure.legend(*_entries(axes), loc="outside lower center", ncols=2, fontsize=8)
+    else:
+        ax.legend(*_entries(axes), fontsize=8)
     return one_or_array(axes)
 
 
@@ -93,9 +99,7 @@ def band(
     return np.repeat(x, 2)[1:-1], lower, upper
 
 
-def _draw_classes(
-    classes: Mapping[str, MomentClass], ax: Axes, count: int, *, legend: bool = True
-) -> None:
+def _draw_classes(classes: Mapping[str, MomentClass], ax: Axes, count: int) -> None:
     windows = np.array([_window(known) for known in classes.values()])
     low, high = windows[:, 0].min(), windows[:, 1].max()
     margin = 0.03 * ((high - low) or max(abs(low), 1))
@@ -108,10 +112,14 @@ def _draw_classes(
         if (fit := _fitted_cdf(known.model)) is not None:
             ax.plot(*fit, label=f"{name}maximum-entropy fit (a guess)", **look)
     ax.set(xlabel="x", ylabel="P(X <= x)", xlim=window, ylim=(-0.01, 1.01))
-    if legend:
-        # An automatic legend would leave out names that start with an underscore.
-        handles = [*ax.collections, *ax.lines]
-        ax.legend(handles, [str(each.get_label()) for each in handles], loc="best", fontsize=8)
+
+
+def _entries(axes: Sequence[Axes]) -> tuple[list[Artist], list[str]]:
+    """A legend's handles and labels. An automatic one leaves out names that start with _."""
+    drawn: list[Artist] = [each for ax in axes for each in ax.collections]
+    drawn += [each for ax in axes for each in ax.lines]
+    by_label = {str(each.get_label()): each for each in drawn}
+    return [*by_label.values()], [*by_label]
 
 
 def _is_quick(model: Model) -> bool:

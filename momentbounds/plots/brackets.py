@@ -33,7 +33,7 @@ _LEAST_SHOWN_MASS = 1e-6  # lighter atoms stand for mass that escapes to infinit
 
 def plot_bracket(bracket: Bracket, ax: Axes | None) -> Panels:
     """A panel for each end, or the upper end alone on `ax`."""
-    axes = [ax] if ax else list(new_figure(9, 4.2).subplots(1, 2))
+    axes = [ax] if ax else list(new_figure(9, 4.6).subplots(1, 2))
     for side, panel in zip(("lower", "upper")[-len(axes) :], axes, strict=True):
         proof, witness = (getattr(bracket, f"{side}_{part}") for part in ("proof", "witness"))
         end = figure(getattr(bracket, side), "down" if side == "lower" else "up", 6)
@@ -52,7 +52,7 @@ def plot_bracket(bracket: Bracket, ax: Axes | None) -> Panels:
             text = "This end has no polynomial or witness to draw."
             panel.text(0.5, 0.5, text, ha="center", color=GREY, transform=panel.transAxes)
             continue
-        legend_below(panel, columns=2)
+        legend_below(panel, columns=1)
     return one_or_array(axes)
 
 
@@ -100,6 +100,9 @@ def _atoms(term: Term, witness: Any) -> tuple[Floats, Floats]:
         atoms, masses = np.asarray(witness.ends), np.asarray(witness.weights)
     span = term.part.knowledge.support
     shown = (masses > _LEAST_SHOWN_MASS) & (atoms >= float(span.low)) & (atoms <= float(span.high))
+    # A sketch's few values beyond its map are mapped to the ends, and have their own proofs.
+    at_end = np.isin(atoms, [float(span.low), float(span.high)])
+    shown &= ~at_end | (masses > float(1 - term.part.share) + _LEAST_SHOWN_MASS)
     return atoms[shown], masses[shown]
 
 
@@ -125,10 +128,17 @@ def _draw_pair(pair: tuple[Any, ...], ax: Axes) -> None:
     margin = 0.05 * (np.ptp(marks) or 1)
     x = np.union1d([min(marks) - margin, max(marks) + margin], marks)
     x = np.union1d(x, np.nextafter(x, -np.inf))
+    cdfs = []
     for index, (witness, name) in enumerate(zip(pair, ("first", "second"), strict=True)):
         if isinstance(witness, Discrete):
             cdf = np.greater_equal.outer(x, witness.points) @ witness.masses
         else:
             cdf = witness.cdf(x)
         ax.plot(x, cdf, label=f"witness of the {name} class", **series(index))
+        cdfs.append(cdf)
+    # Two atoms a hair apart would otherwise look like one curve.
+    apart = np.abs(cdfs[0] - cdfs[1])
+    if apart[at := apart.argmax()] > _LEAST_SHOWN_MASS:
+        label = f"widest gap between the two CDFs: {apart[at]:.3g}"
+        ax.vlines(x[at], cdfs[0][at], cdfs[1][at], "k", linewidth=6, alpha=0.35, label=label)
     ax.set(xlabel="x", ylabel="P(X <= x)")

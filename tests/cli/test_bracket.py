@@ -94,6 +94,7 @@ def test_the_report_rounds_outward(cli):
     [
         ("", "give one or two classes"),
         ("0.5,0.3", "write: --moments 0.5,0.3"),
+        ("--moments 4.2,19.3", "--support (0:1 by default)"),
         ("--moments 0.5 --delta 0.05", "--delta goes with a file"),
         ("--moments 0.5 --sheet a", "do not go with --moments"),
         ("north.csv --mode 1", "--mode goes with --moments"),
@@ -109,3 +110,9 @@ def test_mistakes(cli, line, message):
     run = cli("bracket", *line.split())
     assert (run.status, run.out) == (2, "")
     assert message in run.err
+
+
+def test_the_quantiles_of_a_sketch_have_witnesses_close_to_their_ends(cli, tmp_path):
+    mb.sketch(np.random.default_rng(0).gamma(3, size=3000)).save(tmp_path / "rows.json")
+    for each in brackets(cli, tmp_path / "rows.json", "--quantile", "0.5,0.99"):
+        assert each["gap"] < 1e-3 * (each["upper"] - each["lower"])

@@ -55,3 +55,17 @@ def test_a_distance_shows_the_pair_that_is_furthest_apart():
     ax = mb.plot(uniform.distance(uniform, "kolmogorov"), ax=Figure().add_subplot())
     first, second = (line.get_ydata() for line in ax.lines)
     assert abs(first - second).max() == pytest.approx(4 / 9, abs=1e-3)
+    ((start, end),) = ax.collections[0].get_segments()
+    assert abs(end - start) == pytest.approx([0, 4 / 9], abs=1e-3)
+
+
+def test_more_moments_draw_a_narrower_band_around_the_truth(monkeypatch):
+    monkeypatch.setattr("momentbounds.plots.bands._POINTS", 100)
+    ax = mb.figure("bracket-bands")
+    truth = ax.lines[0].get_xydata()[10:160:10]
+    bands = [each.get_paths()[0] for each in ax.collections]
+    assert all(each.contains_points(truth).all() for each in bands)
+    # At x = 0.6 the least CDF is 1 less the greatest tail.
+    for each, tail in zip(bands, (0.205255, 0.136307, 0.097297, 0.067397), strict=True):
+        inside = each.contains_points([(0.6, 1 - tail + 1e-4), (0.6, 1 - tail - 0.02)])
+        assert inside.tolist() == [True, False]
