@@ -20,6 +20,7 @@ import momentbounds as mb
 THRESHOLD = 0.6
 ORDERS = (2, 4, 5, 6, 7, 8, 9, 10, 12, 16, 24)
 ROUNDS = 7
+TOLERANCE = 1e-5
 
 
 def beta_moments(m: int) -> list[Fraction]:
@@ -106,6 +107,8 @@ def main() -> int:
             f"{m:2}  {ours.lower:.9f}  {ours.upper:.9f}  {ours.gap:7.0e}  "
             f"{errors[m][0]:11.1e}  {errors[m][1]:11.1e}  {status}"
         )
+    failed = [m for m in ORDERS if not all(abs(error) < TOLERANCE for error in errors[m])]
+    print(f"The programs miss by more than {TOLERANCE:g} at m = {failed}.")
 
     five, ten = beta_moments(5), beta_moments(10)
     compare(
@@ -120,7 +123,7 @@ def main() -> int:
         lambda: mb.MomentClass(ten).envelope(np.linspace(0, 1, 1000)),
         repeats=1,
     )
-    return 0 if all(abs(error) < 1e-5 for error in errors[5]) else 1
+    return int(5 in failed)
 
 
 if __name__ == "__main__":

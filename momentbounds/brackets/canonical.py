@@ -122,6 +122,8 @@ class Canonical:
     @cached_property
     def _largest_moment(self) -> int:
         known = self._knowledge
+        if not any(known.radii):
+            return math.ceil(max(map(abs, known.powers)))
         powers = (scaled(monomial(j), sign) for j in range(known.m + 1) for sign in (1, -1))
         return math.ceil(max(map(known.mean_upper, powers)))
 
