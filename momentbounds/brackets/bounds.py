@@ -18,6 +18,8 @@ from momentbounds.brackets.unimodal import UniformMixture
 from momentbounds.core.errors import NumericalError
 from momentbounds.metrics.discrete import Discrete
 
+_SLIVER = Fraction(1, 2**46)
+
 Member = Discrete | UniformMixture
 Witness = Member | tuple[Member, Member] | None
 
@@ -67,10 +69,23 @@ def extreme(model: Model, function: Function, side: Side) -> MeanExtreme:
     witness, reached = _witness(model, majorants), -math.inf * sign
     if witness is not None:
         mean = sum(p.share * each.reached for p, each in zip(model.parts, majorants, strict=True))
-        reached = sign * (mean - 2 * max(piece.error for piece in function))
+        reached = sign * (mean - 2 * _widest_error(function))
     if sign * proof.bound < sign * fallback:
         return MeanExtreme(proof.bound, proof, witness, reached)
     return MeanExtreme(fallback, trivial, witness, reached)
+
+
+def _widest_error(function: Function) -> Fraction:
+    """Slivers around irrational break points do not count: rounding moves an atom out of them."""
+    return max(
+        (
+            piece.error
+            for piece in function
+            if not piece.span.bounded
+            or piece.span.high - piece.span.low > abs(piece.span.high) * _SLIVER
+        ),
+        default=Fraction(0),
+    )
 
 
 def _trivial_proof(model: Model, above: Function, side: Side) -> MeanProof | None:

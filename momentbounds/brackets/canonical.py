@@ -63,6 +63,8 @@ class Canonical:
         inner = [low < t < high and abs(t) < _LARGEST for t in points]
         ts = np.array([float(t) if ok else np.nan for t, ok in zip(points, inner, strict=True)])
         for recurrence in known.recurrences:
+            if all(found):
+                break
             if recurrence.order == known.m and all(abs(e) < _LARGEST for e in recurrence.ends):
                 with np.errstate(all="ignore"):
                     free, masses = _radau_rules(recurrence, ts, float(known.powers[1]))

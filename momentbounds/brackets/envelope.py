@@ -88,11 +88,16 @@ def _searched(part: Part, x: Fraction, sign: int) -> tuple[Fraction, Evidence]:
         levels = {piece.polynomial[0] for piece in function}
         if len(levels) == 1 or not part.knowledge.m:
             return sign * max(levels), (max(levels),)
+    trivial, support = _ALL if sign > 0 else _NONE, part.knowledge.support
+    if part.knowledge.m == 1 and support.low == -math.inf and support.high == math.inf:
+        return trivial, (trivial,)  # No sloping line stays above a step.
+    known = part.knowledge
+    if sign < 0 and known.obstacle is None and part.chart.position(x) == known.support.low:
+        return _NONE, (_NONE,)  # Off the edge of the moment space, an end needs no atom.
     try:
         found = least_majorant(part.knowledge, function)
     except NumericalError:
         found = None
-    trivial = _ALL if sign > 0 else _NONE
     if found and (mean := part.knowledge.mean_upper(found.polynomial)) < trivial:
         return sign * mean, found.polynomial
     return trivial, (trivial,)

@@ -109,7 +109,7 @@ def _listed(values: Any, what: str) -> list[Any]:
 
 
 def read_support(support: Any) -> Span:
-    if isinstance(support, str) or not hasattr(support, "__len__") or len(support) != 2:
+    if isinstance(support, str) or np.shape(np.array(support, dtype=object)) != (2,):
         raise InputError("`support=` must be an interval (low, high); an end may be infinite")
     low, high = (read_point(end, "an end of `support=`") for end in support)
     if low >= high:
@@ -122,7 +122,11 @@ def read_support(support: Any) -> Span:
 def _errors(errors: Any, m: int) -> list[Fraction]:
     if errors is None:
         return [Fraction(0)] * m
-    stated = [errors] * m if np.ndim(errors) == 0 else _listed(errors, "`errors=`")
+    stated = (
+        [errors] * m
+        if np.ndim(np.array(errors, dtype=object)) == 0
+        else _listed(errors, "`errors=`")
+    )
     if len(stated) != m:
         raise InputError(f"`errors=` has {len(stated)} values for {counted(m, 'moment')}")
     exact = [exact_number(error, "an entry of `errors=`") + _rounding(error) for error in stated]
@@ -133,11 +137,15 @@ def _errors(errors: Any, m: int) -> list[Fraction]:
 
 def _rounding(value: Any) -> Fraction:
     """The spacing of the floats at this one. Other numbers, and 0.0, are exact."""
+    if isinstance(value, bool | np.bool_):
+        raise InputError(f"a moment or an error is {value}; give a number")
     if getattr(value, "is_Float", False):
         return abs(exact_number(value, "a moment")) / 2 ** (value._prec - 1)
     is_float = isinstance(value, float | np.floating) or hasattr(value, "__dlpack__")
     size = np.abs(np.asarray(value)) if is_float else 0
-    return Fraction(float(np.spacing(size))) if size and size.dtype.kind == "f" else Fraction(0)
+    if not size or size.dtype.kind != "f":
+        return Fraction(0)
+    return Fraction(float(np.spacing(min(size, np.nextafter(np.finfo(size.dtype).max, size / 2)))))
 
 
 def _central(values: list[Fraction], radii: list[Fraction]) -> _Ranges:

@@ -1,13 +1,15 @@
 """What is known of one variable: its support, and a range for the mean of m polynomials."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import takewhile
+from operator import mul
+from typing import Self
 
 from momentbounds.brackets.orthogonal import Recurrence, recurrences
 from momentbounds.brackets.pieces import Position, Span
-from momentbounds.brackets.polynomials import Polynomial, scaled, substituted
+from momentbounds.brackets.polynomials import Polynomial, over_one_denominator, scaled, substituted
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,10 @@ class Knowledge:
     def m(self) -> int:
         return len(self.features)
 
-    def first(self, m: int) -> "Knowledge":
-        return Knowledge(self.features[:m], self.values[:m], self.radii[:m], self.support)
+    def first(self, m: int) -> Self:
+        return replace(
+            self, features=self.features[:m], values=self.values[:m], radii=self.radii[:m]
+        )
 
     def multipliers(self, r: Polynomial) -> list[Fraction]:
         """r, of degree at most m, as a constant and a multiple of each feature."""
@@ -42,6 +46,9 @@ class Knowledge:
 
     def mean_upper(self, r: Polynomial) -> Fraction:
         """The greatest mean of r that the ranges allow."""
+        if self.exact_orders == self.m >= len(r) - 1:
+            (terms, divisor), (powers, unit) = over_one_denominator(r), self._integer_powers
+            return Fraction(sum(map(mul, terms, powers)), divisor * unit)
         constant, *multipliers = self.multipliers(r)
         ranges = zip(multipliers, self.values, self.radii, strict=True)
         return sum((y * value + abs(y) * radius for y, value, radius in ranges if y), constant)
@@ -56,12 +63,18 @@ class Knowledge:
         return powers
 
     @cached_property
+    def _integer_powers(self) -> tuple[list[int], int]:
+        return over_one_denominator(self.powers)
+
+    @cached_property
     def recurrences(self) -> list[Recurrence]:
         return recurrences(self.powers, self.support)
 
     @cached_property
     def obstacle(self) -> Recurrence | None:
         """The first norm that is not positive at the middle of the ranges."""
+        if not isinstance(self, Standard) and self.standard.obstacle is None:
+            return None  # The searches need those norms anyway, and their signs are the same.
         stopped = (each for each in self.recurrences if each.norms[-1] <= 0)
         return min(stopped, key=lambda each: (each.order, each.norms[-1]), default=None)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from momentbounds.brackets.canonical import Canonical
+from momentbounds.brackets.canonical import Canonical, Rule
 from momentbounds.brackets.exchange import Fault, Mass, search
 from momentbounds.brackets.knowledge import Knowledge, Standard
 from momentbounds.brackets.pieces import Function, Piece, Position, Span, restricted
@@ -37,16 +37,16 @@ class Majorant:
 
 def least_majorant(knowledge: Knowledge, function: Function) -> Majorant | None:
     """None if the mean of `function` has no upper limit. A failed search raises NumericalError."""
+    known, on_edge = knowledge.standard, knowledge.atoms is not None
     if knowledge.atoms is not None:
         function = restricted(function, *knowledge.atoms)
-        knowledge = knowledge.first(len(knowledge.atoms) - 1)
-    known = knowledge.standard
+        known = known.first(len(knowledge.atoms) - 1)
     pieces = tuple(_standardised(piece, known) for piece in function)
     least, most = _leading_range(pieces, known.m)
     if least > most or least == math.inf or most == -math.inf:
         return None
     finish = _Finish(known, pieces, least, most)
-    found = _from_rule(known, pieces, finish)
+    found = None if on_edge else _from_rule(known, pieces, finish)
     masses, reached = found or search(known, pieces, finish.lift, finish.faults)
     return Majorant(
         substituted(finish.polynomial, -known.centre / known.scale, 1 / known.scale),
@@ -111,9 +111,7 @@ class _Finish:
         exponent = math.floor(math.log10(raise_by.numerator) - math.log10(raise_by.denominator))
         unit = Fraction(10) ** (exponent - len(str(self._shortening)))
         raised = add(tuple(r), scaled(self.lift, raise_by))
-        terms = [round(c / unit) * unit for c in raised] + [Fraction(0)] * (
-            self._m + 1 - len(raised)
-        )
+        terms = [*(c // unit * unit for c in raised), *ZERO * (self._m + 1 - len(raised))]
         terms[-1] = Fraction(min(max(terms[-1], self._leading[0]), self._leading[1]))
         self.polynomial = polynomial(terms)
         points = (point_not_above(self.polynomial, piece) for piece in self._pieces)
@@ -129,12 +127,18 @@ def _from_rule(
     direction = 1 if pieces[1].polynomial > pieces[0].polynomial else -1
     (floor,), (top,) = (piece.polynomial for piece in pieces[::direction])
     upper: Span = pieces[::direction][1].span
-    canonical = Canonical(known)
-    (rule,) = canonical.rules([Fraction(pieces[0].span.high)])
+    step = Fraction(pieces[0].span.high)
+    canonical, powers, far = Canonical(known), known.powers, []
+    (rule,) = canonical.rules([step])
+    if rule is None and known.m > 1 and not known.support.bounded:
+        canonical, powers = Canonical(known.first(known.m - 1)), powers[:-1]
+        (rule,) = canonical.rules([step])
+        if rule is None or not (far := _escaping(known, rule)):
+            return None
     if rule is None or top == floor or (majorant := canonical.majorant(rule, direction)) is None:
         return None
     atoms = [(t, max(mass, 0.0)) for t, mass in zip(rule.points, rule.masses, strict=True)]
-    for j, power in enumerate(known.powers):
+    for j, power in enumerate(map(float, powers)):
         terms = [mass * t**j for t, mass in atoms]
         if abs(sum(terms) - power) > _SHARP / 100 * sum(map(abs, terms)):
             return None
@@ -148,4 +152,15 @@ def _from_rule(
     points = [rule.t, *map(Fraction, rule.free), *rule.ends]
     nudge = 0 if rule.t in upper else direction
     masses = zip(points, rule.masses, strict=True)
-    return [Mass(t, mass, nudge * (t == rule.t)) for t, mass in masses if mass > 0], reached
+    return [Mass(t, mass, nudge * (t == rule.t)) for t, mass in masses if mass > 0] + far, reached
+
+
+def _escaping(known: Standard, rule: Rule) -> list[Mass]:
+    """A far atom, if one can carry what the rule lacks of the highest moment."""
+    atoms = zip(rule.points, rule.masses, strict=True)
+    lacking = known.powers[-1] - sum(Fraction(mass) * Fraction(t) ** known.m for t, mass in atoms)
+    for end, sign in ((known.support.high, 1), (known.support.low, -1)):
+        if isinstance(end, float) and lacking * sign**known.m > 0:
+            far = sign * Fraction(10) ** min(16, 300 // known.m)  # its mass must be a float
+            return [Mass(far, float(lacking / far**known.m))]
+    return []

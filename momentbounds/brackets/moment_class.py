@@ -16,7 +16,7 @@ from momentbounds.brackets.given import point_text, read_point, stated_model
 from momentbounds.brackets.parts import Model
 from momentbounds.brackets.pieces import LINE, Function, Piece, Position, Span, indicator
 from momentbounds.brackets.polynomials import ZERO
-from momentbounds.brackets.quantiles import quantile_extreme
+from momentbounds.brackets.quantiles import RAREST, quantile_extreme
 from momentbounds.brackets.result import Bracket, rounded
 from momentbounds.brackets.rows import model_of
 from momentbounds.core.errors import InputError
@@ -34,7 +34,8 @@ class MomentClass(Result):
 
     Args:
         moments: Those of order 1..m, for m up to 24. Integers, fractions and text such as "2/7" or
-            "0.25" are exact. A float stands for every number within its rounding.
+            "0.25" are exact. A float stands for every number within its rounding,
+            but 0.0 is exact.
         basis: "raw", "central" (the mean, then the moments about it) or "legendre".
         support: (low, high). Either end may be infinite.
         errors: How far each moment may be from its stated value: one number, or one for each.
@@ -158,6 +159,10 @@ class MomentClass(Result):
         share = read_point(level, "the level")
         if isinstance(share, float) or not 0 < share < 1:
             raise InputError(f"the level of a quantile must be between 0 and 1, not {level}")
+        if min(share, 1 - share) < RAREST:
+            raise InputError(
+                f"the level of a quantile must be {float(RAREST)} or more from 0 and 1"
+            )
         low = quantile_extreme(self._model, share, "lower")
         high = quantile_extreme(self._model, share, "upper")
         name = f"{point_text(share)}-quantile"
@@ -193,7 +198,7 @@ class MomentClass(Result):
             points: Where to take them. Both arrays have its shape.
         """
         places = finite_array(points, "the points")
-        exact = [Fraction(self._point(x, "a point")) for x in places.ravel().tolist()]
+        exact = [Fraction(self._point(x, "a point")) for x in np.array(points, object).ravel()]
         lower, upper = cdf_limits(self._model, exact)
         return (
             np.reshape([rounded(limit, "down") for limit in lower], places.shape),

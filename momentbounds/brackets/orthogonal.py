@@ -8,6 +8,7 @@ the roots of w q_k. If all norms are positive, many distributions have the momen
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 
 import sympy
 
@@ -47,12 +48,13 @@ class Recurrence:
     def roots(self) -> list[Span]:
         """Where w q vanishes: a point for a rational root, and a tiny span for any other."""
         spans = []
+        narrowness = min([1, *(b / a for a, b in pairwise(self.norms) if b)])
         product = sympy.Poly(self.vanishing()[::-1], sympy.Dummy(), domain=sympy.QQ)
         for factor, _ in product.factor_list()[1]:
             if factor.degree() == 1:
                 cells = [(root, root) for root in factor.ground_roots()]
             else:
-                cells = factor.intervals(eps=_ROOT_WIDTH, sqf=True, fast=True)
+                cells = factor.intervals(eps=_ROOT_WIDTH * narrowness, sqf=True, fast=True)
             spans += [Span(*(Fraction(int(x.p), int(x.q)) for x in cell)) for cell in cells]
         return sorted(spans, key=lambda span: span.low)
 

@@ -74,7 +74,9 @@ def ceiling(function: Function, sign: int) -> Function:
     return tuple(
         Piece(
             piece.span,
-            add(scaled(piece.polynomial, sign), scaled(piece.divisor, piece.error)),
+            add(scaled(piece.polynomial, sign), scaled(piece.divisor, piece.error))
+            if piece.error
+            else scaled(piece.polynomial, sign),
             divisor=piece.divisor,
         )
         for piece in function

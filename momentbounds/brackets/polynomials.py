@@ -1,5 +1,6 @@
 """Polynomials with exact coefficients, the constant term first."""
 
+import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import zip_longest
@@ -26,10 +27,12 @@ def monomial(degree: int) -> Polynomial:
 
 def add(*terms: Polynomial) -> Polynomial:
     columns = zip_longest(*terms, fillvalue=0)
-    return polynomial(sum(rest, first) for first, *rest in columns)
+    return polynomial(sum(filter(None, rest), first) for first, *rest in columns)
 
 
 def scaled(p: Polynomial, factor: Fraction | int) -> Polynomial:
+    if factor == -1:
+        return tuple(-c for c in p)
     return p if factor == 1 else polynomial(c * factor for c in p)
 
 
@@ -46,12 +49,28 @@ def multiply(p: Polynomial, q: Polynomial) -> Polynomial:
 
 def substituted(p: Polynomial, shift: Fraction, slope: Fraction) -> Polynomial:
     """The polynomial p(shift + slope t) in t."""
-    terms = list(p)
-    if shift:
-        for start in range(len(terms) - 1):
-            for j in range(len(terms) - 2, start - 1, -1):
-                terms[j] += shift * terms[j + 1]
-    return polynomial(c * slope**j for j, c in enumerate(terms))
+    if len(p) == 1 or (not shift and slope == 1):
+        return polynomial(p)
+    terms, denominator = integer_substituted(p, shift, slope)
+    return polynomial(Fraction(c, denominator) for c in terms)
+
+
+def integer_substituted(p: Polynomial, shift: Fraction, slope: Fraction) -> tuple[list[int], int]:
+    """The same as numerators and one denominator. Integers spare a gcd at every step."""
+    numerators, denominator = over_one_denominator(p)
+    (a, b), unit = over_one_denominator((shift, slope))
+    terms = [numerators.pop()]
+    scale = 1
+    for c in reversed(numerators):
+        scale *= unit
+        terms = [a * x + b * y for x, y in zip([*terms, 0], [0, *terms], strict=True)]
+        terms[0] += c * scale
+    return terms, denominator * scale
+
+
+def over_one_denominator(values: Sequence[Fraction]) -> tuple[list[int], int]:
+    denominator = math.lcm(*(c.denominator for c in values))
+    return [c.numerator * (denominator // c.denominator) for c in values], denominator
 
 
 def derivative(p: Polynomial) -> Polynomial:

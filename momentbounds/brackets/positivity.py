@@ -6,10 +6,10 @@ the coefficients closer to its values, and takes only additions.
 
 import math
 from fractions import Fraction
-from itertools import pairwise
 
+from momentbounds.brackets.control_points import control_points, halves, ray_points
 from momentbounds.brackets.pieces import Function, Piece, Position, Span
-from momentbounds.brackets.polynomials import Polynomial, add, multiply, scaled, substituted
+from momentbounds.brackets.polynomials import Polynomial, add, multiply, scaled
 
 _MOST_HALVINGS = 6000
 
@@ -18,7 +18,7 @@ def point_not_above(r: Polynomial, piece: Piece) -> Fraction | None:
     """None if r >= the piece is proved on its closed span. Else a point where the proof fails."""
     difference = add(multiply(r, piece.divisor), scaled(piece.polynomial, -1))
     for start, step, bounded in _rays(piece.span):
-        fraction = _doubtful_fraction(_bernstein(difference, start, step, bounded))
+        fraction = _doubtful_fraction(_bernstein(difference, start, step, bounded)[0])
         if fraction is not None:
             return start + step * (fraction if bounded else fraction / (1 - fraction))
     return None
@@ -29,11 +29,11 @@ def constant_above(function: Function) -> Position:
     tops: list[Position] = []
     for piece in function:
         for start, step, bounded in _rays(piece.span):
-            terms = _bernstein(piece.polynomial, start, step, bounded)
-            if bounded:
-                tops.append(max(terms))
+            points, denominator = _bernstein(piece.polynomial, start, step, bounded)
+            if bounded or all(c <= 0 for c in points[1:]):
+                tops.append(Fraction(max(points) if bounded else points[0], denominator))
             else:
-                tops.append(terms[0] if all(c <= 0 for c in terms[1:]) else math.inf)
+                tops.append(math.inf)
     return max(tops)
 
 
@@ -46,21 +46,16 @@ def _rays(span: Span) -> list[tuple[Fraction, Fraction, bool]]:
     return [(end, step, False) for end, step in finite or [(Fraction(0), s) for _, s in ends]]
 
 
-def _bernstein(p: Polynomial, start: Fraction, step: Fraction, bounded: bool) -> list[Fraction]:
+def _bernstein(
+    p: Polynomial, start: Fraction, step: Fraction, bounded: bool
+) -> tuple[list[int], int]:
     """On a ray these belong to (1 - u)^degree p, as a function of u = s / (1 + s)."""
-    powers = substituted(p, start, step)
-    terms = [c / math.comb(len(powers) - 1, j) for j, c in enumerate(powers)]
-    if bounded:
-        for first in range(1, len(terms)):
-            terms[first:] = [a + b for a, b in pairwise(terms[first - 1 :])]
-    return terms
+    return control_points(p, start, start + step) if bounded else ray_points(p, start, step)
 
 
-def _doubtful_fraction(terms: list[Fraction]) -> Fraction | None:
+def _doubtful_fraction(points: list[int]) -> Fraction | None:
     """A point of [0, 1) by which the polynomial is negative or undecided, if there is one."""
-    common = math.lcm(*(c.denominator for c in terms))
-    degree = len(terms) - 1
-    cells = [([c.numerator * (common // c.denominator) for c in terms], 0, 0)]
+    cells = [(points, 0, 0)]
     halvings = 0
     while cells:
         row, index, depth = cells.pop()
@@ -69,12 +64,8 @@ def _doubtful_fraction(terms: list[Fraction]) -> Fraction | None:
         halvings += 1
         if row[0] < 0 or halvings > _MOST_HALVINGS:
             return Fraction(index, 1 << depth)
-        left, right = [], []
-        for shift in range(degree, -1, -1):
-            left.append(row[0] << shift)
-            right.append(row[-1] << shift)
-            row = [a + b for a, b in pairwise(row)]
-        halves = [(left, 2 * index, depth + 1), (right[::-1], 2 * index + 1, depth + 1)]
+        left, right = halves(row)
+        both = [(left, 2 * index, depth + 1), (right, 2 * index + 1, depth + 1)]
         # The lower half goes first, so that a fault is found near its deepest point.
-        cells += halves if min(right) < min(left) else halves[::-1]
+        cells += both if min(right) < min(left) else both[::-1]
     return None

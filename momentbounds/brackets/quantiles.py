@@ -14,9 +14,11 @@ from momentbounds.brackets.pieces import Position, Span, indicator
 from momentbounds.brackets.proofs import SIGNS, QuantileProof, Side
 from momentbounds.brackets.unimodal import UniformMixture
 
+RAREST = Fraction(1, 10**9)
+
 _ROOM = Fraction(1, 10**12)  # for the proof, whose polynomial is raised a little
 _STEPS_OUT = 12
-_STEPS_IN = (Fraction(0), Fraction(1, 10**7), Fraction(1, 10**4))
+_STEPS_IN = (Fraction(0), Fraction(1, 10**7), Fraction(1, 10**4), Fraction(1, 100))
 
 
 def quantile_extreme(model: Model, level: Fraction, side: Side) -> Extreme:
@@ -92,14 +94,19 @@ def _search(model: Model, shortfall: Callable[[Position], float], sign: int) -> 
             x = low if t <= reach[0] else high if t >= reach[1] else first + unit * Fraction(t)
             return shortfall(x) or math.ulp(0)
 
-        brentq(scaled_shortfall, *reach, xtol=1e-10, rtol=1e-12, maxiter=200, disp=False)
+        mean = known.powers[1] if known.m else 0
+        to_end = min(abs(mean - end) for end in (known.support.low, known.support.high))
+        fine = 1e-10 * float(min(to_end, 1) or 1)  # a mean near an end shows a finer scale
+        brentq(
+            scaled_shortfall, *reach, xtol=max(fine, 1e-300), rtol=1e-12, maxiter=200, disp=False
+        )
 
 
 def _quantile(witness: Member | None, level: Fraction, sign: int) -> float:
     """The witness's greatest quantile for the sign 1 and its least for -1, up to rounding."""
     if witness is None:
         return -sign * math.inf
-    target = float(level) + sign * 1e-11
+    target = float(level + sign * min(level, 1 - level) / 10**10)
     if isinstance(witness, UniformMixture):
         knots = np.unique([*witness.ends, witness.mode])
         points = np.column_stack([np.nextafter(knots, -np.inf), knots]).ravel()

@@ -14,6 +14,8 @@ from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_bl
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import Direction, Rounded, decimal_context, figure
 
+_ROUNDING = Fraction(1, 10**9)
+
 HEADER = ("Quantity", "At least", "At most", "Gap")
 GAP_MEANING = (
     "Both ends are proved. Gap: how far an end may lie beyond the best possible one, as a witness "
@@ -68,7 +70,10 @@ class Bracket(Result):
 
     @checked_options
     def verify(self) -> bool:
-        """Rechecks the proofs of both ends in exact arithmetic, without the solver."""
+        """Rechecks both ends in exact arithmetic, without the solver.
+
+        A proof holds the moments and the function that it is about. `to_dict()` shows them.
+        """
         ends: tuple[tuple[Side, float, Proof | None, float], ...] = (
             ("lower", self.lower, self.lower_proof, -math.inf),
             ("upper", self.upper, self.upper_proof, math.inf),
@@ -107,8 +112,9 @@ def rounded(value: Position, side: Direction) -> Rounded:
 
 
 def _gap(low: Position, high: Position) -> float:
+    """A witness beyond its proved end by more than rounding is no member, and shows nothing."""
     if low >= high:
-        return 0.0
+        return 0.0 if low == high or low - high <= _ROUNDING * max(1, abs(high)) else math.inf
     return (
         math.inf
         if -math.inf in (low, -high)

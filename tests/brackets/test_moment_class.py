@@ -1,0 +1,261 @@
+import dataclasses
+import json
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import sympy
+from scipy.optimize import linprog
+
+import momentbounds as mb
+
+LINE = (-math.inf, math.inf)
+
+
+def beta_moments(m, a=2, b=5):
+    return [math.prod(Fraction(a + i, a + b + i) for i in range(j)) for j in range(1, m + 1)]
+
+
+def moments_of(points, weights, m):
+    return [sum(w * x**j for x, w in zip(points, weights, strict=True)) for j in range(1, m + 1)]
+
+
+def random_atoms(rng, count, centre, width):
+    points = [centre + width * Fraction(int(k), 1000) for k in rng.choice(1001, count, False)]
+    sizes = [int(k) for k in rng.integers(1, 50, count)]
+    return points, [Fraction(k, sum(sizes)) for k in sizes]
+
+
+@pytest.mark.parametrize(
+    ("m", "lower", "upper"),
+    [
+        (2, 0, 0.205254516),
+        (4, 0, 0.147824030),
+        (5, 0.000673186, 0.136306866),
+        (10, 0.008883534, 0.097296268),
+        (16, 0.014995125, 0.080102742),
+        (24, 0.021247053, 0.067396419),
+    ],
+)
+def test_tails_of_beta_match_the_reference(m, lower, upper):
+    tail = mb.MomentClass(beta_moments(m)).sf("0.6")
+    assert (tail.lower, tail.upper) == pytest.approx((lower, upper), abs=1e-9)
+    assert tail.gap < 1e-8
+    assert tail.verify()
+
+
+def test_a_quantile_of_beta_matches_the_reference():
+    found = mb.MomentClass(beta_moments(5)).quantile(0.9)
+    assert (found.lower, found.upper) == pytest.approx((0.343, 0.637), abs=1e-3)
+    assert found.gap < 1e-8
+    assert found.verify()
+
+
+@pytest.mark.parametrize(
+    ("moments", "options", "interval", "side", "value"),
+    [
+        ([1], {"support": (0, math.inf)}, (4, math.inf), "upper", 1 / 4),  # Markov
+        ([0, 1], {"support": LINE}, (3, math.inf), "upper", 1 / 10),  # Cantelli
+        ([0, 1], {"support": LINE}, (-2, 2), "lower", 3 / 4),  # Chebyshev
+        ([0, 1], {"support": LINE, "mode": 0}, (-2, 2), "lower", 8 / 9),  # Gauss
+        ([0, 1], {"support": LINE, "mode": 0}, (-1, 1), "lower", 3**-0.5),  # Gauss, near the mode
+        ([1, "1/4"], {"support": (0, 5), "basis": "central"}, (4, 5), "upper", 1 / 37),
+        ([0, 1, 0, 3], {"support": LINE}, (2, math.inf), "upper", 2 / 19),
+    ],
+)
+def test_classical_inequalities_come_out(moments, options, interval, side, value):
+    found = mb.MomentClass(moments, **options).probability(*interval)
+    end = getattr(found, side)
+    assert end == pytest.approx(value, abs=1e-8)
+    assert end >= value if side == "upper" else end <= value
+    assert found.verify()
+
+
+@pytest.mark.parametrize(
+    ("count", "centre", "width", "support"),
+    [
+        (9, 0, 1, (0, 1)),
+        (2, 0, 1, (0, 1)),
+        (7, Fraction(1, 2), Fraction(1, 10**6), (0, 1)),
+        (7, 10**9, 1, (10**9, 10**9 + 1)),
+        (7, 1000, 5, (0, math.inf)),
+        (3, -7, 20, LINE),
+    ],
+    ids=["spread", "two-point", "narrow", "far", "half-line", "line"],
+)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_truth_lies_within_and_more_moments_never_widen(count, centre, width, support, seed):
+    rng = np.random.default_rng(seed)
+    points, weights = random_atoms(rng, count, centre, width)
+    atoms, x, level = sorted(zip(points, weights, strict=True)), points[0], Fraction(37, 100)
+    a, b = sorted(points[:2])
+    below = np.cumsum([w for _, w in atoms])
+    truths = [
+        sum(w for t, w in atoms if t <= x),
+        sum(w for t, w in atoms if a <= t <= b),
+        atoms[np.argmax(below >= level)][0],
+    ]
+    previous = [(-math.inf, math.inf)] * 3
+    for m in (2, 3, 6):
+        known = mb.MomentClass(moments_of(points, weights, m), support=support)
+        found = [known.cdf(x), known.probability(a, b), known.quantile(level)]
+        for bracket, truth, (low, high) in zip(found, truths, previous, strict=True):
+            slack = 1e-8 * max(1, abs(truth))
+            assert Fraction(bracket.lower) <= truth <= Fraction(bracket.upper)
+            assert low - slack <= bracket.lower <= bracket.upper <= high + slack
+            assert bracket.verify()
+        previous = [(bracket.lower, bracket.upper) for bracket in found]
+
+
+def test_rounded_moments_widen_and_never_mislead():
+    points, weights = random_atoms(np.random.default_rng(3), 12, 100, 1)
+    floats = [float(value) for value in moments_of(points, weights, 10)]
+    known = mb.MomentClass(floats, support=(100, 101))
+    for x in points[:3]:
+        truth = sum(w for t, w in zip(points, weights, strict=True) if t <= x)
+        found = known.cdf(x)
+        assert found.lower <= truth <= found.upper
+
+
+def test_errors_give_markov_at_the_largest_mean():
+    found = mb.MomentClass(["0.2"], errors="0.1").sf("0.6")
+    assert found.upper == pytest.approx(0.5, abs=1e-8)
+
+
+def test_witnesses_have_the_moments_and_reach_the_ends():
+    moments = beta_moments(6)
+    found = mb.MomentClass(moments).probability("0.2", "0.5")
+    for witness, end in ((found.lower_witness, found.lower), (found.upper_witness, found.upper)):
+        x, w = witness.points.ravel(), witness.weights
+        assert moments_of(x, w, 6) == pytest.approx([float(v) for v in moments], abs=1e-10)
+        assert w[(x >= 0.2) & (x <= 0.5)].sum() == pytest.approx(end, abs=1e-8)
+
+
+def test_the_envelope_agrees_with_a_linear_program_on_a_grid():
+    moments, points = beta_moments(4), [0.1, 0.3, 0.55]
+    grid = np.linspace(0, 1, 2001)
+    equations = {"A_eq": np.vander(grid, 5, True).T, "b_eq": [1, *map(float, moments)]}
+    lower, upper = mb.MomentClass(moments).envelope(points)
+    for x, low, high in zip(points, lower, upper, strict=True):
+        assert 0 <= linprog(grid < x - 1e-9, **equations).fun - low + 1e-8 < 1e-4
+        assert 0 <= linprog(-1.0 * (grid < x + 1e-9), **equations).fun + high + 1e-8 < 1e-4
+
+
+def test_at_the_edge_one_distribution_is_left():
+    known = mb.MomentClass(moments_of([Fraction(1, 4), Fraction(3, 4)], [Fraction(1, 2)] * 2, 4))
+    for x, truth in (("0.2", 0), ("1/4", 0.5), ("0.5", 0.5), ("3/4", 1)):
+        found = known.cdf(x)
+        assert (found.lower, found.upper) == pytest.approx((truth, truth), abs=1e-9)
+        assert found.verify()
+
+
+@pytest.mark.parametrize(
+    ("moments", "options"),
+    [
+        (["1/2", "1/5"], {}),
+        ([2], {}),
+        ([0, 1, 0, "1/2"], {"support": LINE}),
+        (["0.9"], {"mode": 0}),
+    ],
+)
+def test_impossible_moments_are_refused(moments, options):
+    with pytest.raises(mb.ImpossibleMomentsError):
+        mb.MomentClass(moments, **options)
+
+
+def test_an_irrational_break_point_leaves_no_gap():
+    x = sympy.Symbol("x")
+    found = mb.MomentClass([1], support=(0, 4)).expect(sympy.Piecewise((1, x**2 > 2), (0, True)))
+    assert found.upper == pytest.approx(2**-0.5, abs=1e-8)
+    assert found.gap < 1e-8
+
+
+@pytest.fixture(scope="module")
+def tail():
+    return mb.MomentClass(beta_moments(5)).sf("0.6")
+
+
+def with_term(bracket, **changes):
+    proof = bracket.upper_proof
+    terms = (dataclasses.replace(proof.terms[0], **changes),)
+    return dataclasses.replace(bracket, upper_proof=dataclasses.replace(proof, terms=terms))
+
+
+@pytest.mark.parametrize("index", range(6))
+def test_a_lowered_polynomial_fails_the_recheck(tail, index):
+    coefficients = list(tail.upper_proof.terms[0].coefficients)
+    coefficients[index] -= Fraction(1, 10**9)
+    assert not with_term(tail, coefficients=tuple(coefficients)).verify()
+
+
+def test_other_tampering_fails_the_recheck(tail):
+    assert not dataclasses.replace(tail, upper=tail.upper - 1e-9).verify()
+    assert not dataclasses.replace(tail, lower=tail.lower + 1e-9).verify()
+    assert not dataclasses.replace(tail, upper_proof=tail.lower_proof).verify()
+    assert not dataclasses.replace(tail, upper_proof=None).verify()
+    assert not with_term(tail, function=tail.upper_proof.terms[0].function[:1]).verify()
+
+
+def test_a_moved_quantile_fails_the_recheck():
+    found = mb.MomentClass(beta_moments(4)).quantile("0.9")
+    proof = dataclasses.replace(found.upper_proof, point=Fraction(1, 2))
+    assert not dataclasses.replace(found, upper=0.5, upper_proof=proof).verify()
+
+
+def test_the_proof_in_the_json_can_be_checked_with_sympy_alone(tail):
+    (term,) = json.loads(json.dumps(tail.to_dict()))["upper_proof"]["terms"]
+    coefficients = [sympy.Rational(text) for text in term["polynomial"]]
+    r = sympy.Poly(coefficients[::-1], sympy.Symbol("x"))
+    cut = sympy.Rational(3, 5)
+    assert r == tail.upper_proof.polynomial
+    assert (r.count_roots(0, cut), (r - 1).count_roots(cut, 1)) == (0, 0)
+    assert min(r(0), r(1) - 1) > 0
+    mean = sum(c * value for c, value in zip(coefficients, [1, *beta_moments(5)], strict=True))
+    assert mean <= sympy.Rational(float(tail.upper))
+
+
+def test_a_failed_check_gives_the_trivial_bound_and_says_so(monkeypatch):
+    monkeypatch.setattr(
+        "momentbounds.brackets.majorants.point_not_above", lambda r, piece: piece.span.low
+    )
+    found = mb.MomentClass(beta_moments(2)).sf("0.6")
+    assert (found.lower, found.upper) == (0, 1)
+    assert "trivial bound" in str(found)
+
+
+def test_the_envelope_takes_exact_points_as_they_are():
+    lower, upper = mb.MomentClass(["1/3", "1/9"]).envelope([Fraction(1, 3)])
+    assert (lower[0], upper[0]) == pytest.approx((1, 1))
+
+
+def test_mass_escapes_on_a_half_line():
+    moments = [math.factorial(j) for j in range(1, 25)]
+    for x in (4, 5, 6):
+        found = mb.MomentClass(moments, support=(0, math.inf)).sf(x)
+        assert found.lower < math.exp(-x) < found.upper
+        assert found.gap < 1e-8
+        assert found.verify()
+
+
+def test_the_gap_of_a_rare_quantile_covers_the_distance_to_cantelli():
+    found = mb.MomentClass([0, 1], support=LINE).quantile("1e-9")
+    assert 0 <= -math.sqrt(1e9 - 1) - found.lower <= found.lower_gap < 400
+
+
+def test_a_mean_near_one_end_of_a_long_support_gives_markov():
+    found = mb.MomentClass([1], support=(0, 10**12)).quantile(0.9)
+    assert found.upper == pytest.approx(10, rel=1e-6)
+
+
+def test_a_tiny_class_on_the_edge_is_resolved():
+    found = mb.MomentClass([0, "2e-140", 0, "4e-280"], support=LINE).cdf(0)
+    assert (found.lower, found.upper) == pytest.approx((0.5, 0.5))
+
+
+@pytest.mark.parametrize(
+    "options", [{"support": np.array(1)}, {"errors": [[1], [1, 2]]}, {"errors": True}]
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(mb.InputError):
+        mb.MomentClass([0.5, 0.3], **options)
