@@ -6,7 +6,8 @@ On [0, 1], with a_j = j pi / (2 (m + 1)) and d_j the difference of the means of 
 
 For a 1-Lipschitz f, g(t) = f((1 + cos t) / 2) has |g'| <= |sin t| / 2. Favard's sum of degree m
 multiplies g's cosine coefficients c_j by a_j cot(a_j), and is within pi / (4 (m + 1)) of g, which
-counts once for each distribution. Parseval gives sum_j j^2 c_j^2 <= 1/4, and Cauchy-Schwarz the rest.
+counts once for each distribution. Parseval gives sum_j j^2 c_j^2 <= 1/4, and Cauchy-Schwarz
+the rest.
 """
 
 import math

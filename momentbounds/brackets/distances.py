@@ -1,5 +1,6 @@
 """The least and the greatest distance between a member of one class and a member of another."""
 
+from decimal import Decimal
 from fractions import Fraction
 from itertools import product
 
@@ -22,7 +23,7 @@ METRICS = {
     "tv": "TV distance",
 }
 
-_GRID = 128
+_GRID = 80
 
 
 def distance_bracket(first: Model, second: Model, metric: str) -> Bracket:
@@ -37,7 +38,13 @@ def distance_bracket(first: Model, second: Model, metric: str) -> Bracket:
     pairs = list(product(members[0], members[1]))
     low, high = least(models, metric, grid, pairs), greatest(models, metric, grid, pairs)
     given = f"{first.description}; against {second.description}"
-    remarks = tuple(dict.fromkeys((*first.remarks, *second.remarks)))
+    remarks = (*first.remarks, *second.remarks)
+    if first.population and second.population:
+        risk = Decimal(repr(first.population.delta)) + Decimal(repr(second.population.delta))
+        remarks += (
+            "A distance needs both populations to lie in their classes, so it holds except with "
+            f"probability {min(risk, Decimal(1))}, the sum of the two deltas.",
+        )
     return Bracket.between(METRICS[metric], given, low, high, remarks)
 
 

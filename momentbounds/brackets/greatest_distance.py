@@ -12,7 +12,8 @@ from momentbounds.brackets.chebyshev_bound import ChebyshevProof, usable
 from momentbounds.brackets.member_grid import columns_on, hull
 from momentbounds.brackets.pairs import Pair, corners, levels, measured, pushed
 from momentbounds.brackets.parts import Model
-from momentbounds.brackets.pieces import Function, Span, indicator
+from momentbounds.brackets.pieces import LINE, Function, Piece, Span, indicator
+from momentbounds.brackets.polynomials import monomial
 from momentbounds.brackets.proofs import SIGNS, MeanProof, Side
 from momentbounds.brackets.separation import RangeProof, broken_line, kinks
 from momentbounds.brackets.staircases import (
@@ -26,7 +27,7 @@ from momentbounds.brackets.staircases import (
 )
 from momentbounds.numeric.floats import Floats
 
-_FAST_POINTS, _SLOW_POINTS = 1500, 120
+_FAST_POINTS, _AREA_POINTS, _SLOW_POINTS = 1500, 400, 90
 _TOLERANCE = 1e-8
 
 
@@ -41,7 +42,7 @@ def greatest(models: tuple[Model, Model], metric: str, grid: Floats, pairs: list
         )
     elif metric == "wasserstein":
         proof = _wasserstein_proof(models, grid)
-        pairs = pairs + _alternated(models, grid)
+        pairs = pairs + _alternated(models, grid) + _interlaced(models)
     else:
         proof = _staircases(models, metric, grid)
         pairs = pairs + _at_widest_gap(proof)
@@ -56,7 +57,8 @@ def greatest(models: tuple[Model, Model], metric: str, grid: Floats, pairs: list
 
 def _staircases(models: tuple[Model, Model], metric: str, grid: Floats) -> StaircaseProof:
     """Split the cells that hold the bound up, until it is sharp or the points are used up."""
-    budget = _FAST_POINTS if all(map(_has_quick_envelope, models)) else _SLOW_POINTS
+    most = _AREA_POINTS if metric == "wasserstein" else _FAST_POINTS
+    budget = most if all(map(_has_quick_envelope, models)) else _SLOW_POINTS
     start = np.linspace(0, len(grid) - 1, min(budget // 3, 65)).round().astype(int)
     points = np.unique(grid[start])
     limits, evidence = limits_at(models, _exact(points, hull(models)))
@@ -80,7 +82,7 @@ def _has_quick_envelope(model: Model) -> bool:
     known = model.parts[0].knowledge
     ranges = zip(known.values, known.radii, strict=True)
     is_tight = all(radius <= 1e-8 * max(abs(value), 1) for value, radius in ranges)
-    return is_tight and model.mode is None and known.obstacle is None
+    return is_tight and model.support.bounded and model.mode is None and known.obstacle is None
 
 
 def _exact(points: Floats, span: Span) -> tuple[Fraction, ...]:
@@ -161,6 +163,16 @@ def _means(models: tuple[Model, Model], function: Function, *sides: Side) -> tup
     proofs = [extreme(model, function, side).proof for model in models for side in sides]
     finite = tuple(proof for proof in proofs if proof and isinstance(proof.bound, Fraction))
     return finite if len(finite) == len(proofs) else ()
+
+
+def _interlaced(models: tuple[Model, Model]) -> list[Pair]:
+    """The members with the least and the greatest next moment, such as Gauss and Lobatto rules."""
+    if not (m := usable(models)) or not hull(models).bounded:
+        return []
+    power = (Piece(LINE, monomial(m + 1)),)
+    first, second = ([extreme(model, power, side).witness for side in SIGNS] for model in models)
+    pairs = zip(first, reversed(second), strict=True)
+    return [(one, other) for one, other in pairs if one is not None and other is not None]
 
 
 def _alternated(models: tuple[Model, Model], grid: Floats) -> list[Pair]:

@@ -26,7 +26,7 @@ from momentbounds.numeric.floats import Floats
 
 _ROUNDS = 3
 _NEGLIGIBLE = 1e-9
-_LATTICE = 256
+_LATTICE = 160
 
 
 def least(models: tuple[Model, Model], metric: str, grid: Floats, pairs: list[Pair]) -> Extreme:
@@ -39,10 +39,13 @@ def least(models: tuple[Model, Model], metric: str, grid: Floats, pairs: list[Pa
         remarks = ("The search for the nearest pair failed, so the lower end may be far too low.",)
     elif found.value > _NEGLIGIBLE and metric == "levy":
         shift = _levy_shift(models, grid, found.value)
-        grid = _lattice(grid, shift, found.pair)
-        if found := _solved(models, grid, metric, shift):
-            pairs.append(found.pair)
-            proofs += _levy_proofs(models, grid, found, Fraction(shift))
+        # A lattice blurs forced atoms. The second try leaves room around them.
+        for points, tried in ((_lattice(grid, shift, found.pair), shift), (grid, 0.95 * shift)):
+            if found := _solved(models, points, metric, tried):
+                pairs.append(found.pair)
+                proofs += _levy_proofs(models, points, found, Fraction(tried))
+            if proofs[-1].bound > 0.9 * shift:
+                break
     elif found.value > _NEGLIGIBLE:
         proofs += _proofs(models, metric, _test_function(models, grid, np.sum(found.tests, axis=0)))
     if metric == "wasserstein":
@@ -88,14 +91,18 @@ def _levy_shift(models: tuple[Model, Model], grid: Floats, kolmogorov: float) ->
     """The shift at which the least vertical gap equals the shift."""
     columns = columns_on(models[0], grid), columns_on(models[1], grid)
     margin = sum(map(margin_of, models))
+    gaps = {0.0: kolmogorov}
 
     def excess(shift: float) -> float:
-        found = nearest(columns, grid, margin, "levy", shift) if shift else None
-        return (kolmogorov if not shift else found.value if found else 0) - shift
+        if shift not in gaps:
+            found = nearest(columns, grid, margin, "levy", shift)
+            gaps[shift] = found.value if found else 0
+        return gaps[shift] - shift
 
-    if excess(kolmogorov) >= 0:
-        return kolmogorov
-    return float(brentq(excess, 0, kolmogorov, xtol=1e-5 * kolmogorov, maxiter=6, disp=False))
+    if excess(kolmogorov) < 0:
+        brentq(excess, 0, kolmogorov, xtol=1e-4 * kolmogorov, maxiter=10, disp=False)
+    # Forced atoms make the gap jump, and a root just past the jump would prove nothing.
+    return max(gaps, key=lambda shift: (min(shift, gaps[shift]), -shift)) or min(gaps.keys() - {0})
 
 
 def _lattice(grid: Floats, shift: float, pair: Pair) -> Floats:

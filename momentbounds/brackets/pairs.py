@@ -41,7 +41,9 @@ def measured(pair: Pair, metric: str) -> float:
     """The distance of `mb.distance`, for CDFs that are linear between their jumps."""
     points = np.union1d(*map(corners, pair))
     first, second = (levels(member, points) for member in pair)
-    gaps, x = first - second, np.repeat(points - points[0], 2)
+    # Measured from the median, since a speck of mass may lie so far out that floats lose the rest.
+    median = points[np.argmax(first[1::2] + second[1::2] >= 1)]
+    gaps, x = first - second, np.repeat(points - median, 2)
     if metric == "kolmogorov":
         return float(np.abs(gaps).max())
     if metric == "tv":

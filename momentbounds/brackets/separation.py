@@ -123,6 +123,7 @@ class Separation:
         return (
             side == "lower"
             and all(piece.error == 0 and piece.divisor == ONE for piece in self.test)
+            and all(left.span.high == right.span.low for left, right in pairwise(self.test))
             and value <= self.bound
             and proves_mean(self.first, self.models[0], self.test, "lower")
             and proves_mean(self.second, self.models[1], self.test, "upper")
