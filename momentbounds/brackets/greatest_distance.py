@@ -81,7 +81,7 @@ def _has_quick_envelope(model: Model) -> bool:
     """Whether the canonical rules are likely to give the limits, with no linear program."""
     known = model.parts[0].knowledge
     ranges = zip(known.values, known.radii, strict=True)
-    is_tight = all(radius <= 1e-8 * max(abs(value), 1) for value, radius in ranges)
+    is_tight = all(radius <= max(abs(value), Fraction(1)) / 10**8 for value, radius in ranges)
     return is_tight and model.support.bounded and model.mode is None and known.obstacle is None
 
 
@@ -123,12 +123,13 @@ def _at_widest_gap(proof: StaircaseProof) -> list[Pair]:
     gaps = [
         gap for gap, _ in _attained(proof.metric, points - points[0], proof.limits.astype(float))
     ]
-    own, cell = np.unravel_index(np.argmax(gaps), np.shape(gaps))
+    own, cell = divmod(int(np.argmax(gaps)), len(points))
     x = proof.points[cell]
     shifted = x + Fraction(max(gaps[own][cell], 0)) if proof.metric == "levy" else x
     reach = min(points[0], float(x)), max(points[-1], float(shifted))
     members = {}
-    for index, at, side in ((own, x, "upper"), (1 - own, shifted, "lower")):
+    asked: list[tuple[int, Fraction, Side]] = [(own, x, "upper"), (1 - own, shifted, "lower")]
+    for index, at, side in asked:
         if (member := cdf_witness(proof.models[index], at, side)) is None:
             return []
         members[index] = pushed(member, proof.models[index], 1 if side == "upper" else -1, reach)
@@ -155,7 +156,8 @@ def _wasserstein_proof(
         ]
     areas[0] = replace(areas[0], means=_means(models, IDENTITY, *SIGNS))
     by_moments = [ChebyshevProof(models, m) for m in range(1, usable(models) + 1)]
-    return min([*areas, *by_moments], key=lambda proof: proof.bound)
+    proofs: list[StaircaseProof | ChebyshevProof] = [*areas, *by_moments]
+    return min(proofs, key=lambda proof: proof.bound)
 
 
 def _means(models: tuple[Model, Model], function: Function, *sides: Side) -> tuple[MeanProof, ...]:

@@ -176,9 +176,9 @@ class LevySeparation:
         )
         if side != "lower" or not is_monotone or value > self.bound:
             return False
-        tests = levy_tests(self.rising, self.falling, self.shift)
-        proofs = self.first, self.second
-        return all(map(proves_mean, proofs, self.models, tests, ("lower", "upper")))
+        own, shifted = levy_tests(self.rising, self.falling, self.shift)
+        above = proves_mean(self.first, self.models[0], own, "lower")
+        return above and proves_mean(self.second, self.models[1], shifted, "upper")
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -123,7 +123,7 @@ class StaircaseProof:
 
     def establishes(self, side: Side, value: Fraction) -> bool:
         points, beyond = self.points, outside(self.points[0], self.points[-1])
-        claims = (
+        claims: tuple[tuple[Sequence[MeanProof], list[tuple[Model, Function, Side]]], ...] = (
             (self.tails, [(model, beyond, "upper") for model in self.models]),
             (self.means, [(model, IDENTITY, end) for model in self.models for end in SIGNS]),
         )

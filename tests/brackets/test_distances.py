@@ -14,6 +14,7 @@ import momentbounds as mb
 from momentbounds.brackets.chebyshev_bound import ChebyshevProof
 from momentbounds.brackets.pieces import Piece
 from momentbounds.brackets.polynomials import scaled
+from momentbounds.brackets.staircases import StaircaseProof, limits_at
 from momentbounds.core.errors import InputError
 
 METRICS = ("kolmogorov", "levy", "wasserstein", "tv")
@@ -82,6 +83,14 @@ def test_chebyshev_bound_holds_for_random_atoms():
         x, y = rng.integers(0, 5, (2, 1 + m % 3)) * 1.0
         models = like(x, m, support=(0, 4)).model, like(y, m, support=(0, 4)).model
         assert stats.wasserstein_distance(x, y) <= ChebyshevProof(models, m).bound
+
+
+@pytest.mark.parametrize("metric", ["kolmogorov", "levy", "wasserstein"])
+def test_a_coarse_grid_covers_what_lies_between_its_points(metric):
+    models = like([0.3], 2).model, like([0.4], 2).model
+    points = tuple(Fraction(i, 4) for i in range(5))
+    proof = StaircaseProof(models, metric, points, *limits_at(models, points))
+    assert proof.bound >= measured((atoms([0.3]), atoms([0.4])), metric) - 1e-12
 
 
 def sketched(rows, **options):
