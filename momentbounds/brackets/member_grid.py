@@ -50,7 +50,9 @@ def _centre_and_spread(knowledge: Knowledge) -> tuple[Fraction, Fraction]:
     spread = max((abs(end - centre) for end in ends), default=Fraction(1))
     if knowledge.m >= 2:
         offset = (-centre, Fraction(1))
-        spread = Fraction(math.sqrt(max(knowledge.mean_upper(multiply(offset, offset)), 0)))
+        spread = Fraction(
+            math.sqrt(max(float(knowledge.mean_upper(multiply(offset, offset))), 0.0))
+        )
     return centre, spread or Fraction(1)
 
 
@@ -131,7 +133,8 @@ def solve(
 
 
 def columns_on(model: Model, grid: Floats) -> Columns:
-    points, blocks, slacks, totals = [], [], [], []
+    points: list[float] = []
+    blocks, slacks, totals = [], [], []
     for part in model.parts:
         atoms = _atoms(model, part, grid)
         rows, radii = _equations(part.knowledge, list(atoms))
