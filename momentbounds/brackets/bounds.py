@@ -82,7 +82,7 @@ def _widest_error(function: Function) -> Fraction:
             piece.error
             for piece in function
             if not piece.span.bounded
-            or piece.span.high - piece.span.low > abs(piece.span.high) * _SLIVER
+            or piece.span.high - piece.span.low > abs(Fraction(piece.span.high)) * _SLIVER
         ),
         default=Fraction(0),
     )

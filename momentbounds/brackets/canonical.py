@@ -69,7 +69,8 @@ class Canonical:
                 with np.errstate(all="ignore"):
                     free, masses = _radau_rules(recurrence, ts, float(known.powers[1]))
                 inside = (free > float(max(low, -1e30))) & (free < float(min(high, 1e30)))
-                for i in np.flatnonzero(inside.all(axis=1) & (masses > -1e-13).all(axis=1)):
+                usable = inside.all(axis=1) & (masses > -1e-13).all(axis=1)
+                for i in np.flatnonzero(usable).tolist():
                     found[i] = found[i] or Rule(
                         points[i], free[i].tolist(), recurrence.ends, masses[i].tolist()
                     )

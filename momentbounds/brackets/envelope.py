@@ -73,7 +73,11 @@ def _part_limits(
         rules = part.canonical.rules([(v - known.centre) / known.scale for v in positions.values()])
         for i, rule in zip(positions, rules, strict=True):
             mass = part.canonical.mass_upper(rule, -sign) if rule else None
-            if rule and mass is not None and float(min(mass, 2)) - rule.mass(-sign) < _SHARP:
+            if (
+                rule
+                and mass is not None
+                and float(min(mass, Fraction(2))) - rule.mass(-sign) < _SHARP
+            ):
                 quick[i] = (mass if sign > 0 else 1 - mass), rule
     return [quick[i] if i in quick else _searched(part, x, sign) for i, x in enumerate(points)]
 

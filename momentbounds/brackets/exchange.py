@@ -103,6 +103,7 @@ class _Program:
         )
         for _ in range(_MOST_SWEEPS):
             scale = sum((abs(atom.payoff) * mass for atom, mass in simplex.atoms), size / 10**6)
+            scale = min(scale, 10 * size)  # far atoms can carry huge payoffs that cancel
             tolerance = _ACCURACY * scale + simplex.fine / 1000
             if simplex.release(tolerance / 100):
                 continue
@@ -130,7 +131,7 @@ class _Program:
         return Atom(t, piece, value_at(above, t) / value_at(below, t))
 
     def _peaks(self, r: list[Decimal], simplex: Simplex) -> Iterator[tuple[Decimal, int, Decimal]]:
-        """The local maxima of the function less r, relative to the lift: height, piece and place."""
+        """The local maxima of the function less r, over the lift: height, piece and place."""
         held: list[list[Decimal]] = [[] for _ in self._pieces]
         for atom, _ in simplex.atoms:
             held[atom.piece].append(atom.t)

@@ -74,10 +74,10 @@ def stated_model(moments: Any, basis: str, support: Any, errors: Any, mode: Any)
     description += f" on [{point_text(span.low)}, {point_text(span.high)}]"
     chart, peak = Chart(), None
     if mode is not None:
-        peak = read_point(mode, "`mode=`")
-        if isinstance(peak, float) or peak not in span:
+        place = read_point(mode, "`mode=`")
+        if isinstance(place, float) or place not in span:
             raise InputError(f"`mode=` must be a point of the support, not {mode}")
-        chart = ModeChart(peak)
+        chart, peak = ModeChart(place), place
         knowledge = replace(knowledge, features=tuple(map(chart.average, features)))
         if _impossibility(knowledge):
             raise ImpossibleMomentsError(
@@ -90,8 +90,8 @@ def stated_model(moments: Any, basis: str, support: Any, errors: Any, mode: Any)
         remarks.append("Only one distribution has these moments.")
     if basis == "central" and allowed[0] and m > 1:
         remarks.append(
-            "With an error on the mean, the higher central moments get wider ranges about the stated "
-            "mean. The ends hold, but the gaps and witnesses refer to those wider ranges."
+            "With an error on the mean, the higher central moments get wider ranges about the "
+            "stated mean. The ends hold, but the gaps and witnesses refer to those wider ranges."
         )
     return Model(
         (Part(Fraction(1), knowledge, chart),), span, description, tuple(remarks), mode=peak
@@ -140,9 +140,9 @@ def _rounding(value: Any) -> Fraction:
     if isinstance(value, bool | np.bool_):
         raise InputError(f"a moment or an error is {value}; give a number")
     if getattr(value, "is_Float", False):
-        return abs(exact_number(value, "a moment")) / 2 ** (value._prec - 1)
+        return abs(exact_number(value, "a moment")) / (1 << int(value._prec) - 1)
     is_float = isinstance(value, float | np.floating) or hasattr(value, "__dlpack__")
-    size = np.abs(np.asarray(value)) if is_float else 0
+    size = np.abs(np.asarray(value if is_float else 0))
     if not size or size.dtype.kind != "f":
         return Fraction(0)
     return Fraction(float(np.spacing(min(size, np.nextafter(np.finfo(size.dtype).max, size / 2)))))

@@ -48,14 +48,14 @@ class Recurrence:
     def roots(self) -> list[Span]:
         """Where w q vanishes: a point for a rational root, and a tiny span for any other."""
         spans = []
-        narrowness = min([1, *(b / a for a, b in pairwise(self.norms) if b)])
+        narrowness = min([Fraction(1), *(b / a for a, b in pairwise(self.norms) if b)])
         product = sympy.Poly(self.vanishing()[::-1], sympy.Dummy(), domain=sympy.QQ)
         for factor, _ in product.factor_list()[1]:
             if factor.degree() == 1:
                 cells = [(root, root) for root in factor.ground_roots()]
             else:
                 cells = factor.intervals(eps=_ROOT_WIDTH * narrowness, sqf=True, fast=True)
-            spans += [Span(*(Fraction(int(x.p), int(x.q)) for x in cell)) for cell in cells]
+            spans += [Span(Fraction(a.p, a.q), Fraction(b.p, b.q)) for a, b in cells]
         return sorted(spans, key=lambda span: span.low)
 
 

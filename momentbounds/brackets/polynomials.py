@@ -26,7 +26,7 @@ def monomial(degree: int) -> Polynomial:
 
 
 def add(*terms: Polynomial) -> Polynomial:
-    columns = zip_longest(*terms, fillvalue=0)
+    columns = zip_longest(*terms, fillvalue=ZERO[0])
     return polynomial(sum(filter(None, rest), first) for first, *rest in columns)
 
 

@@ -95,8 +95,8 @@ def _search(model: Model, shortfall: Callable[[Position], float], sign: int) -> 
             return shortfall(x) or math.ulp(0)
 
         mean = known.powers[1] if known.m else 0
-        to_end = min(abs(mean - end) for end in (known.support.low, known.support.high))
-        fine = 1e-10 * float(min(to_end, 1) or 1)  # a mean near an end shows a finer scale
+        to_end = abs(float(min(mean - known.support.low, known.support.high - mean, Fraction(1))))
+        fine = 1e-10 * (to_end or 1)  # a mean near an end shows a finer scale
         brentq(
             scaled_shortfall, *reach, xtol=max(fine, 1e-300), rtol=1e-12, maxiter=200, disp=False
         )

@@ -14,8 +14,6 @@ from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_bl
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import Direction, Rounded, decimal_context, figure
 
-_ROUNDING = Fraction(1, 10**9)
-
 HEADER = ("Quantity", "At least", "At most", "Gap")
 GAP_MEANING = (
     "Both ends are proved. Gap: how far an end may lie beyond the best possible one, as a witness "
@@ -28,7 +26,7 @@ class Bracket(Result):
     """For every distribution of a class, `quantity` lies between `lower` and `upper`.
 
     A witness is a member, up to rounding, whose value is within that end's gap. An infinite end has
-    no witness and no proof. For a probability, quantile or mean, a proof's `polynomial` is in SymPy.
+    no witness and no proof. Except for a distance, a proof's `polynomial` is in SymPy.
     """
 
     quantity: str
@@ -114,7 +112,7 @@ def rounded(value: Position, side: Direction) -> Rounded:
 def _gap(low: Position, high: Position) -> float:
     """A witness beyond its proved end by more than rounding is no member, and shows nothing."""
     if low >= high:
-        return 0.0 if low == high or low - high <= _ROUNDING * max(1, abs(high)) else math.inf
+        return 0.0 if low == high or low - high <= 1e-9 * max(1, abs(float(high))) else math.inf
     return (
         math.inf
         if -math.inf in (low, -high)

@@ -155,7 +155,6 @@ def test_delta_covers_the_populations(metric):
     assert "probability 0.10, the sum" in " ".join(str(found).split())
 
 
-@pytest.mark.xfail(reason="with one moment on the line, the bracket on E X itself is loose")
 def test_means_on_the_line_give_the_least_wasserstein():
     first, second = (mb.MomentClass([mean], support=LINE) for mean in (0, 3))
     assert first.distance(second, "wasserstein").lower == pytest.approx(3)
