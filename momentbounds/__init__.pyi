@@ -17,6 +17,8 @@ from .core.errors import MomentBoundsError as MomentBoundsError
 from .core.errors import NumericalError as NumericalError
 from .core.errors import OptionError as OptionError
 from .core.validate import Domain as Domain
+from .derivations.entry import derive as derive
+from .derivations.result import Derivation as Derivation
 from .errata.catalogue import Errata as Errata
 from .errata.catalogue import Erratum as Erratum
 from .errata.catalogue import recompute_errata as recompute_errata
@@ -57,10 +59,14 @@ from .symbolic.bound_array import BoundArray as BoundArray
 from .symbolic.catalogue import Catalogue as Catalogue
 from .symbolic.catalogue import statement as statement
 from .symbolic.catalogue import statements as statements
+from .symbolic.formulas import substitute as substitute
+from .symbolic.formulas import symbols_of as symbols_of
 from .symbolic.inversion import Solution as Solution
 from .symbolic.legendre import legendre_polynomial as legendre_polynomial
+from .symbolic.legendre import legendre_sum as legendre_sum
 from .symbolic.lemma_3_9 import LemmaVerification as LemmaVerification
 from .symbolic.lemma_3_9 import verify_lemma_3_9 as verify_lemma_3_9
+from .symbolic.optimum import Optimum as Optimum
 from .symbolic.record import Quantity as Quantity
 from .symbolic.record import Requirement as Requirement
 from .symbolic.statement import Statement as Statement

@@ -101,7 +101,9 @@ def chain(
     alternatives = _alternatives(_possible(candidates, setting), best, setting)
     unused = _unused(ends, given, best, lambda other: _best(candidates, other, known))
     notes = *setting.implied, *alternatives, *unused
-    answer = replace(describe(question, best, setting), notes=notes)
+    answer = replace(
+        describe(question, best, setting), notes=notes, _expression=best.expression(setting.values)
+    )
     if by == "levy" and METRICS[bounded].group == "cube":
         steps = zolotarev.derivation()
         return replace(answer, zolotarev=steps if bounded == "cmd" else steps[:-1])

@@ -13,9 +13,10 @@ from momentbounds.chains.setting import FACT_OF, PARAMETERS, Setting
 from momentbounds.core.bound import Bound
 from momentbounds.core.validate import Number
 from momentbounds.learning_bound.variants import values_for
-from momentbounds.symbolic.parameters import x
+from momentbounds.symbolic.formulas import put_in
+from momentbounds.symbolic.parameters import m, r, x
 from momentbounds.symbolic.relations import NEEDS, RELATIONS, Relation
-from momentbounds.symbolic.symbols import Expr, with_plain_roots
+from momentbounds.symbolic.symbols import Expr, outside_constants, with_plain_roots
 
 #: Without a value, routes are compared near zero, with ordinary values for what is not given.
 _NEAR_ZERO = Fraction(1, 10**100)
@@ -74,13 +75,18 @@ class Route:
         return self.value({**_ORDINARY, **setting.values, "epsilon": Fraction(0)}, _NEAR_ZERO)
 
     def composed(self, values: Mapping[str, Fraction]) -> list[Expr]:
-        """The formula after no edge, one edge and so on, with the given values put in."""
+        """The formula after no edge, one edge and so on. For printing: constants stay named."""
         numbers = {PARAMETERS[name]: sympy.Rational(value) for name, value in values.items()}
         formulas = [x]
         for edge in self.edges:
-            step = with_plain_roots(edge.function).xreplace(numbers).xreplace({x: formulas[-1]})
+            step = outside_constants(with_plain_roots(edge.function), {**numbers, x: formulas[-1]})
             formulas.append(sympy.factor_terms(step) if not step.is_Add else step)
         return formulas
+
+    def expression(self, values: Mapping[str, Fraction]) -> Expr:
+        """The whole formula for calculating with: written out, with the given values put in."""
+        numbers = {PARAMETERS[name]: sympy.Rational(value) for name, value in values.items()}
+        return put_in(self.composed(values)[-1], {**numbers, r: numbers.get(m, m)})
 
 
 @cache

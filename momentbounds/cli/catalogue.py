@@ -30,9 +30,22 @@ def show(
     slack: Annotated[float | None, Option(help="Or the goal for its sampling terms.")] = None,
     latex: LatexOption = False,
     as_json: JsonOption = False,
+    best: Annotated[
+        str | None, Option(metavar="NAME", help="Find the parameter that makes the bound tightest.")
+    ] = None,
+    goal: Annotated[
+        str | None, Option(help="With --best: compare the value (the default) or the slack.")
+    ] = None,
+    within: Annotated[
+        str | None, Option(metavar="LOW:HIGH", help="With --best: search only this range.")
+    ] = None,
 ) -> None:
-    """List the statements, or show, evaluate or invert one."""
-    if name is None and (assignments or unknown or latex):
+    """List the statements, or show, evaluate, invert or minimise one."""
+    if best is not None and unknown is not None:
+        raise InputError("give `solve=` or `best=`, not both")
+    if best is None and (goal, within) != (None, None):
+        raise InputError("`goal=` and `within=` need `best=`, the parameter to choose")
+    if name is None and (assignments or unknown or best or latex):
         raise InputError("name a statement first; `momentbounds show` lists them")
     if unknown is None and (target, slack) != (None, None):
         raise InputError("a goal needs `solve=`, the parameter to find")
@@ -49,13 +62,18 @@ def show(
         if unknown is not None:
             solution = record.solve(unknown.replace("-", "_"), target=target, slack=slack, **values)
             result, bound = solution, solution.bound
+        elif best is not None:
+            search: dict[str, Any] = {"goal": goal or "value", "within": _range(within)}
+            optimum = record.best(best.replace("-", "_"), **search, **values)
+            result, bound = optimum, optimum.bound
         elif values:
             result = bound = record.evaluate(**values)
         else:
             result, bound = record, None
     except InputError as error:
         # A statement's parameters are not flags of their own.
-        raise InputError(re.sub(r"`(?!target=|slack=)(\w+)=`", r"--set \1", str(error))) from None
+        message = re.sub(r"`(?!target=|slack=|within=|goal=)(\w+)=`", r"--set \1", str(error))
+        raise InputError(message) from None
     if latex:
         forms = [record.latex()] if bound is None else [record.latex(), bound.latex]
         notes = [heading(record), *remarks(record)]
@@ -65,6 +83,16 @@ def show(
         emit(result, as_json)
         if result is record and not as_json and (others := related(record)):
             print(to_text([Paragraph(f"See also: {', '.join(others)}.")]))
+
+
+def _range(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        raise InputError(f"`within=` takes LOW:HIGH, not {text!r}") from None
+    return low, high
 
 
 def _values(assignments: list[str], record: "Statement") -> dict[str, Any]:

@@ -83,6 +83,19 @@ def _square_root(x: Enclosure) -> Enclosure:
     return iv.sqrt(_interval(x))
 
 
+def hull(*values: Enclosure) -> Enclosure:
+    """An enclosure of whichever of the values is the true one."""
+    low, high = _extreme(min, values), _extreme(max, values)
+    if isinstance(low, Fraction) and low == high:
+        return low
+    return iv.mpf([_interval(low).a, _interval(high).b])
+
+
+def is_sharp(x: Enclosure) -> bool:
+    """Whether the enclosure fixes a float, or is all but zero."""
+    return isinstance(x, Fraction) or bool(x.delta.b <= (abs(x).a * 1e-17 + 1e-40).a)
+
+
 def _extreme(pick: Callable[..., Any], values: tuple[Enclosure, ...]) -> Enclosure:
     if all(isinstance(value, Fraction) for value in values):
         return pick(values)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from momentbounds.core.report import Block, Formula, Heading, Paragraph, Table
+from momentbounds.symbolic.legendre import notation
 from momentbounds.symbolic.record import Record, Requirement
 from momentbounds.symbolic.symbols import Parameter
 from momentbounds.symbolic.typeset import plain_text, statement_latex
@@ -28,6 +29,7 @@ def formula_lines(record: Record) -> list[str]:
         *(f"if {_requirement(each)}" for each in record.conditions.values()),
         *(f"proved if {_requirement(each)}" for each in record.caveats.values()),
         *(f"where {c.text} = {plain_text(c.definition)}" for c in record.constants.values()),
+        *(f"where {text}" for text, _ in notation(c.definition for c in record.constants.values())),
     ]
 
 

@@ -19,14 +19,20 @@ from momentbounds.symbolic.arithmetic import (
     OPERATIONS,
     Enclosure,
     UndefinedError,
+    at_most,
+    hull,
+    is_sharp,
     iv,
     total,
 )
-from momentbounds.symbolic.symbols import Constant, Expr, Summed, entries
+from momentbounds.symbolic.identities import beside_zero_log_zero, is_zero
+from momentbounds.symbolic.indexed import LONGEST_SUM, Largest
+from momentbounds.symbolic.symbols import Constant, Expr, Root, Summed, entries
 
 _DIGITS = 30
 _WHOLE_LINE = iv.mpf(["-inf", "inf"])
-_LONGEST_SUM = 2000
+#: Algebra is not tried on higher powers, which SymPy would multiply out.
+_LARGEST_EXPANDED_POWER = 16
 
 
 class Encloser:
@@ -41,6 +47,84 @@ class Encloser:
             return self._enclose(expression)
         except UndefinedError:
             return _WHOLE_LINE
+
+    def compare(self, left: Expr, relation: str, right: Expr) -> bool | None:
+        """Whether the relation, such as "<=", holds. None where that cannot be told."""
+        if relation in (">=", ">"):
+            return self.compare(right, relation.replace(">", "<"), left)
+        if relation == "<":
+            return _negated(self.compare(right, "<=", left))
+        if relation == "!=":
+            return _negated(self.compare(left, "==", right))
+        if relation == "==":
+            return _all([self.compare(left, "<=", right), self.compare(right, "<=", left)])
+        verdict = at_most(self(left), self(right))
+        return True if verdict is None and self._equal(left, right) else verdict
+
+    def holds(self, condition: Expr) -> bool | None:
+        if condition in (sympy.true, sympy.false):
+            return bool(condition)
+        if condition.is_Relational:
+            return self.compare(condition.lhs, condition.rel_op, condition.rhs)
+        if isinstance(condition, sympy.And):
+            return _all([self.holds(each) for each in condition.args])
+        if isinstance(condition, sympy.Or):
+            return _negated(_all([_negated(self.holds(each)) for each in condition.args]))
+        if isinstance(condition, sympy.Not):
+            return _negated(self.holds(condition.args[0]))
+        if isinstance(condition, sympy.ITE | sympy.Xor | sympy.Implies):
+            return self.holds(condition.to_nnf(simplify=False))
+        raise InputError(f"cannot decide {condition}; write it with inequalities")
+
+    def _equal(self, left: Expr, right: Expr) -> bool:
+        if not (is_sharp(self(left)) and is_sharp(self(right))):
+            return False
+        opaque: dict[Expr, Expr] = {}
+        return is_zero(self._algebraic(left, opaque) - self._algebraic(right, opaque))
+
+    def _algebraic(self, part: Expr, opaque: dict[Expr, Expr]) -> Expr:
+        """`part` at these values, with a symbol for whatever algebra should not look into."""
+        if isinstance(value := self._enclose(part), Fraction):
+            return sympy.Rational(value)
+        if isinstance(part, Constant | Root):
+            return self._algebraic(part.unfolded(), opaque)
+        is_power = part.func in (sympy.Pow, sympy.exp)
+        if part.func in (sympy.Add, sympy.Mul, sympy.log) or (
+            is_power and at_most(abs(self(part.exp)), Fraction(_LARGEST_EXPANDED_POWER))
+        ):
+            return part.func(*(self._algebraic(each, opaque) for each in part.args))
+        return part if part in NUMBERS else opaque.setdefault(part, sympy.Dummy())
+
+    def _step(self, step: Expr) -> Enclosure:
+        """A floor or a ceiling. Where its argument is whole, no interval can tell the side."""
+        argument = step.args[0]
+        value = OPERATIONS[step.func](self._enclose(argument))
+        if not isinstance(value, Fraction) and value.delta == 1:
+            edge = int(value.b if step.func is sympy.floor else value.a)
+            if self._equal(argument, sympy.Integer(edge)):
+                return Fraction(edge)
+        return value
+
+    def _cases(self, piecewise: Expr) -> Enclosure:
+        possible = []
+        for value, condition in piecewise.args:
+            if (holds := self.holds(condition)) is not False:
+                possible.append(self._enclose(value))
+            if holds:
+                return hull(*possible)
+        raise UndefinedError
+
+    def _product(self, product: Expr) -> Enclosure:
+        try:
+            return OPERATIONS[sympy.Mul](*map(self._enclose, product.args))
+        except UndefinedError:
+            rest = beside_zero_log_zero(product, self._vanishes)
+            if rest is None:
+                raise
+        return OPERATIONS[sympy.Mul](Fraction(0), *map(self._enclose, rest))
+
+    def _vanishes(self, expression: Expr) -> bool:
+        return isinstance(value := self(expression), Fraction) and not value
 
     def _enclose(self, expression: Expr) -> Enclosure:
         if expression not in self._known:
@@ -57,8 +141,8 @@ class Encloser:
         if len(expression.limits) > 1 or not whole or ends[1] < ends[0] - 1:
             raise InputError(f"{expression} must run upwards over one index, between whole numbers")
         first, last = map(int, ends)
-        if last - first > _LONGEST_SUM:
-            raise InputError(f"a sum of more than {_LONGEST_SUM} terms is past the limit")
+        if last - first > LONGEST_SUM:
+            raise InputError(f"a sum of more than {LONGEST_SUM} terms is past the limit")
         return [{index: Fraction(n)} for n in range(first, last + 1)]
 
     def _compute(self, expression: Expr) -> Enclosure:
@@ -70,12 +154,19 @@ class Encloser:
             return _float(expression)
         if expression in NUMBERS:
             return +NUMBERS[expression]
-        if expression in (sympy.nan, sympy.zoo):
+        if expression in (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo):
             raise UndefinedError
-        if isinstance(expression, Summed | sympy.Sum):
+        if expression.is_Mul:
+            return self._product(expression)
+        if isinstance(expression, sympy.floor | sympy.ceiling):
+            return self._step(expression)
+        if isinstance(expression, sympy.Piecewise):
+            return self._cases(expression)
+        if isinstance(expression, Summed | sympy.Sum | Largest):
             summand = expression.args[0]
             points = [Encloser({**self._values, **row}) for row in self._indices(expression)]
-            return total(*(point._enclose(summand) for point in points))
+            combine = OPERATIONS[sympy.Max] if isinstance(expression, Largest) else total
+            return combine(*(point._enclose(summand) for point in points))
         arguments = [self._enclose(argument) for argument in expression.args]
         if expression.func in OPERATIONS:
             return OPERATIONS[expression.func](*arguments)
@@ -87,6 +178,14 @@ class Encloser:
         raise InputError(f"cannot evaluate {expression} with a guaranteed error; rewrite it")
 
 
+def _negated(verdict: bool | None) -> bool | None:
+    return None if verdict is None else not verdict
+
+
+def _all(verdicts: list[bool | None]) -> bool | None:
+    return False if False in verdicts else None if None in verdicts else True
+
+
 def _float(number: Expr) -> Enclosure:
     """A Python float as it prints. One that is longer or out of that range keeps every bit."""
     if sympy.Float(float(number)) == number:
@@ -96,6 +195,8 @@ def _float(number: Expr) -> Enclosure:
 
 def rounded(x: Enclosure, side: Direction) -> Rounded:
     """The end of the enclosure on `side`, rounded further that way."""
+    if side == "nearest" and not is_sharp(x):
+        x = _WHOLE_LINE  # neither end of a wide enclosure is the value
     return Rounded(_decimal_end(x, side), side)
 
 

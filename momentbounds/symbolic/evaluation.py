@@ -9,10 +9,10 @@ import sympy
 from momentbounds.core.bound import Bound, Condition, Term, Verdict
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import Direction, Rounded
-from momentbounds.symbolic.arithmetic import Enclosure, at_most, total
+from momentbounds.symbolic.arithmetic import Enclosure, total
 from momentbounds.symbolic.enclosure import Encloser, rounded
 from momentbounds.symbolic.record import Record, Requirement
-from momentbounds.symbolic.symbols import Expr, Parameter, parameters_in, with_plain_roots
+from momentbounds.symbolic.symbols import Expr, Parameter, parameters_in, shown_in, with_plain_roots
 from momentbounds.symbolic.typeset import bound_latex, plain_text
 
 Values = Mapping[Parameter, Fraction | tuple[Fraction, ...]]
@@ -40,8 +40,8 @@ class Point:
     def verdict(self, requirement: Requirement) -> Verdict:
         if not (self.determines(requirement.left) and self.determines(requirement.right)):
             return "open"
-        sides = [self.enclose(requirement.left), self.enclose(requirement.right)]
-        return _VERDICTS[at_most(*(sides if requirement.relation == "<=" else reversed(sides)))]
+        holds = self.enclose.compare(requirement.left, requirement.relation, requirement.right)
+        return _VERDICTS[holds]
 
 
 def with_defaults(known: Values, parameters: Iterable[Parameter]) -> Values:
@@ -131,11 +131,11 @@ def plain_number(value: Fraction) -> float:
 @cache
 def _split(term: Expr, known: frozenset[Parameter]) -> tuple[Expr, Expr]:
     """`term` as the product of what is known and what is not."""
-    missing = [symbol for symbol in term.free_symbols if not parameters_in(symbol) <= known]
+    missing = [symbol for symbol in shown_in(term) if not parameters_in(symbol) <= known]
     if not missing:
         return term, sympy.S.One
     coefficient, unknown = with_plain_roots(term).as_independent(*missing, as_Add=False)
-    if len(missing) > 1 or any(symbol in known for symbol in unknown.free_symbols):
+    if len(missing) > 1 or any(symbol in known for symbol in shown_in(unknown)):
         return sympy.S.One, term  # it reads better as the record has it
     return coefficient, unknown
 
@@ -157,8 +157,8 @@ def _conditions(requirements: Mapping[str, Requirement], point: Point) -> tuple[
             left_text=plain_text(each.left),
             relation=each.relation,
             right_text=plain_text(each.right),
-            left=point.value(each.left, "up" if each.relation == "<=" else "down"),
-            right=point.value(each.right, "down" if each.relation == "<=" else "up"),
+            left=point.value(each.left, "up" if "<" in each.relation else "down"),
+            right=point.value(each.right, "down" if "<" in each.relation else "up"),
             verdict=point.verdict(each),
         )
         for name, each in requirements.items()

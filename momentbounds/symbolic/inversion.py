@@ -21,8 +21,8 @@ from momentbounds.symbolic.evaluation import (
     slack_terms,
     with_defaults,
 )
-from momentbounds.symbolic.record import Record
-from momentbounds.symbolic.symbols import Parameter, parameters_in
+from momentbounds.symbolic.record import Record, Requirement
+from momentbounds.symbolic.symbols import Expr, Parameter, parameters_in
 
 #: No search goes past this, which keeps every answer within the range of a float.
 _SEARCH_LIMIT = 10**300
@@ -75,9 +75,7 @@ def solve(
     if record.false_as_printed:
         reason = f"{record.name} is false as printed, so it guarantees nothing"
         return Solution(unknown.name, wanted, None, None, None, reason, None)
-    terms, requirements = slack_terms(record), [*record.conditions.values()]
-    if goal == "value":  # which is trivial where a caveat is not met
-        terms, requirements = [*record.terms.values()], [*requirements, *record.caveats.values()]
+    terms, requirements = goal_parts(record, goal)
 
     def at(value: Fraction) -> Values:
         return with_defaults({**known, unknown: value}, record.parameters.values())
@@ -93,7 +91,7 @@ def solve(
     def passes(value: Fraction) -> bool:
         return allowed(value) and reaches(value)
 
-    grid = list(_grid(unknown.domain))
+    grid = list(trial_values(unknown.domain))
     needed = {p for term in terms for p in parameters_in(term)} - at(grid[0]).keys()
     if needed:
         names = ", ".join(sorted(parameter.name for parameter in needed))
@@ -122,7 +120,15 @@ def solve(
     return Solution(unknown.name, wanted, plain_number(value), least, largest, reason, bound)
 
 
-def _grid(domain: Domain) -> Iterator[Fraction]:
+def goal_parts(record: Record, goal: str) -> tuple[list[Expr], list[Requirement]]:
+    """The terms that make up the "value" or the "slack", and what it requires."""
+    if goal == "slack":
+        return slack_terms(record), [*record.conditions.values()]
+    # The value is trivial where a caveat is not met.
+    return [*record.terms.values()], [*record.conditions.values(), *record.caveats.values()]
+
+
+def trial_values(domain: Domain) -> Iterator[Fraction]:
     """Rising trial values: dense near the ends and near 1, sparse over the extreme magnitudes."""
     steps = [2.0 ** (n / 2) for n in range(-60, 100)] + [10.0**n for n in range(-300, 301, 10)]
     low, high = domain.low, domain.high

@@ -1,6 +1,7 @@
 """The orthonormal Legendre polynomials on [0, 1], and the sums that are built from them."""
 
 import math
+import re
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cache
@@ -8,14 +9,21 @@ from typing import Any
 
 import sympy
 
+from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options
-from momentbounds.core.validate import whole_number
+from momentbounds.core.validate import Domain, whole_number
+from momentbounds.symbolic import parameters
+from momentbounds.symbolic.abbreviation import NoSeries, WritesCode
 from momentbounds.symbolic.arithmetic import at_most
 from momentbounds.symbolic.enclosure import Encloser
+from momentbounds.symbolic.formulas import symbol_or_number
+from momentbounds.symbolic.indexed import Largest, Sum, whole
 from momentbounds.symbolic.symbols import Expr
 
-x = sympy.Symbol("x", real=True)
+x = sympy.Symbol("x")
 _LARGEST_DEGREE = 1000
+_DEGREES = Domain(1, _LARGEST_DEGREE, integer=True)
+_i, _t = (sympy.Dummy(name, integer=True, positive=True) for name in "it")
 
 
 @cache
@@ -30,19 +38,46 @@ def _rodrigues(degree: int) -> tuple[Any, int]:
 
 
 @checked_options
-def legendre_polynomial(degree: int) -> Expr:
+def legendre_polynomial(degree: int, *, x: Expr = x) -> Expr:
     """An orthonormal Legendre polynomial on [0, 1], as an exact SymPy expression in `x`.
 
     It is the thesis's eta_degree: its square integrates to 1, and its value at 1 is positive.
 
     Args:
         degree: The degree, from 0 to 1000.
+        x: Your own symbol, expression or number. By default it is `sympy.Symbol("x")`.
 
     >>> legendre_polynomial(2)
     sqrt(5)*(6*x**2 - 6*x + 1)
     """
     shape, scale = _rodrigues(whole_number("degree", degree, 0, _LARGEST_DEGREE))
-    return sympy.sqrt(scale) * shape.as_expr()
+    return sympy.sqrt(scale) * shape.as_expr(symbol_or_number("x", x, Domain()))
+
+
+def coefficient_size(degree: Expr, t: Expr) -> Expr:
+    """The absolute coefficient of x^t in eta_degree, in closed form."""
+    return sympy.sqrt(2 * degree + 1) * sympy.binomial(degree, t) * sympy.binomial(degree + t, t)
+
+
+@checked_options
+def legendre_sum(m: Expr, t: Expr) -> Expr:
+    """The thesis's r_t: the absolute coefficients of x^t in eta_1, ..., eta_m, added up.
+
+    It is a SymPy `Sum` if m or t is a symbol, and the exact value if both are numbers.
+
+    Args:
+        m: The highest degree: a symbol, or a whole number from 1 to 1000.
+        t: The power of x, likewise.
+
+    >>> legendre_sum(2, 1)
+    2*sqrt(3) + 6*sqrt(5)
+    >>> m = sympy.Symbol("m")
+    >>> legendre_sum(m, 2).subs(m, 2)
+    6*sqrt(5)
+    """
+    m, t = symbol_or_number("m", m, _DEGREES), symbol_or_number("t", t, _DEGREES)
+    total = Sum(coefficient_size(_i, t), (_i, t, m))
+    return total if total.free_symbols else total.doit()
 
 
 def coefficient_sum(m: int, t: int) -> Expr:
@@ -85,25 +120,69 @@ def _largest(candidates: Iterable[Expr]) -> Expr:
     return best
 
 
-class OfOrder(sympy.Function):
-    """A constant that stays a symbol until the order m is a number."""
+class OfOrder(NoSeries, WritesCode, sympy.Function):
+    """A constant of the order m. It prints briefly, and `doit()` unfolds it into sums.
+
+    It exists only at whole m, so its derivative in m stays unevaluated.
+    """
 
     tex: str
     text: str
+    is_real = True
 
     @staticmethod
     def derive(m: int) -> Expr:
+        """The exact value."""
+        raise NotImplementedError
+
+    @staticmethod
+    def formula(m: Expr) -> Expr:
+        """The same for a symbol m, in terms of `indexed.Sum` and `indexed.Largest`."""
         raise NotImplementedError
 
     @classmethod
     def eval(cls, m: Expr) -> Expr | None:
-        return cls.derive(int(m)) if m.is_Integer else None
+        if not m.is_number:
+            return None
+        if not 1 <= (order := whole(m, "the order m")) <= parameters.MAX_ORDER:
+            raise InputError(f"the order m must be from 1 to {parameters.MAX_ORDER}, not {order}")
+        return cls.derive(order)
+
+    def doit(self, **hints: Any) -> Expr:
+        return self.formula(self.args[0])
+
+    def _code(self, printer: Any) -> str:
+        return f"({printer._print(self.doit())})"
 
     def _sympystr(self, printer: Any) -> str:
-        return self.text
+        return self.text if self.args[0] == parameters.m else f"({printer._print(self.doit())})"
 
-    def _latex(self, printer: Any) -> str:
-        return self.tex
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        tex = self.tex if self.args[0] == parameters.m else printer._print(self.doit())
+        return tex if exp is None else rf"\left({tex}\right)^{{{exp}}}"
+
+
+#: What the printed forms of these constants mention: its mark there, and its definition.
+_NOTATION = {
+    r"\br_": (
+        "r_t = sum_{i=t..m} sqrt(2i+1) binom(i,t) binom(i+t,t)",
+        r"r_t = \sum_{i=t}^{m} \sqrt{2i+1} \binom{i}{t} \binom{i+t}{t}",
+    ),
+    r"\bA_": (
+        "A_t = sqrt(sum_{i=t..m} (2i+1) binom(i,t)^2 binom(i+t,t)^2)",
+        r"A_t = \sqrt{\sum_{i=t}^{m} (2i+1) \binom{i}{t}^2 \binom{i+t}{t}^2}",
+    ),
+    r"\bb_": (
+        "b_t = t^t/(t+1)^(t+1) + 2^-(t+1)",
+        r"b_t = \frac{t^t}{(t+1)^{t+1}} + 2^{-(t+1)}",
+    ),
+}
+
+
+def notation(formulas: Iterable[Expr]) -> list[tuple[str, str]]:
+    """The definitions, as text and as LaTeX, that a reader of these formulas needs."""
+    shown = " ".join(each.text for formula in formulas for each in formula.atoms(OfOrder))
+    return [forms for mark, forms in _NOTATION.items() if re.search(mark, shown)]
 
 
 class LargestCoefficientSum(OfOrder):
@@ -116,6 +195,10 @@ class LargestCoefficientSum(OfOrder):
     @cache
     def derive(m: int) -> Expr:
         return _largest(coefficient_sum(m, t) for t in range(1, m + 1))
+
+    @staticmethod
+    def formula(m: Expr) -> Expr:
+        return Largest(legendre_sum(m, _t), (_t, 1, m))
 
 
 class CmdFactor(OfOrder):
@@ -134,3 +217,11 @@ class CmdFactor(OfOrder):
         )
         on_the_mean = sympy.Add(norms[1], *shifts, evaluate=False)
         return _largest([on_the_mean, *(norms[t] for t in range(2, m + 1))])
+
+    @staticmethod
+    def formula(m: Expr) -> Expr:
+        def norm(t: Expr) -> Expr:
+            return sympy.sqrt(Sum(coefficient_size(_i, t) ** 2, (_i, t, m)))
+
+        shifts = Sum((_t + 1) * central_moment_limit(_t) * norm(_t + 1), (_t, 2, m - 1))
+        return sympy.Max(norm(1) + shifts, Largest(norm(_t), (_t, 2, m)), evaluate=False)

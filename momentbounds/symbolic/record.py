@@ -4,17 +4,19 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import sympy
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options
 from momentbounds.core.validate import one_of
+from momentbounds.symbolic.formulas import substitute
 from momentbounds.symbolic.symbols import (
     Constant,
     Expr,
     Parameter,
+    as_formula,
     constants_in,
     parameters_in,
 )
@@ -28,11 +30,69 @@ class Requirement:
     left: Expr
     relation: Literal["<=", ">="]
     right: Expr
+    _RELATIONS: ClassVar[tuple[str, ...]] = ("<=", ">=")
 
     def __post_init__(self) -> None:
-        one_of("relation", self.relation, ("<=", ">="))
+        one_of("relation", self.relation, self._RELATIONS)
         for side in ("left", "right"):
-            object.__setattr__(self, side, sympy.sympify(getattr(self, side), strict=True))
+            formula = as_formula(f"the {side} side of a condition", getattr(self, side))
+            object.__setattr__(self, side, formula)
+
+    def expression(self, /, **values: Any) -> Expr:
+        """The condition as a SymPy relation, with any given symbols or numbers put in by name."""
+        return substitute(self, **values)
+
+    def subs(self, *arguments: Any, **options: Any) -> Expr:
+        """SymPy's `subs` on the relation."""
+        return self._sympy_().subs(*arguments, **options)
+
+    def _sympy_(self) -> Expr:
+        return sympy.Rel(self.left, self.right, self.relation, evaluate=False)
+
+    def _latex(self, printer: Any) -> str:
+        return str(printer._print(self._sympy_()))
+
+    def _repr_latex_(self) -> str:
+        return f"${sympy.latex(self)}$"
+
+
+class _StrictRequirement(Requirement):
+    """What `left < right` or `left > right`, written in SymPy, becomes."""
+
+    _RELATIONS = ("<", ">")
+
+
+def _requirements(name: str, condition: object) -> list[Requirement]:
+    if isinstance(condition, Requirement):
+        return [condition]
+    if condition is sympy.true:  # SymPy has seen that the parameter's domain implies it
+        return []
+    if condition is sympy.false:
+        raise InputError(f"the condition {name!r} holds nowhere in its parameters' domains")
+    if isinstance(condition, sympy.And):
+        return [each for part in condition.args for each in _requirements(name, part)]
+    if isinstance(condition, sympy.Eq):
+        return [Requirement(condition.lhs, way, condition.rhs) for way in (">=", "<=")]
+    if isinstance(condition, sympy.Le | sympy.Ge | sympy.Lt | sympy.Gt):
+        kind = Requirement if "=" in condition.rel_op else _StrictRequirement
+        return [kind(condition.lhs, condition.rel_op, condition.rhs)]
+    raise InputError(
+        f"the condition {name!r} must be a Requirement, a SymPy inequality, an Eq or an And of "
+        f"them, not {condition!r}"
+    )
+
+
+def _by_name(role: str, conditions: object) -> dict[str, Requirement]:
+    if not isinstance(conditions, Mapping):
+        raise InputError(f'`{role}=` takes a name for each, as in {{"small": x <= 0.5}}')
+    found: dict[str, Requirement] = {}
+    for name, condition in conditions.items():
+        parts = _requirements(name, condition)
+        for number, part in enumerate(parts, 1):
+            label = f"{name} ({number})" if len(parts) > 1 else name
+            if found.setdefault(label, part) != part:
+                raise InputError(f"two of the {role} are named {label!r}")
+    return found
 
 
 @checked_options
@@ -61,7 +121,8 @@ class Record:
     Attributes:
         about: What it says, in a few words.
         terms: Named, non-negative summands in `Parameter` and `Constant` symbols.
-        conditions: What can be checked from the parameters.
+        conditions: What can be checked from the parameters. A SymPy relation, such as
+            `x <= 0.5`, becomes a `Requirement`.
         assumptions: What cannot, in words.
         caveats: Conditions that the proof needs, but the printed statement leaves out.
         erratum: The finding that concerns it, such as "W1".
@@ -83,14 +144,16 @@ class Record:
     aliases: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        terms = {name: sympy.sympify(term, strict=True) for name, term in self.terms.items()}
+        if not isinstance(self.terms, Mapping):
+            raise InputError('`terms=` takes a name for each, as in {"sampling": 1 / n}')
+        terms = {name: as_formula(f"the term {name!r}", x) for name, x in self.terms.items()}
         if not terms:
             raise InputError(f"{self.name} needs at least one term")
         object.__setattr__(self, "terms", terms)
-        constants = [c for formula in self._formulas for c in constants_in(formula)]
-        formulas = [*self._formulas, *(constant.definition for constant in constants)]
+        for role in ("conditions", "caveats"):
+            object.__setattr__(self, role, _by_name(role, getattr(self, role)))
         seen: dict[str, Expr] = {}
-        for symbol in {symbol for formula in formulas for symbol in formula.free_symbols}:
+        for symbol in {s for x in self._formulas for s in (*x.free_symbols, *constants_in(x))}:
             if not isinstance(symbol, Parameter | Constant):
                 raise InputError(f"{self.name} uses {symbol}; declare it as a Parameter")
             if seen.setdefault(symbol.name, symbol) != symbol:

@@ -12,7 +12,8 @@ from sympy import Rational, log
 from momentbounds.core.validate import POSITIVE
 from momentbounds.symbolic import zolotarev
 from momentbounds.symbolic.constants import K_m
-from momentbounds.symbolic.legendre import OfOrder, steepest_slope
+from momentbounds.symbolic.indexed import Sum
+from momentbounds.symbolic.legendre import OfOrder, coefficient_size, steepest_slope
 from momentbounds.symbolic.parameters import cmd, d, diameter, gap, gap_l2, m, r, x
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
@@ -110,6 +111,7 @@ density_bound = Parameter(
     "density_bound", "limit on the density q", POSITIVE, text="sup_q", latex=r"\sup q"
 )
 phi = sympy.Function("phi")
+_j = sympy.Dummy("j", integer=True, positive=True)
 
 
 class _SlopeSum(OfOrder):
@@ -120,6 +122,10 @@ class _SlopeSum(OfOrder):
     @cache
     def derive(m: int) -> Expr:
         return sympy.Add(*map(steepest_slope, range(1, m + 1)))
+
+    @staticmethod
+    def formula(m: Expr) -> Expr:
+        return Sum(coefficient_size(_j, 1), (_j, 1, m))
 
 
 def _tv_edge(

@@ -1,8 +1,8 @@
 """A statement: its value, sweep, inverse, LaTeX and exact form all come from the one record."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import sympy
 
@@ -14,9 +14,11 @@ from momentbounds.core.result import Result
 from momentbounds.core.validate import Domain, Number, one_of
 from momentbounds.symbolic import description
 from momentbounds.symbolic.evaluation import Values, evaluate, slack_terms, with_defaults
+from momentbounds.symbolic.formulas import by_symbol, is_array, put_in
 from momentbounds.symbolic.inversion import Solution, solve
+from momentbounds.symbolic.optimum import Optimum, best
 from momentbounds.symbolic.record import Record
-from momentbounds.symbolic.symbols import Expr, Parameter, Summed, entries, written_out
+from momentbounds.symbolic.symbols import Expr, Parameter
 from momentbounds.symbolic.typeset import statement_latex
 
 if TYPE_CHECKING:
@@ -53,7 +55,7 @@ class Statement(Record, Result):
                 continue
             if not parameter.listed:
                 known[parameter] = parameter.domain.exact(name, value)
-            elif not (each := list(value) if _is_array(value) else [value]):
+            elif not (each := list(value) if is_array(value) else [value]):
                 raise InputError(f"`{name}=` must have at least one entry")
             else:
                 known[parameter] = tuple(parameter.domain.exact(name, entry) for entry in each)
@@ -72,7 +74,7 @@ class Statement(Record, Result):
         Arrays broadcast, and give a `BoundArray` with the figures at every point.
         """
         refuse_unknown(self.name, values, self.parameters)
-        swept = {n: x for n, x in values.items() if _is_array(x) and not self.parameters[n].listed}
+        swept = {n: x for n, x in values.items() if is_array(x) and not self.parameters[n].listed}
         if not swept:
             return evaluate(self, self._bind(values))
         from momentbounds.symbolic.bound_array import evaluate_arrays  # NumPy is slow to load
@@ -107,28 +109,45 @@ class Statement(Record, Result):
             raise InputError(f"no term of {self.name} depends on a sample size; use `target=`")
         return solve(self, parameter, known, "slack", Domain().exact("slack", slack))
 
+    def best(
+        self,
+        unknown: str,
+        /,
+        *,
+        goal: Literal["value", "slack"] = "value",
+        within: tuple[Number, Number] | None = None,
+        **values: Any,
+    ) -> Optimum:
+        """Minimises the bound over `unknown`, where no condition fails. A lower bound is maximised.
+
+        Args:
+            unknown: The parameter to choose.
+            goal: "slack" compares only the terms that depend on the sample size.
+            within: Search only from this low to this high value.
+            values: The other parameters. Terms without `unknown` need none.
+        """
+        refuse_unknown(self.name, values, [*self.parameters, "goal", "within"])
+        parameter = self._parameter(unknown)
+        if parameter.listed or values.get(unknown) is not None:
+            raise InputError(f"cannot choose {unknown}: it is a list, or has a value already")
+        one_of("goal", goal, ("value", "slack"))
+        return best(self, parameter, self._exact(values), goal, within)
+
     def expression(self, /, **values: Any) -> Expr:
         """The right-hand side as an exact SymPy expression, with any given values put in.
 
-        Its remaining symbols are those of `parameters`.
+        A value is a number or your own SymPy symbol or expression. The other symbols are those of
+        `parameters`.
         """
-        known = self._bind(values)
-
-        def exact(expression: Expr, values: Values) -> Expr:
-            return expression.xreplace(
-                {p: sympy.Rational(x) for p, x in values.items() if isinstance(x, Fraction)}
-            )
-
-        def spelt_out(summand: Expr) -> Expr:
-            if any(p.listed and p not in known for p in summand.free_symbols):
-                return Summed(summand)
-            return sympy.Add(*(exact(summand, row) for row in entries(summand, known)))
-
-        return exact(written_out(sympy.Add(*self.terms.values())).replace(Summed, spelt_out), known)
+        refuse_unknown(self.name, values, self.parameters)
+        return put_in(sympy.Add(*self.terms.values()), by_symbol(self.parameters, values))
 
     def latex(self) -> str:
         """The inequality with its conditions and constants, as an `aligned` block."""
         return statement_latex(self)
+
+    def _latex(self, printer: object) -> str:
+        return self.latex()
 
     def report(self) -> list[Block]:
         return description.report(self)
@@ -143,9 +162,3 @@ class Statement(Record, Result):
 
     def __repr__(self) -> str:
         return f"Statement({self.name!r})"
-
-
-def _is_array(value: object) -> bool:
-    return (
-        isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
-    )

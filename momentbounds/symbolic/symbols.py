@@ -1,6 +1,7 @@
 """Symbols that know what they stand for, so a formula alone says what it needs."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any, Self
 
@@ -10,9 +11,23 @@ from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options
 from momentbounds.core.rounding import Direction
 from momentbounds.core.validate import NON_NEGATIVE, Domain
+from momentbounds.symbolic.abbreviation import Abbreviation, NoSeries, WritesCode, names
 
 #: A SymPy expression. SymPy ships no types.
 Expr = Any
+
+
+def as_formula(role: str, value: object, kinds: Any = sympy.Expr) -> Expr:
+    """`value` in SymPy. Text is refused, since parsing it would run it as code."""
+    with suppress(sympy.SympifyError):
+        if isinstance(formula := sympy.sympify(value, strict=True), kinds):
+            return formula
+    hint = "; text is not parsed, so build it from Parameter symbols" * isinstance(value, str)
+    raise InputError(f"{role} must be a SymPy expression or a number, not {value!r}{hint}")
+
+
+def _tex(name: str, latex: str | None) -> str:
+    return latex or (name if len(name) == 1 else sympy.latex(sympy.Symbol(name)))
 
 
 class _Named(sympy.Symbol):
@@ -27,7 +42,7 @@ class _Named(sympy.Symbol):
     def _declare(cls, name: str, text: str | None, latex: str | None, **facts: bool) -> Self:
         symbol: Self = sympy.Symbol.__xnew__(cls, name, **facts)
         symbol.text = text or name
-        symbol.tex = latex or (name if len(name) == 1 else sympy.latex(sympy.Symbol(name)))
+        symbol.tex = _tex(name, latex)
         return symbol
 
     def _hashable_content(self) -> tuple[Any, ...]:
@@ -38,6 +53,9 @@ class _Named(sympy.Symbol):
 
     def _latex(self, printer: object) -> str:
         return self.tex
+
+    def _eval_subs(self, old: Expr, new: Expr) -> Expr:
+        return new if names(old, self) else super()._eval_subs(old, new)
 
 
 class Parameter(_Named):
@@ -69,6 +87,8 @@ class Parameter(_Named):
         sample_size: bool = False,
         listed: bool = False,
     ) -> Self:
+        if default is not None:
+            as_formula(f"the default of {name}", default)
         sign = "real" if domain.low < 0 else "nonnegative"
         if domain.low > 0 or (domain.low == 0 and domain.open_low):
             sign = "positive"
@@ -104,11 +124,20 @@ class Trailing(Parameter):
         return 9, 0, cls.__name__
 
 
-class Constant(_Named):
-    """A name for an expression, which results report rounded to `side`."""
+class Constant(Abbreviation, sympy.Expr):
+    """A name for an expression, which results report rounded to `side`.
 
+    It prints as its name, and calculates as its definition: its `args` are the symbols that it
+    depends on. `doit()` writes it out, and so does any substitution that changes it.
+    """
+
+    name: str
+    text: str
+    tex: str
     definition: Expr
     side: Direction
+    is_commutative = True
+    is_real = True
 
     @checked_options
     def __new__(
@@ -120,15 +149,68 @@ class Constant(_Named):
         latex: str | None = None,
         side: Direction = "up",
     ) -> Self:
-        self = cls._declare(name, text, latex, real=True)
-        self.definition, self.side = sympy.sympify(definition, strict=True), side
-        self._identity = (self.definition, side)
-        self._declaration = ((name, definition), {"text": text, "latex": latex, "side": side})
+        definition = as_formula(f"the definition of {name}", definition)
+        self: Self = sympy.Expr.__new__(cls, *sympy.ordered(definition.free_symbols))
+        self.name, self.text, self.tex = name, text or name, _tex(name, latex)
+        self.definition, self.side = definition, side
         return self
 
+    def unfolded(self) -> Expr:
+        return self.definition
 
-class Root(sympy.Function):
+    @property
+    def func(self) -> Any:
+        return self._at
+
+    def _at(self, *arguments: Expr) -> Expr:
+        return self.xreplace({s: x for s, x in zip(self.args, arguments, strict=True) if s != x})
+
+    def _xreplace(self, rule: Mapping[Expr, Expr]) -> tuple[Expr, bool]:
+        if self in rule:
+            return rule[self], True
+        definition = self.definition.xreplace(rule)
+        return (self, False) if definition == self.definition else (definition, True)
+
+    def _eval_subs(self, old: Expr, new: Expr) -> Expr:
+        return new if names(old, self) else super()._eval_subs(old, new)
+
+    @property
+    def _diff_wrt(self) -> bool:
+        return bool(self.args)  # SymPy would answer 0 for one that is a plain number
+
+    def matches(self, expr: Expr, repl_dict: Any = None, old: bool = False) -> Any:
+        return dict(repl_dict or {}) if self == expr else None
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return self.name, self.text, self.tex, self.definition, self.side
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        options = {"text": self.text, "latex": self.tex, "side": self.side}
+        return (self.name, self.definition), options
+
+    def sort_key(self, order: object = None) -> tuple[Any, ...]:
+        """Among the symbols, ahead of the parameters."""
+        return (2, 0, "Constant"), (1, (self.name,)), sympy.S.One.sort_key(), sympy.S.One
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(printer._print_Symbol(self))
+
+    def _pretty(self, printer: Any) -> Any:
+        return printer._print(sympy.Symbol(self.name))
+
+    def _latex(self, printer: object) -> str:
+        return self.tex
+
+
+class Root(Abbreviation, sympy.Function):
     """A square root that SymPy leaves whole, so that a formula prints as the paper has it."""
+
+    def unfolded(self) -> Expr:
+        return sympy.sqrt(self.args[0])
+
+    def _eval_subs(self, old: Expr, new: Expr) -> Expr:
+        radicand = self.args[0]._subs(old, new)
+        return self if radicand == self.args[0] else sympy.sqrt(radicand)
 
     def _sympystr(self, printer: Any) -> str:
         return f"sqrt({printer.doprint(self.args[0])})"
@@ -138,8 +220,34 @@ class Root(sympy.Function):
         return root if exp is None else f"{root}^{{{exp}}}"
 
 
-class Summed(sympy.Function):
+class Summed(NoSeries, WritesCode, sympy.Function):
     """The sum of an expression over the entries of the listed parameters in it, in step."""
+
+    @classmethod
+    def eval(cls, summand: Expr) -> Expr | None:
+        return summand if summand == 0 else None
+
+    def _lists(self) -> list[Expr]:
+        lists = [p for p in sympy.ordered(parameters_in(self.args[0])) if p.listed]
+        if not lists:
+            raise InputError(f"{self} has no listed parameter to go through")
+        return lists
+
+    def _refuse_lists(self, symbol: Expr) -> None:
+        if any(symbol == each or names(symbol, each) for each in self._lists()):
+            raise InputError(f"{symbol} is a list; give its entries to `expression` first")
+
+    def _eval_subs(self, old: Expr, new: Expr) -> None:
+        self._refuse_lists(old)
+
+    def _eval_derivative(self, symbol: Expr) -> Expr:
+        self._refuse_lists(symbol)
+        return Summed(self.args[0].diff(symbol))
+
+    def _code(self, printer: Any) -> str:
+        lists = "".join(f"{printer._print(each)}, " for each in self._lists())
+        rows = f"builtins.zip({lists}strict=True)"
+        return f"builtins.sum({printer._print(self.args[0])} for {lists} in {rows})"
 
     def _sympystr(self, printer: Any) -> str:
         return f"sum_i({printer.doprint(self.args[0])})"
@@ -163,25 +271,31 @@ def with_plain_roots(expression: Expr) -> Expr:
     return expression.replace(Root, sympy.sqrt)
 
 
-def _direct(expression: Expr) -> list[Expr]:
-    return sorted(expression.free_symbols, key=lambda symbol: symbol.name)
+def shown_in(expression: Expr) -> set[Expr]:
+    """The constants and symbols that `expression` prints, without those inside its constants."""
+    masks = {constant: sympy.Dummy() for constant in expression.atoms(Constant)}
+    outside = expression.xreplace(masks).free_symbols - {*masks.values()}
+    return {*masks, *outside}
+
+
+def outside_constants(expression: Expr, rule: Mapping[Expr, Expr]) -> Expr:
+    """`xreplace` that leaves the constants as they are. It is for printing, not for calculus."""
+    return expression.xreplace({**{c: c for c in expression.atoms(Constant)}, **rule})
 
 
 @cache
 def constants_in(expression: Expr) -> tuple[Constant, ...]:
     """The constants that `expression` uses, each after those that define it."""
     found: list[Constant] = []
-    for symbol in _direct(expression):
-        if isinstance(symbol, Constant):
-            found += [*constants_in(symbol.definition), symbol]
+    for constant in sorted(expression.atoms(Constant), key=lambda each: each.name):
+        found += [*constants_in(constant.definition), constant]
     return tuple(dict.fromkeys(found))
 
 
 @cache
 def parameters_in(expression: Expr) -> frozenset[Parameter]:
     """The parameters that `expression` depends on, also through its constants."""
-    parts = [expression, *(constant.definition for constant in constants_in(expression))]
-    return frozenset(s for part in parts for s in part.free_symbols if isinstance(s, Parameter))
+    return frozenset(s for s in expression.free_symbols if isinstance(s, Parameter))
 
 
 def written_out(expression: Expr) -> Expr:

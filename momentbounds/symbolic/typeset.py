@@ -9,10 +9,11 @@ from sympy.printing.str import StrPrinter
 
 from momentbounds.core.bound import Condition, Term
 from momentbounds.core.rounding import Direction, figure
+from momentbounds.symbolic.legendre import notation
 from momentbounds.symbolic.record import Record, Requirement
 from momentbounds.symbolic.symbols import Expr
 
-RELATION_LATEX = {"<=": r"\le", ">=": r"\ge", "=": "="}
+RELATION_LATEX = {"<=": r"\le", ">=": r"\ge", "=": "=", "<": "<", ">": ">"}
 _PAPER_DIGITS = 4
 #: LaTeX characters that fit on a printed line, roughly.
 _LINE_LENGTH = 150
@@ -91,6 +92,7 @@ def aligned(lines: Sequence[str]) -> str:
 
 def statement_latex(record: Record) -> str:
     definitions = [f"{c.tex} = {latex(c.definition)}" for c in record.constants.values()]
+    definitions += [tex for _, tex in notation(c.definition for c in record.constants.values())]
     return aligned(
         _sum_lines(record, [latex(term) for term in record.terms.values()])
         + labelled("if", [_requirement_latex(each) for each in record.conditions.values()])

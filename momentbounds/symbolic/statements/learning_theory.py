@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from sympy import Dummy, E, Sum, binomial, log
+from sympy import Dummy, E, binomial, log
 
 from momentbounds.core.validate import COUNT, POSITIVE, PROBABILITY
 from momentbounds.symbolic.constants import vc_term
+from momentbounds.symbolic.indexed import Sum
 from momentbounds.symbolic.parameters import delta, k, source_risk, vc
 from momentbounds.symbolic.record import Quantity
 from momentbounds.symbolic.statement import Statement

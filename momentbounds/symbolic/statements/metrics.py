@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from momentbounds.core.validate import UNIT_INTERVAL, Domain
+from momentbounds.core.validate import COUNT, POSITIVE, UNIT_INTERVAL, Domain
 from momentbounds.symbolic.parameters import x
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.relations import METRICS, NEEDS, RELATIONS, Relation, phi
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.common import OURS, THESIS
 from momentbounds.symbolic.symbols import Parameter, Trailing
+from momentbounds.symbolic.zolotarev import c_z
 
 _FAMILIES = ("Theorem 2.2", "Theorem 2.3", "Theorem 2.3, on intervals", "Theorem 2.4", "S3")
 _SINGLES = ("Lemma 3.1", "Lemma 3.4", "Corollary 4.1")
@@ -57,4 +58,40 @@ def _records(source: str) -> Iterator[Statement]:
             yield _record(edge, f"{number}{variant or f'-{edge.bounded}-{edge.by}'}", aliases)
 
 
-STATEMENTS = tuple(each for source in (*_FAMILIES, *_SINGLES) for each in _records(source))
+_n = Parameter("n", "order of the raw moment", COUNT)
+_closeness = Trailing(
+    "epsilon",
+    "limit on the characteristic functions' difference",
+    Domain(0, 2),
+    text="eps",
+    latex=r"\epsilon",
+)
+_reach = Parameter("t0", "that limit holds for |t| up to this", POSITIVE, text="T_0", latex="T_0")
+
+THEOREM_2_5 = Statement(
+    name="theorem-2.5",
+    aliases=("eq-2.35",),
+    title="Theorem 2.5",
+    about="Raw moments from characteristic functions, up to a constant",
+    source=THESIS,
+    quantity=Quantity("|E_p x^n - E_q x^n|", r"|\mathrm{E}_p x^n - \mathrm{E}_q x^n|", trivial=1),
+    terms={"characteristic functions": c_z * _n**3 * _closeness ** (1 / (_n + 1))},
+    conditions={
+        "range": Requirement(
+            _n**3 * c_z ** (1 / (_n + 1)) * _closeness ** (_n / (_n + 1)), "<=", _reach / 2
+        )
+    },
+    assumptions=(
+        "p and q are probability measures on [0, 1], whose characteristic functions differ by at "
+        "most eps for |t| <= T_0.",
+        "The thesis cites it from Rachev et al., and gives no value for C_Z. A figure is only as "
+        "good as the C_Z that you supply.",
+    ),
+    erratum="G6",
+)
+
+STATEMENTS = (
+    *(each for source in _FAMILIES for each in _records(source)),
+    THEOREM_2_5,
+    *(each for source in _SINGLES for each in _records(source)),
+)
