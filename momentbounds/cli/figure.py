@@ -18,23 +18,28 @@ def figure(
     output: Annotated[
         str,
         typer.Option(
-            "--output", "-o", metavar="PATH", help="An .svg, .pdf or .png file; for all, a folder."
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="An .svg, .pdf or .png file; for relations also .tex (TikZ); for all, a folder.",
         ),
     ],
     variant: Annotated[
         str | None,
         typer.Option(help="For relations: classical, moment, cmd or ours (default)."),
     ] = None,
+    metrics: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,...", help="For relations: only these metrics, such as tv,kl."),
+    ] = None,
 ) -> None:
     """Draw figures of the bounds, the fits and the metrics."""
-    from momentbounds.plots.entry import figure_of, figure_path, save
-    from momentbounds.plots.named import figure as draw
-    from momentbounds.plots.named import write_figures
+    from momentbounds.plots.named import write_figure, write_figures
 
     if name != "all":
-        path = figure_path(output)
-        save(figure_of(draw(name, variant=variant)), path)
-    elif variant is None:
+        chosen = None if metrics is None else [each.strip() for each in metrics.split(",")]
+        write_figure(name, output, variant, chosen)
+    elif variant is None and metrics is None:
         typer.echo("\n".join(map(str, write_figures(output))))
     else:
-        raise InputError("all draws every variant; leave out `variant=`")
+        raise InputError("all draws every variant in full; leave out `variant=` and `metrics=`")

@@ -28,6 +28,7 @@ _MOST_ROWS = 1e12
 _FORMULAS = {
     "as_stated": "Theorem 3.2 as stated",
     "worked_example": "Theorem 3.2 with its example's constants",
+    "sharper_repair": "Theorem 3.2 with the sharper repair",
     "s4": "S4",
 }
 #: Weight and shapes of each Beta density in the mixture whose fits are shown.

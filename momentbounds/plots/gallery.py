@@ -17,6 +17,7 @@ from momentbounds.plots.style import (
     log_scale,
     new_figure,
     one_or_array,
+    power_ticks,
     series,
 )
 
@@ -35,6 +36,7 @@ def plot_rows_needed(formulas: Sequence[Curve], runs: Curve, setting: str, ax: A
         ax.plot(curve.x, curve.y, label=curve.label, **series(index))
     ax.plot(runs.x, runs.y, "ko", markersize=5, label=runs.label)
     log_scale(ax, "xy")
+    power_ticks(ax)
     ax.set(title=f"Rows needed at {setting}", xlim=(0.005, 1), ylim=(1e3, 1e12))
     ax.set(xlabel="slack: the part of the bound that shrinks with more rows")
     ax.set_ylabel("rows per sample")
@@ -49,6 +51,7 @@ def plot_bound_vs_gap(statements: Sequence[Curve], title: str, ax: Axes | None) 
     for cloud, marker, colour in zip(statements, MARKERS, PALETTE, strict=False):
         ax.plot(cloud.x, cloud.y, marker, color=colour, mfc="none", ms=5, label=cloud.label)
     log_scale(ax, "xy")
+    power_ticks(ax)
     ends = ax.get_xlim()
     ax.plot(ends, ends, color=GREY, linewidth=1, label="bound = gap; below it, a violation")
     ax.set(title=title, xlabel="measured gap", ylabel="bound", xlim=ends)

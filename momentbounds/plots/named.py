@@ -1,6 +1,6 @@
 """The named figures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options
+from momentbounds.core.output import check_destination, replacing
+from momentbounds.core.validate import one_of
 from momentbounds.plots import figure_data as data
 from momentbounds.plots.bands import plot_narrowing
 from momentbounds.plots.gallery import (
@@ -17,21 +19,42 @@ from momentbounds.plots.gallery import (
     plot_over_penalisation,
     plot_rows_needed,
 )
-from momentbounds.plots.relations import plot_relations
-from momentbounds.plots.style import Panels, check_axes, figure_of, save, style
-from momentbounds.symbolic.relations import RELATIONS
+from momentbounds.plots.relations import plot_relations, tikz
+from momentbounds.plots.relations_scene import Scene, scene_of
+from momentbounds.plots.style import Panels, check_axes, figure_of, figure_path, save, style
+from momentbounds.symbolic.relations import METRICS, RELATIONS
 
 _CERTIFIED_ROWS = (3_000, 10_000, 30_000, 100_000, 300_000)
 _PAIRS = 100
+#: The thesis's topics that each variant of the relation graph shows. The first is the default.
+_TOPICS = {
+    "ours": ("moment", "zolotarev", "cmd"),
+    "classical": (),
+    "moment": ("moment", "zolotarev"),
+    "cmd": ("moment", "zolotarev", "cmd"),
+}
 
 
-def _relations(ax: Axes | None, *, topics: tuple[str, ...], ours: bool = False) -> Panels:
+def _relation_scene(variant: str, metrics: Sequence[str] | None) -> Scene:
     shown = [
         each
         for each in RELATIONS
-        if (ours if each.origin == "ours" else each.topic in (None, *topics))
+        if (variant == "ours" if each.origin == "ours" else each.topic in (None, *_TOPICS[variant]))
     ]
-    return plot_relations(shown, ax)
+    if metrics is None:
+        chosen = {name for each in shown for name in (each.bounded, each.by)}
+    elif isinstance(metrics, str) or not isinstance(metrics, Iterable):
+        raise InputError("`metrics=` must be a list of names, such as ['tv', 'kl']")
+    else:
+        chosen = {one_of("metric", name, METRICS) for name in metrics}
+    shown = [each for each in shown if {each.bounded, each.by} <= chosen]
+    if not shown:
+        raise InputError(f"no arrow of the {variant!r} graph joins two of these `metrics=`")
+    return scene_of(shown, [name for name in METRICS if name in chosen])
+
+
+def _relations(variant: str, ax: Axes | None, metrics: Sequence[str] | None = None) -> Axes:
+    return plot_relations(_relation_scene(variant, metrics), ax)
 
 
 def _rows_needed(ax: Axes | None) -> Axes:
@@ -47,12 +70,7 @@ def _bound_vs_gap(ax: Axes | None) -> Axes:
 
 #: Each figure's variants. The first is the default.
 _FIGURES: dict[str, dict[str, Callable[[Axes | None], Panels]]] = {
-    "relations": {
-        "ours": partial(_relations, topics=("moment", "zolotarev", "cmd"), ours=True),
-        "classical": partial(_relations, topics=()),
-        "moment": partial(_relations, topics=("moment", "zolotarev")),
-        "cmd": partial(_relations, topics=("moment", "zolotarev", "cmd")),
-    },
+    "relations": {variant: partial(_relations, variant) for variant in _TOPICS},
     "rows-needed": {"default": _rows_needed},
     "bound-vs-gap": {"default": _bound_vs_gap},
     "maxent-fits": {"default": lambda ax: plot_maxent_fits(*data.fits_of_two_peaks(), ax)},
@@ -64,7 +82,13 @@ _FIGURES: dict[str, dict[str, Callable[[Axes | None], Panels]]] = {
 
 
 @checked_options
-def figure(name: str, *, variant: str | None = None, ax: Axes | None = None) -> Panels:
+def figure(
+    name: str,
+    *,
+    variant: str | None = None,
+    metrics: Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Panels:
     """Draw a named figure and return its axes, or a flat array of them if it has several panels.
 
     Jupyter shows the figure. Save it with `figure("relations").figure.savefig(path)`.
@@ -72,7 +96,7 @@ def figure(name: str, *, variant: str | None = None, ax: Axes | None = None) -> 
     Args:
         name: Which figure to draw.
             "relations" is the graph of inequalities between probability metrics. It is laid out
-            for axes about 11 inches wide.
+            for axes 6.5 inches wide.
             "rows-needed" sets rows against the slack for Theorem 3.2, S4 and runs of the
             certificate C1. It takes several seconds.
             "bound-vs-gap" sets bounds against measured gaps on random pairs, and takes as long.
@@ -81,21 +105,47 @@ def figure(name: str, *, variant: str | None = None, ax: Axes | None = None) -> 
             "over-penalisation" is the thesis's Figure 4.1, with the distances recomputed.
         variant: Only "relations" has variants, and each adds to the one before: "classical" (the
             thesis's Figure 2.1), "moment" (Figure 3.1), "cmd" (Figure 4.2) and "ours", the default.
+        metrics: For "relations", draw only these metrics, such as ["tv", "kl", "hellinger"].
         ax: Matplotlib axes to draw the main panel on. Without them the figure is new, and pyplot
             does not know of it.
 
     >>> figure("relations", variant="classical").has_data()
     True
     """
+    chosen = _variant(name, variant, metrics)
+    check_axes(ax)
+    with style():
+        return _FIGURES[name][chosen](ax) if metrics is None else _relations(chosen, ax, metrics)
+
+
+def _variant(name: str, variant: str | None, metrics: Sequence[str] | None) -> str:
     if name not in _FIGURES:
         raise InputError(f"there is no figure {name!r}; choose from {', '.join(_FIGURES)}")
     variants = _FIGURES[name]
     chosen = next(iter(variants)) if variant is None else variant
     if chosen not in variants:
         raise InputError(f"{name} has no `variant=` {variant!r}; choose from {', '.join(variants)}")
-    check_axes(ax)
-    with style():
-        return variants[chosen](ax)
+    if metrics is not None and name != "relations":
+        raise InputError(f"only relations takes `metrics=`; leave it out for {name}")
+    return chosen
+
+
+def write_figure(
+    name: str, path: str | PathLike[str], variant: str | None, metrics: Sequence[str] | None
+) -> None:
+    """Write one figure in the format that the path's ending names."""
+    chosen = _variant(name, variant, metrics)
+    if Path(path).suffix.lower() != ".tex":
+        figure_path(path)
+        save(figure_of(figure(name, variant=variant, metrics=metrics)), path)
+    elif name == "relations":
+        check_destination(path)
+        with style():
+            picture = tikz(_relation_scene(chosen, metrics))
+        with replacing(path) as file:
+            file.write(picture.encode())
+    else:
+        raise InputError(f"only relations can be written as TikZ; draw {name} to a .pdf")
 
 
 def write_figures(folder: str | PathLike[str]) -> list[Path]:

@@ -17,7 +17,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
-from matplotlib.ticker import LogFormatter
+from matplotlib.ticker import LogFormatter, NullFormatter
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
@@ -43,6 +43,8 @@ _TIMELESS: dict[str, dict[str, None]] = {
     ".svg": {"Date": None},
     ".pdf": {"CreationDate": None},
 }
+#: Matplotlib's default is Type 3 fonts, which many publishers refuse.
+_TRUETYPE: dict[Any, int] = {"pdf.fonttype": 42, "ps.fonttype": 42}
 
 
 @contextmanager
@@ -57,6 +59,7 @@ def style() -> Iterator[None]:
             "axes.titlesize": 10,
             "font.size": 9,
             "legend.frameon": False,
+            **_TRUETYPE,
             "svg.hashsalt": "momentbounds",
             "text.parse_math": False,
             "text.usetex": False,
@@ -92,10 +95,24 @@ def log_scale(ax: Axes, which: str = "x") -> None:
         ax.set(**{f"{name}scale": "log"})
         axis = getattr(ax, f"{name}axis")
         axis.set_major_formatter(_tick_label)
-        axis.set_minor_formatter(LogFormatter())
+        axis.set_minor_formatter(_MinorLabels())
 
 
-def _tick_label(value: float, _position: int) -> str:
+class _MinorLabels(LogFormatter):
+    """Labels the minor ticks that Matplotlib would, in the format of the major ones."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return super().__call__(x, pos) and _tick_label(x, pos)
+
+
+def power_ticks(ax: Axes) -> None:
+    """Label both logarithmic axes as 1e-2, 1e0 and 1e2, however near to 1 a tick is."""
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(lambda value, _: f"1e{round(math.log10(value))}")
+        axis.set_minor_formatter(NullFormatter())
+
+
+def _tick_label(value: float, _position: int | None) -> str:
     mantissa, _, exponent = f"{value:.4g}".partition("e")
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa
 
@@ -140,6 +157,10 @@ class NotebookFigure(Figure):
         if not {"projection", "polar", "axes_class"} & options.keys():
             options["axes_class"] = NotebookAxes
         return super().add_subplot(*args, **options)
+
+    def savefig(self, *args: Any, **options: Any) -> None:
+        with rc_context(_TRUETYPE):
+            super().savefig(*args, **options)
 
     def _repr_png_(self) -> bytes:
         return _png(self)

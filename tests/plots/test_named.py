@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from matplotlib.figure import Figure
 
 import momentbounds as mb
 from momentbounds.plots import named as registry
+from momentbounds.plots.style import save
 
 
 @pytest.mark.parametrize("name", ["relations", "over-penalisation", "maxent-fits"])
@@ -15,6 +17,18 @@ def test_draws_on_given_axes_and_leaves_the_settings_alone(name):
     assert mb.figure(name, ax=ax) is ax
     assert ax.has_data()
     assert ax.figure.axes == [ax]
+    assert dict(rcParams) == before
+
+
+def test_no_pdf_has_a_type_3_font(tmp_path):
+    before, bound = dict(rcParams), mb.evaluate(m=5, k=6.3e9)
+    registry.write_figure("relations", tmp_path / "named.pdf", None, ["kl", "chi2"])
+    mb.plot(bound).figure.savefig(tmp_path / "by-the-user.pdf")
+    save(mb.plot(bound, ax=Figure().add_subplot()).figure, tmp_path / "by-a-command.pdf")
+    for name in ("named", "by-the-user", "by-a-command"):
+        pdf = (tmp_path / f"{name}.pdf").read_bytes()
+        assert b"/FontFile2" in pdf
+        assert b"/Type3" not in pdf
     assert dict(rcParams) == before
 
 
@@ -47,7 +61,7 @@ def test_only_cmd_puts_the_shifted_beta_nearer():
 
 def test_rows_needed_meets_the_thesis_example(monkeypatch):
     monkeypatch.setattr(registry, "_CERTIFIED_ROWS", (3000,))
-    stated, example, s4, runs = mb.figure("rows-needed").lines
+    stated, example, repair, s4, runs = mb.figure("rows-needed").lines
 
     def slack_at(line, rows):
         slacks, sizes = np.log(line.get_data())
@@ -56,6 +70,8 @@ def test_rows_needed_meets_the_thesis_example(monkeypatch):
     assert min(stated.get_ydata()) == pytest.approx(1.73e10, rel=0.01)
     assert slack_at(example, 6.3e9) == pytest.approx(0.01474, rel=0.001)
     assert slack_at(s4, 6.3e9) == pytest.approx(0.006183, rel=0.001)
+    planned = mb.plan(m=5, d=5, delta=0.2, slack=0.02)["sharper_repair"].k
+    assert slack_at(repair, planned) == pytest.approx(0.02, rel=0.001)
     ((slack, rows),) = runs.get_xydata()
     # No bound can beat the source risk's own standard error.
     assert rows == 3000
@@ -65,7 +81,13 @@ def test_rows_needed_meets_the_thesis_example(monkeypatch):
 def test_bound_vs_gap_shows_the_pairs_of_the_sweep(monkeypatch):
     monkeypatch.setattr(registry, "_PAIRS", 4)
     tallies = {tally.name: tally for tally in mb.sweep(4).tallies}
-    lines = mb.figure("bound-vs-gap").lines
+    ax = mb.figure("bound-vs-gap")
+    lines = ax.lines
+    for axis in (ax.xaxis, ax.yaxis):
+        assert not any(tick.get_text() for tick in axis.get_minorticklabels())
+        for value, tick in zip(axis.get_majorticklocs(), axis.get_majorticklabels(), strict=True):
+            assert re.fullmatch(r"1e-?\d+", tick.get_text())
+            assert float(tick.get_text()) == pytest.approx(value)
     for line, name in zip(lines, ["theorem-3.1", "s1", "corollary-4.2", "s2"], strict=False):
         gaps, bounds = line.get_data()
         assert len(gaps) == tallies[name].applied

@@ -5,73 +5,138 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 import pytest
+import sympy
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.path import Path as Outline
+from matplotlib.transforms import Affine2D
+from sympy import exp, pi
+from typer.testing import CliRunner
 
-from momentbounds.plots.named import figure
+import momentbounds as mb
+from momentbounds.cli.app import app
+from momentbounds.plots import named as registry
+from momentbounds.plots import relations_text
 from momentbounds.plots.relations_layout import NODE_RADIUS, NODES
-from momentbounds.symbolic.relations import METRICS, RELATIONS
+from momentbounds.plots.relations_text import formula
+from momentbounds.symbolic.constants import K_m
+from momentbounds.symbolic.parameters import d, diameter, epsilon, m, x
+from momentbounds.symbolic.relations import METRICS, RELATIONS, Relation, density_bound
+from momentbounds.symbolic.symbols import Constant, Root
 
-LEFT_OUT = {
-    "classical": lambda edge: edge.origin != "classical",
-    "moment": lambda edge: edge.origin == "ours" or edge.topic == "cmd",
-    "cmd": lambda edge: edge.origin == "ours",
-    "ours": lambda edge: False,
+# Mock edges, with formulas of a realistic length, test that the layout has room for more.
+_FACTOR = Constant("mock", m**3 + 1, latex="K_m")  # a symbol that is taken
+_LINE, _INTERVAL, _SMOOTH = ("line",), ("line", "cube"), ("cube", "smooth")
+_MOCKS = (
+    ("wasserstein", "moment", pi / (2 * (m + 1)) + _FACTOR * x, "S5", _INTERVAL),
+    ("zolotarev", "wasserstein", Root(x / 2), "S7", _LINE),
+    ("zolotarev", "tv", x, "S7", _LINE),
+    ("wasserstein", "kolmogorov", diameter * x, "S7", ("line", "bounded")),
+    ("kolmogorov", "wasserstein", Root(2 * density_bound * x), "S7", ("line", "density")),
+    ("moment", "tv", d * _FACTOR * x, "S7", ("cube",)),
+    ("tv", "kl", Root(1 - exp(-x)), "Bretagnolle and Huber", ()),
+    ("hellinger", "kl", Root(2 - 2 * exp(-x / 2)), "S7", ()),
+    ("moment", "levy", _FACTOR * x, "S7", _INTERVAL),
+    ("cmd", "levy", _FACTOR * x, "S7", _INTERVAL),
+    ("cmd", "wasserstein", m * (m + 1) * x / 2, "S7", _INTERVAL),
+    ("moment", "cmd", _FACTOR * Root(d) * x, "S7", ("cube",)),
+    ("tv", "moment", (1 + Root(_FACTOR)) * x / 4 + Root(2 * epsilon), "S6", _SMOOTH),
+    ("tv", "cmd", (1 + Root(_FACTOR)) * K_m * x / 4 + Root(2 * epsilon), "S6", _SMOOTH),
+)
+_PRESENT = {(each.bounded, each.by, each.source) for each in RELATIONS}
+CROWDED = (
+    *RELATIONS,
+    *(Relation(*each, origin="ours") for each in _MOCKS if (*each[:2], each[3]) not in _PRESENT),
+)
+FEW = ["tv", "cmd", "moment", "kl"]
+#: The options of each figure, and the edges that it must show.
+CASES = {
+    "classical": ({"variant": "classical"}, [e for e in RELATIONS if e.origin == "classical"]),
+    "moment": (
+        {"variant": "moment"},
+        [e for e in RELATIONS if e.origin != "ours" and e.topic != "cmd"],
+    ),
+    "cmd": ({"variant": "cmd"}, [e for e in RELATIONS if e.origin != "ours"]),
+    "ours": ({}, RELATIONS),
+    "subset": ({"metrics": FEW}, [e for e in RELATIONS if e.bounded in FEW and e.by in FEW]),
+    "crowded": ({}, CROWDED),
 }
 
 
-@pytest.fixture(scope="module", params=LEFT_OUT)
-def variant(request):
+@pytest.fixture(scope="module", params=CASES)
+def case(request):
     return request.param
 
 
 @pytest.fixture(scope="module")
-def ax(variant):
-    ax = figure("relations", variant=variant)
-    FigureCanvasAgg(ax.figure).draw()
+def ax(case):
+    with pytest.MonkeyPatch.context() as patch:
+        if case == "crowded":
+            cited = relations_text._cited
+            patch.setattr(registry, "RELATIONS", CROWDED)
+            # Every label must also have room for a mark.
+            patch.setattr(relations_text, "_cited", lambda edge: cited(edge) + "*")
+        ax = mb.figure("relations", **CASES[case][0])
+    ax.figure.set_dpi(300)  # coarse pixels would round the sizes of the texts
+    FigureCanvasAgg(ax.figure)
+    ax.apply_aspect()
     return ax
 
 
 def named(artists, prefix):
-    return {a.get_gid(): a for a in artists if (a.get_gid() or "").startswith(prefix)}
+    return {a.get_gid(): a for a in artists if a.get_gid() and a.get_gid().startswith(prefix)}
 
 
-def extent(ax, text):
-    return text.get_window_extent().transformed(ax.transData.inverted())
+def written(ax, prefix):
+    return {gid: text.get_text() for gid, text in named(ax.texts, prefix).items()}
 
 
-def points_along(arrow):
-    pieces = [curve(np.linspace(0, 1, 200)) for curve, _ in arrow.get_path().iter_bezier()]
-    return np.vstack(pieces)
+def outline(ax, text):
+    """The rectangle that a text takes up, turned as it is."""
+    angle = text.get_rotation()
+    text.set_rotation(0)
+    box = text.get_window_extent().transformed(ax.transData.inverted())
+    text.set_rotation(angle)
+    turn = Affine2D().rotate_deg_around(*text.get_position(), angle)
+    return Outline(turn.transform(box.corners()[[0, 1, 3, 2, 0]]), closed=True)
 
 
-def distance_to_box(points, box):
-    return np.linalg.norm(points - np.clip(points, box.min, box.max), axis=-1).min()
+def points_along(path):
+    return np.vstack([curve(np.linspace(0, 1, 150)) for curve, _ in path.iter_bezier()])
 
 
-def test_every_edge_is_drawn_with_its_formula_and_conditions(ax, variant):
-    edges = [edge for edge in RELATIONS if not LEFT_OUT[variant](edge)]
-    arrows, labels = named(ax.patches, "arrow-"), named(ax.texts, "label-")
-    notes = named(ax.texts, "notes-")
-    assert len(labels) == len(edges)
-    for edge in edges:
-        name = f"{edge.bounded}-{edge.by}-{edge.origin}"
-        arrow = arrows[f"arrow-{name}"]
-        tail, head = points_along(arrow)[[0, -1]]
-        assert np.linalg.norm(tail - NODES[edge.bounded]) < NODE_RADIUS + 0.05
-        assert np.linalg.norm(head - NODES[edge.by]) < NODE_RADIUS + 0.05
-        assert (arrow.get_linestyle() == "solid") == (edge.origin == "classical")
-        (gid,) = (
-            gid
-            for gid, label in named(ax.texts, f"label-{name}").items()
-            if label.get_text().replace(r"\,", "").replace(" ", "")
-            == f"${edge.latex}$".replace(r"\,", "").replace(" ", "")
-        )
-        note = notes.get(gid.replace("label", "notes"))
-        letters = note.get_text().strip("[]").split(",") if note else []
-        assert len(letters) == len(edge.needs) + len(edge.conditions)
-        legend = {text.get_text() for text in ax.texts if not text.get_gid()}
-        assert {METRICS[edge.bounded].title, METRICS[edge.by].title} <= legend
-        assert {f"[{letter}]" for letter in letters} <= legend
+def test_every_edge_has_an_arrow_a_source_a_formula_and_its_conditions(ax, case):
+    edges, texts = CASES[case][1], written(ax, "")
+    assert set(written(ax, "label-")) == {f"label-{e.bounded}-{e.by}" for e in edges}
+    heads, arrows = named(ax.patches, "head-"), named(ax.patches, "arrow-")
+    letters = {text.split()[0].strip("[]") for text in written(ax, "condition-").values()}
+    for pair in {(edge.bounded, edge.by) for edge in edges}:
+        name, sharing = "-".join(pair), [e for e in edges if (e.bounded, e.by) == pair]
+        arrow, label = arrows[f"arrow-{name}"], texts[f"label-{name}"]
+        ends = [arrow.get_path().vertices[0], heads[f"head-{name}"].get_xy()[0]]
+        for end, metric in zip(ends, pair, strict=True):
+            assert np.linalg.norm(end - NODES[metric]) < NODE_RADIUS + 0.02
+        assert (arrow.get_linestyle() == "solid") == any(e.origin == "classical" for e in sharing)
+        claims = [label]
+        if span := re.match(r"\((\d+)\D?(\d+)?\)", label):
+            claims = [texts[f"key-{n}"] for n in range(int(span[1]), int(span[2] or span[1]) + 1)]
+            assert sorted(c.rpartition("$")[2].partition(", ")[2] for c in claims) == sorted(
+                edge.source for edge in sharing
+            )
+        notes = [",".join(re.findall(r"\$ \[(.*?)\]", claim)) for claim in claims]
+        notes = [set(filter(None, note.split(","))) for note in notes]
+        assert sorted(map(len, notes)) == sorted(len(e.needs) + len(e.conditions) for e in sharing)
+        assert set().union(*notes) <= letters
+        for edge in sharing:
+            assert all(number in label for number in re.findall(r"\d[\d.]*", edge.source)[:1])
+        for metric in pair:
+            assert f"${METRICS[metric].latex}$: {METRICS[metric].title}" in texts.values()
+
+
+def test_no_text_is_under_7_points_at_a_width_of_6_5_inches(ax):
+    width, height = ax.figure.get_size_inches()
+    assert min(text.get_size() for text in ax.texts) * 6.5 / width >= 7
+    assert not any(r"\frac" in text.get_text() for text in ax.texts)  # these are set smaller
+    assert height * 6.5 / width <= 9  # the text height of a letter page with 1 inch margins
 
 
 @pytest.mark.skipif(
@@ -79,39 +144,121 @@ def test_every_edge_is_drawn_with_its_formula_and_conditions(ax, variant):
     reason="older versions give formulas larger boxes, which touch where the ink does not",
 )
 def test_nothing_lies_over_a_label_or_a_node(ax):
-    texts = [(text.get_gid() or text.get_text(), extent(ax, text)) for text in ax.texts]
-    arrows = {gid: points_along(arrow) for gid, arrow in named(ax.patches, "arrow-").items()}
-    clashes = [(a, b) for (a, one), (b, other) in combinations(texts, 2) if one.overlaps(other)]
-    for name, box in texts:
-        clashes += [(name, gid) for gid, at in arrows.items() if distance_to_box(at, box) < 0.015]
-        if not (ax.viewLim.contains(*box.min) and ax.viewLim.contains(*box.max)):
+    boxes = {text.get_gid(): outline(ax, text) for text in ax.texts}
+    lines = named(ax.patches, ("arrow-", "head-"))
+    lines = {gid: points_along(line.get_path()) for gid, line in lines.items()}
+    pairs = combinations(boxes, 2)
+    clashes = [(a, b) for a, b in pairs if boxes[a].intersects_path(boxes[b])]
+    for name, box in boxes.items():
+        if name.startswith(("label-", "group-", "origin-")):
+            own = name.replace("label", "head")
+            clashes += [
+                (name, gid)
+                for gid, at in lines.items()
+                if gid != own and box.contains_points(at).any()
+            ]
+        if not all(ax.viewLim.contains(*corner) for corner in box.vertices):
             clashes.append((name, "the frame"))
+    rims = {name: points_along(box) for name, box in boxes.items()}
     for gid, node in named(ax.patches, "node-").items():
-        centre = np.array(node.center)
-        for name, box in texts:
-            if name != gid.replace("node", "symbol") and distance_to_box(centre, box) < node.radius:
-                clashes.append((gid, name))
-        for name, at in arrows.items():
-            if np.linalg.norm(at - centre, axis=1).min() < node.radius:
+        for name, at in (rims | lines).items():
+            inside = np.linalg.norm(at - node.center, axis=1).min() < node.radius
+            if inside and name != gid.replace("node", "symbol"):
                 clashes.append((gid, name))
     assert clashes == []
 
 
-def test_each_formula_is_nearest_to_its_own_arrow(ax):
-    arrows = {gid: points_along(arrow) for gid, arrow in named(ax.patches, "arrow-").items()}
-    strays = []
+def test_each_label_is_nearest_to_its_own_arrow(ax):
+    arrows = {gid: points_along(a.get_path()) for gid, a in named(ax.patches, "arrow-").items()}
     for gid, label in named(ax.texts, "label-").items():
-        box = extent(ax, label)
-        gaps = {name: distance_to_box(at, box) for name, at in arrows.items()}
-        nearest = min(gaps, key=gaps.get)
-        if nearest.removeprefix("arrow") != gid.removeprefix("label").rpartition("-")[0]:
-            strays.append((gid, nearest))
-    assert strays == []
+        at = label.get_position()
+        nearest = min(arrows, key=lambda name: np.linalg.norm(arrows[name] - at, axis=1).min())
+        assert nearest == gid.replace("label", "arrow")
 
 
-def test_committed_figure_has_todays_labels(ax, variant):
+def test_every_constant_is_defined_once(ax):
+    definitions = written(ax, "definition-").values()
+    defined = [re.match(r"\$(.*?)(?: = |\$:)", text)[1] for text in definitions]
+    assert len(set(defined)) == len(defined)
+    for text in written(ax, ("key-", "definition-")).values():
+        maths = " ".join(text.split("$")[1::2])
+        for symbol in sorted(defined, key=len, reverse=True):
+            if re.match(r"\{*[CKMS]_", symbol):
+                maths = maths.replace(symbol, " ")
+        left = set(re.findall(r"[CKMS]_?", re.sub(r"\\mathrm\{\w+\}|\\Sigma", "", maths)))
+        assert left <= set(defined), text
+
+
+def test_the_thesis_constants_with_one_name_are_told_apart():
+    texts = " ".join(written(mb.figure("relations"), ("key-", "definition-")).values())
+    for claim in (
+        r"\\mathrm\{M\} \\rightarrow \\mathrm\{L\}\$: \$C_\{L,\\mathrm\{M\}\}[^$]*\$ \S+ Lemma 3.1",
+        r"\$C_\{L,\\mathrm\{CMD\}\}[^$]*\$ \S+ Corollary 4.1",
+        r"\\sqrt\{2 C\}[^$]*\$ \S+ Theorem 3.1",
+        r"\\sqrt\{C_\{\\mathrm\{s\}\}/\(2 e\)\}[^$]*\$ \S+ S1",
+        r"\$C = 2 e\^\{3 m/2 - 1/2\}\$",
+    ):
+        assert re.search(claim, texts)
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        (x / (2 * m), "x/(2 m)"),
+        ((x + 1) / (m + 1), "(x + 1)/(m + 1)"),
+        (1 / (m + 1), "1/(m + 1)"),
+        (1 - 3 * x / 2, "1 - 3 x/2"),
+        (x ** sympy.Rational(1, 4), "x^{1/4}"),
+        (x / sympy.sqrt(m), "x/m^{1/2}"),
+        ((x / m) ** m, "(x/m)^{m}"),
+        (m**-2, "1/m^{2}"),
+    ],
+)
+def test_fractions_on_one_line_keep_their_meaning(expression, expected):
+    assert formula(expression, {}) == expected
+
+
+@pytest.mark.parametrize("variant", ["classical", "moment", "cmd", "ours"])
+def test_committed_figure_has_todays_labels(variant):
     svg = (Path(__file__).parents[2] / "figures" / f"relations-{variant}.svg").read_text("utf-8")
     # Matplotlib draws text as outlines, and keeps its source in a comment.
-    committed = re.findall(r'<g id="((?:label|notes)-[^"]+)">\s*<!-- (.*?) -->', svg)
-    drawn = named(ax.texts, ("label-", "notes-"))
-    assert dict(committed) == {gid: text.get_text() for gid, text in drawn.items()}
+    committed = re.findall(r'<g id="([^"]+)">\s*<!-- (.*?) -->', svg)
+    assert dict(committed) == written(mb.figure("relations", variant=variant), "")
+
+
+def test_tikz_has_the_texts_and_arrows_of_the_picture_in_their_places(tmp_path):
+    path, metrics = tmp_path / "graph.tex", ["levy", "cmd", "tv", "moment"]
+    arguments = ["figure", "relations", "--metrics", ", ".join(metrics), "-o", str(path)]
+    assert CliRunner().invoke(app, arguments).exit_code == 0
+    tex, ax = path.read_text("ascii"), mb.figure("relations", metrics=metrics)
+    assert tex.count("{") == tex.count("}")
+    nodes = re.findall(r"\\node\[.*scale=([\d.]+).*\] at \((\S+),(\S+)\) \{(.*)\};", tex)
+    for (scale, *at, words), text in zip(nodes, ax.texts, strict=True):
+        assert 10 * float(scale) * 72 / 72.27 >= 7
+        assert [*map(float, at)] == pytest.approx(text.get_position(), abs=1e-3)
+        assert words.replace("--", "\N{EN DASH}").replace(r"\'e", "é") == text.get_text()
+    for gid, arrow in named(ax.patches, "arrow-").items():
+        (line,) = re.findall(rf"(.*); % {gid.removeprefix('arrow-')}\n", tex)
+        points = np.array(re.findall(r"\((\S+),(\S+)\)", line), dtype=float)
+        assert points[[0, -1]] == pytest.approx(arrow.get_path().vertices[[0, -1]], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "metrics", "message"),
+    [
+        ("relations", ["tv", "manhattan"], "manhattan"),
+        ("relations", "tv,kl", "list of names"),
+        ("relations", ["tv"], "no arrow"),
+        ("relations", ["levy", "chi2"], "no arrow"),
+        ("maxent-fits", ["tv", "kl"], "only relations"),
+    ],
+)
+def test_refuses_metrics_that_give_no_graph(name, metrics, message):
+    with pytest.raises(mb.InputError, match=message):
+        mb.figure(name, metrics=metrics)
+
+
+def test_only_relations_is_written_as_tikz(tmp_path):
+    with pytest.raises(mb.InputError, match="only relations"):
+        registry.write_figure("maxent-fits", tmp_path / "fits.tex", None, None)
+    assert not any(tmp_path.iterdir())
