@@ -142,6 +142,15 @@ def test_the_envelope_agrees_with_a_linear_program_on_a_grid():
         assert 0 <= linprog(-1.0 * (grid < x + 1e-9), **equations).fun + high + 1e-8 < 1e-4
 
 
+@pytest.mark.parametrize("error", [Fraction(1, 10**10), Fraction(1, 1000)])
+def test_the_envelope_covers_every_mean_within_its_error(error):
+    mean = Fraction(1, 10)
+    lower, upper = mb.MomentClass([mean], errors=error).envelope([Fraction(1, 20), Fraction(1, 2)])
+    # Markov's inequality, from either end of the support, is attained.
+    assert 0 <= upper[0] - (1 - mean + error) / Fraction(19, 20) < 1e-6
+    assert 0 <= 1 - 2 * (mean + error) - lower[1] < 1e-6
+
+
 def test_at_the_edge_one_distribution_is_left():
     known = mb.MomentClass(moments_of([Fraction(1, 4), Fraction(3, 4)], [Fraction(1, 2)] * 2, 4))
     for x, truth in (("0.2", 0), ("1/4", 0.5), ("0.5", 0.5), ("3/4", 1)):
