@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import sympy
 
-from momentbounds.chains.result import Chain, Step
+from momentbounds.chains.result import Chain, Link
 from momentbounds.chains.route import Route
 from momentbounds.chains.setting import PARAMETERS, Setting
 from momentbounds.core.bound import Bound, Condition
 from momentbounds.core.rounding import figure
 from momentbounds.symbolic.parameters import x
+from momentbounds.symbolic.proving import le
 from momentbounds.symbolic.relations import METRICS, NEEDS
 from momentbounds.symbolic.symbols import Constant, Expr, Trailing, constants_in
 from momentbounds.symbolic.typeset import (
@@ -72,11 +73,19 @@ def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
 
     steps = []
     for edge, bound in zip(route.edges, bounds, strict=True):
-        text, tex = _inequality(edge.bounded, edge.function, edge.by)
+        claim = le(_distance(edge.bounded), edge.function.xreplace({x: _distance(edge.by)}))
         needs = (*(NEEDS[need].tag for need in edge.needs), *edge.conditions)
         value = None if missing else bound.value
         steps.append(
-            Step(edge.bounded, edge.by, edge.source, text, tex.replace("&", ""), needs, value)
+            Link(
+                claim,
+                f"By {edge.source}.",
+                edge.source,
+                bounded=edge.bounded,
+                by=edge.by,
+                needs=needs,
+                value=value,
+            )
         )
 
     formula, formula_latex = _inequality(chain.bounded, formulas[-1], chain.by)
@@ -110,7 +119,6 @@ def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
         constants=tuple(text for text, _ in constants),
         conditions=tuple(text for text, _ in conditions),
         missing=missing,
-        _expression=formulas[-1],
     )
 
 

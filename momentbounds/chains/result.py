@@ -2,25 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from momentbounds.core.report import Block, Formula, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
+from momentbounds.symbolic.steps import Step
 from momentbounds.symbolic.symbols import Expr
-from momentbounds.symbolic.zolotarev import DerivationStep
 
 
-@dataclass(frozen=True)
-class Step:
+@dataclass(frozen=True, kw_only=True)
+class Link(Step):
     """One inequality of a chain. `value` is the bound on `bounded` after this step."""
 
     bounded: str
     by: str
-    source: str
-    formula: str
-    latex: str
     needs: tuple[str, ...]
     value: float | None
+
+    _derived: ClassVar[tuple[str, ...]] = (*Step._derived, "formula")
+
+    @property
+    def formula(self) -> str:
+        """The same as `text`."""
+        return self.text
 
 
 @dataclass(frozen=True)
@@ -44,14 +49,14 @@ class Chain(Result):
     value: float | None = None
     applies: bool = False
     vacuous: bool = False
-    steps: tuple[Step, ...] = ()
+    steps: tuple[Link, ...] = ()
     formula: str | None = None
     latex: str | None = None
     constants: tuple[str, ...] = ()
     conditions: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    zolotarev: tuple[DerivationStep, ...] = ()
+    zolotarev: tuple[Step, ...] = ()
     _expression: Expr | None = field(default=None, repr=False)
 
     @property

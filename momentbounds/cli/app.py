@@ -14,6 +14,7 @@ from momentbounds.cli.catalogue import errata, show
 from momentbounds.cli.certify import certify
 from momentbounds.cli.chain import chain
 from momentbounds.cli.check import check
+from momentbounds.cli.derive import derive
 from momentbounds.cli.distances import distances
 from momentbounds.cli.figure import figure
 from momentbounds.cli.fit import fit
@@ -42,6 +43,7 @@ _COMMANDS = (
     bracket,
     sketch,
     chain,
+    derive,
     show,
     errata,
     figure,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import ClassVar
 
-import sympy
 from sympy import E, Rational, exp, factorial, sqrt
 
 from momentbounds.core.options import checked_options
@@ -23,19 +22,22 @@ from momentbounds.symbolic.constants import (
 )
 from momentbounds.symbolic.enclosure import Encloser, rounded
 from momentbounds.symbolic.parameters import c, c_r, m, r
+from momentbounds.symbolic.proving import at_most_one_from, by_algebra, eq, growth, growth_limit, le
+from momentbounds.symbolic.steps import Method, Step
 from momentbounds.symbolic.symbols import Expr, written_out
 from momentbounds.symbolic.typeset import plain_text
 
-_FIRST_STEP = 8
+FIRST_STEP = 8
 _ONE = Fraction(1)
 _DERIVATIVE_ROOM = sqrt(factorial(2 * m + 1)) * sqrt(m - 1) / (2 * exp(m + 2))
 
-# Each inequality as its left side over its right. Eq. 3.30 is exponentiated first.
-_RATIOS = {
-    "Eq. 3.29": CLASS_DERIVATIVE_LIMIT / _DERIVATIVE_ROOM,
-    "Eq. 3.30": exp(CLASS_LOG_LIMIT) * (m + 1) * sqrt(m - 1) / (exp(m) * 2 ** (m - 1)),
-    "Eq. 3.31": 4 * sqrt(factorial(2 * m + 1)) / (4**m * m ** (m - 1) * E**2),
+#: Eq. 3.30 is exponentiated.
+INEQUALITIES = {
+    "Eq. 3.29": le(CLASS_DERIVATIVE_LIMIT, _DERIVATIVE_ROOM),
+    "Eq. 3.30": le(exp(CLASS_LOG_LIMIT), exp(m) * 2 ** (m - 1) / ((m + 1) * sqrt(m - 1))),
+    "Eq. 3.31": le(sqrt(factorial(2 * m + 1)) / (4**m * m ** (m - 1) * E**2), Rational(1, 4)),
 }
+_RATIOS = {source: claim.lhs / claim.rhs for source, claim in INEQUALITIES.items()}
 _AT_LIMITS = {r: m, c: CLASS_LOG_LIMIT, c_r: CLASS_DERIVATIVE_LIMIT}
 _CONCLUSIONS = {
     "h <= 1": written_out(h).xreplace(_AT_LIMITS),
@@ -54,7 +56,9 @@ class _Case:
 
 
 @dataclass(frozen=True)
-class _Step:
+class _Summary:
+    """A step as a row of the report: its name, its formula and its verdict."""
+
     claim: str
     reason: str
     holds: bool
@@ -69,19 +73,21 @@ class LemmaVerification(Result):
         induction: The steps from m to m + 1, for all m >= 8.
         deduction: The identities that lead from the three inequalities to the lemma.
         steps_failing_at_7: The inequalities whose step cannot reach m = 8 from m = 7.
+        steps: The induction and the deduction, with their claims in SymPy.
     """
 
     cases: tuple[_Case, ...]
-    induction: tuple[_Step, ...]
-    deduction: tuple[_Step, ...]
+    induction: tuple[_Summary, ...]
+    deduction: tuple[_Summary, ...]
     steps_failing_at_7: tuple[str, ...]
+    steps: tuple[Step, ...] = ()
 
     _derived: ClassVar[tuple[str, ...]] = ("verified",)
 
     @property
     def verified(self) -> bool:
         """Whether every part holds, and so the lemma for all m >= 2."""
-        parts: tuple[_Case | _Step, ...] = (*self.cases, *self.induction, *self.deduction)
+        parts: tuple[_Case | _Summary, ...] = (*self.cases, *self.induction, *self.deduction)
         return all(part.holds for part in parts)
 
     def report(self) -> list[Block]:
@@ -95,7 +101,7 @@ class LemmaVerification(Result):
             Paragraph("Left side over right side, rounded up. Eq. 3.30 is exponentiated first."),
             Table(("m", *claims), list(rows.values())),
             Paragraph(
-                f"From m to m + 1, for all m >= {_FIRST_STEP}, the squared ratio changes by a "
+                f"From m to m + 1, for all m >= {FIRST_STEP}, the squared ratio changes by a "
                 "factor of at most 1."
             ),
             _table(self.induction, "the factor is at most"),
@@ -112,46 +118,23 @@ class LemmaVerification(Result):
         return blocks
 
 
-def _table(steps: tuple[_Step, ...], reason: str) -> Table:
+def _table(steps: tuple[_Summary, ...], reason: str) -> Table:
     rows = [(step.claim, step.reason, "yes" if step.holds else "NO") for step in steps]
     return Table(("Claim", reason, "proved"), rows)
 
 
-def _simplified(product: Expr) -> Expr:
-    """Cancels the powers and factorials of a product."""
-    powers, factorials = product.as_independent(factorial, as_Add=False)
-    split = sympy.expand_power_exp(sympy.expand_power_base(powers))
-    return sympy.factor(sympy.powsimp(split) * sympy.combsimp(factorials))
+def _does_not_grow(claim: Expr) -> bool:
+    return at_most_one_from(claim.lhs / claim.rhs, FIRST_STEP)
 
 
-def _at_most_one_from(fraction: Expr, first: int) -> bool:
-    """Proves that a rational function of m is at most 1 for all m >= `first`.
-
-    It suffices that the denominator, and its excess over the numerator, have no negative
-    coefficient as polynomials in m - `first`.
-    """
-    if not fraction.is_rational_function(m):
-        return False
-    top, bottom = (part.subs(m, m + first) for part in sympy.fraction(sympy.together(fraction)))
-    enclose, zero = Encloser({}), Fraction(0)
-    coefficients = [a for part in (bottom, bottom - top) for a in sympy.Poly(part, m).all_coeffs()]
-    positive = at_most(enclose(bottom.subs(m, 0)), zero) is False
-    return positive and all(at_most(zero, enclose(a)) for a in coefficients)
+def _induction() -> Iterator[Step]:
+    method = Method("proved", f"proved by machine for all m >= {FIRST_STEP}", _does_not_grow)
+    reason = "From m to m + 1, the squared ratio of its sides changes by at most this factor."
+    for source, ratio in _RATIOS.items():
+        yield Step(le(growth_limit(ratio), 1), reason, source, method)
 
 
-def _growth(ratio: Expr) -> Expr:
-    return (ratio.subs(m, m + 1) / ratio) ** 2
-
-
-def _induction() -> Iterator[_Step]:
-    # As in the thesis, Eq. 3.31's step gives away (m/(m+1))^(2m), which is below 1.
-    given_away = {"Eq. 3.31": m ** (2 * m) / (m + 1) ** (2 * m)}
-    for claim, ratio in _RATIOS.items():
-        factor = _simplified(_growth(ratio) / given_away.get(claim, 1))
-        yield _Step(claim, plain_text(factor), _at_most_one_from(factor, _FIRST_STEP))
-
-
-def _deduction() -> Iterator[_Step]:
+def _deduction() -> Iterator[Step]:
     first, second, third = _RATIOS.values()
     quarter = Rational(1, 4)
     identities = [
@@ -169,10 +152,8 @@ def _deduction() -> Iterator[_Step]:
             2 * exp((3 * m - 1) / 2),
         ),
     ]
-    for claim, reason, left, right in identities:
-        quotient = written_out(left).xreplace(_AT_LIMITS) / right
-        # Both sides are positive, so their squares decide.
-        yield _Step(claim, reason, _simplified(quotient**2) == 1)
+    for source, reason, left, right in identities:
+        yield Step(eq(written_out(left).xreplace(_AT_LIMITS), right), reason, source, by_algebra())
 
 
 def _case(claim: str, ratio: Expr, order: int) -> _Case:
@@ -190,15 +171,19 @@ def verify_lemma_3_9() -> LemmaVerification:
     >>> verify_lemma_3_9().verified
     True
     """
+    induction, deduction = tuple(_induction()), tuple(_deduction())
     return LemmaVerification(
         cases=tuple(
             _case(claim, ratio, order)
-            for order in range(2, _FIRST_STEP + 1)
+            for order in range(2, FIRST_STEP + 1)
             for claim, ratio in (_RATIOS | _CONCLUSIONS).items()
         ),
-        induction=tuple(_induction()),
-        deduction=tuple(_deduction()),
+        induction=tuple(
+            _Summary(s.source, plain_text(s.claim.lhs), bool(s.holds)) for s in induction
+        ),
+        deduction=tuple(_Summary(s.source, s.reason, bool(s.holds)) for s in deduction),
+        steps=induction + deduction,
         steps_failing_at_7=tuple(
-            claim for claim, ratio in _RATIOS.items() if not _case(claim, _growth(ratio), 7).holds
+            claim for claim, ratio in _RATIOS.items() if not _case(claim, growth(ratio), 7).holds
         ),
     )

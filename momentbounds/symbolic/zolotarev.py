@@ -1,6 +1,5 @@
-"""The thesis's route from the Levy distance to moments on [0, 1], derived step by step."""
+"""The thesis's route from the Levy distance to moments on [0, 1]."""
 
-from dataclasses import dataclass
 from functools import cache
 
 import sympy
@@ -9,12 +8,14 @@ from sympy import Max, Rational, binomial
 from momentbounds.core.validate import COUNT, POSITIVE
 from momentbounds.symbolic.legendre import OfOrder, coefficient_sum
 from momentbounds.symbolic.parameters import diameter, m, x
+from momentbounds.symbolic.proving import le
+from momentbounds.symbolic.steps import Step
 from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root, with_plain_roots
-from momentbounds.symbolic.typeset import latex, plain_text
+from momentbounds.symbolic.typeset import plain_text
 
 c_z = Parameter("c_z", "Theorem 2.5's constant, of unknown size", POSITIVE, text="C_Z", latex="C_Z")
 _n = Parameter("n", "order of a raw moment", COUNT)
-_levy = Parameter("L", "the Levy distance", POSITIVE, latex=r"d_{\mathrm{L}}")
+levy = Parameter("levy", "the Levy distance", POSITIVE, text="L", latex=r"d_{\mathrm{L}}")
 
 #: Lemma 3.4, for distributions on an interval of this length.
 LEMMA_3_4 = Root((diameter + 24 * Root(x) + Rational(1, 2)) * x)
@@ -74,25 +75,16 @@ LEMMA_3_1 = MOMENT_C_L * x**_EXPONENT
 COROLLARY_4_1 = CMD_C_L * x**_EXPONENT
 
 
-@dataclass(frozen=True)
-class DerivationStep:
-    source: str
-    reason: str
-    text: str
-    latex: str
+def _step(source: str, reason: str, left: tuple[str, str], right: Expr) -> Step:
+    text, tex = left
+    bounded = Parameter(text, f"what {source} bounds", latex=tex)
+    return Step(le(bounded, right.xreplace({x: levy})), reason, source)
 
 
-def _step(source: str, reason: str, left: tuple[str, str], right: Expr) -> DerivationStep:
-    right = right.xreplace({x: _levy})
-    return DerivationStep(
-        source, reason, f"{left[0]} <= {plain_text(right)}", rf"{left[1]} \le {latex(right)}"
-    )
-
-
-def derivation() -> tuple[DerivationStep, ...]:
-    """From Lemma 3.4 to Corollary 4.1, with L the Levy distance."""
+def derivation() -> tuple[Step, ...]:
+    """The milestones of `derive("levy-chain")`, with L the Levy distance."""
     raw = sympy.Mul(
-        c_z, _n**3, sympy.Pow(_SCALE * _levy, _exponent(_n), evaluate=False), evaluate=False
+        c_z, _n**3, sympy.Pow(_SCALE * levy, _exponent(_n), evaluate=False), evaluate=False
     )
     return (
         _step(
@@ -105,7 +97,7 @@ def derivation() -> tuple[DerivationStep, ...]:
             "Definition 3.3",
             "As L <= 1, the characteristic functions are this close, for |t| up to 2 over this.",
             ("|f(t) - g(t)|", "|f(t) - g(t)|"),
-            Root(_SCALE * _levy),
+            Root(_SCALE * levy),
         ),
         _step(
             "Theorem 2.5",

@@ -7,6 +7,7 @@ from sympy import E, exp
 import momentbounds as mb
 from momentbounds.symbolic import lemma_3_9
 from momentbounds.symbolic.parameters import m
+from momentbounds.symbolic.proving import at_most_one_from
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +39,8 @@ def test_the_printed_base_cases_stop_one_short(proof):
     assert 2 * math.e * 8 * math.sqrt(6) / (9 * math.sqrt(7)) < math.exp(1.5)
     assert proof.steps_failing_at_7 == ("Eq. 3.30",)
     step = E * (m + 2) ** 2 * m / (4 * (m + 1) ** 2 * (m - 1))
-    assert lemma_3_9._at_most_one_from(step, 8)
-    assert not lemma_3_9._at_most_one_from(step, 7)
+    assert at_most_one_from(step, 8)
+    assert not at_most_one_from(step, 7)
 
 
 def test_a_claim_that_fails_only_at_large_m_is_caught(monkeypatch):

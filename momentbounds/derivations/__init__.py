@@ -1,0 +1,1 @@
+"""`derive`: the constants of the thesis, derived step by step."""
