@@ -37,7 +37,7 @@ def plot_rows_needed(formulas: Sequence[Curve], runs: Curve, setting: str, ax: A
     ax.plot(runs.x, runs.y, "ko", markersize=5, label=runs.label)
     log_scale(ax, "xy")
     power_ticks(ax)
-    ax.set(title=f"Rows needed at {setting}", xlim=(0.005, 1), ylim=(1e3, 1e12))
+    ax.set(title=f"Rows needed at {setting}", xlim=(0.002, 1), ylim=(1e3, 1e12))
     ax.set(xlabel="slack: the part of the bound that shrinks with more rows")
     ax.set_ylabel("rows per sample")
     ax.grid(color="0.92")

@@ -20,7 +20,7 @@ HEAD_LENGTH = 0.075
 _ARROW_GAP, _LANE, _CORNER = 0.015, 0.036, 0.15
 #: TeX's fonts run a little wider than the ones that are measured.
 _TEX_ALLOWANCE = 1.06
-_LABEL_GAP, _ENOUGH_ROOM, _STEP = 0.018, 0.05, 0.02
+_LABEL_GAP, _ENOUGH_ROOM, _STEP = 0.018, 0.08, 0.02
 
 NODES: dict[str, Point] = {
     "kolmogorov": (1.3, 0.0),
@@ -153,8 +153,13 @@ def place_labels(
     return places
 
 
-def flow(texts: Sequence[str], top: float, columns: int) -> tuple[list[Point], float]:
-    """Where texts start when they fill lines from `top` down, and where the last line ends."""
+def flow(
+    texts: Sequence[str], left: float, top: float, columns: int = 200
+) -> tuple[list[Point], float]:
+    """Where texts start when they fill lines from `top` down, and where the last line ends.
+
+    Each starts at a column. The default has so many that they read as running text.
+    """
     margin, gap = 0.03, 0.11
     column = (WIDTH - 2 * margin + gap) / columns
     lines: list[list[tuple[int, str]]] = []
@@ -170,6 +175,6 @@ def flow(texts: Sequence[str], top: float, columns: int) -> tuple[list[Point], f
     for line in lines:
         sizes = [measure(text) for _, text in line]
         baseline = top - max(height - depth for _, height, depth in sizes)
-        starts += [(margin + cell * column, baseline) for cell, _ in line]
+        starts += [(left + margin + cell * column, baseline) for cell, _ in line]
         top = baseline - max(depth for *_, depth in sizes) - 0.012
     return starts, top

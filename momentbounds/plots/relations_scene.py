@@ -34,8 +34,7 @@ _GROUPS = {
     "non-metric": ("non-metric", "#F0EDF2", True),
 }
 _GROUP_PAD, _TITLE_ROOM, _PARAGRAPH_GAP, _SAMPLE = NODE_RADIUS + 0.06, 0.1, 0.05, 0.35
-#: So many columns that a paragraph reads as running text.
-_RUNNING = 200
+_LABEL_ROOM = 0.14
 
 
 @dataclass(frozen=True)
@@ -75,11 +74,12 @@ def scene_of(relations: Sequence[Relation], names: Sequence[str]) -> Scene:
             Label(f"label-{arrow.name}", texts[arrow.name], at, arrow.origin.colour, angle)
         )
     labels += [Label(f"symbol-{n}", f"${METRICS[n].latex}$", NODES[n], size=9) for n in names]
-    heights = [y for box, _ in shades for y in box.intervaly]
-    top = max(*heights, *(each.points[:, 1].max() + 0.13 for each in arrows)) + 0.02
+    routes = [Bbox([each.points.min(axis=0), each.points.max(axis=0)]) for each in arrows]
+    graph = Bbox.union([box for box, _ in shades] + [box.padded(_LABEL_ROOM) for box in routes])
+    left = graph.intervalx.mean() - WIDTH / 2  # a subset may lie to one side
     origins = [name for name in _ORIGINS if any(each.origin == name for each in relations)]
-    samples, legend, bottom = _legend(words, origins, min(heights) - _PARAGRAPH_GAP)
-    frame = Bbox.from_extents(0, bottom, WIDTH, top)
+    samples, legend, bottom = _legend(words, origins, left, graph.y0 - _PARAGRAPH_GAP)
+    frame = Bbox.from_extents(left, bottom, left + WIDTH, graph.y1 + 0.01)
     return Scene(frame, shades, {n: NODES[n] for n in names}, arrows + samples, labels + legend)
 
 
@@ -88,7 +88,9 @@ def _groups(names: Sequence[str]) -> tuple[list[tuple[Bbox, str]], list[Label]]:
     for group in dict.fromkeys(METRICS[name].group for name in names):
         title, colour, above = _GROUPS[group]
         centres = [Bbox([NODES[name]] * 2) for name in names if METRICS[name].group == group]
-        x0, y0, x1, y1 = Bbox.union(centres).padded(_GROUP_PAD).extents
+        span = Bbox.union(centres)
+        for_title = (layout.measure(title)[0] - span.width) / 2 + 0.02
+        x0, y0, x1, y1 = span.padded(max(_GROUP_PAD, for_title), _GROUP_PAD).extents
         y0, y1 = (y0, y1 + _TITLE_ROOM) if above else (y0 - _TITLE_ROOM, y1)
         shades.append((Bbox.from_extents(x0, y0, x1, y1), colour))
         at = ((x0 + x1) / 2, y1 - 0.08 if above else y0 + 0.08)
@@ -97,22 +99,22 @@ def _groups(names: Sequence[str]) -> tuple[list[tuple[Bbox, str]], list[Label]]:
 
 
 def _legend(
-    words: Wording, origins: Sequence[str], top: float
+    words: Wording, origins: Sequence[str], left: float, top: float
 ) -> tuple[list[Arrow], list[Label], float]:
     samples, labels = [], []
-    starts, top = layout.flow([_ORIGINS[name].title for name in origins], top, len(_ORIGINS))
+    titles = [_ORIGINS[name].title for name in origins]
+    starts, top = layout.flow(titles, left, top, columns=len(_ORIGINS))
     for name, (x, y) in zip(origins, starts, strict=True):
         origin = _ORIGINS[name]
         samples.append(Arrow(name, np.array([(x, y + 0.03), (x + _SAMPLE, y + 0.03)]), origin))
         labels.append(Label(f"origin-{name}", origin.title, (x + _SAMPLE + 0.06, y), centred=False))
-    for kind, texts, columns in (
-        ("rule", words.rule, _RUNNING),
-        ("metric", words.metrics, _RUNNING),
-        ("key", [text for _, text in words.key], 3),
-        ("condition", words.conditions, _RUNNING),
-        ("definition", words.symbols, _RUNNING),
+    for kind, texts in (
+        ("rule", [*words.rule, *words.metrics]),
+        ("key", [text for _, text in words.key]),
+        ("condition", words.conditions),
+        ("definition", words.symbols),
     ):
-        starts, top = layout.flow(texts, top - _PARAGRAPH_GAP * bool(texts), columns)
+        starts, top = layout.flow(texts, left, top - _PARAGRAPH_GAP * bool(texts))
         for index, (text, at) in enumerate(zip(texts, starts, strict=True)):
             colour = _ORIGINS[words.key[index][0].origin if kind == "key" else "classical"].colour
             labels.append(Label(f"{kind}-{index + 1}", text, at, colour, centred=False))

@@ -30,17 +30,18 @@ _GLOSSES = {
 }
 #: Conditions and parameters whose usual wording would clash with a symbol, or needs context.
 _REWORDED = {
-    "r": "order of the derivative that $c_r$ limits",
+    "r": "order of the derivative that $c_r$ limits, here $r = m$",
     "growth": r"$q(B^s) \leq q(B) + \phi(s)$ for all Borel sets $B$ and $s > 0$",
-    "smooth": r"entropy gaps $\leq \epsilon$, and limits $c_\infty$, $c_r$ on $\log p$",
+    "smooth": r"entropy gaps $\leq \epsilon$, and limits $c_\infty$, $c_r$ on $\log p$, $\log q$",
 }
 _SIGNS = {"<=": r"\leq", ">=": r"\geq"}
 _NUMBERED_SOURCE = re.compile(r"([TLCF])(?:heorem|emma|orollary|igure) ([\d.]*\d)|(S)(\d+)")
 #: The longest formula, in characters of plain text, that is written on its arrow.
 _SHORT = 9
 _RULE = (
-    r"An arrow from $A$ to $B$ with $f(x)$ means $d_A \leq f(d_B)$, under the conditions in square "
-    "brackets. Numbers in round brackets refer to the key.",
+    r"An arrow from $A$ to $B$ with $f(x)$ means $d_A(p, q) \leq f(d_B(p, q))$ for distributions "
+    "$p$ and $q$, under the conditions in square brackets.",
+    "(1), (2), ...: formulas below.",
     "T, L, C, F: Theorem, Lemma, Corollary, Figure in Zellinger's thesis.",
     "S1, S2, ...: statements of momentbounds.",
 )

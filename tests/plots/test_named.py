@@ -70,8 +70,9 @@ def test_rows_needed_meets_the_thesis_example(monkeypatch):
     assert min(stated.get_ydata()) == pytest.approx(1.73e10, rel=0.01)
     assert slack_at(example, 6.3e9) == pytest.approx(0.01474, rel=0.001)
     assert slack_at(s4, 6.3e9) == pytest.approx(0.006183, rel=0.001)
-    planned = mb.plan(m=5, d=5, delta=0.2, slack=0.02)["sharper_repair"].k
-    assert slack_at(repair, planned) == pytest.approx(0.02, rel=0.001)
+    planned = mb.plan(m=5, d=5, delta=0.2, slack=0.002)["sharper_repair"].k
+    assert slack_at(repair, planned) == pytest.approx(0.002, rel=0.001)
+    assert min(repair.get_ydata()) == pytest.approx(8.38e8, rel=0.001)
     ((slack, rows),) = runs.get_xydata()
     # No bound can beat the source risk's own standard error.
     assert rows == 3000

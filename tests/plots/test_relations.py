@@ -25,17 +25,21 @@ from momentbounds.symbolic.symbols import Constant, Root
 
 # Mock edges, with formulas of a realistic length, test that the layout has room for more.
 _FACTOR = Constant("mock", m**3 + 1, latex="K_m")  # a symbol that is taken
+_A, _B, _C = (
+    Constant(f"mock_{n}", sum(Root(2 * m + j) for j in range(n, n + 3)), latex=f"S_{n}")
+    for n in range(3)
+)
 _LINE, _INTERVAL, _SMOOTH = ("line",), ("line", "cube"), ("cube", "smooth")
 _MOCKS = (
-    ("wasserstein", "moment", pi / (2 * (m + 1)) + _FACTOR * x, "S5", _INTERVAL),
+    ("wasserstein", "moment", pi / (2 * (m + 1)) + _A * x, "S5", _INTERVAL),
     ("zolotarev", "wasserstein", Root(x / 2), "S7", _LINE),
     ("zolotarev", "tv", x, "S7", _LINE),
     ("wasserstein", "kolmogorov", diameter * x, "S7", ("line", "bounded")),
     ("kolmogorov", "wasserstein", Root(2 * density_bound * x), "S7", ("line", "density")),
-    ("moment", "tv", d * _FACTOR * x, "S7", ("cube",)),
+    ("moment", "tv", d * _B * x, "S7", ("cube",)),
     ("tv", "kl", Root(1 - exp(-x)), "Bretagnolle and Huber", ()),
     ("hellinger", "kl", Root(2 - 2 * exp(-x / 2)), "S7", ()),
-    ("moment", "levy", _FACTOR * x, "S7", _INTERVAL),
+    ("moment", "levy", _C * x, "S7", _INTERVAL),
     ("cmd", "levy", _FACTOR * x, "S7", _INTERVAL),
     ("cmd", "wasserstein", m * (m + 1) * x / 2, "S7", _INTERVAL),
     ("moment", "cmd", _FACTOR * Root(d) * x, "S7", ("cube",)),
@@ -75,6 +79,7 @@ def ax(case):
             patch.setattr(registry, "RELATIONS", CROWDED)
             # Every label must also have room for a mark.
             patch.setattr(relations_text, "_cited", lambda edge: cited(edge) + "*")
+            patch.setattr(relations_text, "_RULE", (*relations_text._RULE, "*: the edge is sharp."))
         ax = mb.figure("relations", **CASES[case][0])
     ax.figure.set_dpi(300)  # coarse pixels would round the sizes of the texts
     FigureCanvasAgg(ax.figure)
@@ -247,6 +252,7 @@ def test_tikz_has_the_texts_and_arrows_of_the_picture_in_their_places(tmp_path):
     ("name", "metrics", "message"),
     [
         ("relations", ["tv", "manhattan"], "manhattan"),
+        ("relations", [], "no arrow"),
         ("relations", "tv,kl", "list of names"),
         ("relations", ["tv"], "no arrow"),
         ("relations", ["levy", "chi2"], "no arrow"),
