@@ -43,7 +43,7 @@ def _eq_4_21(argument: Argument) -> Expr:
     raw = argument.cite(
         le(_raw(n), Sum(binomial(n, t) * term, (t, 0, n))),
         "Proof of Corollary 4.2",
-        "Expand each raw moment about the mean. Means and central moments lie in [-1, 1].",
+        "Expand each raw moment about the mean. No mean or central moment exceeds 1 in size.",
     )
     by_cmd = argument.cite(
         le(term, m * sqrt(d) * cmd),

@@ -8,7 +8,14 @@ from momentbounds.derivations.argument import Argument, quantity
 from momentbounds.symbolic import constants
 from momentbounds.symbolic.lemma_3_9 import FIRST_STEP, INEQUALITIES
 from momentbounds.symbolic.parameters import c, c_r, m, r
-from momentbounds.symbolic.proving import by_induction, cancelled, identical, le, nonnegative
+from momentbounds.symbolic.proving import (
+    by_induction,
+    cancelled,
+    follows,
+    identical,
+    le,
+    nonnegative,
+)
 from momentbounds.symbolic.symbols import Expr, with_plain_roots
 
 _gamma = quantity("gamma", "gamma", r"\gamma")(m, c_r)
@@ -33,13 +40,12 @@ def _is_product(ratios: Expr, claim: Expr) -> bool:
 def _at_most_a_number(argument: Argument, limit: Expr, factors: list[Expr], source: str) -> Expr:
     """Bounds the right side of `limit` by a number, using two of the lemma's inequalities."""
     ratios = sympy.Mul(*(factor.lhs / factor.rhs for factor in factors))
-    number = argument.add(
+    return argument.add(
         le(limit.rhs, sympy.sqrt(cancelled((limit.rhs / ratios) ** 2))),
         source,
         "Multiply two of the inequalities. All that depends on m cancels.",
         argument.proved_from(factors, partial(_is_product, ratios)),
     )
-    return argument.deduce(limit.lhs, [limit, number], source, "Join the last two steps.")
 
 
 def derive(argument: Argument) -> None:
@@ -68,10 +74,18 @@ def derive(argument: Argument) -> None:
     limit = argument.deduce(
         _gamma, [gamma, derivative_limit], "Lemma 3.9", "Put the class's limit in."
     )
-    small_gamma = _at_most_a_number(argument, limit, [first, third], "Eq. 3.33")
+    number = _at_most_a_number(argument, limit, [first, third], "Eq. 3.33")
+    small_gamma = argument.deduce(_gamma, [limit, number], "Eq. 3.33", "Join the last two steps.")
     premises = [h, xi, small_gamma, log_limit, derivative_limit]
     limit = argument.deduce(_h, premises, "Lemma 3.9", "Do the same for h.", sympy.powsimp)
-    small_h = _at_most_a_number(argument, limit, [first, second], "Lemma 3.9")
+    number = _at_most_a_number(argument, limit, [first, second], "Lemma 3.9")
+    # Lemma 3.8 needs exactly this, so the check must fail if the steps give a larger number.
+    small_h = argument.add(
+        le(_h, 1),
+        "Lemma 3.9",
+        "The last two steps give what Lemma 3.8 needs.",
+        argument.proved_from([limit, number], partial(follows, [limit, number])),
+    )
     argument.results["C"] = argument.deduce(
         C,
         [constant, small_gamma, small_h, log_limit],

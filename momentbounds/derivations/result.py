@@ -1,7 +1,7 @@
 """A derivation, its report and its LaTeX."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -13,7 +13,7 @@ from momentbounds.symbolic.symbols import Expr
 #: What is mathematics in a sentence: lone letters, subscripted ones, Greek names and relations.
 _ATOM = r"(?:\b(?:[A-Za-z]_[A-Za-z0-9]|delta|eps|[b-zC])\b(?<!'s)(?<!-c)|\b\d+\b(?!\.\d))"
 _MATHEMATICS = re.compile(rf"{_ATOM}(?: (?:<=|>=|=|>) {_ATOM})*")
-_MACROS = {"<=": r"\le", ">=": r"\ge", "delta": r"\delta", "eps": r"\varepsilon"}
+_MACROS = {"<=": r"\le", ">=": r"\ge", "delta": r"\delta", "eps": r"\varepsilon", "c": r"c_\infty"}
 
 
 @dataclass(frozen=True)
@@ -67,17 +67,20 @@ class Derivation(Result):
         counts = (f"{kinds.count(kind)} {text}" for kind, text in words.items() if kind in kinds)
         return f"Of the {len(kinds)} steps: {', '.join(counts)}."
 
+    def _named_results(self) -> Iterator[Formula]:
+        for name, formula in self._conclusions.items():
+            label = name.replace("_", r"\_")
+            tex = rf"\texttt{{{label}}}\colon\quad {formula.latex}"
+            named = formula.text.startswith(f"{name} ")
+            yield formula if named else Formula(f"{name}: {formula.text}", tex)
+
     def report(self) -> list[Block]:
         blocks: list[Block] = [Heading(self.title)]
         for number, step in enumerate(self.steps, 1):
             blocks.append(Paragraph(f"{number}. {step._caption}"))
             blocks.append(Formula(step.text, step.latex))
         blocks.append(Heading(self._outcome))
-        for name, formula in self._conclusions.items():
-            label = name.replace("_", r"\_")
-            tex = rf"\texttt{{{label}}}\colon\quad {formula.latex}"
-            named = formula.text.startswith(f"{name} ")
-            blocks.append(formula if named else Formula(f"{name}: {formula.text}", tex))
+        blocks += self._named_results()
         blocks += [] if self._table is None else [self._table]
         return blocks + remark_blocks(self._tally(), *self._remarks)
 
@@ -95,7 +98,7 @@ class Derivation(Result):
             )
             lines.append(rf"\[ {step.latex} \]\par}}")
         lines += [r"\end{enumerate}", rf"\subsubsection*{{{_prose(self._outcome)}}}"]
-        lines += [rf"\[ {formula.latex} \]" for formula in self._conclusions.values()]
+        lines += [rf"\[ {formula.latex} \]" for formula in self._named_results()]
         if self._table is not None:
             lines += _tabular(self._table)
         remarks = " ".join(map(_prose, (self._tally(), *self._remarks)))

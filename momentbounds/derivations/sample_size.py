@@ -114,6 +114,6 @@ def derive(argument: Argument) -> None:
     argument.lengthy = [eq(_C, written_out(SMOOTH_C))]
     argument.remarks = (
         "The result named example is the printed condition with the constant C of Lemma 3.8, as "
-        "Section 4.4.1 uses it. Both repairs use that constant too.",
+        "Section 4.4.1 uses it. Both repairs use that constant too, which needs h <= 1.",
         "Each right side is a number of rows that suffices for the fits.",
     )

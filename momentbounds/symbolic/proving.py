@@ -46,8 +46,11 @@ def nonnegative(expression: Expr) -> bool:
 
 
 def identical(left: Expr, right: Expr) -> bool:
-    if left == right or sympy.factor_terms(left) == sympy.factor_terms(right):
+    if left == right:
         return True
+    # `simplify` can search for minutes where the sides differ, so settle plain cases first.
+    if (ratio := sympy.factor_terms(left) / sympy.factor_terms(right)).is_Rational:
+        return bool(ratio == 1)
     if nonnegative(left) and nonnegative(right) and cancelled((left / right) ** 2) == 1:
         return True
     return bool(sympy.simplify((left - right).doit().rewrite(factorial)) == 0)
@@ -102,7 +105,7 @@ def _by_induction(first: int, claim: Expr) -> bool:
     ratio = claim.lts / claim.gts
     cases = (Encloser({m: Fraction(order)})(ratio) for order in range(2, first + 1))
     return (
-        nonnegative(claim.gts)
+        all(map(nonnegative, claim.args))
         and all(at_most(case, Fraction(1)) for case in cases)
         and at_most_one_from(growth_limit(ratio), first)
     )

@@ -70,7 +70,7 @@ def test_results_agree_with_the_catalogue(name, label, record):
 
 def test_the_thesis_needs_6_3e9_rows():
     example = derived("sample-size", m=5).results["example"]
-    assert number(example, r=5) == pytest.approx(6.3e9, rel=0.01)
+    assert 6.2e9 < number(example, r=5) <= 6.3e9  # the thesis rounds up
 
 
 def test_the_sums_and_their_growth_agree_with_numpy():
@@ -86,14 +86,16 @@ def test_the_sums_and_their_growth_agree_with_numpy():
     general = derived("legendre-sums")
     assert float(general.table[-1]["C_m"]) == pytest.approx(max(sums(10)), rel=1e-6)
     assert float(general.result.subs("m", 4)) == pytest.approx(max(sums(4)))
-    growth = (max(sums(60)) / max(sums(30))) ** (1 / 30)
-    assert float(general.results["growth"]) == pytest.approx(growth, rel=0.01)
+    # By Stirling's formula, C_m is a power over sqrt(m) in the long run.
+    growth = (math.sqrt(2) * max(sums(60)) / max(sums(30))) ** (1 / 30)
+    assert float(general.results["growth"]) == pytest.approx(growth, rel=0.001)
 
 
 def test_a_result_follows_its_steps(monkeypatch):
+    before = derived("constant-c").result
     monkeypatch.setattr(constants, "CLASS_LOG_LIMIT", (3 * m - 5) / 2)
     changed = mb.derive("constant-c")
-    assert changed.result != derived("constant-c").result
+    assert changed.result != before
     assert not changed.verified
 
 
