@@ -109,15 +109,16 @@ def _at(point: Point | Points) -> str:
 
 
 def _tikz_path(path: Path) -> str:
-    parts = []
-    for curve, code in path.iter_bezier():
-        points = curve.control_points
-        if code == Path.CURVE3:
-            one, other = (_at((end + 2 * points[1]) / 3) for end in points[::2])
+    parts, last = [], np.zeros(2)
+    for coordinates, code in path.iter_segments(simplify=False):
+        points = np.reshape(coordinates, (-1, 2))
+        if code == Path.CURVE3:  # TikZ has only cubic curves
+            one, other = (_at((end + 2 * points[0]) / 3) for end in (last, points[1]))
             parts.append(f".. controls {one} and {other} ..")
         elif code == Path.LINETO:
             parts.append("--")
-        parts.append(_at(points[-1]))
+        last = points[-1]
+        parts.append(_at(last))
     return " ".join(parts)
 
 

@@ -61,7 +61,7 @@ class Wording:
     symbols: list[str]
 
 
-class _OneLinePrinter(LatexPrinter):
+class _OneLinePrinter(LatexPrinter):  # type: ignore[misc]  # SymPy ships no types
     """Writes fractions with a slash, since stacked ones would be set in smaller type."""
 
     def _print_Rational(self, number: Expr) -> str:

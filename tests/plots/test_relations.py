@@ -1,3 +1,4 @@
+import html
 import re
 from itertools import combinations
 from pathlib import Path
@@ -227,7 +228,7 @@ def test_fractions_on_one_line_keep_their_meaning(expression, expected):
 def test_committed_figure_has_todays_labels(variant):
     svg = (Path(__file__).parents[2] / "figures" / f"relations-{variant}.svg").read_text("utf-8")
     # Matplotlib draws text as outlines, and keeps its source in a comment.
-    committed = re.findall(r'<g id="([^"]+)">\s*<!-- (.*?) -->', svg)
+    committed = re.findall(r'<g id="([^"]+)">\s*<!-- (.*?) -->', html.unescape(svg))
     assert dict(committed) == written(mb.figure("relations", variant=variant), "")
 
 
