@@ -13,7 +13,7 @@ Expr = Any
 
 
 def names(old: Expr, symbol: Expr) -> bool:
-    """Whether `old`, from a call of `subs`, asks for `symbol` by name. SymPy has made it a Symbol."""
+    """Whether `old`, in `subs`, asks for `symbol` by name. SymPy has made a Symbol of it."""
     return type(old) is sympy.Symbol and old.name == getattr(symbol, "name", None)
 
 

@@ -132,6 +132,10 @@ class _Substitution:
             return settled
         if isinstance(part, sympy.Piecewise):
             return self._cases(part)
+        if isinstance(part, sympy.Derivative):
+            for symbol in self._given.keys() & part.variables:
+                if not isinstance(self._given[symbol], sympy.Symbol):
+                    raise InputError(f"{part} has no closed form, so {symbol} must stay a symbol")
         inner = self
         if bound := self._given.keys() & getattr(part, "bound_symbols", ()):
             if bound & part.free_symbols:

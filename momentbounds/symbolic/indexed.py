@@ -52,7 +52,15 @@ class Sum(_OverRange, sympy.Sum):
 
     def doit(self, **hints: Any) -> Expr:
         entries = self._entries()
-        return super().doit(**hints) if entries is None else sympy.Add(*entries).doit(**hints)
+        if entries is not None:
+            return sympy.Add(*entries).doit(**hints)
+        # SymPy's hypergeometric forms cancel so badly that `evalf` gets no digit right.
+        closed = super().doit(**hints)
+        return (
+            self.func(self.function.doit(**hints), *self.limits)
+            if closed.has(sympy.hyper)
+            else closed
+        )
 
 
 class Largest(_OverRange, WritesCode, ExprWithLimits):

@@ -80,6 +80,13 @@ def legendre_sum(m: Expr, t: Expr) -> Expr:
     return total if total.free_symbols else total.doit()
 
 
+@cache
+def _sizes(degree: int) -> tuple[tuple[int, ...], int]:
+    """`_rodrigues` with the absolute coefficients, from x^0 upwards, as plain integers."""
+    shape, scale = _rodrigues(degree)
+    return tuple(abs(int(each)) for each in reversed(shape.all_coeffs())), scale
+
+
 def coefficient_sum(m: int, t: int) -> Expr:
     """r_t: the absolute coefficients of x^t in eta_1, ..., eta_m, added up."""
     polynomials = map(_rodrigues, range(t, m + 1))
@@ -97,8 +104,7 @@ def taylor_norm(m: int, t: int) -> Expr:
 
     Every derivative of a Legendre polynomial peaks at the ends, so x = 0 gives it.
     """
-    polynomials = map(_rodrigues, range(t, m + 1))
-    square = sum(scale * shape.nth(t) ** 2 for shape, scale in polynomials)
+    square = sum(scale * sizes[t] ** 2 for sizes, scale in map(_sizes, range(t, m + 1)))
     return sympy.Pow(square, sympy.S.Half, evaluate=False)  # factoring large squares is slow
 
 
@@ -137,8 +143,8 @@ class OfOrder(NoSeries, WritesCode, sympy.Function):
 
     @staticmethod
     def formula(m: Expr) -> Expr:
-        """The same for a symbol m, in terms of `indexed.Sum` and `indexed.Largest`."""
-        raise NotImplementedError
+        """The same for a symbol m, in `indexed.Sum` and `indexed.Largest`. None if it has none."""
+        return None
 
     @classmethod
     def eval(cls, m: Expr) -> Expr | None:
@@ -149,16 +155,26 @@ class OfOrder(NoSeries, WritesCode, sympy.Function):
         return cls.derive(order)
 
     def doit(self, **hints: Any) -> Expr:
-        return self.formula(self.args[0])
+        unfolded = self.formula(self.args[0])
+        return self if unfolded is None else unfolded
 
     def _code(self, printer: Any) -> str:
-        return f"({printer._print(self.doit())})"
+        if (unfolded := self.doit()) == self:
+            raise InputError(f"give the order m before making code of {self}")
+        return f"({printer._print(unfolded)})"
 
     def _sympystr(self, printer: Any) -> str:
-        return self.text if self.args[0] == parameters.m else f"({printer._print(self.doit())})"
+        if self.args[0] == parameters.m:
+            return self.text
+        if (unfolded := self.doit()) == self:
+            return f"({self.text} at m = {printer._print(self.args[0])})"
+        return f"({printer._print(unfolded)})"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        tex = self.tex if self.args[0] == parameters.m else printer._print(self.doit())
+        tex = self.tex
+        if self.args[0] != parameters.m:
+            at = rf"\left.{tex}\right|_{{m = {printer._print(self.args[0])}}}"
+            tex = at if (unfolded := self.doit()) == self else printer._print(unfolded)
         return tex if exp is None else rf"\left({tex}\right)^{{{exp}}}"
 
 
@@ -194,7 +210,13 @@ class LargestCoefficientSum(OfOrder):
     @staticmethod
     @cache
     def derive(m: int) -> Expr:
-        return _largest(coefficient_sum(m, t) for t in range(1, m + 1))
+        # Roots rounded down lose less than half, which rules out most t at little cost.
+        floors = {
+            t: sum(math.isqrt(scale) * sizes[t] for sizes, scale in map(_sizes, range(t, m + 1)))
+            for t in range(1, m + 1)
+        }
+        top = max(floors.values())
+        return _largest(coefficient_sum(m, t) for t, low in floors.items() if 2 * low >= top)
 
     @staticmethod
     def formula(m: Expr) -> Expr:

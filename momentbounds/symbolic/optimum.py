@@ -149,7 +149,7 @@ def _refined(
     high: Fraction,
     whole: bool,
 ) -> Fraction:
-    """Halves the gaps on both sides of the best point. It copes with jumps and failed conditions."""
+    """Halves the gaps beside the best point, which copes with jumps and failed conditions."""
     for _ in range(_HALVINGS):
         halves = ((low + middle) / 2, (middle + high) / 2)
         inner = (Fraction(math.floor(x) if whole else repr(float(x))) for x in halves)

@@ -64,9 +64,7 @@ EQ_3 = Statement(
     title="Eq. 3 of the report",
     about="Uniform deviation of the weighted empirical risk",
     source=REPORT,
-    quantity=Quantity(
-        "sup|deviation|", r"\sup_h |\hat E_\alpha(h) - \mathbb{E}_\alpha(h)|", trivial=2
-    ),
+    quantity=Quantity("sup|deviation|", r"\sup_h |\hat E_\alpha(h) - E_\alpha(h)|", trivial=2),
     terms={
         "target complexity": 2 * alpha * rad_target,
         "source complexity": (1 - alpha) * rad_source * 2,

@@ -29,9 +29,11 @@ def _best_alpha() -> Expr:
     pooled = (-slope / (2 * curvature)).factor()
     least = VARIANCE.subs(alpha, pooled).factor()
     # With u = alpha - pooled, the slope is zero where c q u = K sqrt(least + q u^2).
-    room = spread**2 * curvature.expand() - source_cost**2
+    q = Constant("q", curvature.expand(), side="nearest")
+    v = Constant("v", least, side="nearest")
+    room = spread**2 * q - source_cost**2
     # Where the floor acts the weight is clipped anyway; it only keeps the root real.
-    step = source_cost * Root((least / curvature).factor() / Max(room, spread**2 * least))
+    step = source_cost * Root(v / q / Max(room, spread**2 * v))
     return Min(1, Max(0, pooled + step))
 
 
