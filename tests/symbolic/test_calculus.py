@@ -13,7 +13,7 @@ from momentbounds.symbolic.indexed import Largest
 from momentbounds.symbolic.legendre import OfOrder, coefficient_sum, notation
 from momentbounds.symbolic.parameters import m
 from momentbounds.symbolic.relations import RELATIONS, phi
-from momentbounds.symbolic.symbols import Summed, parameters_in, written_out
+from momentbounds.symbolic.symbols import parameters_in, written_out
 
 RECORDS = [record for group in mb.statements().subjects.values() for record in group]
 CHAINS = [
@@ -38,7 +38,7 @@ def formulas():
 
 
 def scalar_formulas():
-    return [f for f in formulas() if not f.has(Summed)]
+    return [f for f in formulas() if not any(p.listed for p in parameters_in(f))]
 
 
 def inside(parameter):
@@ -120,7 +120,7 @@ def test_derivatives_agree_with_finite_differences():
                 rise = ends[0].evalf(40) - ends[1].evalf(40)
             else:
                 rise = value(formula, high) - value(formula, low)
-            if slope.has(Summed):
+            if any(p.listed for p in point):
                 at_point = mb.substitute(slope, **{n: by_name[n] for n in mb.symbols_of(slope)})
             else:
                 at_point = slope.xreplace(in_floats(point))
