@@ -200,8 +200,11 @@ def test_chains_and_the_lemma_share_the_step_type():
     assert not any(falsified(step).holds for step in mb.verify_lemma_3_9().steps)
 
 
-def test_a_chains_expression_depends_on_m():
-    general, at_five = (mb.chain("cmd", "levy", **given).expression for given in ({}, {"m": 5}))
-    assert set(mb.symbols_of(at_five)) == {"x"}
-    assert sympy.expand(general.subs("m", 5).doit() - at_five) == 0
+@pytest.mark.parametrize("bounded", ["cmd", "moment"])
+def test_a_chains_expression_depends_on_m(bounded):
+    general = mb.chain(bounded, "levy").expression
+    at_five = mb.chain(bounded, "levy", m=5, value=1e-7)
+    assert set(mb.symbols_of(at_five.expression)) == {"x"}
+    assert number(at_five.expression) == pytest.approx(at_five.value, rel=1e-9)
+    assert number(general.subs("m", 5)) == pytest.approx(at_five.value, rel=1e-9)
     assert general.diff(mb.symbols_of(general)["m"]) != 0
