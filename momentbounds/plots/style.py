@@ -43,7 +43,8 @@ _TIMELESS: dict[str, dict[str, None]] = {
     ".svg": {"Date": None},
     ".pdf": {"CreationDate": None},
 }
-#: Matplotlib's default is Type 3 fonts, which many publishers refuse.
+#: Matplotlib's default is Type 3 fonts, which many publishers refuse. Its PDF writer reads both
+#: settings, and can fail if they differ.
 _TRUETYPE: dict[Any, int] = {"pdf.fonttype": 42, "ps.fonttype": 42}
 
 
