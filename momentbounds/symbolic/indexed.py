@@ -37,7 +37,7 @@ class _OverRange(NoSeries):
         result = self
         for symbol in [each for each in self.free_symbols if names(old, each)] or [old]:
             result = ExprWithLimits._eval_subs(result, symbol, new)
-        finished = result != self and isinstance(result, _OverRange) and not result.free_symbols
+        finished = result != self and not result.free_symbols and isinstance(result, _OverRange)
         return result.doit() if finished and result._entries() is not None else result
 
     def _eval_evalf(self: Any, precision: int) -> Expr:
