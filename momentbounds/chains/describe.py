@@ -9,6 +9,7 @@ from momentbounds.chains.route import Route
 from momentbounds.chains.setting import PARAMETERS, Setting
 from momentbounds.core.bound import Bound, Condition
 from momentbounds.core.rounding import figure
+from momentbounds.symbolic.legendre import notation
 from momentbounds.symbolic.parameters import x
 from momentbounds.symbolic.proving import le
 from momentbounds.symbolic.relations import METRICS, NEEDS
@@ -45,7 +46,7 @@ def _constants(formulas: list[Expr], bounds: list[Bound]) -> list[tuple[str, str
         if c.name in values
         else (f"{c.text} = {plain_text(c.definition)}", f"{c.tex} = {latex(c.definition)}")
         for c in used
-    ]
+    ] + notation(c.definition for c in used if c.name not in values)
 
 
 def describe(chain: Chain, route: Route, setting: Setting) -> Chain:

@@ -1,7 +1,5 @@
 """From the Levy distance, through Lemma 3.4 and Theorem 2.5, to Lemma 3.1 and Corollary 4.1."""
 
-from typing import Any
-
 import sympy
 from sympy import Max, binomial, exp, sqrt
 
@@ -31,14 +29,6 @@ _u = sympy.Dummy("u", nonnegative=True)
 _i, _room = sympy.symbols("i room", cls=sympy.Dummy, integer=True, nonnegative=True)
 _SMALL = {_eps: exp(-_u), n: _i + 1, m: _i + 1 + _room}
 _SMALL_SCOPE = "for all 1 <= n <= m and eps <= 1"
-
-
-class _DoubleSum(Sum):
-    def _sympystr(self, printer: Any) -> str:
-        ranges = (
-            "sum_{{{}={}..{}}}".format(*map(printer._print, each)) for each in self.limits[::-1]
-        )
-        return f"{' '.join(ranges)}({printer._print(self.function)})"
 
 
 def _under_one_power(formula: Expr) -> Expr:
@@ -144,7 +134,7 @@ def derive(argument: Argument) -> None:
     )
     spread = binomial(j, n) * (_raw(n) + (j - n) * _raw(1))
     central = argument.cite(
-        le(_cmd, _raw(1) + _DoubleSum(spread, (n, 0, j), (j, 2, m))),
+        le(_cmd, _raw(1) + Sum(spread, (n, 0, j), (j, 2, m))),
         "Proof of Corollary 4.1",
         "Expand each central moment by the binomial theorem. All raw moments lie in [0, 1].",
     )

@@ -143,8 +143,8 @@ class OfOrder(NoSeries, WritesCode, sympy.Function):
 
     @staticmethod
     def formula(m: Expr) -> Expr:
-        """The same for a symbol m, in `indexed.Sum` and `indexed.Largest`. None if it has none."""
-        return None
+        """The same for a symbol m, in terms of `indexed.Sum` and `indexed.Largest`."""
+        raise NotImplementedError
 
     @classmethod
     def eval(cls, m: Expr) -> Expr | None:
@@ -155,26 +155,16 @@ class OfOrder(NoSeries, WritesCode, sympy.Function):
         return cls.derive(order)
 
     def doit(self, **hints: Any) -> Expr:
-        unfolded = self.formula(self.args[0])
-        return self if unfolded is None else unfolded
+        return self.formula(self.args[0])
 
     def _code(self, printer: Any) -> str:
-        if (unfolded := self.doit()) == self:
-            raise InputError(f"give the order m before making code of {self}")
-        return f"({printer._print(unfolded)})"
+        return f"({printer._print(self.doit())})"
 
     def _sympystr(self, printer: Any) -> str:
-        if self.args[0] == parameters.m:
-            return self.text
-        if (unfolded := self.doit()) == self:
-            return f"({self.text} at m = {printer._print(self.args[0])})"
-        return f"({printer._print(unfolded)})"
+        return self.text if self.args[0] == parameters.m else f"({printer._print(self.doit())})"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        tex = self.tex
-        if self.args[0] != parameters.m:
-            at = rf"\left.{tex}\right|_{{m = {printer._print(self.args[0])}}}"
-            tex = at if (unfolded := self.doit()) == self else printer._print(unfolded)
+        tex = self.tex if self.args[0] == parameters.m else printer._print(self.doit())
         return tex if exp is None else rf"\left({tex}\right)^{{{exp}}}"
 
 

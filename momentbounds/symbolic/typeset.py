@@ -31,8 +31,10 @@ class _TextPrinter(StrPrinter):
         return str(index.name)
 
     def _print_Sum(self, total: Expr) -> str:
-        index, first, last = map(self._print, total.limits[0])
-        return f"sum_{{{index}={first}..{last}}}({self._print(total.function)})"
+        ranges = (
+            "sum_{{{}={}..{}}}".format(*map(self._print, each)) for each in total.limits[::-1]
+        )
+        return f"{' '.join(ranges)}({self._print(total.function)})"
 
 
 def _power_of_ten_apart(expression: Expr) -> tuple[float, Expr] | None:

@@ -6,7 +6,8 @@ import sympy
 from sympy import Max, Rational, binomial
 
 from momentbounds.core.validate import COUNT, POSITIVE
-from momentbounds.symbolic.legendre import OfOrder, coefficient_sum
+from momentbounds.symbolic.indexed import Sum
+from momentbounds.symbolic.legendre import OfOrder, coefficient_sum, legendre_sum
 from momentbounds.symbolic.parameters import diameter, m, x
 from momentbounds.symbolic.proving import le
 from momentbounds.symbolic.steps import Step
@@ -14,6 +15,7 @@ from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root, with_
 from momentbounds.symbolic.typeset import plain_text
 
 c_z = Parameter("c_z", "Theorem 2.5's constant, of unknown size", POSITIVE, text="C_Z", latex="C_Z")
+_order, _power = (sympy.Dummy(name, integer=True, nonnegative=True) for name in "jn")
 _n = Parameter("n", "order of a raw moment", COUNT)
 levy = Parameter("levy", "the Levy distance", POSITIVE, text="L", latex=r"d_{\mathrm{L}}")
 
@@ -44,6 +46,10 @@ class _LegendreWeight(OfOrder):
     def derive(m: int) -> Expr:
         return sympy.Add(*(coefficient_sum(m, n) * n**3 for n in range(1, m + 1)))
 
+    @staticmethod
+    def formula(m: Expr) -> Expr:
+        return Sum(legendre_sum(m, _power) * _power**3, (_power, 1, m))
+
 
 class _CentralWeight(OfOrder):
     """What they add up to in the central moments, by the binomial theorem."""
@@ -56,6 +62,11 @@ class _CentralWeight(OfOrder):
     def derive(m: int) -> Expr:
         pairs = ((j, n) for j in range(2, m + 1) for n in range(j + 1))
         return 1 + sum(binomial(j, n) * (n**3 + j - n) for j, n in pairs)
+
+    @staticmethod
+    def formula(m: Expr) -> Expr:
+        j, n = _order, _power
+        return 1 + Sum(Sum(binomial(j, n) * (n**3 + j - n), (n, 0, j)), (j, 2, m))
 
 
 MOMENT_C_L = Constant("C_L", c_z * _SCALE**_EXPONENT * _LegendreWeight(m), latex="C_L")

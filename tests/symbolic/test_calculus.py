@@ -84,7 +84,7 @@ def test_subs_and_doit_agree_with_interval_evaluation():
         by_name = {p.name: Rational(x) for p, x in point.items()}
         assert agrees(formula.subs(by_name), expected), formula
         unfolded = formula.doit()
-        assert not unfolded.atoms(mb.Constant), formula
+        assert not unfolded.atoms(mb.Constant, OfOrder), formula
         assert agrees(unfolded.subs({p: Rational(x) for p, x in point.items()}), expected), formula
 
 
@@ -164,12 +164,6 @@ def test_a_sum_of_order_m_has_no_guessed_limit():
     }:
         with pytest.raises(NotImplementedError):
             sympy.limit(constant / m, m, oo)
-
-
-@pytest.mark.xfail(reason="the two sums inside C_L have no `formula`")
-def test_every_constant_of_order_m_unfolds():
-    constants = {each for formula in formulas() for each in written_out(formula).atoms(OfOrder)}
-    assert not any(each.doit().has(OfOrder) for each in constants)
 
 
 def test_a_derivative_in_the_order_takes_no_number():
