@@ -72,5 +72,7 @@ from .symbolic.record import Requirement as Requirement
 from .symbolic.statement import Statement as Statement
 from .symbolic.symbols import Constant as Constant
 from .symbolic.symbols import Parameter as Parameter
+from .tightness.entry import worst_case as worst_case
+from .tightness.result import WorstCase as WorstCase
 
 __version__: str
