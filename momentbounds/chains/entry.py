@@ -92,7 +92,9 @@ def chain(
     )
     candidates = list(routes(bounded, by))
     if not candidates:
-        return replace(question, notes=(f"No known inequality bounds {bounded} by {by}.",))
+        return replace(
+            question, notes=(f"Inequalities that bound {bounded} by {by}: none in this catalogue.",)
+        )
     if via is not None:
         one_of("source", via, sorted({edge.source for each in candidates for edge in each.edges}))
         candidates = [each for each in candidates if any(e.source == via for e in each.edges)]

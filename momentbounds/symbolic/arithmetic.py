@@ -62,6 +62,13 @@ def _log(x: Enclosure) -> Enclosure:
     return Fraction(0) if isinstance(x, Fraction) and x == 1 else iv.log(_interval(x))
 
 
+def _cot(x: Enclosure) -> Enclosure:
+    sine = iv.sin(_interval(x))
+    if 0 in sine:
+        raise UndefinedError
+    return iv.cos(_interval(x)) / sine
+
+
 def _power(base: Enclosure, exponent: Enclosure) -> Enclosure:
     if isinstance(base, Fraction) and not base:
         if at_most(exponent, Fraction(0)) is not False:
@@ -140,6 +147,7 @@ OPERATIONS: dict[Any, Callable[..., Enclosure]] = {
     Root: partial(_power, exponent=Fraction(1, 2)),
     sympy.exp: _exp,
     sympy.log: _log,
+    sympy.cot: _cot,
     sympy.factorial: _factorial,
     sympy.binomial: _binomial,
     sympy.floor: _floor,

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -108,13 +108,17 @@ def taylor_norm(m: int, t: int) -> Expr:
     return sympy.Pow(square, sympy.S.Half, evaluate=False)  # factoring large squares is slow
 
 
+def taylor_norm_formula(m: Expr, t: Expr) -> Expr:
+    return sympy.sqrt(Sum(coefficient_size(_i, t) ** 2, (_i, t, m)))
+
+
 def central_moment_limit(t: Expr) -> Expr:
     """b_t: no distribution on [0, 1] has a larger absolute central moment of order t."""
     t = sympy.sympify(t, strict=True)
     return t**t / (t + 1) ** (t + 1) + 2 ** -(t + 1)
 
 
-def _largest(candidates: Iterable[Expr]) -> Expr:
+def largest(candidates: Iterable[Expr]) -> Expr:
     enclose = Encloser({})
     best, *others = candidates
     for other in others:
@@ -178,6 +182,10 @@ _NOTATION = {
         "A_t = sqrt(sum_{i=t..m} (2i+1) binom(i,t)^2 binom(i+t,t)^2)",
         r"A_t = \sqrt{\sum_{i=t}^{m} (2i+1) \binom{i}{t}^2 \binom{i+t}{t}^2}",
     ),
+    r"\bw_": (
+        "w_j = pi/(2(m+1)) cot(j pi/(2(m+1)))",
+        r"w_j = \frac{\pi}{2(m+1)} \cot\frac{j \pi}{2(m+1)}",
+    ),
     r"\bb_": (
         "b_t = t^t/(t+1)^(t+1) + 2^-(t+1)",
         r"b_t = \frac{t^t}{(t+1)^{t+1}} + 2^{-(t+1)}",
@@ -206,11 +214,27 @@ class LargestCoefficientSum(OfOrder):
             for t in range(1, m + 1)
         }
         top = max(floors.values())
-        return _largest(coefficient_sum(m, t) for t, low in floors.items() if 2 * low >= top)
+        return largest(coefficient_sum(m, t) for t, low in floors.items() if 2 * low >= top)
 
     @staticmethod
     def formula(m: Expr) -> Expr:
         return Largest(legendre_sum(m, _t), (_t, 1, m))
+
+
+def cmd_factor(m: int, norm: Callable[[int, int], Expr]) -> Expr:
+    """S2's constant, where `norm(m, t)` measures the t-th Taylor coefficients."""
+    norms = {t: norm(m, t) for t in range(1, m + 1)}
+    shifts = (
+        sympy.Mul((t + 1) * central_moment_limit(t), norms[t + 1], evaluate=False)
+        for t in range(2, m)
+    )
+    on_the_mean = sympy.Add(norms[1], *shifts, evaluate=False)
+    return largest([on_the_mean, *(norms[t] for t in range(2, m + 1))])
+
+
+def cmd_factor_formula(m: Expr, norm: Callable[[Expr, Expr], Expr]) -> Expr:
+    shifts = Sum((_t + 1) * central_moment_limit(_t) * norm(m, _t + 1), (_t, 2, m - 1))
+    return sympy.Max(norm(m, 1) + shifts, Largest(norm(m, _t), (_t, 2, m)), evaluate=False)
 
 
 class CmdFactor(OfOrder):
@@ -222,18 +246,8 @@ class CmdFactor(OfOrder):
     @staticmethod
     @cache
     def derive(m: int) -> Expr:
-        norms = {t: taylor_norm(m, t) for t in range(1, m + 1)}
-        shifts = (
-            sympy.Mul((t + 1) * central_moment_limit(t), norms[t + 1], evaluate=False)
-            for t in range(2, m)
-        )
-        on_the_mean = sympy.Add(norms[1], *shifts, evaluate=False)
-        return _largest([on_the_mean, *(norms[t] for t in range(2, m + 1))])
+        return cmd_factor(m, taylor_norm)
 
     @staticmethod
     def formula(m: Expr) -> Expr:
-        def norm(t: Expr) -> Expr:
-            return sympy.sqrt(Sum(coefficient_size(_i, t) ** 2, (_i, t, m)))
-
-        shifts = Sum((_t + 1) * central_moment_limit(_t) * norm(_t + 1), (_t, 2, m - 1))
-        return sympy.Max(norm(1) + shifts, Largest(norm(_t), (_t, 2, m)), evaluate=False)
+        return cmd_factor_formula(m, taylor_norm_formula)

@@ -1,24 +1,24 @@
 """The relation graph: metrics, side conditions, and the inequalities between the metrics."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Literal
 
 import sympy
-from sympy import Rational, log
+from sympy import Rational, exp, log
 
 from momentbounds.core.validate import POSITIVE
 from momentbounds.symbolic import zolotarev
-from momentbounds.symbolic.constants import K_m
-from momentbounds.symbolic.indexed import Sum
-from momentbounds.symbolic.legendre import OfOrder, coefficient_size, steepest_slope
+from momentbounds.symbolic.constants import C_m, K_m
+from momentbounds.symbolic.edge_constants import F_m, J_m, R_m, S_m, V_m
 from momentbounds.symbolic.parameters import cmd, d, diameter, gap, gap_l2, m, r, x
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
-from momentbounds.symbolic.statements import densities
-from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root
+from momentbounds.symbolic.statements import chebyshev, densities
+from momentbounds.symbolic.symbols import Expr, Parameter, Root
 from momentbounds.symbolic.typeset import latex
 
 __all__ = ["METRICS", "NEEDS", "RELATIONS", "Relation"]
@@ -87,6 +87,14 @@ class Relation:
     topic: Literal["moment", "cmd", "zolotarev"] | None = None
 
     @property
+    def name(self) -> str:
+        """Unique in the graph: later edges between the same two metrics add their source."""
+        pair = f"{self.bounded}-by-{self.by}"
+        first = next((e for e in RELATIONS if (e.bounded, e.by) == (self.bounded, self.by)), self)
+        source = re.sub(r"[ ,]+", "-", self.source.lower())
+        return pair if first.source == self.source else f"{pair}-{source}"
+
+    @property
     def latex(self) -> str:
         return latex(self.function)
 
@@ -94,7 +102,7 @@ class Relation:
     def statement(self) -> Statement:
         metric = METRICS[self.bounded]
         return Statement(
-            name=f"{self.bounded}-by-{self.by}",
+            name=self.name,
             title=self.source,
             source=self.source,
             quantity=Quantity(self.bounded, f"d_{{{metric.latex}}}", metric.largest),
@@ -111,21 +119,6 @@ density_bound = Parameter(
     "density_bound", "limit on the density q", POSITIVE, text="sup_q", latex=r"\sup q"
 )
 phi = sympy.Function("phi")
-_j = sympy.Dummy("j", integer=True, positive=True)
-
-
-class _SlopeSum(OfOrder):
-    tex = r"\sum_{j=1}^{m} \sqrt{2j+1}\, j (j+1)"
-    text = "sum_{j=1..m} sqrt(2j+1) j (j+1)"
-
-    @staticmethod
-    @cache
-    def derive(m: int) -> Expr:
-        return sympy.Add(*map(steepest_slope, range(1, m + 1)))
-
-    @staticmethod
-    def formula(m: Expr) -> Expr:
-        return Sum(coefficient_size(_j, 1), (_j, 1, m))
 
 
 def _tv_edge(
@@ -152,7 +145,7 @@ def _tv_edge(
 
 _INTERVAL = ("line", "cube")
 _SMALL_LEVY = {"Levy threshold": Requirement(x, "<=", zolotarev.M_L)}
-_S_m = Constant("S_m", _SlopeSum(m), latex="S_m")
+_S5 = sympy.Add(*chebyshev.S5.terms.values()).xreplace({chebyshev.chebyshev_gap: F_m * x})
 
 RELATIONS = (
     Relation("tv", "kl", Root(x / 2), "Theorem 2.2"),
@@ -219,6 +212,28 @@ RELATIONS = (
     _tv_edge("cmd", densities.S2, "smooth", "ours"),
     Relation("moment", "cmd", Root(d * m) * K_m * x, "S2", ("cube",), origin="ours"),
     Relation("wasserstein", "levy", (diameter + 1) * x, "S3", ("line", "bounded"), origin="ours"),
-    Relation("moment", "wasserstein", _S_m * x, "S3", _INTERVAL, origin="ours"),
+    Relation("moment", "wasserstein", S_m * x, "S3", _INTERVAL, origin="ours"),
     Relation("cmd", "wasserstein", (m**2 + m - 1) * x, "S3", _INTERVAL, origin="ours"),
+    Relation("wasserstein", "moment", _S5, "S5", _INTERVAL, origin="ours"),
+    _tv_edge("moment", densities.S6_MOMENT, "smooth", "ours"),
+    Relation("cmd", "wasserstein", m * (m + 1) * x / 2, "S7", _INTERVAL, origin="ours"),
+    Relation("moment", "levy", (S_m + V_m) * x, "S7", _INTERVAL, origin="ours"),
+    Relation("zolotarev", "wasserstein", Root(x / 2), "S7", ("line",), origin="ours"),
+    Relation("zolotarev", "tv", x, "S7", ("line",), origin="ours"),
+    Relation("wasserstein", "kolmogorov", diameter * x, "S7", ("line", "bounded"), origin="ours"),
+    Relation(
+        "kolmogorov",
+        "wasserstein",
+        Root(2 * density_bound * x),
+        "S7",
+        ("line", "density"),
+        origin="ours",
+    ),
+    Relation("tv", "kl", Root(1 - exp(-x)), "S7", origin="ours"),  # Bretagnolle and Huber
+    Relation("hellinger", "kl", Root(2 - 2 * exp(-x / 2)), "S7", origin="ours"),
+    Relation("moment", "tv", d * R_m * x, "S7", ("cube",), origin="ours"),
+    Relation("moment", "cmd", Root(d) * J_m * x, "S7", ("cube",), origin="ours"),
+    Relation("moment", "cmd", Root(d) * C_m * x, "S8", ("cube",), origin="ours"),
+    _tv_edge("cmd", densities.S8_TV, "smooth", "ours"),
+    Relation("cmd", "levy", 2 * m * x, "S9", _INTERVAL, origin="ours"),
 )

@@ -1,10 +1,14 @@
 """How far apart two densities with similar moments can be."""
 
-from sympy import E
+from dataclasses import replace
+
+from sympy import E, Min
 
 from momentbounds.symbolic.constants import CLASS_C, SMOOTH_C, C_cmd, K_m, moment_threshold
+from momentbounds.symbolic.edge_constants import N_m
 from momentbounds.symbolic.parameters import (
     cmd,
+    d,
     epsilon,
     gap,
     gap_l2,
@@ -23,7 +27,7 @@ from momentbounds.symbolic.statements.common import (
     THESIS,
     TV,
 )
-from momentbounds.symbolic.symbols import Root
+from momentbounds.symbolic.symbols import Constant, Root
 
 LEMMA_3_8 = Statement(
     name="lemma-3.8",
@@ -76,13 +80,16 @@ COROLLARY_4_2 = Statement(
     assumptions=(IN_CLASS,),
 )
 
+#: Under smoothness, no fitted marginal falls below the reciprocal of this.
+_FLATNESS = SMOOTH_C / (2 * E)
+
 S1 = Statement(
     name="s1",
     title="S1",
     about="Theorem 3.1 with a smaller constant and no threshold",
     source=OURS,
     quantity=L1,
-    terms={"moment gap": Root(SMOOTH_C / (2 * E)) * gap_l2, "entropy gap": Root(8 * epsilon)},
+    terms={"moment gap": Root(_FLATNESS) * gap_l2, "entropy gap": Root(8 * epsilon)},
     conditions=SMOOTHNESS_CONDITIONS,
     assumptions=(SMOOTH,),
 )
@@ -98,4 +105,61 @@ S2 = Statement(
     assumptions=(SMOOTH,),
 )
 
-STATEMENTS = (LEMMA_3_8, THEOREM_3_1, COROLLARY_3_1, COROLLARY_4_2, S1, S2)
+_ONE_COLUMN = (1 + Root(_FLATNESS)) / 2
+_G = Constant("G", Min(Root(d) * _ONE_COLUMN, Root(_FLATNESS)))
+
+S6 = replace(
+    S1,
+    name="s6",
+    title="S6",
+    about="S1 with about half the constant, for one column",
+    terms={**S1.terms, "moment gap": _G * gap_l2},
+)
+
+S6_MOMENT = replace(
+    S6,
+    name="s6-moment",
+    about="The same from the l1 moment gap, for any number of columns",
+    terms={**S1.terms, "moment gap": _ONE_COLUMN * gap},
+)
+
+S6_CMD = replace(
+    S2,
+    name="s6-cmd",
+    title="S6",
+    about="S2 with the constant of S6",
+    terms={name: term.xreplace({gap_l2: K_m * cmd}) / 2 for name, term in S6.terms.items()},
+)
+
+S8 = Statement(
+    name="s8",
+    title="S8",
+    about="The Legendre moments' l2 gap from the CMD, with the best constant",
+    source=OURS,
+    quantity=Quantity(gap_l2.text, gap_l2.tex),
+    terms={"CMD": N_m * cmd},
+    assumptions=("p and q are distributions or samples on the unit cube.",),
+)
+
+S8_TV = replace(
+    S2,
+    name="s8-tv-cmd",
+    title="S8",
+    about="Total variation from the CMD, by S6 and S8",
+    terms={name: term.xreplace({gap_l2: S8.terms["CMD"]}) / 2 for name, term in S6.terms.items()},
+)
+
+S10 = replace(
+    LEMMA_3_8,
+    name="s10",
+    title="S10",
+    about="Lemma 3.8 with a smaller constant and no threshold",
+    source=OURS,
+    terms={"moment gap": _FLATNESS * gap_l2**2 / 2},
+    conditions=SMOOTHNESS_CONDITIONS,
+)
+
+STATEMENTS = (
+    *(LEMMA_3_8, THEOREM_3_1, COROLLARY_3_1, COROLLARY_4_2),
+    *(S1, S2, S6, S6_MOMENT, S6_CMD, S8, S8_TV, S10),
+)

@@ -7,12 +7,13 @@ from momentbounds.symbolic.parameters import x
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.relations import METRICS, NEEDS, RELATIONS, Relation, phi
 from momentbounds.symbolic.statement import Statement
+from momentbounds.symbolic.statements.chebyshev import S5
 from momentbounds.symbolic.statements.common import OURS, THESIS
 from momentbounds.symbolic.symbols import Parameter, Trailing
 from momentbounds.symbolic.zolotarev import c_z
 
 _FAMILIES = ("Theorem 2.2", "Theorem 2.3", "Theorem 2.3, on intervals", "Theorem 2.4", "S3")
-_SINGLES = ("Lemma 3.1", "Lemma 3.4", "Corollary 4.1")
+_SINGLES = ("Lemma 3.1", "Lemma 3.4", "Corollary 4.1", "S9")
 _UNKNOWN_CONSTANT = ("Lemma 3.1", "Corollary 4.1")
 
 # A record takes numbers, so it asks for phi's value and not for the function.
@@ -44,6 +45,12 @@ def _record(edge: Relation, name: str, aliases: tuple[str, ...]) -> Statement:
         erratum="G6" if edge.source in _UNKNOWN_CONSTANT else None,
         aliases=aliases,
     )
+
+
+def _part(bounded: str, by: str, source: str) -> Statement:
+    """An edge whose source's bare number belongs to another record."""
+    (edge,) = (e for e in RELATIONS if (e.bounded, e.by, e.source) == (bounded, by, source))
+    return _record(edge, f"{source.lower()}-{bounded}-{by}", ())
 
 
 def _records(source: str) -> Iterator[Statement]:
@@ -92,6 +99,10 @@ THEOREM_2_5 = Statement(
 
 STATEMENTS = (
     *(each for source in _FAMILIES for each in _records(source)),
+    S5,
+    _part("wasserstein", "moment", "S5"),
+    *_records("S7"),
+    _part("moment", "cmd", "S8"),
     THEOREM_2_5,
     *(each for source in _SINGLES for each in _records(source)),
 )
