@@ -125,7 +125,8 @@ def _growth(argument: Argument, sums: Expr, largest: Expr) -> Expr:
     below = argument.add(
         le(base**m / (2 * sqrt(m)), _at_three),
         "Laplace's integral",
-        "The same mean is at least the first term of its expansion.",
+        "The same mean is at least the first term of its expansion, whose factor binom(2m, m)/4^m "
+        "is at least 1/(2 sqrt(m)).",
         checked,
     )
     upper = argument.add(
@@ -137,7 +138,8 @@ def _growth(argument: Argument, sums: Expr, largest: Expr) -> Expr:
     lower = argument.add(
         le(scale * below.lhs / (m + 1), largest_sum),
         "Lower limit",
-        "The largest absolute coefficient of degree m is at least their mean.",
+        "The largest absolute coefficient of degree m is at least their mean, and its power t is "
+        "not 0, which has the smallest.",
         checked,
     )
     confirms = partial(_squeezed, lower.lhs, upper.rhs)
@@ -176,6 +178,10 @@ def derive(argument: Argument) -> None:
         "growth": eq(_Limit(largest_sum ** (1 / m), m, sympy.oo), factor),
     }
     argument.table = _table(sums, argument.order)
+    argument.remarks = (
+        "The rate of growth rests on limits that are argued for all m, but checked by machine "
+        "only on the stated range.",
+    )
 
 
 def known_sums() -> tuple[Expr, Expr]:

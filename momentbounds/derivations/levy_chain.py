@@ -25,7 +25,7 @@ _moment = quantity("moment", "moment", r"d_{\mathrm{M}}")(m)
 _cmd = quantity("cmd", "cmd", r"\mathrm{cmd}_{#0}")(m)
 
 # Substitutions that cover a scope, in symbols whose signs SymPy knows.
-_u = sympy.Dummy("u", nonnegative=True)
+_u, _v = sympy.symbols("u v", cls=sympy.Dummy, nonnegative=True)
 _i, _room = sympy.symbols("i room", cls=sympy.Dummy, integer=True, nonnegative=True)
 _SMALL = {_eps: exp(-_u), n: _i + 1, m: _i + 1 + _room}
 _SMALL_SCOPE = "for all 1 <= n <= m and eps <= 1"
@@ -87,19 +87,29 @@ def _threshold(argument: Argument, eps: Expr, reach: Expr) -> Expr:
     powers = argument.add(
         le(_eps ** (n / (n + 1)), sqrt(_eps)),
         "Orders",
-        "The threshold below keeps eps <= 1, so the least exponent gives the most.",
+        "While eps <= 1, the least exponent gives the most. The threshold below ensures that.",
         by_algebra(_SMALL_SCOPE, _SMALL),
     )
     worst = argument.deduce(
-        _load, [load, cubes, roots, powers, reach, eps], "Eq. 3.13", "This holds for each n <= m."
+        _load,
+        [load, cubes, roots, powers, reach, eps],
+        "Eq. 3.13",
+        "This holds for each 1 <= n <= m, while eps <= 1.",
     )
-    return argument.solve(
+    threshold = argument.solve(
         quantity("M_L", "M_L", "M_L")(m, c_z),
         eq(worst.rhs, 1),
         levy,
         "Lemma 3.1",
         "That limit is 1 at this Levy distance. From here on, the distance is at most M_L.",
     )
+    argument.add(
+        le(eps.rhs.xreplace({levy: threshold.rhs}), 1),
+        "Threshold",
+        "This is eps at the distance M_L. So eps <= 1 from here on, as the steps on orders need.",
+        by_algebra("for all m >= 1 and C_Z > 0", *({**case, m: exp(_v)} for case in cases)),
+    )
+    return threshold
 
 
 def derive(argument: Argument) -> None:
@@ -120,7 +130,7 @@ def derive(argument: Argument) -> None:
         _raw(n),
         [theorem, slowest, eps],
         "Eq. 3.14",
-        "One power serves all n <= m.",
+        "One power serves all 1 <= n <= m, at a distance of at most M_L.",
         _under_one_power,
     )
     mean = argument.specialise(raw, {n: sympy.S.One}, "Eq. 3.14", "For the means, take n = 1.")
@@ -147,6 +157,8 @@ def derive(argument: Argument) -> None:
     argument.results = {"cmd": corollary, "moment": lemma, "threshold": threshold}
     argument.unfolded = [eq(coefficient_sum(n, m), apart)]
     argument.remarks = (
+        "L is the Levy distance, drho_n the gap between the raw moments of order n, moment the "
+        "l1 gap between the Legendre moments, and cmd the central moment discrepancy.",
         "Both bounds need a Levy distance of at most M_L.",
         "Nobody knows C_Z, so these bounds give no number (erratum G6). S3 bounds both distances "
         "linearly in the Levy distance, with known constants and no threshold.",

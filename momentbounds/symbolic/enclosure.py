@@ -30,6 +30,7 @@ from momentbounds.symbolic.indexed import LONGEST_SUM, Largest
 from momentbounds.symbolic.symbols import Constant, Expr, Root, Summed, entries
 
 _DIGITS = 30
+_TYPED_DIGITS = 12
 _WHOLE_LINE = iv.mpf(["-inf", "inf"])
 #: Algebra is not tried on higher powers, which SymPy would multiply out.
 _LARGEST_EXPANDED_POWER = 16
@@ -38,8 +39,9 @@ _LARGEST_EXPANDED_POWER = 16
 class Encloser:
     """Evaluates expressions at one set of parameter values, sharing their common parts."""
 
-    def __init__(self, values: Mapping[Expr, Any]) -> None:
+    def __init__(self, values: Mapping[Expr, Any], *, at_jump: bool = False) -> None:
         self._values = values
+        self._at_jump = at_jump
         self._known: dict[Expr, Enclosure] = dict(values)
 
     def __call__(self, expression: Expr) -> Enclosure:
@@ -95,20 +97,23 @@ class Encloser:
             return part.func(*(self._algebraic(each, opaque) for each in part.args))
         return part if part in NUMBERS else opaque.setdefault(part, sympy.Dummy())
 
+    def _for_jump(self, decider: Expr) -> "Encloser":
+        return Encloser(self._values, at_jump=True) if decider.has(sympy.Float) else self
+
     def _step(self, step: Expr) -> Enclosure:
         """A floor or a ceiling. Where its argument is whole, no interval can tell the side."""
         argument = step.args[0]
-        value = OPERATIONS[step.func](self._enclose(argument))
+        value = OPERATIONS[step.func](self._for_jump(argument)._enclose(argument))
         if not isinstance(value, Fraction) and value.delta == 1:
             edge = int(value.b if step.func is sympy.floor else value.a)
-            if self._equal(argument, sympy.Integer(edge)):
+            if self._for_jump(argument)._equal(argument, sympy.Integer(edge)):
                 return Fraction(edge)
         return value
 
     def _cases(self, piecewise: Expr) -> Enclosure:
         possible = []
         for value, condition in piecewise.args:
-            if (holds := self.holds(condition)) is not False:
+            if (holds := self._for_jump(condition).holds(condition)) is not False:
                 possible.append(self._enclose(value))
             if holds:
                 return hull(*possible)
@@ -151,7 +156,7 @@ class Encloser:
         if expression.is_Rational:
             return Fraction(expression.p, expression.q)
         if expression.is_Float:
-            return _float(expression)
+            return _float(expression, self._at_jump)
         if expression in NUMBERS:
             return +NUMBERS[expression]
         if expression in (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo):
@@ -164,7 +169,8 @@ class Encloser:
             return self._cases(expression)
         if isinstance(expression, Summed | sympy.Sum | Largest):
             summand = expression.args[0]
-            points = [Encloser({**self._values, **row}) for row in self._indices(expression)]
+            rows = ({**self._values, **row} for row in self._indices(expression))
+            points = [Encloser(values, at_jump=self._at_jump) for values in rows]
             combine = OPERATIONS[sympy.Max] if isinstance(expression, Largest) else total
             return combine(*(point._enclose(summand) for point in points))
         arguments = [self._enclose(argument) for argument in expression.args]
@@ -186,11 +192,15 @@ def _all(verdicts: list[bool | None]) -> bool | None:
     return False if False in verdicts else None if None in verdicts else True
 
 
-def _float(number: Expr) -> Enclosure:
-    """A Python float as it prints. One that is longer or out of that range keeps every bit."""
-    if sympy.Float(float(number)) == number:
-        return Fraction(repr(float(number)))
-    return iv.make_mpf((number._mpf_, number._mpf_))
+def _float(number: Expr, at_jump: bool) -> Enclosure:
+    """A Python float as it prints. One that is longer or out of that range keeps every bit.
+
+    SymPy turns n/3.0 into a product with a rounded float. That must not decide the side of a jump.
+    """
+    exact = iv.make_mpf((number._mpf_, number._mpf_))
+    if at_jump and sympy.Float(float(f"{float(number):.{_TYPED_DIGITS}g}")) != number:
+        return exact * (1 + iv.mpf([-1, 1]) / 2 ** (number._prec - 5))
+    return Fraction(repr(float(number))) if sympy.Float(float(number)) == number else exact
 
 
 def rounded(x: Enclosure, side: Direction) -> Rounded:

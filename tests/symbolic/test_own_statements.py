@@ -100,6 +100,26 @@ def test_a_step_that_is_only_nearly_whole_stays_safe():
     assert own(ceiling(log(n, 2)), "=").evaluate(n=2**300 + 1).value is None
 
 
+@pytest.mark.parametrize(
+    ("term", "rows", "truth"),
+    [
+        (floor(n / 3.0), 3, 1),
+        (floor(log(n, 10.0)), 1000, 3),
+        (floor(log(n, 2.0)), 8, 3),
+        (floor(0.1 * n * 0.7), 100, 7),
+        (floor(0.07 * n), 100, 7),
+        (sympy.Piecewise((1, n / 30.0 < 0.1), (5, True)), 3, 5),
+    ],
+)
+def test_a_float_that_sympy_rounded_does_not_tip_a_step(term, rows, truth):
+    assert own(term).evaluate(n=rows).value == truth
+    assert own(term, ">=").evaluate(n=rows).value <= truth
+
+
+def test_a_long_float_in_a_smooth_formula_keeps_its_value():
+    assert own(x / 3.0, "=").evaluate(x=0.5).value == pytest.approx(1 / 6, rel=1e-15)
+
+
 def test_the_best_order_is_that_of_a_plain_loop():
     setting = {"c": 1, "c_r": 100, "d": 1, "delta": 0.05, "k": 1e10, "vc": 6}
     s4 = mb.statement("s4")
