@@ -2,11 +2,13 @@
 
 from typing import Any, TypedDict, Unpack
 
+from momentbounds.chains.route import Route
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options
 from momentbounds.core.validate import Domain, Number, checked_flag, real_number, whole_number
 from momentbounds.symbolic.symbols import Expr
 from momentbounds.tightness.claim import Claim
+from momentbounds.tightness.metric_claims import best_route, edge_named, own_claim, route_claim
 from momentbounds.tightness.result import WorstCase
 from momentbounds.tightness.search import search
 
@@ -74,8 +76,12 @@ def worst_case(
 
 
 def _of_statement(name: str, given: dict[str, Any]) -> Claim:
-    raise InputError(f"{name!r} is not a statement about two distributions; name two metrics")
+    if "via" in given:
+        raise InputError("`via=` picks a chain between two metrics; a statement needs none")
+    return route_claim(Route((edge_named(name),)), given)
 
 
 def _of_metrics(bounded: str, by: str, bound: Expr | None, given: dict[str, Any]) -> Claim:
-    raise InputError(f"no family of pairs suits {bounded} in terms of {by}")
+    if bound is not None:
+        return own_claim(bounded, by, bound, given)
+    return route_claim(best_route(bounded, by, given), given)

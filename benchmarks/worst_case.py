@@ -1,0 +1,83 @@
+"""How close the search comes to every edge of the relation graph, from a cold start.
+
+    python benchmarks/worst_case.py [--seed N] [--effort X] [--only TEXT]
+
+A sharp edge must reach 0.95 and be refuted once it is shrunk by 10%. No edge may be refuted as it
+stands. The pair with equal moments must reach W = 0.1818 at m = 5. The exit status is 1 on a miss.
+"""
+
+import argparse
+import sys
+import time
+
+import sympy
+
+import momentbounds as mb
+from momentbounds.chains.route import Route
+from momentbounds.symbolic.relations import RELATIONS
+from momentbounds.tightness.metric_claims import own_claim, route_claim
+from momentbounds.tightness.search import search
+
+#: (bounded, by) of the classical edges that are met, or approached, by a pair in closed form.
+SHARP = {
+    *(("tv", by) for by in ("kl", "hellinger", "chi2", "separation", "wasserstein")),
+    *(("hellinger", by) for by in ("tv", "kl")),
+    *(("prokhorov", by) for by in ("wasserstein", "tv")),
+    *(("wasserstein", by) for by in ("prokhorov", "tv", "kolmogorov")),
+    *(("discrepancy", by) for by in ("tv", "prokhorov", "kolmogorov")),
+    *(("kolmogorov", by) for by in ("discrepancy", "levy", "wasserstein")),
+    *(("levy", by) for by in ("prokhorov", "kolmogorov")),
+    ("kl", "chi2"),
+}
+FLAGS = ("line", "countable", "dominated")
+
+
+def shrunk(edge, found):
+    """The claim that nine tenths of the edge's bound would do, in the same setting."""
+    given = {**found.setting, **{need: True for need in edge.needs if need in FLAGS}}
+    values = {name: sympy.Rational(str(value)) for name, value in found.setting.items()}
+    bound = Route((edge,)).expression(values) * sympy.Rational(9, 10)
+    return own_claim(edge.bounded, edge.by, bound, given)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--effort", type=float, default=1)
+    parser.add_argument("--only", default="", help="Only edges whose line starts with this.")
+    arguments = parser.parse_args()
+    options = {"seed": arguments.seed, "effort": arguments.effort}
+    misses = 0
+    print(f"{'edge':58}{'ratio':>10}{'seconds':>9}  shrunk by 10%")
+    for edge in RELATIONS:
+        name = f"{edge.bounded} by {edge.by} ({edge.source})"
+        if not name.startswith(arguments.only) or "growth" in edge.needs:
+            continue
+        route, started = Route((edge,)), time.process_time()
+        if {"smooth", "class"} & {*edge.needs}:
+            found = mb.worst_case(edge.bounded, edge.by, via=edge.source, m=5, **options)
+        else:
+            found = search(
+                route_claim(route, {"c_z": 1} if "c_z" in route.parameters else {}), **options
+            )
+        seconds, verdict, missed = time.process_time() - started, "", found.refuted
+        if (edge.bounded, edge.by) in SHARP:
+            refuted = search(shrunk(edge, found), **options).refuted
+            verdict = "refuted" if refuted else "not refuted"
+            missed |= found.ratio < 0.95 or not refuted
+        misses += missed
+        print(
+            f"{name:58}{found.ratio:10.4g}{seconds:9.1f}  {verdict}{'  MISS' * missed}", flush=True
+        )
+    if not arguments.only:
+        # Against a constant, with no tolerance for a gap, the ratio is W itself.
+        gap = sympy.Symbol("moment")
+        found = mb.worst_case("wasserstein", "moment", bound=1 + 10**9 * gap, m=5, **options)
+        misses += round(found.left, 4) < 0.1818
+        print(f"equal moments at m = 5: W = {found.left:.6f}, moment = {found.known:.1e}")
+    print(f"{misses} missed")
+    return int(misses > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

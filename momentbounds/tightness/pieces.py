@@ -1,0 +1,240 @@
+"""Distances between two distributions made of a few atoms or steps.
+
+The same code runs on floats, for the search, and on fractions, where it is exact or gives an
+interval. On so few points it is also many times quicker than the array code of `metrics`.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from scipy.optimize import brentq
+
+from momentbounds.metrics.discrete import Discrete
+from momentbounds.metrics.line.atomic import LinePair
+from momentbounds.symbolic.arithmetic import hull, iv
+
+#: A float or a Fraction. A distance can also be an interval.
+Real = Any
+
+_BISECTIONS = 90
+_FREQUENCIES = np.geomspace(1e-2, 1e6, 700)
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """p and q spread the masses `p[i]` and `q[i]` evenly from `starts[i]` to `ends[i]`.
+
+    The pieces are in order. Either all are atoms, or all are steps and each touches the next.
+    `moment` and `cmd` take the order `m` and the support [0, `side`].
+
+    >>> half, zero = Fraction(1, 2), Fraction(0)
+    >>> Pieces([zero, half], [zero, half], [half, half], [2 * half, zero]).wasserstein()
+    Fraction(1, 4)
+    """
+
+    starts: Sequence[Real]
+    ends: Sequence[Real]
+    p: Sequence[Real]
+    q: Sequence[Real]
+    m: int = 5
+    side: Real = 1
+
+    @property
+    def atomic(self) -> bool:
+        return bool(self.starts[0] == self.ends[0])
+
+    @property
+    def exact(self) -> bool:
+        return isinstance(self.ends[-1], Fraction)
+
+    def distribution(self, masses: Sequence[Real], origin: Real = 0) -> tuple[Any, dict[str, Any]]:
+        """One side, moved by `origin`, as an input of `distance` and as JSON data."""
+        held = [index for index, mass in enumerate(masses) if mass]
+        if self.atomic:
+            points = [float(origin + self.starts[index]) for index in held]
+            weights = [float(masses[index]) for index in held]
+            return Discrete(points, weights), {"points": points, "masses": weights}
+        steps = slice(held[0], held[-1] + 1)
+        edges = [float(origin + edge) for edge in (self.starts[held[0]], *self.ends[steps])]
+        weights = [float(mass) for mass in masses[steps]]
+        staircase = stats.rv_histogram((weights, edges), density=False, name="staircase")
+        return staircase(), {"edges": edges, "masses": weights}
+
+    def tv(self) -> Real:
+        return sum(abs(a - b) for a, b in self._masses) / 2
+
+    def separation(self) -> Real:
+        return max((b - a) / b for a, b in self._masses if b)
+
+    def chi2(self) -> Real:
+        return sum((a - b) ** 2 / b for a, b in self._masses if b) if self.dominated else math.inf
+
+    def kl(self) -> Real:
+        if not self.dominated:
+            return math.inf
+        # Each term is of second order in a - b, so that near-equal pairs keep their digits.
+        terms = (
+            self._real(b - a) + (self._real(a) * self._log_ratio(a, b) if a else 0)
+            for a, b in self._masses
+        )
+        return sum(terms)
+
+    def hellinger(self) -> Real:
+        gaps = (self._real(a - b) / (self._root(a) + self._root(b)) for a, b in self._masses)
+        return self._root(sum(gap**2 for gap in gaps))
+
+    def kolmogorov(self) -> Real:
+        return max(map(abs, self._gaps))
+
+    def discrepancy(self) -> Real:
+        return max(self._gaps) - min(self._gaps)
+
+    def wasserstein(self) -> Real:
+        area = 0
+        for (a, b), (left, right) in zip(pairwise(self._gaps), pairwise(self._knots), strict=True):
+            size = abs(a) + abs(b)
+            area += (right - left) * (size if a * b >= 0 else (a * a + b * b) / size) / 2
+        return area
+
+    def levy(self) -> Real:
+        """The largest gap between the graphs of the CDFs along a line x + y = constant."""
+        graphs = [
+            ([x + y for x, y in zip(self._knots, levels, strict=True)], levels)
+            for levels in self._levels
+        ]
+        return max(
+            abs(level - _height(*other, line))
+            for own, other in (graphs, graphs[::-1])
+            for line, level in zip(*own, strict=True)
+        )
+
+    def prokhorov(self) -> Real:
+        if self.exact:
+            low, high = Fraction(0), Fraction(1)
+            for _ in range(_BISECTIONS):
+                middle = (low + high) / 2
+                low, high = (low, middle) if self._excess(middle) <= middle else (middle, high)
+            return hull(low, high)
+        if self.atomic:
+            pair = LinePair(Discrete(self.starts, self.p), Discrete(self.starts, self.q))
+            return pair.prokhorov()
+        return brentq(lambda r: min(self._excess(r), 1) - r, 0, 1, xtol=1e-15, disp=False)
+
+    def zolotarev(self) -> Real:
+        """A lower limit: min(|f - g| / 2, 1 / t) at the best frequency t of a refined grid."""
+        starts, ends, p, q = np.array([self.starts, self.ends, self.p, self.q], dtype=float)
+        grid = _FREQUENCIES / max(1, math.sqrt(ends[-1] - starts[0]))
+        for _ in range(4 if self.exact else 2):
+            waves = np.exp(1j * np.outer(grid, (starts + ends) / 2))
+            if not self.atomic:
+                waves *= np.sinc(np.outer(grid, (ends - starts) / (2 * np.pi)))
+            values = np.minimum(np.abs(waves @ (p - q)) / 2, 1 / grid)
+            best = int(values.argmax())
+            t, grid = grid[best], np.linspace(*grid.take([best - 1, best + 1], mode="clip"), 65)
+        return self._zolotarev_at(iv.mpf(float(t))) if self.exact else float(values[best])
+
+    def moment(self) -> Real:
+        gaps = [0] * self.m
+        for start, end, a, b in zip(self.starts, self.ends, self.p, self.q, strict=True):
+            means = _legendre_means(2 * start / self.side - 1, 2 * end / self.side - 1, self.m)
+            gaps = [gap + (a - b) * mean for gap, mean in zip(gaps, means, strict=True)]
+        terms = [self._root((2 * j + 1) * gap**2) for j, gap in enumerate(gaps, 1) if gap]
+        return sum(terms) if terms else gaps[0]
+
+    def cmd(self) -> Real:
+        pairs = zip(self._central_moments(self.p), self._central_moments(self.q), strict=True)
+        return sum(abs(a - b) / self.side**j for j, (a, b) in enumerate(pairs, 1))
+
+    @property
+    def dominated(self) -> bool:
+        return all(b for _, b in self._masses)
+
+    @cached_property
+    def _masses(self) -> list[tuple[Real, Real]]:
+        return [(a, b) for a, b in zip(self.p, self.q, strict=True) if a or b]
+
+    @cached_property
+    def _knots(self) -> list[Real]:
+        return [x for piece in zip(self.starts, self.ends, strict=True) for x in piece]
+
+    @cached_property
+    def _levels(self) -> list[list[Real]]:
+        """The CDFs of p and q at the knots."""
+        sums = (accumulate(masses, initial=0 * masses[0]) for masses in (self.p, self.q))
+        return [[level for piece in pairwise(each) for level in piece] for each in sums]
+
+    @cached_property
+    def _gaps(self) -> list[Real]:
+        return [a - b for a, b in zip(*self._levels, strict=True)]
+
+    def _real(self, x: Real) -> Real:
+        return iv.mpf(x.numerator) / x.denominator if isinstance(x, Fraction) else x
+
+    def _root(self, x: Real) -> Real:
+        return iv.sqrt(self._real(x)) if self.exact else math.sqrt(x)
+
+    def _log_ratio(self, a: Real, b: Real) -> Real:
+        if self.exact:
+            return iv.log(self._real(a / b))
+        return math.log1p((a - b) / b) if 2 * a > b else math.log(a / b)
+
+    def _excess(self, radius: Real) -> Real:
+        """The largest p(B) - q(B widened by `radius`), over unions B of closed intervals."""
+        knots, (p, q) = self._knots, self._levels
+        shifts = (0,) if self.atomic else (-radius, 0, radius)
+        outside, inside = 0, -2
+        for x in sorted({knot + shift for knot in knots for shift in shifts}):
+            opening = _height(knots, q, x - radius, before=True) - _height(knots, p, x, before=True)
+            inside = max(inside, outside + opening)
+            outside = max(outside, inside + _height(knots, p, x) - _height(knots, q, x + radius))
+        return outside
+
+    def _zolotarev_at(self, t: Real) -> Real:
+        cosine = sine = iv.mpf(0)
+        for start, end, a, b in zip(self.starts, self.ends, self.p, self.q, strict=True):
+            phase, half = t * self._real((start + end) / 2), t * self._real((end - start) / 2)
+            size = self._real(a - b) * (1 if self.atomic else iv.sin(half) / half)
+            cosine, sine = cosine + size * iv.cos(phase), sine + size * iv.sin(phase)
+        return min((iv.sqrt(cosine**2 + sine**2) / 2).a, (1 / t).a)
+
+    def _central_moments(self, masses: Sequence[Real]) -> list[Real]:
+        """The mean, and then the central moments of the orders 2 to m."""
+        held = [piece for piece in zip(self.starts, self.ends, masses, strict=True) if piece[2]]
+        mean = sum(mass * (start + end) / 2 for start, end, mass in held)
+        moments = [mean] + [0] * (self.m - 1)
+        for start, end, mass in held:
+            low, high = start - mean, end - mean
+            products = low + high  # (high^(j+1) - low^(j+1)) / (high - low), without cancellation
+            for j in range(2, self.m + 1):
+                products = products * high + low**j
+                moments[j - 1] += mass * products / (j + 1)
+        return moments
+
+
+def _height(xs: Sequence[Real], ys: Sequence[Real], x: Real, *, before: bool = False) -> Real:
+    """A rising broken line at x. At a jump it is the top, or with `before` the foot."""
+    after = (bisect_left if before else bisect_right)(xs, x)
+    if after in (0, len(xs)):
+        return ys[-1] if after else ys[0]
+    rise = ys[after] - ys[after - 1]
+    if not rise:
+        return ys[after]
+    return ys[after - 1] + rise * (x - xs[after - 1]) / (xs[after] - xs[after - 1])
+
+
+def _legendre_means(low: Real, high: Real, m: int) -> list[Real]:
+    """The means of P_1 to P_m over [low, high], which may be a single point."""
+    # `slopes` are the divided differences of the P_j, and (2j + 1) P_j = (P_(j+1) - P_(j-1))'.
+    values, slopes = [1, low], [0, 1]
+    for j in range(1, m + 1):
+        slopes.append(((2 * j + 1) * (values[j] + high * slopes[j]) - j * slopes[j - 1]) / (j + 1))
+        values.append(((2 * j + 1) * low * values[j] - j * values[j - 1]) / (j + 1))
+    return [(slopes[j + 1] - slopes[j - 1]) / (2 * j + 1) for j in range(1, m + 1)]
