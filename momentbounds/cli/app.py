@@ -21,6 +21,7 @@ from momentbounds.cli.fit import fit
 from momentbounds.cli.learning_bound import evaluate, plan
 from momentbounds.cli.output import with_flags
 from momentbounds.cli.sketch import sketch
+from momentbounds.cli.worst_case import worst_case
 from momentbounds.core.errors import MomentBoundsError
 from momentbounds.core.render import printable
 
@@ -43,6 +44,7 @@ _COMMANDS = (
     bracket,
     sketch,
     chain,
+    worst_case,
     derive,
     show,
     errata,

@@ -37,7 +37,9 @@ from momentbounds.plots.curves import (
 )
 from momentbounds.plots.sizes import Size, plot_bound, plot_evaluation, plot_plan, plot_sizes
 from momentbounds.plots.style import Panels, check_axes, figure_of, figure_path, save, style
+from momentbounds.plots.worst_case import plot_worst_case
 from momentbounds.symbolic.bound_array import BoundArray
+from momentbounds.tightness.result import WorstCase
 
 __all__ = ["figure_of", "figure_path", "plot", "save"]
 
@@ -80,6 +82,7 @@ _PLOTS: dict[type, Callable[[Any, Axes | None], Panels]] = {
     MomentClass: plot_class,
     Bracket: plot_bracket,
     Answers: plot_answers,
+    WorstCase: plot_worst_case,
 }
 
 
