@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import sympy
 
+from momentbounds.chains.examples import edge_example, why_no_example
 from momentbounds.chains.result import Chain, Link
 from momentbounds.chains.route import Route
 from momentbounds.chains.setting import PARAMETERS, Setting
@@ -86,6 +87,8 @@ def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
                 by=edge.by,
                 needs=needs,
                 value=value,
+                example=edge_example(edge),
+                no_example=why_no_example(edge),
             )
         )
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from momentbounds.chains.examples import NOTATION, Example
 from momentbounds.core.report import Block, Formula, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
@@ -13,12 +14,18 @@ from momentbounds.symbolic.symbols import Expr
 
 @dataclass(frozen=True, kw_only=True)
 class Link(Step):
-    """One inequality of a chain. `value` is the bound on `bounded` after this step."""
+    """One inequality of a chain. `value` is the bound on `bounded` after this step.
+
+    `example` is the best known pair for this inequality alone, in a setting of its own. Where there
+    is none, `no_example` says why.
+    """
 
     bounded: str
     by: str
     needs: tuple[str, ...]
     value: float | None
+    example: Example | None = None
+    no_example: str | None = None
 
     _derived: ClassVar[tuple[str, ...]] = (*Step._derived, "formula")
 
@@ -85,6 +92,7 @@ class Chain(Result):
             self._table(),
             Formula(self.formula, self.latex),
             *remark_blocks(*lines, *self.notes, *self._outcome()),
+            *self._examples(),
             *self._derivation(),
         ]
 
@@ -106,6 +114,22 @@ class Chain(Result):
         vacuous = ", which is vacuous" if self.vacuous else ""
         return [f"If {premise}, then {self.bounded} <= {figure(self.value)}{vacuous}."]
 
+    def _examples(self) -> list[Block]:
+        known = [step.example for step in self.steps if step.example]
+        kinds = {side.kind for each in known for side in (each.p, each.q)}
+        lines = [_example_line(step) for step in self.steps]
+        caveat = "A ratio is the left side over the bound"
+        if any(each.setting for each in known):
+            caveat += ", and belongs to the example's setting, which may not be yours"
+        notation = "; ".join(" ".join(each) for kind, each in NOTATION.items() if kind in kinds)
+        several = " A chain of sharp steps need not be sharp." * (len(self.steps) > 1)
+        search = f"momentbounds worst-case {self.bounded} {self.by}"
+        if known:
+            lines.append(f"{caveat}. {notation}.{several}")
+        if len(known) == len(self.steps):
+            lines.append(f"To search in your own setting, give its options to: {search}")
+        return [Heading("Best known examples"), Paragraph("\n".join(lines))]
+
     def _derivation(self) -> list[Block]:
         if not self.zolotarev:
             return []
@@ -113,3 +137,12 @@ class Chain(Result):
         for step in self.zolotarev:
             blocks += [Paragraph(f"{step.source}. {step.reason}"), Formula(step.text, step.latex)]
         return blocks
+
+
+def _example_line(step: Link) -> str:
+    name, example = f"{step.bounded} by {step.by}", step.example
+    if example is None:
+        return f"{name}: no example. {step.no_example or ''}".rstrip()
+    setting = f" at {example.setting_text}" if example.setting else ""
+    sharp = f"sharp ({example.sharp})" if example.sharp else "not known to be sharp"
+    return f"{name}: ratio {figure(example.ratio)}{setting}, {sharp}. {example.text}."

@@ -9,6 +9,7 @@ from string import ascii_lowercase
 import sympy
 from sympy.printing.latex import LatexPrinter
 
+from momentbounds.chains.examples import is_sharp
 from momentbounds.symbolic import constants, zolotarev
 from momentbounds.symbolic.parameters import x
 from momentbounds.symbolic.relations import METRICS, NEEDS, Relation
@@ -26,6 +27,7 @@ _GLOSSES = {
     r"\br_\{?[tn]": r"$r_t$: sum of the absolute coefficients of $u^t$ in $\eta_1, \dots, \eta_m$",
     r"\bA_": r"$A_t$: Euclidean norm of the coefficients of $u^t$ in $\eta_1, \dots, \eta_m$",
     r"\bb_\{?t": r"$b_t = t^t/(t+1)^{t+1} + 2^{-t-1}$",
+    r"\bw_j": r"$w_j = a \cot(j a)$ with $a = \pi/(2m+2)$",
     r"\\eta": r"$\eta_j(u)$: orthonormal Legendre polynomials on [0, 1]",
 }
 #: Conditions and parameters whose usual wording would clash with a symbol, or needs context.
@@ -44,6 +46,7 @@ _RULE = (
     "(1), (2), ...: formulas below.",
     "T, L, C, F: Theorem, Lemma, Corollary, Figure in Zellinger's thesis.",
     "S1, S2, ...: statements of momentbounds.",
+    "*: sharp. Some pairs reach or approach equality, in one setting and part of the curve.",
 )
 
 Pair = tuple[str, str]
@@ -176,7 +179,9 @@ def wording(arrows: Mapping[Pair, Sequence[Relation]], names: Sequence[str]) -> 
 
     labels, key, numbers = {}, [], count(1)
     for pair, sharing in arrows.items():
-        sources = ", ".join(dict.fromkeys(map(_cited, sharing)))
+        # Where two formulas share a source, the key tells which of them is the sharp one.
+        sharp = {_cited(each) for each in sharing if is_sharp(each)}
+        sources = ", ".join(s + "*" * (s in sharp) for s in dict.fromkeys(map(_cited, sharing)))
         if len(sharing) == 1 and _fits_on_arrow(sharing[0]):
             labels[pair] = f"{claim(sharing[0])}, {sources}"
             continue
@@ -184,7 +189,9 @@ def wording(arrows: Mapping[Pair, Sequence[Relation]], names: Sequence[str]) -> 
         span = "\N{EN DASH}".join(map(str, sorted({min(entries), max(entries)})))
         labels[pair] = f"({span}) {sources}"
         ends = r" \rightarrow ".join(METRICS[name].latex for name in pair)
-        key += [(e, f"({n}) ${ends}$: {claim(e)}, {e.source}") for n, e in entries.items()]
+        for n, each in entries.items():
+            source = each.source + "*" * is_sharp(each)
+            key.append((each, f"({n}) ${ends}$: {claim(each)}, {source}"))
     return Wording(
         labels,
         _RULE,
