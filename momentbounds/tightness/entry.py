@@ -6,13 +6,16 @@ from momentbounds.chains.route import Route
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options
 from momentbounds.core.validate import Domain, Number, checked_flag, real_number, whole_number
+from momentbounds.symbolic.catalogue import statement
+from momentbounds.symbolic.relations import METRICS
 from momentbounds.symbolic.symbols import Expr
 from momentbounds.tightness.claim import Claim
 from momentbounds.tightness.metric_claims import best_route, edge_named, own_claim, route_claim
 from momentbounds.tightness.result import WorstCase
 from momentbounds.tightness.search import search
+from momentbounds.tightness.smooth import is_about_densities, theorem_claim
 
-_EFFORT = Domain(0.05, 1000)
+_EFFORT = Domain(0, 1000, open_low=True)
 
 
 class SettingKeywords(TypedDict, total=False):
@@ -78,6 +81,8 @@ def worst_case(
 def _of_statement(name: str, given: dict[str, Any]) -> Claim:
     if "via" in given:
         raise InputError("`via=` picks a chain between two metrics; a statement needs none")
+    if isinstance(name, str) and name not in METRICS and is_about_densities(statement(name)):
+        return theorem_claim(statement(name), given)
     return route_claim(Route((edge_named(name),)), given)
 
 
