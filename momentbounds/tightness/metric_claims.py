@@ -1,4 +1,4 @@
-"""Claims about two metrics that need no smoothness: an edge, a chain, or the user's own bound."""
+"""Claims about two metrics: an edge, a chain, or the user's own bound."""
 
 from collections.abc import Mapping
 from fractions import Fraction
@@ -26,6 +26,7 @@ from momentbounds.symbolic.symbols import Expr, as_formula, written_out
 from momentbounds.tightness.claim import Claim
 from momentbounds.tightness.inequality import Inequality
 from momentbounds.tightness.shapes import Space
+from momentbounds.tightness.smooth import own_smooth_claim, route_smooth_claim
 
 Given = Mapping[str, Any]
 
@@ -69,11 +70,8 @@ def route_claim(route: Route, given: Given) -> Claim:
             "this bound has a function phi that nobody can give; set `density_bound=` for its "
             "form on the line"
         )
-    if {"smooth", "class"} & {*route.needs}:
-        raise InputError(
-            f"the chain from {ends[1]} to {ends[0]} needs smooth densities, which are searched "
-            "only for tv itself; search each step, or choose another chain with `via=`"
-        )
+    if {"smooth", "class"} & {*route.needs, *_setting(ends, given).facts}:
+        return route_smooth_claim(route, _setting(ends, {"support": (0, 1), **given}))
     setting, notes = _completed(ends, route.needs, route.parameters, given)
     if missing := route.missing(setting):
         raise InputError(f"this bound needs {'; '.join(missing)}")
@@ -116,6 +114,8 @@ def own_claim(bounded: str, by: str, bound: Expr, given: Given) -> Claim:
     Encloser({x: Fraction(1, 3)})(function)  # refuses now what could not be confirmed later
     setting, notes = _completed(ends, [], [], given)
     text = f"{bounded} <= {function.xreplace({x: sympy.Symbol(by)})}"
+    if "smooth" in setting.facts:
+        return own_smooth_claim(ends, function, text, setting)
     return _claim(Inequality(bounded, by, function), text, (), (), setting, given, notes)
 
 
@@ -182,11 +182,6 @@ def _claim(
 
 def _space(setting: Setting, given: Given) -> Space:
     facts, values = setting.facts, setting.values
-    if "smooth" in facts:
-        raise InputError(
-            "smooth densities are searched only for tv in terms of moment or cmd; "
-            "drop `in_class=`, `c=` and `c_r=`"
-        )
     if "density" in facts and values.get("d", 1) > 1:
         raise InputError("the search takes `density_bound=` for one column, so `d=` must be 1")
     support = given.get("support", (0, 1) if "cube" in facts else None)
