@@ -8,7 +8,7 @@ from typing import Any
 
 from momentbounds.chains.describe import describe
 from momentbounds.chains.result import Chain
-from momentbounds.chains.route import Route, routes
+from momentbounds.chains.route import PROBES, Route, routes
 from momentbounds.chains.setting import Setting, contradictory, resolve
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options, no_effect
@@ -74,7 +74,7 @@ def chain(
         via: Allow only chains that use this source, such as "Corollary 4.1".
 
     >>> chain("cmd", "levy", m=5).formula
-    'cmd <= 58*levy'
+    'cmd <= 10*levy'
     """
     ends = one_of("metric", bounded, METRICS), one_of("metric", by, METRICS)
     if bounded == by:
@@ -153,16 +153,20 @@ def _best(candidates: list[Route], setting: Setting, known: Number | None) -> Ro
     candidates = proved or possible or candidates
 
     def distance(route: Route) -> tuple[int, int]:
-        return route.unknowns(setting), len(route.missing(setting))
+        return route.unknowns(setting), len({*route.needs} - setting.facts)
 
     if known is not None:
         complete = [route for route in candidates if not route.missing(setting)]
         values = {route: route.value(setting.values, known) for route in complete}
         if min(values.values(), default=math.inf) < math.inf:
-            return min(values, key=lambda route: _ranked(values[route], route))
+            return min(values, key=lambda route: (_tightness(values[route]), len(route.edges)))
     least = min(map(distance, candidates))
     nearest = [route for route in candidates if distance(route) == least]
-    return min(nearest, key=lambda route: _ranked(route.near_zero(setting), route))
+    for known in PROBES:
+        values = {route: _tightness(route.probe(setting, known)) for route in nearest}
+        tightest = min(values.values())
+        nearest = [route for route in nearest if values[route] == tightest]
+    return min(nearest, key=lambda route: (len(route.missing(setting)), len(route.edges)))
 
 
 def _alternatives(candidates: list[Route], best: Route, setting: Setting) -> list[str]:
@@ -180,6 +184,6 @@ def _alternatives(candidates: list[Route], best: Route, setting: Setting) -> lis
     ]
 
 
-def _ranked(value: float, route: Route) -> tuple[float, int]:
+def _tightness(value: float) -> float:
     # Routes that differ only by rounding are equally tight, and then the shorter one is better.
-    return float(f"{value:.12g}"), len(route.edges)
+    return float(f"{value:.12g}")

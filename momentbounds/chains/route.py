@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 
 import networkx as nx
 import sympy
@@ -13,13 +13,16 @@ from momentbounds.chains.setting import FACT_OF, PARAMETERS, Setting
 from momentbounds.core.bound import Bound
 from momentbounds.core.validate import Number
 from momentbounds.learning_bound.variants import values_for
+from momentbounds.symbolic.arithmetic import iv
 from momentbounds.symbolic.formulas import put_in
 from momentbounds.symbolic.parameters import m, r, x
 from momentbounds.symbolic.relations import NEEDS, RELATIONS, Relation
 from momentbounds.symbolic.symbols import Expr, outside_constants, with_plain_roots
 
-#: Without a value, routes are compared near zero, with ordinary values for what is not given.
-_NEAR_ZERO = Fraction(1, 10**100)
+#: Without a value, routes are compared near zero, and those that tie there further out.
+PROBES = tuple(Fraction(1, 10**digits) for digits in (100, 32, 16, 8, 4, 2))
+_PROBE_BITS = 1000
+#: What the probes take for parameters that are not given.
 _ORDINARY = dict.fromkeys(("d", "diameter", "min_distance", "density_bound", "c_z"), Fraction(1))
 _ORDINARY |= {"m": Fraction(5), "c": Fraction(1), "c_r": Fraction(0)}
 
@@ -66,13 +69,21 @@ class Route:
         return bounds
 
     def value(self, values: Mapping[str, Fraction], known: Number) -> float:
-        """The bound at the end, or infinity where a step fails or gives none."""
-        bounds = self.bounds(values, known)
-        value = bounds[-1].value
-        return value if value is not None and all(b.applies for b in bounds) else math.inf
+        """The bound at the end, or infinity where a step fails or gives none. For ranking only."""
+        for edge in self.edges:
+            inputs = tuple(values_for(edge.statement, values).items())
+            if (known := _step(edge, inputs, known, iv.prec)) == math.inf:
+                break
+        return float(known)
 
-    def near_zero(self, setting: Setting) -> float:
-        return self.value({**_ORDINARY, **setting.values, "epsilon": Fraction(0)}, _NEAR_ZERO)
+    def probe(self, setting: Setting, known: Fraction) -> float:
+        """The bound at one of the `PROBES`, with no entropy gap."""
+        # 1 - exp(-x) and log(1 + x) need more digits than x has leading zeros.
+        precision, iv.prec = iv.prec, _PROBE_BITS
+        try:
+            return self.value({**_ORDINARY, **setting.values, "epsilon": Fraction(0)}, known)
+        finally:
+            iv.prec = precision
 
     def composed(self, values: Mapping[str, Fraction]) -> list[Expr]:
         """The formula after no edge, one edge and so on. For printing: constants stay named."""
@@ -87,6 +98,17 @@ class Route:
         """The whole formula for calculating with: written out, with the given values put in."""
         numbers = {PARAMETERS[name]: sympy.Rational(value) for name, value in values.items()}
         return put_in(self.composed(values)[-1], {**numbers, r: numbers.get(m, m)})
+
+
+@lru_cache(maxsize=10_000)
+def _step(
+    edge: Relation, inputs: tuple[tuple[str, Fraction], ...], known: Number, precision: int
+) -> float:
+    """One edge's bound. Hundreds of routes share their first steps."""
+    if "growth" in edge.needs:
+        return math.inf
+    bound = edge.statement.evaluate(**dict(inputs), x=known)
+    return bound.value if bound.value is not None and bound.applies else math.inf
 
 
 @cache

@@ -3,7 +3,6 @@ import json
 import math
 
 import pytest
-import sympy
 
 import momentbounds as mb
 from momentbounds.symbolic import zolotarev
@@ -12,8 +11,29 @@ from momentbounds.symbolic.relations import METRICS
 
 
 def test_the_linear_chain_from_levy():
-    assert sympy.expand(mb.chain("cmd", "levy").expression) == sympy.expand(2 * (m**2 + m - 1) * x)
-    assert mb.chain("moment", "levy", m=5, value=1e-3).value == pytest.approx(0.4162565378)
+    assert mb.chain("cmd", "levy").expression == 2 * m * x
+    assert mb.chain("moment", "levy", m=5, value=1e-3).value == pytest.approx(0.25852, rel=1e-4)
+    assert mb.chain("moment", "levy", m=5, value=1e-3, via="S3").value == pytest.approx(
+        0.4162565378
+    )
+
+
+@pytest.mark.parametrize(
+    ("ends", "setting", "sources"),
+    [
+        ("hellinger kl", {}, ["S7"]),
+        ("hellinger chi2", {}, ["Theorem 2.2", "S7"]),
+        ("tv kl", {}, ["Theorem 2.2"]),
+        ("tv kl", {"value": 3}, ["S7"]),
+        ("zolotarev levy", {}, ["S3", "S7"]),
+        ("wasserstein moment", {}, ["S5"]),
+        ("prokhorov cmd", {"support": (0, 1)}, ["S8", "S5", "Theorem 2.3"]),
+        ("tv moment", {"support": (0, 1)}, ["S6"]),
+        ("tv cmd", {"in_class": True}, ["S8"]),
+    ],
+)
+def test_the_better_route_is_taken(ends, setting, sources):
+    assert [step.source for step in mb.chain(*ends.split(), **setting).steps] == sources
 
 
 def test_the_zolotarev_chain_keeps_its_constant_symbolic():
@@ -49,12 +69,13 @@ def test_the_levy_threshold_meets_theorem_2_5_at_every_order(order, c_z):
 
 
 @pytest.mark.parametrize(
-    ("chi2", "expected"), [(0.01, 0.05), (3.9, math.sqrt(math.log(4.9) / 2)), (100, 1)]
+    ("chi2", "expected"), [(0.01, 0.05), (3.2, math.sqrt(math.log(4.2) / 2)), (99, math.sqrt(0.99))]
 )
 def test_the_tightest_chain_depends_on_the_value(chi2, expected):
     chain = mb.chain("tv", "chi2", value=chi2)
     assert chain.value == pytest.approx(expected)
-    assert chain.vacuous == (expected == 1)
+    assert not chain.vacuous
+    assert mb.chain("tv", "kl", value=8, via="Theorem 2.2").vacuous
 
 
 def test_the_tightest_chain_depends_on_the_setting():
@@ -76,10 +97,10 @@ def test_nothing_is_assumed_silently():
 
 def test_a_threshold_is_checked_on_the_value_that_reaches_it():
     setting = {"m": 5, "in_class": True, "epsilon": 0, "via": "Theorem 3.1"}
-    assert mb.chain("tv", "levy", value=9e-8, **setting).value == pytest.approx(
-        9e-8 * 416.2565378 * 66.23090392 / 2
+    assert mb.chain("tv", "levy", value=1.4e-7, **setting).value == pytest.approx(
+        1.4e-7 * 258.5174931 * 66.23090392 / 2
     )
-    beyond = mb.chain("tv", "levy", value=1e-7, **setting)
+    beyond = mb.chain("tv", "levy", value=1.5e-7, **setting)
     assert beyond.value is None
     assert "3.799508e-5" in beyond.missing[0]
 
@@ -89,12 +110,12 @@ def test_every_pair_gets_a_chain_or_a_reason(by):
     for bounded in METRICS.keys() - {by}:
         chain = mb.chain(bounded, by, value=0.01)
         assert chain.applies == (chain.value is not None)
-        assert chain.applies or chain.missing or "No known inequality" in str(chain)
+        assert chain.applies or chain.missing or "none in this catalogue" in str(chain)
 
 
 def test_the_command(cli):
     result = json.loads(cli("chain", "cmd", "levy", "--value", 0.01, "--m", 5, "--json").out)
-    assert [step["value"] for step in result["steps"]] == pytest.approx([0.02, 0.58])
+    assert [step["value"] for step in result["steps"]] == pytest.approx([0.1])
     assert r"C_L d_{\mathrm{L}}^{\frac{1}{2 m + 2}}" in cli("chain", "cmd", "levy", "--latex").out
 
 
@@ -136,7 +157,7 @@ def test_the_latex_states_the_values_that_were_put_in():
     [
         # sqrt(2 * 0.01) = 0.14142..., which rounds to 0.1414 but must be printed upwards.
         ("wasserstein kl --value 0.01 --diameter 2", r"0.01 \implies d_{\mathrm{W}} \le 0.1415"),
-        ("tv kl --value 8", r"\text{ (vacuous)}"),
+        ("hellinger tv --value 1", r"\text{ (vacuous)}"),
         ("wasserstein kl --value 0.01", r"not met in this setting at } d_{\mathrm{KL}} \le 0.01"),
     ],
 )
