@@ -47,11 +47,14 @@ class Erratum(Result):
     statements: tuple[str, ...]
     evidence: Evidence
     confirmed: bool
+    aliases: tuple[str, ...] = ()
 
     def report(self) -> list[Block]:
         lines = [f"Printed: {self.printed}", f"Problem: {self.problem}", f"Repair: {self.repair}"]
         if self.statements:
             lines.append(f"Statements: {', '.join(self.statements)}")
+        if self.aliases:
+            lines.append(f"Also named: {', '.join(self.aliases)}")
         rows = [(f"  {name}", figure(value)) for name, value in self.evidence.figures.items()]
         rows += [
             (f"  {check.claim}", "confirmed" if check.confirmed else "NOT CONFIRMED")
@@ -74,7 +77,7 @@ class Errata(Result):
         return iter(self.findings)
 
     def __getitem__(self, name: str) -> Erratum:
-        known = {each.name: each for each in self}
+        known = {key: each for each in self for key in (each.name, *each.aliases)}
         return known[one_of("finding", name, known)]
 
     def report(self) -> list[Block]:
@@ -116,5 +119,6 @@ def recompute_errata(*names: str) -> Errata:
     True
     """
     known = findings()
-    chosen = [known[one_of("finding", str(name).upper(), known)] for name in names]
+    named = known | {alias: each for each in known.values() for alias in each.aliases}
+    chosen = [named[one_of("finding", str(name).upper(), named)] for name in names]
     return Errata(tuple(map(recomputed, chosen or known.values())))

@@ -43,6 +43,7 @@ class Finding:
         where: The place in the paper, such as "Theorem 2.10".
         summary: The finding in under 60 characters.
         statements: The names of the records that it concerns.
+        aliases: Other names that find it.
     """
 
     name: str
@@ -54,6 +55,7 @@ class Finding:
     repair: str
     evidence: Callable[[], Evidence]
     statements: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
 
 
 def worked_example(name: str = "theorem-3.2-example", /, **changes: float) -> Bound:

@@ -98,9 +98,8 @@ FINDINGS = (
         printed="lambda <= D/(3 sqrt(d)) for D = |w_S - w_T|, and a bound with 4 B_w/sqrt(m), "
         "2 B_w/sqrt(n) and sqrt(log(2/delta)/(2n)).",
         problem="The infimum in the line before is D/(2 sqrt(d)). The three terms are half of what "
-        "Theorem 3 gives with Rad <= 2 B_w/sqrt(n), and the bound inherits W11 and W12. Also, "
-        "d_hat grows with B_w, where the text has it fall. The scan puts lambda under a root, "
-        "which we take for a fault of scanning.",
+        "Theorem 3 gives with Rad <= 2 B_w/sqrt(n), and the bound inherits W11 and W12. The "
+        "scan puts lambda under a root, which we take for a fault of scanning.",
         repair="lambda is exactly D/sqrt(2 pi d). Put it into the repaired Theorem 3, with "
         "Rad_S <= B_w/sqrt(m_S) and Rad_T <= B_w/(2 sqrt(m_T)).",
         evidence=_joint_risk,

@@ -129,15 +129,17 @@ FINDINGS = (
         evidence=_not_the_minimiser,
     ),
     Finding(
-        name="W8",
+        name="G10",
+        aliases=("W8",),
         paper="thesis",
         where="Eq. 5.22",
-        summary="The DIPALS projection A is not orthogonal",
-        printed="Sections 5.2.3 and 5.2.4 ask for an orthogonal A under which Xp A and Xq A have "
+        summary="DIPALS aims at an orthogonal A, and need not reach one",
+        printed="Sections 5.2.3 and 5.2.4 aim at an orthogonal A under which Xp A and Xq A have "
         "similar covariances, and Eq. 5.22 gives A = W (P'W)^-1.",
-        problem="The source scores Xp A are orthogonal, but the columns of A need not be. The "
-        "target is also deflated with its own loadings, so from component 2 on its scores are "
-        "not Xq A. The bound on Eq. 5.24 is true, but it covers the deflated scores, not Xq A.",
+        problem="Eq. 5.22 is a correct formula, but nothing shows that it meets the aim. The "
+        "source scores Xp A are orthogonal, and the columns of A need not be. The target is also "
+        "deflated with its own loadings, so from component 2 on its scores are not Xq A. The "
+        "bound on Eq. 5.24 is true, but it covers the deflated scores, not Xq A.",
         repair="Where orthogonality matters, take an orthonormal basis of the columns of A, "
         "which allows the same linear predictors. For a column a, bound the variance gap of "
         "Xp a and Xq a by a' Lambda a, with Lambda from the data before deflation.",

@@ -28,6 +28,7 @@ def test_the_projection_is_not_orthogonal():
     finding = recompute_errata("W8")["W8"]
     figures = finding.evidence.figures
     assert finding.confirmed
+    assert (finding.name, finding.kind) == ("G10", "a gap in the argument")
     # Lambda = 2 I, so a1 is along X'y = (1, 2). Orthogonal source scores put a2 along (8, -1).
     a1, along = np.array([1, 2]) / 5**0.5, np.array([8, -1]) / 65**0.5
     length = (figures["repaired bound a2' Lambda a2"] / 2) ** 0.5
