@@ -132,8 +132,8 @@ def test_derivatives_agree_with_finite_differences():
 def test_limits_agree_with_values_far_out_and_near_zero():
     compared = 0
     for formula in scalar_formulas():
-        if formula.has(sympy.Min):
-            continue  # SymPy takes seconds to decline the limit of the best mixing weight
+        if written_out(formula).has(sympy.Min):
+            continue  # SymPy takes seconds to decline the limit of a minimum
         point = point_of(formula)
         for parameter in point:
             vanishing = parameter.name in ("x", "c_r", "cmd")
