@@ -63,13 +63,18 @@ def _draw_pair(ax: Axes, below: Axes, found: WorstCase) -> None:
         else:
             ax.plot(x[2:-2], side.pdf(x[2:-2]), color=color, linestyle=dashes, label=name)
             cdfs.append(side.cdf(x))
-    ax.set(title=f"The worst pair: {found.family}", ylim=(0, None))
+    peaks = sorted(np.max(line.get_ydata()) for line in ax.lines)
+    if peaks[1] > 30 * peaks[0]:  # a spike would flatten the other density
+        log_scale(ax, "y")
+    else:
+        ax.set_ylim(bottom=0)
+    ax.set_title(f"The worst pair: {found.family}")
     ax.set_ylabel("mass" if isinstance(found.p, Discrete) else "density")
     ax.legend()
     # The worst pair is often so near-equal that only its difference can be seen.
     below.axhline(0, color=GREY, linewidth=0.6)
     below.plot(x, cdfs[0] - cdfs[1], color=GREEN)
-    below.set(xlabel="x", ylabel="CDF of p minus CDF of q")
+    below.set(xlabel="x", ylabel="gap in the CDFs, p - q")
 
 
 def _draw_reach(ax: Axes, found: WorstCase) -> None:

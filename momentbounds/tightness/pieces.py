@@ -18,7 +18,6 @@ from scipy import stats
 from scipy.optimize import brentq
 
 from momentbounds.metrics.discrete import Discrete
-from momentbounds.metrics.line.atomic import LinePair
 from momentbounds.symbolic.arithmetic import hull, iv
 
 #: A float or a Fraction. A distance can also be an interval.
@@ -117,16 +116,19 @@ class Pieces:
         )
 
     def prokhorov(self) -> Real:
+        if self.atomic:
+            # The unmatched mass falls with the radius, and only at a distance between two atoms.
+            radii = sorted({abs(a - b) for a in self.starts for b in self.starts})
+            enough = bisect_left(radii, True, key=lambda radius: self._unmatched(radius) <= radius)
+            nearby = radii[max(enough - 1, 0) : enough + 1]
+            return min(max(radius, self._unmatched(radius)) for radius in nearby)
         if self.exact:
             low, high = Fraction(0), Fraction(1)
             for _ in range(_BISECTIONS):
                 middle = (low + high) / 2
                 low, high = (low, middle) if self._excess(middle) <= middle else (middle, high)
             return hull(low, high)
-        if self.atomic:
-            pair = LinePair(Discrete(self.starts, self.p), Discrete(self.starts, self.q))
-            return pair.prokhorov()
-        return brentq(lambda r: min(self._excess(r), 1) - r, 0, 1, xtol=1e-15, disp=False)
+        return brentq(lambda r: min(self._excess(r), 1) - r, 0, 1, xtol=1e-14, disp=False)
 
     def zolotarev(self) -> Real:
         """A lower limit: min(|f - g| / 2, 1 / t) at the best frequency t of a refined grid."""
@@ -186,15 +188,25 @@ class Pieces:
             return iv.log(self._real(a / b))
         return math.log1p((a - b) / b) if 2 * a > b else math.log(a / b)
 
+    def _unmatched(self, radius: Real) -> Real:
+        """The mass of p's atoms that finds none of q's within `radius`, matching from the left."""
+        free, unmatched = list(self.q), 0 * radius
+        for x, mass in zip(self.starts, self.p, strict=True):
+            for index, y in enumerate(self.starts):
+                if mass and abs(x - y) <= radius:
+                    taken = min(mass, free[index])
+                    mass, free[index] = mass - taken, free[index] - taken
+            unmatched += mass
+        return unmatched
+
     def _excess(self, radius: Real) -> Real:
-        """The largest p(B) - q(B widened by `radius`), over unions B of closed intervals."""
+        """For steps, the largest p(B) - q(B widened by `radius`) over unions B of intervals."""
         knots, (p, q) = self._knots, self._levels
-        shifts = (0,) if self.atomic else (-radius, 0, radius)
         outside, inside = 0, -2
-        for x in sorted({knot + shift for knot in knots for shift in shifts}):
-            opening = _height(knots, q, x - radius, before=True) - _height(knots, p, x, before=True)
-            inside = max(inside, outside + opening)
-            outside = max(outside, inside + _height(knots, p, x) - _height(knots, q, x + radius))
+        for x in sorted({knot + shift for knot in knots for shift in (-radius, 0, radius)}):
+            level = _height(knots, p, x)
+            inside = max(inside, outside + _height(knots, q, x - radius) - level)
+            outside = max(outside, inside + level - _height(knots, q, x + radius))
         return outside
 
     def _zolotarev_at(self, t: Real) -> Real:
@@ -219,9 +231,9 @@ class Pieces:
         return moments
 
 
-def _height(xs: Sequence[Real], ys: Sequence[Real], x: Real, *, before: bool = False) -> Real:
-    """A rising broken line at x. At a jump it is the top, or with `before` the foot."""
-    after = (bisect_left if before else bisect_right)(xs, x)
+def _height(xs: Sequence[Real], ys: Sequence[Real], x: Real) -> Real:
+    """A broken line at x. Beyond its ends it is level."""
+    after = bisect_right(xs, x)
     if after in (0, len(xs)):
         return ys[-1] if after else ys[0]
     rise = ys[after] - ys[after - 1]

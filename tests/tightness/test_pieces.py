@@ -1,4 +1,4 @@
-"""The small measurements against `mb.distance`, which shares only Prokhorov's float route."""
+"""The small measurements against `mb.distance`, with which they share no code."""
 
 from fractions import Fraction
 
@@ -21,7 +21,7 @@ def random_pair(seed, atomic, number):
     return Pieces(*([number(x) for x in part] for part in parts), 4, number(1))
 
 
-@pytest.mark.parametrize(("seed", "atomic"), [(0, True), (1, True), (2, True), (3, False)])
+@pytest.mark.parametrize(("seed", "atomic"), [(1, True), (2, True), (5, True), (3, False)])
 def test_floats_and_fractions_agree_with_distance(seed, atomic):
     exact, quick = random_pair(seed, atomic, Fraction), random_pair(seed, atomic, float)
     p, q = exact.distribution(exact.p)[0], exact.distribution(exact.q)[0]
@@ -64,3 +64,10 @@ def test_a_pair_that_misses_a_condition_does_not_fit(limit):
     pair = Pieces([zero, one], [one, 2 * one], [one, zero], [zero, one])
     assert fits(pair, Space())
     assert not fits(pair, Space(**limit))
+
+
+def test_prokhorov_on_many_pairs_of_atoms():
+    for seed in range(60):
+        pair = random_pair(seed, True, Fraction)
+        p, q = pair.distribution(pair.p)[0], pair.distribution(pair.q)[0]
+        assert float(pair.prokhorov()) == pytest.approx(mb.distance(p, q, "prokhorov").value)
