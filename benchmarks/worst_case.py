@@ -61,7 +61,7 @@ def main():
                 route_claim(route, {"c_z": 1} if "c_z" in route.parameters else {}), **options
             )
         seconds, verdict, missed = time.process_time() - started, "", found.refuted
-        if (edge.bounded, edge.by) in SHARP:
+        if (edge.bounded, edge.by) in SHARP or edge.name == "cmd-by-wasserstein-s7":
             refuted = search(shrunk(edge, found), **options).refuted
             verdict = "refuted" if refuted else "not refuted"
             missed |= found.ratio < 0.95 or not refuted

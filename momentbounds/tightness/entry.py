@@ -10,7 +10,13 @@ from momentbounds.symbolic.catalogue import statement
 from momentbounds.symbolic.relations import METRICS
 from momentbounds.symbolic.symbols import Expr
 from momentbounds.tightness.claim import Claim
-from momentbounds.tightness.metric_claims import best_route, edge_named, own_claim, route_claim
+from momentbounds.tightness.metric_claims import (
+    best_route,
+    edge_named,
+    own_claim,
+    route_claim,
+    s5_claim,
+)
 from momentbounds.tightness.result import WorstCase
 from momentbounds.tightness.search import search
 from momentbounds.tightness.smooth import is_about_densities, theorem_claim
@@ -83,6 +89,8 @@ def _of_statement(name: str, given: dict[str, Any]) -> Claim:
         raise InputError("`via=` picks a chain between two metrics; a statement needs none")
     if isinstance(name, str) and name not in METRICS and is_about_densities(statement(name)):
         return theorem_claim(statement(name), given)
+    if isinstance(name, str) and name.lower() == "s5":
+        return s5_claim(given)
     return route_claim(Route((edge_named(name),)), given)
 
 

@@ -65,7 +65,7 @@ class Inequality:
 
     def families(self, space: Space) -> list["PiecesFamily"]:
         placed = not {self.bounded, self.by} <= _PLACELESS
-        found = shapes(space, placed=placed, moments=self.by in ("moment", "cmd"))
+        found = shapes(space, placed=placed, moments=self.by in ("moment", "cmd", "chebyshev_gap"))
         return [PiecesFamily(self, space, shape, placed) for shape in found]
 
     @cached_property

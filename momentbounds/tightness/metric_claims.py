@@ -22,6 +22,7 @@ from momentbounds.symbolic.formulas import put_in
 from momentbounds.symbolic.parameters import x
 from momentbounds.symbolic.record import Requirement
 from momentbounds.symbolic.relations import METRICS, NEEDS, RELATIONS, Relation
+from momentbounds.symbolic.statements.chebyshev import S5
 from momentbounds.symbolic.symbols import Expr, as_formula, written_out
 from momentbounds.tightness.claim import Claim
 from momentbounds.tightness.inequality import Inequality
@@ -89,6 +90,16 @@ def route_claim(route: Route, given: Given) -> Claim:
     return _claim(
         inequality, str(written.formula), sources, written.conditions, setting, given, notes
     )
+
+
+def s5_claim(given: Given) -> Claim:
+    """S5 in its own norm, which is no node of the graph."""
+    setting, notes = _completed(("wasserstein", "moment"), [], [], given)
+    if "cube" not in setting.facts or setting.values["d"] != 1:
+        raise InputError("s5 is for one column on [0, 1]; drop `support=` and `d=`")
+    bound = S5.expression(m=setting.values["m"], chebyshev_gap=x)
+    inequality = Inequality("wasserstein", "chebyshev_gap", bound)
+    return _claim(inequality, _written(inequality), (S5.title,), (), setting, given, notes)
 
 
 def own_claim(bounded: str, by: str, bound: Expr, given: Given) -> Claim:

@@ -6,7 +6,7 @@ interval. On so few points it is also many times quicker than the array code of 
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -144,12 +144,16 @@ class Pieces:
         return self._zolotarev_at(iv.mpf(float(t))) if self.exact else float(values[best])
 
     def moment(self) -> Real:
-        gaps = [0] * self.m
-        for start, end, a, b in zip(self.starts, self.ends, self.p, self.q, strict=True):
-            means = _legendre_means(2 * start / self.side - 1, 2 * end / self.side - 1, self.m)
-            gaps = [gap + (a - b) * mean for gap, mean in zip(gaps, means, strict=True)]
+        gaps = self._mean_gaps(_legendre_means)
         terms = [self._root((2 * j + 1) * gap**2) for j, gap in enumerate(gaps, 1) if gap]
         return sum(terms) if terms else gaps[0]
+
+    def chebyshev_gap(self) -> Real:
+        """S5's norm of the gaps between the means of the Chebyshev polynomials."""
+        library = iv if self.exact else math
+        angle, gaps = library.pi / (2 * self.m + 2), self._mean_gaps(_chebyshev_means)
+        terms = (angle * self._real(gap) / library.tan(j * angle) for j, gap in enumerate(gaps, 1))
+        return self._root(sum(term**2 for term in terms))
 
     def cmd(self) -> Real:
         pairs = zip(self._central_moments(self.p), self._central_moments(self.q), strict=True)
@@ -176,6 +180,13 @@ class Pieces:
     @cached_property
     def _gaps(self) -> list[Real]:
         return [a - b for a, b in zip(*self._levels, strict=True)]
+
+    def _mean_gaps(self, means_over: Callable[[Real, Real, int], list[Real]]) -> list[Real]:
+        gaps = [0] * self.m
+        for start, end, a, b in zip(self.starts, self.ends, self.p, self.q, strict=True):
+            means = means_over(2 * start / self.side - 1, 2 * end / self.side - 1, self.m)
+            gaps = [gap + (a - b) * mean for gap, mean in zip(gaps, means, strict=True)]
+        return gaps
 
     def _real(self, x: Real) -> Real:
         return iv.mpf(x.numerator) / x.denominator if isinstance(x, Fraction) else x
@@ -250,3 +261,12 @@ def _legendre_means(low: Real, high: Real, m: int) -> list[Real]:
         slopes.append(((2 * j + 1) * (values[j] + high * slopes[j]) - j * slopes[j - 1]) / (j + 1))
         values.append(((2 * j + 1) * low * values[j] - j * values[j - 1]) / (j + 1))
     return [(slopes[j + 1] - slopes[j - 1]) / (2 * j + 1) for j in range(1, m + 1)]
+
+
+def _chebyshev_means(low: Real, high: Real, m: int) -> list[Real]:
+    """Likewise for T_1 to T_m, where 2 T_j = (T_(j+1) / (j + 1) - T_(j-1) / (j - 1))'."""
+    values, slopes = [1, low], [0 * low, 0 * low + 1]
+    for j in range(1, m + 1):
+        slopes.append(2 * (values[j] + high * slopes[j]) - slopes[j - 1])
+        values.append(2 * low * values[j] - values[j - 1])
+    return [(slopes[j + 1] / (j + 1) - slopes[j - 1] / max(j - 1, 1)) / 2 for j in range(1, m + 1)]

@@ -71,3 +71,16 @@ def test_prokhorov_on_many_pairs_of_atoms():
         pair = random_pair(seed, True, Fraction)
         p, q = pair.distribution(pair.p)[0], pair.distribution(pair.q)[0]
         assert float(pair.prokhorov()) == pytest.approx(mb.distance(p, q, "prokhorov").value)
+
+
+@pytest.mark.parametrize("number", [float, Fraction])
+def test_the_chebyshev_gap_against_numpy(number):
+    pair, angle = random_pair(3, False, number), np.pi / 10
+    starts, ends, p, q = np.array([pair.starts, pair.ends, pair.p, pair.q], dtype=float)
+    terms = []
+    for j in range(1, 5):
+        integral = np.polynomial.Chebyshev.basis(j, domain=[0, 1]).integ()
+        gap = (p - q) @ ((integral(ends) - integral(starts)) / (ends - starts))
+        terms.append(gap * angle / np.tan(j * angle))
+    value = pair.chebyshev_gap()
+    assert float(getattr(value, "a", value)) == pytest.approx(np.linalg.norm(terms))

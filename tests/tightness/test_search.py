@@ -145,3 +145,9 @@ def test_the_command_prints_json_and_draws(tmp_path, capsys):
 def test_the_command_fails_when_a_guessed_constant_is_refuted(capsys):
     assert run(["worst-case", "lemma-3.1", "--m", "2", "--c-z", "1e-6", "--effort", "0.1"]) == 1
     assert "Refuted" in capsys.readouterr().out
+
+
+def test_s5_is_searched_in_its_own_norm():
+    found = quick("s5", m=2)
+    assert found.bound == pytest.approx(math.pi / 6 + found.known / 2)
+    assert 0.5 < found.ratio < 1
