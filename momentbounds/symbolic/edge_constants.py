@@ -84,9 +84,9 @@ class _ChebyshevNorm(_ByFormula):
 
     @staticmethod
     def formula(m: Expr) -> Expr:
-        odd = 2 * _j - 1
-        square = (chebyshev_weight(odd, m) / (odd**2 - 4)) ** 2
-        return sympy.sqrt(3 * Sum(square, (_j, 1, sympy.ceiling(m / 2))))
+        odd = (1 - (-1) ** _j) / 2  # also keeps the term j = 2 from dividing by zero
+        square = odd * (chebyshev_weight(_j, m) / (_j**2 - 4 * odd)) ** 2
+        return sympy.sqrt(3 * Sum(square, (_j, 1, m)))
 
 
 class _CmdFactorL1(OfOrder):
