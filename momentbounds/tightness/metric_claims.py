@@ -95,7 +95,7 @@ def route_claim(route: Route, given: Given) -> Claim:
 def s5_claim(given: Given) -> Claim:
     """S5 in its own norm, which is no node of the graph."""
     setting, notes = _completed(("wasserstein", "moment"), [], [], given)
-    if "cube" not in setting.facts or setting.values["d"] != 1:
+    if "cube" not in setting.facts or setting.values.get("d", 1) != 1:
         raise InputError("s5 is for one column on [0, 1]; drop `support=` and `d=`")
     bound = S5.expression(m=setting.values["m"], chebyshev_gap=x)
     inequality = Inequality("wasserstein", "chebyshev_gap", bound)
@@ -124,10 +124,14 @@ def own_claim(bounded: str, by: str, bound: Expr, given: Given) -> Claim:
     function = formula.xreplace(dict.fromkeys(formula.free_symbols, x))
     Encloser({x: Fraction(1, 3)})(function)  # refuses now what could not be confirmed later
     setting, notes = _completed(ends, [], [], given)
-    text = f"{bounded} <= {function.xreplace({x: sympy.Symbol(by)})}"
+    text = _written(Inequality(bounded, by, function))
     if "smooth" in setting.facts:
         return own_smooth_claim(ends, function, text, setting)
     return _claim(Inequality(bounded, by, function), text, (), (), setting, given, notes)
+
+
+def _written(inequality: Inequality) -> str:
+    return f"{inequality.bounded} <= {inequality.bound.xreplace({x: sympy.Symbol(inequality.by)})}"
 
 
 def _setting(ends: tuple[str, str], given: Given) -> Setting:
@@ -149,7 +153,7 @@ def _completed(
     ordinary = {"diameter": diameter, "min_distance": diameter / 4, "density_bound": 2 / diameter}
     wanted = {*parameters, *(name for name, fact in FACT_OF.items() if fact in needs)}
     wanted |= {"m"} if _has_moments(ends) else set()
-    chosen = {n: v for n, v in {**ordinary, "m": Fraction(5)}.items() if n in wanted - {*known}}
+    chosen = {n: v for n, v in {**ordinary, "m": 5, "d": 1}.items() if n in wanted - {*known}}
     setting = _setting(ends, {**given, **chosen})
     notes = [
         f"`{n}=` was not given, so the search took {figure(float(v))}." for n, v in chosen.items()

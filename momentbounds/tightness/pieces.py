@@ -19,6 +19,7 @@ from scipy.optimize import brentq
 
 from momentbounds.metrics.discrete import Discrete
 from momentbounds.symbolic.arithmetic import hull, iv
+from momentbounds.tightness.polynomial_means import chebyshev_means, legendre_means
 
 #: A float or a Fraction. A distance can also be an interval.
 Real = Any
@@ -144,14 +145,14 @@ class Pieces:
         return self._zolotarev_at(iv.mpf(float(t))) if self.exact else float(values[best])
 
     def moment(self) -> Real:
-        gaps = self._mean_gaps(_legendre_means)
+        gaps = self._mean_gaps(legendre_means)
         terms = [self._root((2 * j + 1) * gap**2) for j, gap in enumerate(gaps, 1) if gap]
         return sum(terms) if terms else gaps[0]
 
     def chebyshev_gap(self) -> Real:
         """S5's norm of the gaps between the means of the Chebyshev polynomials."""
         library = iv if self.exact else math
-        angle, gaps = library.pi / (2 * self.m + 2), self._mean_gaps(_chebyshev_means)
+        angle, gaps = library.pi / (2 * self.m + 2), self._mean_gaps(chebyshev_means)
         terms = (angle * self._real(gap) / library.tan(j * angle) for j, gap in enumerate(gaps, 1))
         return self._root(sum(term**2 for term in terms))
 
@@ -251,22 +252,3 @@ def _height(xs: Sequence[Real], ys: Sequence[Real], x: Real) -> Real:
     if not rise:
         return ys[after]
     return ys[after - 1] + rise * (x - xs[after - 1]) / (xs[after] - xs[after - 1])
-
-
-def _legendre_means(low: Real, high: Real, m: int) -> list[Real]:
-    """The means of P_1 to P_m over [low, high], which may be a single point."""
-    # `slopes` are the divided differences of the P_j, and (2j + 1) P_j = (P_(j+1) - P_(j-1))'.
-    values, slopes = [1, low], [0, 1]
-    for j in range(1, m + 1):
-        slopes.append(((2 * j + 1) * (values[j] + high * slopes[j]) - j * slopes[j - 1]) / (j + 1))
-        values.append(((2 * j + 1) * low * values[j] - j * values[j - 1]) / (j + 1))
-    return [(slopes[j + 1] - slopes[j - 1]) / (2 * j + 1) for j in range(1, m + 1)]
-
-
-def _chebyshev_means(low: Real, high: Real, m: int) -> list[Real]:
-    """Likewise for T_1 to T_m, where 2 T_j = (T_(j+1) / (j + 1) - T_(j-1) / (j - 1))'."""
-    values, slopes = [1, low], [0 * low, 0 * low + 1]
-    for j in range(1, m + 1):
-        slopes.append(2 * (values[j] + high * slopes[j]) - slopes[j - 1])
-        values.append(2 * low * values[j] - values[j - 1])
-    return [(slopes[j + 1] / (j + 1) - slopes[j - 1] / max(j - 1, 1)) / 2 for j in range(1, m + 1)]
