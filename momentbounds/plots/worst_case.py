@@ -84,7 +84,13 @@ def _draw_reach(ax: Axes, found: WorstCase) -> None:
     known = found.known if drawable(found.known) and found.known > edge else edge
     shown = points[:: len(points) // _MOST_POINTS + 1]
     ax.scatter(
-        *np.maximum(shown, [edge, 0]).T, s=5, color=GREY, alpha=0.3, lw=0, label="pairs tried"
+        np.maximum(shown[:, 0], edge),
+        shown[:, 1],
+        s=5,
+        color=GREY,
+        alpha=0.3,
+        lw=0,
+        label="pairs tried",
     )
     x = np.geomspace(edge, 1.2 * max(known, *points[:, 0], 3 * edge), 300)
     curve = [y if drawable(y) else np.nan for y in map(found._curve, x)]

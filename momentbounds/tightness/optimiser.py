@@ -50,9 +50,10 @@ def explore(
 def _climb(
     score: Callable[[Floats], float], point: Floats, rng: np.random.Generator
 ) -> Iterator[None]:
-    """The (1+1)-CMA-ES of Igel, Suttorp and Hansen (2006), until it stalls. Yields at each step."""
+    """A (1+1) evolution strategy that adapts its covariance, until it stalls. Yields each step."""
     size = len(point)
-    shape, path = np.eye(size), np.zeros(size)
+    shape: Floats = np.eye(size)
+    path = np.zeros(size)
     step, success, stalled = _FIRST_STEP, 2 / 11, 0
     memory, learning = 2 / (size + 2), 2 / (size**2 + 6)
     best = score(point)
@@ -79,4 +80,4 @@ def _climb(
         if improved and success < 0.44:
             path = (1 - memory) * path + math.sqrt(memory * (2 - memory)) * move
             covariance = (1 - learning) * shape @ shape.T + learning * np.outer(path, path)
-            shape = np.linalg.cholesky(covariance + 1e-14 * np.eye(size))
+            shape = np.linalg.cholesky(covariance + 1e-14 * np.eye(size)).astype(float)

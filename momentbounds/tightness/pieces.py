@@ -141,7 +141,8 @@ class Pieces:
                 waves *= np.sinc(np.outer(grid, (ends - starts) / (2 * np.pi)))
             values = np.minimum(np.abs(waves @ (p - q)) / 2, 1 / grid)
             best = int(values.argmax())
-            t, grid = grid[best], np.linspace(*grid.take([best - 1, best + 1], mode="clip"), 65)
+            low, t, high = grid.take([best - 1, best, best + 1], mode="clip")
+            grid = np.linspace(low, high, 65)
         return self._zolotarev_at(iv.mpf(float(t))) if self.exact else float(values[best])
 
     def moment(self) -> Real:
