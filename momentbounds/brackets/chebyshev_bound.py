@@ -1,20 +1,11 @@
-"""A bound on the Wasserstein distance from the means of the Chebyshev polynomials.
-
-On [0, 1], with a_j = j pi / (2 (m + 1)) and d_j the difference of the means of T_j(2x - 1),
-
-    W <= pi / (2 (m + 1)) + sqrt(sum_j (a_j cot(a_j) d_j / j)^2) / 2.
-
-For a 1-Lipschitz f, g(t) = f((1 + cos t) / 2) has |g'| <= |sin t| / 2. Favard's sum of degree m
-multiplies g's cosine coefficients c_j by a_j cot(a_j), and is within pi / (4 (m + 1)) of g, which
-counts once for each distribution. Parseval gives sum_j j^2 c_j^2 <= 1/4, and Cauchy-Schwarz
-the rest.
-"""
+"""S5's bound on the Wasserstein distance, for classes of distributions on any interval."""
 
 import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+import sympy
 from mpmath.libmp import to_rational
 
 from momentbounds.brackets.member_grid import chebyshev_polynomials, hull
@@ -22,11 +13,17 @@ from momentbounds.brackets.parts import Chart, Model
 from momentbounds.brackets.polynomials import scaled
 from momentbounds.brackets.proofs import Side
 from momentbounds.symbolic.arithmetic import iv
+from momentbounds.symbolic.edge_constants import chebyshev_weight
+from momentbounds.symbolic.enclosure import Encloser
+from momentbounds.symbolic.parameters import m
+from momentbounds.symbolic.statements.chebyshev import S5, chebyshev_gap
+
+_j = sympy.Dummy("j")
 
 
 @dataclass(frozen=True)
 class ChebyshevProof:
-    """The bound above for the first `m` moments, scaled to the interval that holds both classes."""
+    """S5 for the first `m` moments, scaled to the interval that holds both classes."""
 
     models: tuple[Model, Model]
     m: int
@@ -38,7 +35,7 @@ class ChebyshevProof:
             return math.inf
         low, high = Fraction(span.low), Fraction(span.high)
         first, second = (model.parts[0].knowledge for model in self.models)
-        step, squares = iv.pi / (2 * (self.m + 1)), iv.mpf(0)
+        order, squares = {m: Fraction(self.m)}, iv.mpf(0)
         for j, polynomial in enumerate(chebyshev_polynomials(self.m, low, high), 1):
             negative = scaled(polynomial, -1)
             difference = max(
@@ -46,8 +43,11 @@ class ChebyshevProof:
                 second.mean_upper(polynomial) + first.mean_upper(negative),
             )
             size = iv.mpf(difference.numerator) / difference.denominator
-            squares += (size * step * iv.cos(j * step) / iv.sin(j * step)) ** 2
-        total = Fraction(*map(int, to_rational((step + iv.sqrt(squares) / 2)._mpi_[1])))
+            squares += (size * Encloser({**order, _j: Fraction(j)})(chebyshev_weight(_j, m))) ** 2
+        enclosure = Encloser({**order, chebyshev_gap: iv.sqrt(squares)})(
+            sympy.Add(*S5.terms.values())
+        )
+        total = Fraction(*map(int, to_rational(enclosure._mpi_[1])))
         margins = sum(model.population.margin for model in self.models if model.population)
         return (total + margins) * (high - low)
 
