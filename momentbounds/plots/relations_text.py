@@ -27,7 +27,7 @@ _GLOSSES = {
     r"\br_\{?[tn]": r"$r_t$: sum of the absolute coefficients of $u^t$ in $\eta_1, \dots, \eta_m$",
     r"\bA_": r"$A_t$: Euclidean norm of the coefficients of $u^t$ in $\eta_1, \dots, \eta_m$",
     r"\bb_\{?t": r"$b_t = t^t/(t+1)^{t+1} + 2^{-t-1}$",
-    r"\bw_j": r"$w_j = a \cot(j a)$ with $a = \pi/(2m+2)$",
+    r"\bw_j": r"$w_j = \theta\,\cot(j \theta)$ with $\theta = \pi/(2m+2)$",
     r"\\eta": r"$\eta_j(u)$: orthonormal Legendre polynomials on [0, 1]",
 }
 #: Conditions and parameters whose usual wording would clash with a symbol, or needs context.

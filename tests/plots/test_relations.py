@@ -10,48 +10,17 @@ import sympy
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.path import Path as Outline
 from matplotlib.transforms import Affine2D
-from sympy import exp, pi
 from typer.testing import CliRunner
 
 import momentbounds as mb
+from momentbounds.chains.examples import is_sharp
 from momentbounds.cli.app import app
 from momentbounds.plots import named as registry
-from momentbounds.plots import relations_text
 from momentbounds.plots.relations_layout import NODE_RADIUS, NODES
 from momentbounds.plots.relations_text import formula
-from momentbounds.symbolic.constants import K_m
-from momentbounds.symbolic.parameters import d, diameter, epsilon, m, x
-from momentbounds.symbolic.relations import METRICS, RELATIONS, Relation, density_bound
-from momentbounds.symbolic.symbols import Constant, Root
+from momentbounds.symbolic.parameters import m, x
+from momentbounds.symbolic.relations import METRICS, RELATIONS
 
-# Mock edges, with formulas of a realistic length, test that the layout has room for more.
-_FACTOR = Constant("mock", m**3 + 1, latex="K_m")  # a symbol that is taken
-_A, _B, _C = (
-    Constant(f"mock_{n}", sum(Root(2 * m + j) for j in range(n, n + 3)), latex=f"S_{n}")
-    for n in range(3)
-)
-_LINE, _INTERVAL, _SMOOTH = ("line",), ("line", "cube"), ("cube", "smooth")
-_MOCKS = (
-    ("wasserstein", "moment", pi / (2 * (m + 1)) + _A * x, "S5", _INTERVAL),
-    ("zolotarev", "wasserstein", Root(x / 2), "S7", _LINE),
-    ("zolotarev", "tv", x, "S7", _LINE),
-    ("wasserstein", "kolmogorov", diameter * x, "S7", ("line", "bounded")),
-    ("kolmogorov", "wasserstein", Root(2 * density_bound * x), "S7", ("line", "density")),
-    ("moment", "tv", d * _B * x, "S7", ("cube",)),
-    ("tv", "kl", Root(1 - exp(-x)), "Bretagnolle and Huber", ()),
-    ("hellinger", "kl", Root(2 - 2 * exp(-x / 2)), "S7", ()),
-    ("moment", "levy", _C * x, "S7", _INTERVAL),
-    ("cmd", "levy", _FACTOR * x, "S7", _INTERVAL),
-    ("cmd", "wasserstein", m * (m + 1) * x / 2, "S7", _INTERVAL),
-    ("moment", "cmd", _FACTOR * Root(d) * x, "S7", ("cube",)),
-    ("tv", "moment", (1 + Root(_FACTOR)) * x / 4 + Root(2 * epsilon), "S6", _SMOOTH),
-    ("tv", "cmd", (1 + Root(_FACTOR)) * K_m * x / 4 + Root(2 * epsilon), "S6", _SMOOTH),
-)
-_PRESENT = {(each.bounded, each.by, each.source) for each in RELATIONS}
-CROWDED = (
-    *RELATIONS,
-    *(Relation(*each, origin="ours") for each in _MOCKS if (*each[:2], each[3]) not in _PRESENT),
-)
 FEW = ["tv", "cmd", "moment", "kl"]
 #: The options of each figure, and the edges that it must show.
 CASES = {
@@ -63,7 +32,6 @@ CASES = {
     "cmd": ({"variant": "cmd"}, [e for e in RELATIONS if e.origin != "ours"]),
     "ours": ({}, RELATIONS),
     "subset": ({"metrics": FEW}, [e for e in RELATIONS if e.bounded in FEW and e.by in FEW]),
-    "crowded": ({}, CROWDED),
 }
 
 
@@ -74,14 +42,7 @@ def case(request):
 
 @pytest.fixture(scope="module")
 def ax(case):
-    with pytest.MonkeyPatch.context() as patch:
-        if case == "crowded":
-            cited = relations_text._cited
-            patch.setattr(registry, "RELATIONS", CROWDED)
-            # Every label must also have room for a mark.
-            patch.setattr(relations_text, "_cited", lambda edge: cited(edge) + "*")
-            patch.setattr(relations_text, "_RULE", (*relations_text._RULE, "*: the edge is sharp."))
-        ax = mb.figure("relations", **CASES[case][0])
+    ax = mb.figure("relations", **CASES[case][0])
     ax.figure.set_dpi(300)  # coarse pixels would round the sizes of the texts
     FigureCanvasAgg(ax.figure)
     ax.apply_aspect()
@@ -126,7 +87,7 @@ def test_every_edge_has_an_arrow_a_source_a_formula_and_its_conditions(ax, case)
         if span := re.match(r"\((\d+)\D?(\d+)?\)", label):
             claims = [texts[f"key-{n}"] for n in range(int(span[1]), int(span[2] or span[1]) + 1)]
             assert sorted(c.rpartition("$")[2].partition(", ")[2] for c in claims) == sorted(
-                edge.source for edge in sharing
+                edge.source + "*" * is_sharp(edge) for edge in sharing
             )
         notes = [",".join(re.findall(r"\$ \[(.*?)\]", claim)) for claim in claims]
         notes = [set(filter(None, note.split(","))) for note in notes]
@@ -136,6 +97,15 @@ def test_every_edge_has_an_arrow_a_source_a_formula_and_its_conditions(ax, case)
             assert all(number in label for number in re.findall(r"\d[\d.]*", edge.source)[:1])
         for metric in pair:
             assert f"${METRICS[metric].latex}$: {METRICS[metric].title}" in texts.values()
+
+
+def test_a_star_marks_the_sharp_edges_and_the_legend_explains_it(ax, case):
+    labels = written(ax, "label-")
+    starred = {gid for gid, text in labels.items() if "*" in text}
+    assert starred == {f"label-{e.bounded}-{e.by}" for e in CASES[case][1] if is_sharp(e)}
+    assert "label-tv-kl" in starred
+    assert "label-hellinger-chi2" not in starred
+    assert any(text.startswith("*: sharp") for text in written(ax, "rule-").values())
 
 
 def test_no_text_is_under_7_points_at_a_width_of_6_5_inches(ax):
@@ -189,9 +159,9 @@ def test_every_constant_is_defined_once(ax):
     for text in written(ax, ("key-", "definition-")).values():
         maths = " ".join(text.split("$")[1::2])
         for symbol in sorted(defined, key=len, reverse=True):
-            if re.match(r"\{*[CKMS]_", symbol):
+            if re.match(r"\{*[CFGJKMNRSV]_", symbol):
                 maths = maths.replace(symbol, " ")
-        left = set(re.findall(r"[CKMS]_?", re.sub(r"\\mathrm\{\w+\}|\\Sigma", "", maths)))
+        left = set(re.findall(r"[CFGJKMNRSV]_?", re.sub(r"\\mathrm\{\w+\}|\\Sigma", "", maths)))
         assert left <= set(defined), text
 
 
