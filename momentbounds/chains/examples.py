@@ -21,7 +21,10 @@ SHARP = {
 NOTATION = {
     "atoms": ("{x: w}", "has the mass w at x"),
     "steps": ("{(a, b): w}", "spreads the mass w evenly from a to b"),
-    "legendre": ("[a, b, ...]", "is a density on [0, 1] whose log is a eta_1 + b eta_2 + ... + const"),
+    "legendre": (
+        "[a, b, ...]",
+        "is a density on [0, 1] whose log is a eta_1 + b eta_2 + ... + const",
+    ),
 }
 
 

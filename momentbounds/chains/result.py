@@ -117,18 +117,18 @@ class Chain(Result):
     def _examples(self) -> list[Block]:
         known = [step.example for step in self.steps if step.example]
         kinds = {side.kind for each in known for side in (each.p, each.q)}
-        lines = [_example_line(step) for step in self.steps]
+        lines = [line for step in self.steps for line in _example_lines(step)]
         caveat = "A ratio is the left side over the bound"
         if any(each.setting for each in known):
             caveat += ", and belongs to the example's setting, which may not be yours"
         notation = "; ".join(" ".join(each) for kind, each in NOTATION.items() if kind in kinds)
         several = " A chain of sharp steps need not be sharp." * (len(self.steps) > 1)
         search = f"momentbounds worst-case {self.bounded} {self.by}"
-        if known:
-            lines.append(f"{caveat}. {notation}.{several}")
+        reading = [f"{notation}.", f"{caveat}.{several}"] if known else []
         if len(known) == len(self.steps):
-            lines.append(f"To search in your own setting, give its options to: {search}")
-        return [Heading("Best known examples"), Paragraph("\n".join(lines))]
+            reading.append(f"To search in your own setting, give its options to: {search}")
+        paragraphs = (Paragraph("\n".join(each)) for each in (lines, reading) if each)
+        return [Heading("Best known examples"), *paragraphs]
 
     def _derivation(self) -> list[Block]:
         if not self.zolotarev:
@@ -139,10 +139,10 @@ class Chain(Result):
         return blocks
 
 
-def _example_line(step: Link) -> str:
+def _example_lines(step: Link) -> list[str]:
     name, example = f"{step.bounded} by {step.by}", step.example
     if example is None:
-        return f"{name}: no example. {step.no_example or ''}".rstrip()
+        return [f"{name}: no example. {step.no_example or ''}".rstrip()]
     setting = f" at {example.setting_text}" if example.setting else ""
     sharp = f"sharp ({example.sharp})" if example.sharp else "not known to be sharp"
-    return f"{name}: ratio {figure(example.ratio)}{setting}, {sharp}. {example.text}."
+    return [f"{name}: ratio {figure(example.ratio)}{setting}, {sharp}.", f"Pair: {example.text}."]
