@@ -44,7 +44,7 @@ class _ByFormula(OfOrder):
 
     @classmethod
     @cache
-    def derive(cls, m: int) -> Expr:  # type: ignore[override]
+    def derive(cls, m: int) -> Expr:
         return cls.formula(sympy.Integer(m)).doit()
 
 
