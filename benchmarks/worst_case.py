@@ -3,7 +3,8 @@
     python benchmarks/worst_case.py [--seed N] [--effort X] [--only TEXT]
 
 A sharp edge must reach 0.95 and be refuted once it is shrunk by 10%. No edge may be refuted as it
-stands. The pair with equal moments must reach W = 0.1818 at m = 5. The exit status is 1 on a miss.
+stands. The pair with equal moments must reach W = 0.1818 at m = 5, and smooth pairs the
+figures in SMOOTH. The exit status is 1 on a miss.
 """
 
 import argparse
@@ -30,6 +31,8 @@ SHARP = {
     ("kl", "chi2"),
 }
 FLAGS = ("line", "countable", "dominated")
+#: (statement, whether on the class of Definition 3.2, the least factor, or else ratio)
+SMOOTH = (("s1", False, 0.866), ("s6", True, 2.13), ("s8-tv-cmd", True, 1253))
 
 
 def shrunk(edge, found):
@@ -38,6 +41,20 @@ def shrunk(edge, found):
     values = {name: sympy.Rational(str(value)) for name, value in found.setting.items()}
     bound = Route((edge,)).expression(values) * sympy.Rational(9, 10)
     return own_claim(edge.bounded, edge.by, bound, given)
+
+
+def smooth_misses(options):
+    misses = 0
+    for name, in_class, least in SMOOTH:
+        started = time.process_time()
+        found = mb.worst_case(name, m=5, in_class=in_class, **options)
+        factor = found.left / found.known if in_class else found.ratio
+        missed = found.refuted or factor < least
+        misses += missed
+        line = f"smooth: {name} reaches {factor:.4g} (at least {least})"
+        seconds = time.process_time() - started
+        print(f"{line:58}{found.ratio:10.4g}{seconds:9.1f}{'  MISS' * missed}", flush=True)
+    return misses
 
 
 def main():
@@ -75,6 +92,8 @@ def main():
         found = mb.worst_case("wasserstein", "moment", bound=1 + 10**9 * gap, m=5, **options)
         misses += round(found.left, 4) < 0.1818
         print(f"equal moments at m = 5: W = {found.left:.6f}, moment = {found.known:.1e}")
+    if "smooth".startswith(arguments.only):
+        misses += smooth_misses(options)
     print(f"{misses} missed")
     return int(misses > 0)
 

@@ -105,6 +105,8 @@ class SmoothFamily(ABC):
     def _start_of_shape(self, rng: np.random.Generator) -> Floats:
         """Heights on the cube's faces give deep troughs, and bumps at the ends or between them."""
         heights = rng.uniform(-0.5, 1.5, self.question.m).clip(0, 1)
+        if rng.random() < 0.25:  # the ratio has narrow peaks at mirror-symmetric densities
+            heights = np.minimum(heights, heights[::-1])
         return np.append(heights, rng.choice([0, rng.random(), 1], p=[0.1, 0.2, 0.7]))
 
 
@@ -132,7 +134,8 @@ class NearEqual(SmoothFamily):
         change = direction * size / max(_sup(direction), 1e-9)
         if (norm := derivative_norm(change, m)) > limits.derivative * _INSIDE:
             change *= limits.derivative * _INSIDE / norm
-        return base, change
+        # Changes to either side of `base` cancel the second order, which the cmd would see.
+        return base - change / 2, change
 
     def _hidden(self, base: Floats) -> Floats:
         """To first order L1 is convex in the moments' change, so it peaks at an extreme point."""
