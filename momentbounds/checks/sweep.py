@@ -28,17 +28,25 @@ from momentbounds.numeric.quadrature import Rule
 
 _MOST_COLUMNS = 5
 _VIOLATIONS_SHOWN = 10
+_NO_GAP = "with no entropy gap"
 
 
 @dataclass(frozen=True)
 class Tally:
-    """How one statement fared. Ratios are measured over bound, on the pairs that it applied to."""
+    """How one statement fared. Ratios are measured over bound, on the pairs that it applied to.
+
+    With an entropy gap, the bound's epsilon term can make up nearly all of it. Only the pairs
+    without one show how loose the factor on the moment gap is.
+    """
 
     name: str
     applied: int
     violations: int
     median_ratio: float | None
     largest_ratio: float | None
+    applied_without_gap: int = 0
+    largest_without_gap: float | None = None
+    largest_with_gap: float | None = None
 
 
 @dataclass(frozen=True)
@@ -76,30 +84,36 @@ class Sweep(Result):
                 f"{tally.applied:,}",
                 f"{tally.violations:,}",
                 short(tally.median_ratio),
-                short(tally.largest_ratio),
+                short(tally.largest_without_gap),
+                short(tally.largest_with_gap),
             )
             for tally in self.tallies
         ]
         header = (
             "Statement",
             "quantity",
-            "conditions met",
+            "applied",
             "violations",
             "median ratio",
-            "largest",
+            "largest, no gap",
+            "with a gap",
         )
         outcome = [
             f"Violated: {each.finding.title} on pair {each.pair} (d = {each.d}), at "
             f"{short(each.finding.ratio)} times its bound."
             for each in self.violations[:_VIOLATIONS_SHOWN]
         ] or ["No violation. A ratio is the measured gap over its bound, so 1 would be tight."]
+        outcome.append(
+            "The last two columns split the pairs by entropy gap, whose term can hide a loose "
+            "constant. Random pairs are seldom the worst: `worst-case` searches for those."
+        )
         return [
             Heading(f"Sweep of {self.pairs:,} random pairs at m = {self.m}, seed {self.seed}"),
             Paragraph(
                 f"Pairs have 1 to {_MOST_COLUMNS} columns: {kinds}. "
                 f"{self.in_class:,} were confirmed to meet Definition 3.2."
             ),
-            Table(header, rows, align="llrrrr"),
+            Table(header, rows, align="llrrrrr"),
             *remark_blocks(*outcome),
         ]
 
@@ -107,11 +121,12 @@ class Sweep(Result):
 def run_sweep(pairs: int, m: int, seed: int) -> Sweep:
     """Draw the pairs and judge the population statements on each."""
     kinds: Counter[str] = Counter()
-    ratios: dict[str, list[float]] = {name: [] for name in POPULATION}
+    without_gap, with_gap = ({name: list[float]() for name in POPULATION} for _ in range(2))
     violations, in_class = [], 0
     for index in range(pairs):
         kind, pair = draw_pair(np.random.default_rng([seed, index]), m)
         kinds[kind] += 1
+        ratios = without_gap if kind == _NO_GAP else with_gap
         in_class += all(assumption.met for assumption in pair.assumptions)
         for finding in population_findings(pair):
             if finding.verdict != "does not apply" and finding.ratio is not None:
@@ -120,17 +135,28 @@ def run_sweep(pairs: int, m: int, seed: int) -> Sweep:
                 violations.append(Violation(index, pair.d, finding))
     violated = Counter(each.finding.name for each in violations)
     tallies = tuple(
-        Tally(
-            name, len(seen), violated[name], median(seen) if seen else None, max(seen, default=None)
-        )
-        for name, seen in ratios.items()
+        _tally(name, violated[name], without_gap[name], with_gap[name]) for name in POPULATION
     )
     return Sweep(pairs, m, seed, dict(sorted(kinds.items())), in_class, tallies, tuple(violations))
 
 
+def _tally(name: str, violations: int, without_gap: list[float], with_gap: list[float]) -> Tally:
+    seen = without_gap + with_gap
+    return Tally(
+        name,
+        len(seen),
+        violations,
+        median(seen) if seen else None,
+        max(seen, default=None),
+        len(without_gap),
+        max(without_gap, default=None),
+        max(with_gap, default=None),
+    )
+
+
 def draw_pair(rng: np.random.Generator, m: int) -> tuple[str, Premises]:
     d = int(rng.integers(1, _MOST_COLUMNS + 1))
-    kind, degree, coupling = "with no entropy gap", m, None
+    kind, degree, coupling = _NO_GAP, m, None
     match rng.integers(3 if d > 1 else 2):
         case 1:
             kind, degree = "with a gap in the marginals", m + 2

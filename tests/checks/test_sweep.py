@@ -19,3 +19,13 @@ def test_bounds_made_too_small_are_caught(shrink):
     sweep = run_sweep(40, 5, 0)
     assert {each.finding.name for each in sweep.violations} == set(names)
     assert "Violated: " in str(sweep)
+
+
+def test_ratios_are_split_by_entropy_gap():
+    sweep = run_sweep(20, 5, 0)
+    tallies = {tally.name: tally for tally in sweep.tallies}
+    assert tallies["s1"].applied_without_gap == sweep.kinds["with no entropy gap"]
+    # With no gap, S1 proves a factor of 10.22 where Theorem 3.1 has 66.23.
+    theorem = tallies["theorem-3.1"]
+    assert theorem.largest_without_gap < 10.22 / 66.23 < theorem.largest_with_gap
+    assert theorem.largest_ratio == theorem.largest_with_gap
