@@ -52,7 +52,7 @@ def _shape(point: Floats, size: float, top: float) -> Floats:
     spread, goal = np.ptp(basis(len(shape)) @ shape), size * point[-1] * _INSIDE
 
     def excess(scale: float) -> float:
-        return log_size(log_density(scale * shape + last)) - goal
+        return float(log_size(log_density(scale * shape + last)) - goal)
 
     if spread < 1e-9 or excess(0) >= 0:
         return np.asarray(last)
