@@ -78,8 +78,9 @@ def test_every_public_name_loads_and_is_documented():
 def test_the_manual_lists_every_public_name_and_command():
     listed = set(re.findall(r"\w+", (ROOT / "docs" / "python.md").read_text()))
     assert {*mb.__all__, *adapt.__all__} - listed == set()
-    rows = re.findall(r"^\| `(\w+) ", (ROOT / "docs" / "commands.md").read_text(), re.MULTILINE)
-    assert set(rows) == {command.callback.__name__ for command in app.registered_commands}
+    rows = re.findall(r"^\| `([\w-]+) ", (ROOT / "docs" / "commands.md").read_text(), re.MULTILINE)
+    names = {command.callback.__name__.replace("_", "-") for command in app.registered_commands}
+    assert set(rows) == names
 
 
 def test_the_reference_of_statements_is_current():
