@@ -46,7 +46,10 @@ class Route:
         needs = [need for need in self.needs if need not in setting.facts]
         covered = {"x", "r", *setting.values, *(n for n, f in FACT_OF.items() if f in needs)}
         covered |= {"c", "c_r"} if "smooth" in needs or "class" in setting.facts else set()
-        return [f"{NEEDS[need].text} ({NEEDS[need].options})" for need in needs] + [
+        texts = {need: f"{NEEDS[need].text} ({NEEDS[need].options})" for need in needs}
+        if "line" in texts and "several columns" in setting.facts:
+            texts["line"] = "one column (apply the chain to each column on its own)"
+        return [*texts.values()] + [
             f"{PARAMETERS[name].meaning} (`{name}=`)"
             for name in self.parameters
             if name not in covered

@@ -50,11 +50,18 @@ def resolve(
         values.setdefault("d", Fraction(1))
     if values.get("d") == 1:
         facts.add("line")
+    elif "d" in values:
+        facts.add("several columns")
 
     if support is None and ("cube" in groups or "smooth" in facts):
         support = (0, 1)
         reason = f"{groups['cube']} is" if "cube" in groups else "the smoothness limits are"
         implied.append(f"Both distributions live on the unit cube, where {reason} defined.")
+    if "cube" in groups and _interval(support) == (0, 1):
+        implied.append(
+            f"To compare with a measured {groups['cube']}, give `distance` the support 0:1. Its "
+            "default, the range of the samples, stretches them."
+        )
     if support is not None:
         low, high = _interval(support)
         if low == 0 and high == 1:
@@ -85,7 +92,9 @@ def _diagonal(side: Fraction, d: Fraction) -> Fraction:
 
 
 def contradictory(facts: Collection[str]) -> bool:
-    """Whether the facts ask for both atoms and a density."""
+    """Whether the facts ask for both atoms and a density, or for one column and several."""
+    if {"line", "several columns"} <= {*facts}:
+        return True
     return bool({"finite", "countable"} & {*facts} and {"density", "smooth", "class"} & {*facts})
 
 
