@@ -98,7 +98,7 @@ def bracket(
     as_json: JsonOption = False,
     **reading: Unpack[ReadKeywords],
 ) -> None:
-    """Bound probabilities, quantiles and distances from moments alone.
+    """Bound probabilities, quantiles and distances from moments.
 
     Both ends of each bracket are proved, and --json includes the proofs. With no question, it gives
     five quantiles of one class, or the Kolmogorov and Wasserstein distances between two.

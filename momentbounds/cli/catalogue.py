@@ -40,7 +40,7 @@ def show(
         str | None, Option(metavar="LOW:HIGH", help="With --best: search only this range.")
     ] = None,
 ) -> None:
-    """List the statements, or show, evaluate, invert or minimise one."""
+    """List, show, evaluate, invert or minimise statements."""
     if best is not None and unknown is not None:
         raise InputError("give `solve=` or `best=`, not both")
     if best is None and (goal, within) != (None, None):
