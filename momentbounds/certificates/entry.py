@@ -9,7 +9,6 @@ from momentbounds.certificates import warnings as signs
 from momentbounds.certificates.assemble import assemble
 from momentbounds.certificates.premises import sketched_target
 from momentbounds.certificates.reading.columns import Choice, choose, sketch_columns
-from momentbounds.certificates.reading.losses import loss_rules
 from momentbounds.certificates.reading.rows import Request, read_both, read_for_sketch
 from momentbounds.certificates.result import Certificate
 from momentbounds.certificates.samples import Sample
@@ -17,6 +16,7 @@ from momentbounds.certificates.settings import CertifySettings
 from momentbounds.certificates.source_reference import refuse_too_many_moments
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options, no_effect
+from momentbounds.losses.rules import loss_rules
 from momentbounds.moments.samples import is_sketch, load_sketch, source_name
 from momentbounds.moments.unit_map import Support
 from momentbounds.tables.inputs import ReadKeywords, ReadOptions, open_source

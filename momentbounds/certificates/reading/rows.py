@@ -8,21 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentbounds.certificates.reading.cells import (
-    Cells,
-    Labels,
     category,
     complete_rows,
-    read_cells,
-    read_labels,
-    read_numbers,
     refusal,
     text_features,
     unreadable,
 )
-from momentbounds.certificates.reading.columns import Choice, TableColumns, unmatched
-from momentbounds.certificates.reading.losses import LossRule, given_losses
+from momentbounds.certificates.reading.columns import Choice, unmatched
 from momentbounds.certificates.samples import Columns, RowSample
 from momentbounds.core.errors import InputError
+from momentbounds.losses.cells import (
+    Cells,
+    Labels,
+    TableColumns,
+    read_cells,
+    read_labels,
+    read_numbers,
+)
+from momentbounds.losses.rules import LossRule, given_losses
 from momentbounds.numeric.floats import Indices
 from momentbounds.tables.inputs import ReadOptions, open_source
 from momentbounds.tables.long_integers import LongIntegers

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.certificates.reading.cells import (
+from momentbounds.core.arrays import LONG
+from momentbounds.core.errors import InputError
+from momentbounds.core.validate import real_number
+from momentbounds.losses.cells import (
     NUMBER,
     Cells,
     Labels,
+    TableColumns,
     comparable,
     one_column,
     read_labels,
     read_numbers,
 )
-from momentbounds.certificates.reading.columns import TableColumns
-from momentbounds.core.arrays import LONG
-from momentbounds.core.errors import InputError
-from momentbounds.core.validate import real_number
 from momentbounds.numeric.floats import Floats
 from momentbounds.tables.inputs import ReadOptions
 from momentbounds.tables.long_integers import has_rounded

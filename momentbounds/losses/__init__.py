@@ -1,0 +1,1 @@
+"""From a table's columns to each row's loss, for `certify` and `audit`."""
