@@ -1,17 +1,19 @@
 """The `certify` command."""
 
-from typing import Annotated, Any, Unpack
+from typing import Annotated, Unpack
 
 import typer
 
 import momentbounds as mb
-from momentbounds.cli.output import JsonOption, emit, plot_saver, renamed
-from momentbounds.cli.reading import TABLE_FILE, ReadKeywords, parse_support, with_reading
-from momentbounds.core.errors import InputError
-
-
-def _option(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+from momentbounds.cli.output import HtmlOption, JsonOption, emit, page_saver, plot_saver, renamed
+from momentbounds.cli.reading import (
+    TABLE_FILE,
+    ReadKeywords,
+    option,
+    parse_range,
+    parse_support,
+    with_reading,
+)
 
 
 @with_reading
@@ -22,27 +24,25 @@ def certify(
     ],
     loss: Annotated[
         str | None,
-        _option("--loss", "COLUMN", "Each row's loss. In the target it may be blank or absent."),
+        option("--loss", "COLUMN", "Each row's loss. In the target it may be blank or absent."),
     ] = None,
     label: Annotated[
-        str | None, _option("--label", "COLUMN", "The true values, in place of --loss.")
+        str | None, option("--label", "COLUMN", "The true values, in place of --loss.")
     ] = None,
     prediction: Annotated[
         str | None,
-        _option(
-            "--prediction", "COLUMN", "The model's values. The loss is 1 if they miss --label."
-        ),
+        option("--prediction", "COLUMN", "The model's values. The loss is 1 if they miss --label."),
     ] = None,
     error_above: Annotated[
         float | None,
-        _option("--error-above", "T", "For regression: only an error above T is a miss."),
+        option("--error-above", "T", "For regression: only an error above T is a miss."),
     ] = None,
     loss_range: Annotated[
-        str, _option("--loss-range", "LOW:HIGH", "The range that a loss can take. Default: 0:1.")
+        str, option("--loss-range", "LOW:HIGH", "The range that a loss can take. Default: 0:1.")
     ] = "0:1",
     epsilon: Annotated[
         float | None,
-        _option(
+        option(
             "--epsilon",
             "NATS",
             "Assume at most this much shift beyond the moments. There is no default.",
@@ -50,19 +50,19 @@ def certify(
     ] = None,
     tolerance: Annotated[
         float | None,
-        _option(
+        option(
             "--tolerance", "RISK", "Exit with 1 unless the bound is within it. Needs --epsilon."
         ),
     ] = None,
     reference: Annotated[
         str,
-        _option(
+        option(
             "--reference", "NAME", "source (default), or uniform for the thesis's own assumption."
         ),
     ] = "source",
     support: Annotated[
         str | None,
-        _option(
+        option(
             "--support",
             "LOW:HIGH",
             "The features' range, or one per numeric feature with commas between.",
@@ -73,15 +73,16 @@ def certify(
     seed: Annotated[int, typer.Option(help="Chooses how the rows are split.")] = 0,
     group: Annotated[
         str | None,
-        _option("--group", "COLUMN", "Treat groups, such as users or days, as independent units."),
+        option("--group", "COLUMN", "Treat groups, such as users or days, as independent units."),
     ] = None,
     exclude: Annotated[
         list[str] | None,
-        _option("--exclude", "A,B", "Columns that are not features, such as IDs and dates."),
+        option("--exclude", "A,B", "Columns that are not features, such as IDs and dates."),
     ] = None,
     plot: Annotated[
-        str | None, _option("--plot", "FILE", "Draw the bound and the shifts, as PNG, SVG or PDF.")
+        str | None, option("--plot", "FILE", "Draw the bound and the shifts, as PNG, SVG or PDF.")
     ] = None,
+    html: HtmlOption = None,
     as_json: JsonOption = False,
     **reading: Unpack[ReadKeywords],
 ) -> None:
@@ -90,8 +91,9 @@ def certify(
     The bound rests on an assumption of size epsilon, which data can refute but never confirm.
     Every column without another role is a feature, unless --exclude or --columns rules it out.
     """
-    supports, ends = parse_support(support), _parse_range(loss_range)
+    supports, ends = parse_support(support), parse_range(loss_range)
     save_plot = plot_saver(plot, source, target)
+    save_page = page_saver(html, f"Certificate for {target}", source, target)
     with renamed("losses", "loss"):
         result = mb.certify(
             source,
@@ -113,14 +115,7 @@ def certify(
             **reading,
         )
     save_plot(result)
+    save_page(result)
     emit(result, as_json)
     if result.certified is False:
         raise typer.Exit(1)
-
-
-def _parse_range(text: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, text.split(":"))
-    except ValueError:
-        raise InputError(f"`loss_range=` must be LOW:HIGH, as in 0:5, not {text!r}") from None
-    return low, high

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from momentbounds.core.errors import InputError
-from momentbounds.core.output import check_destination
+from momentbounds.core.output import check_destination, replacing
 from momentbounds.core.render import WIDTH, to_text
 from momentbounds.core.report import Table
 from momentbounds.core.result import Result
@@ -20,6 +20,10 @@ _LEAST_TEXT_WIDTH = 20
 _LEAST_TABLE_WIDTH = 80  # a narrower table would split its numbers over two lines
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+HtmlOption = Annotated[
+    str | None,
+    typer.Option("--html", metavar="FILE", help="Write the report and its plot as one page."),
+]
 LatexOption = Annotated[bool, typer.Option("--latex", help="Print LaTeX, ready for a paper.")]
 
 
@@ -66,5 +70,24 @@ def plot_saver(path: str | None, *inputs: str | None) -> Callable[[object], None
 
     def save(result: object) -> None:
         drawing.save(drawing.figure_of(drawing.plot(result)), path)
+
+    return save
+
+
+def page_saver(path: str | None, title: str, *inputs: str | None) -> Callable[[Result], None]:
+    """Like `plot_saver`, for the report with its plot as one HTML file."""
+    if path is None:
+        return lambda result: None
+    if not path.lower().endswith((".html", ".htm")):
+        raise InputError(f"cannot write a page to {path!r}; end the name in .html")
+    check_destination(path, inputs)
+
+    def save(result: Result) -> None:
+        from momentbounds.plots import entry as drawing
+        from momentbounds.plots.page import page
+
+        text = page(title, result.report(), drawing.figure_of(drawing.plot(result)))
+        with replacing(path) as file:
+            file.write(with_flags(text).encode(errors="backslashreplace"))
 
     return save

@@ -22,6 +22,8 @@ __all__ = [
     "TABLE_FILE",
     "ReadKeywords",
     "SupportOption",
+    "option",
+    "parse_range",
     "parse_support",
     "with_reading",
 ]
@@ -41,6 +43,10 @@ SupportOption = Annotated[
         "For files the default is their minimum and maximum.",
     ),
 ]
+
+
+def option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
 
 
 def _option(flag: str, metavar: str | None, text: str) -> Any:
@@ -142,3 +148,11 @@ def parse_support(text: str | None) -> tuple[float, float] | list[tuple[float, f
             f"`support=` must be LOW:HIGH, or one per column as in 0:1,-5:40, not {text!r}"
         ) from None
     return supports[0] if len(supports) == 1 else supports
+
+
+def parse_range(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        raise InputError(f"`loss_range=` must be LOW:HIGH, as in 0:5, not {text!r}") from None
+    return low, high
