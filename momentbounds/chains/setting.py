@@ -14,6 +14,7 @@ from momentbounds.symbolic.symbols import Root
 PARAMETERS = {name: p for edge in RELATIONS for name, p in edge.statement.parameters.items()}
 #: Parameters whose value also declares a side condition.
 FACT_OF = {"diameter": "bounded", "min_distance": "finite", "density_bound": "density"}
+_UNIT_INTERVAL = Fraction(0), Fraction(1)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def resolve(
         support = (0, 1)
         reason = f"{groups['cube']} is" if "cube" in groups else "the smoothness limits are"
         implied.append(f"Both distributions live on the unit cube, where {reason} defined.")
-    if "cube" in groups and _interval(support) == (0, 1):
+    if "cube" in groups and _interval(support) == _UNIT_INTERVAL:
         implied.append(
             f"To compare with a measured {groups['cube']}, give `distance` the support 0:1. Its "
             "default, the range of the samples, stretches them."

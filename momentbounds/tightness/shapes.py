@@ -156,18 +156,45 @@ def _moved_atoms(count: int, dials: Dials) -> Pieces:
     return _merged(dials, points, p_all, q_all)
 
 
+def _spread_points(dials: Dials, count: int) -> list[Real] | None:
+    """Distinct points from one end of the space to the other, none of them crowded."""
+    gap = dials.number(dials.space.min_distance or 0)
+    span = dials.number(dials.space.diameter or 1)
+    shares = normalised([dials.number(0.05 + dials.even()) for _ in range(count - 1)])
+    points = [dials.as_printed(x) for x in dials.spaced(0 * span, span, gap, shares)]
+    return points if len(set(points)) == count else None
+
+
+def _one_moment_apart(dials: Dials) -> Pieces | None:
+    """The same atoms, with masses that differ in one central moment of order t >= 2 alone.
+
+    Each mass changes by the t-th coefficient of its Lagrange polynomial about the mean.
+    """
+    m = dials.space.m
+    points, order = _spread_points(dials, m + 1), 2 + round(dials.even() * (m - 2))
+    # Every atom needs some mass to give, and the worst pairs keep nearly all of it on one.
+    main, rest = round(dials.even() * m), dials.small()
+    if points is None or not rest:
+        return None
+    q = normalised([rest + (index == main) for index in range(m + 1)])
+    mean = sum(x * mass for x, mass in zip(points, q, strict=True))
+    changes = []
+    for x in points:
+        terms = [1 + 0 * x]
+        for y in (y for y in points if y != x):
+            terms = [(a + (mean - y) * b) / (x - y) for a, b in pairwise([0, *terms, 0])]
+        changes.append(terms[order])
+    step = min(q) / max(map(abs, changes)) / 2
+    return _merged(dials, points, [a + step * b for a, b in zip(q, changes, strict=True)], q)
+
+
 def _equal_moments(dials: Dials) -> Pieces | None:
     """Interlaced atoms with the same m moments, as the witnesses of a bracket are.
 
     The divided difference over m + 2 points vanishes on polynomials of degree m, and its weights
     alternate in sign. Its positive part is p and its negative part is q.
     """
-    space, count = dials.space, dials.space.m + 2
-    gap = dials.number(space.min_distance or 0)
-    span = dials.number(space.diameter or 1)
-    shares = normalised([dials.number(0.05 + dials.even()) for _ in range(count - 1)])
-    points = [dials.as_printed(x) for x in dials.spaced(0 * span, span, gap, shares)]
-    if len(set(points)) < count:
+    if (points := _spread_points(dials, dials.space.m + 2)) is None:
         return None
     weights = [1 / math.prod((x - y) / points[-1] for y in points if y != x) for x in points]
     p, q = (normalised([max(sign * w, 0 * w) for w in weights]) for sign in (1, -1))
@@ -218,6 +245,7 @@ def shapes(space: Space, *, placed: bool, moments: bool) -> list[Shape]:
         found.append(Shape("moved atoms", partial(_moved_atoms, 2)))
     if moments and room >= space.m + 2:
         found.append(Shape("equal moments", _equal_moments))
+        found += [Shape("one moment apart", _one_moment_apart)] * (space.m > 1)
     return found
 
 

@@ -11,7 +11,9 @@ import pytest
 import momentbounds as mb
 from momentbounds.core.options import checked_options, option_names
 
-FUNCTIONS = [name for name in mb.__all__ if inspect.isfunction(getattr(mb, name))]
+PUBLIC = [name for name in mb.__all__ if inspect.isfunction(getattr(mb, name))]
+# The options of `substitute` are the symbols of its formula, so it has a test of its own.
+FUNCTIONS = [name for name in PUBLIC if name != "substitute"]
 CLASSES = ["Constant", "Discrete", "DivergenceGenerator", "Domain", "MomentSketch", "Parameter"]
 CLASSES += ["Quantity", "Requirement", "Statement", "UnitMap"]
 X = [0, 1, 1, 2, 4]
@@ -65,6 +67,12 @@ def test_a_checked_class_keeps_its_signature_and_pickles():
         assert pickle.loads(pickle.dumps(each)) == each
 
 
+def test_substitute_refuses_a_name_that_its_formula_lacks():
+    with pytest.raises(mb.OptionError, match="has no option `zzz=`"):
+        mb.substitute(mb.statement("theorem-3.1").constants["C"], zzz=1)
+    assert described(mb.substitute) == set(inspect.signature(mb.substitute).parameters)
+
+
 def test_keywords_without_declared_names_cannot_be_checked():
     def anything(**options: Any): ...
 
@@ -97,7 +105,7 @@ def test_the_docstring_describes_every_parameter_and_no_other(name):
     assert described(function) == {*option_names(function), *starred}
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", PUBLIC)
 def test_the_docstring_has_an_example_after_the_parameters(name):
     """pytest runs the examples themselves, with --doctest-modules."""
     text = inspect.getdoc(getattr(mb, name)).rpartition("\nArgs:\n")[2]

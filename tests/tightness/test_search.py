@@ -151,3 +151,10 @@ def test_s5_is_searched_in_its_own_norm():
     found = quick("s5", m=2)
     assert found.bound == pytest.approx(math.pi / 6 + found.known / 2)
     assert 0.5 < found.ratio < 1
+
+
+def test_one_changed_moment_attains_the_factor_from_cmd_to_the_moments():
+    found = mb.worst_case("moment", "cmd", m=3, d=1, effort=0.1)
+    assert not found.refuted
+    # The largest sum of absolute Legendre coefficients at m = 3 is that of the squares.
+    assert found.left / found.known == pytest.approx(6 * 5**0.5 + 30 * 7**0.5, rel=0.01)
