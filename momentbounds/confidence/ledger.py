@@ -25,10 +25,18 @@ class Budget:
         """Sets aside a share of the whole. It is read as it prints, so 0.1 and 0.9 make 1."""
         return self._set_aside(name, Fraction(repr(share)), self._delta * share)
 
-    def split(self, *names: str) -> list["Budget"]:
-        """Divides the whole into equal parts."""
-        share = Fraction(1, len(names))
-        return [self._set_aside(name, share, self._delta / len(names)) for name in names]
+    def split(self, *names: str, among: int | None = None) -> list["Budget"]:
+        """Divides the whole into equal parts. With `among`, the names take only some of them."""
+        parts = len(names) if among is None else among
+        return [self._set_aside(name, Fraction(1, parts), self._delta / parts) for name in names]
+
+    def split_so_far(self, *names: str) -> list["Budget"]:
+        """Equal parts for the k names seen so far, where a later look may see more.
+
+        The j-th name to appear is owed 1 / (j (j + 1)), and all of these add up to 1. Each gets
+        what the last is owed, so their order need not be known.
+        """
+        return self.split(*names, among=len(names) * (len(names) + 1))
 
     def spend(self, cases: int = 1) -> float:
         """Uses the whole for `cases` limits that must all hold, and gives the level of each."""

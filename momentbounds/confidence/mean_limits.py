@@ -1,19 +1,21 @@
-"""Finite-sample upper confidence limits for means of independent values in [0, 1].
+"""Finite-sample confidence limits for means of independent values in [0, 1].
 
-Each spends a budget, and falls below the true mean with at most that probability.
+Each spends a budget, and lies on the wrong side of the true mean with at most that probability.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import betainccinv, logsumexp
+from scipy.special import betainccinv
 
 from momentbounds.confidence.bernoulli import largest_mean_under_q
+from momentbounds.confidence.betting import Units
 from momentbounds.confidence.ledger import Budget
 from momentbounds.numeric.floats import Floats
 
-_BETS = (0.99, 0.75, *(2.0**-j for j in range(1, 11)))
+_BETS = np.array([0.99, 0.75, *(2.0**-j for j in range(1, 11))])
 _STEP = 1e-9  # Far above the rounding of a sum or a quantile, far below any sampling error.
 
 
@@ -37,12 +39,39 @@ def ratio_upper(weights: Floats, weighted: Floats, budget: Budget) -> float:
     A candidate t is rejected once bets that the ratio is below t have multiplied a stake by
     1 / delta. At the true ratio they are fair, and their gain rises with t.
     """
-    delta = budget.spend()
+    units, prior = Units.of(weights, weighted), np.full(len(_BETS), 1 / len(_BETS))
+    return _least_rejected(lambda t: units.mixed_wealth(t, _BETS, prior), budget.spend())
+
+
+def labelled_upper(units: Units, budget: Budget, *, once: bool, events: bool = False) -> float:
+    """A limit for the risk E[weighted] / E[weights], never below the units' own ratio.
+
+    It holds at all looks together as units are added, or with `once` at one planned look. `events`
+    says that only weights of 1 and losses of 0 and 1 can occur, and must not depend on the losses.
+
+    >>> units = Units.of(np.ones(100), np.arange(100) < 5)
+    >>> ways = (False, False), (True, False), (True, True)
+    >>> [round(labelled_upper(units, Budget(0.05), once=o, events=e), 3) for o, e in ways]
+    [0.135, 0.122, 0.102]
+    """
+    if once and events:
+        hits = math.ceil(units.counts @ np.ceil(units.weighted))
+        limit = count_upper(hits, math.ceil(units.counts.sum()), budget)
+    else:
+        limit = _least_rejected(units.best_wealth if once else units.mixed_wealth, budget.spend())
+    return max(limit, units.ratio) if limit < 1 else 1.0
+
+
+def labelled_lower(units: Units, budget: Budget, *, once: bool, events: bool = False) -> float:
+    """The other end of `labelled_upper`."""
+    return 1 - labelled_upper(units.mirrored(), budget, once=once, events=events)
+
+
+def _least_rejected(log_wealth: Callable[[float], float], delta: float) -> float:
+    """A candidate whose wealth is checked to reach 1 / delta, just above the least one."""
 
     def surplus(t: float) -> float:
-        gains = (t * weights - weighted) / (1 - t)
-        wealth = logsumexp([np.log1p(bet * gains).sum() for bet in _BETS])
-        return float(wealth) + math.log(delta / len(_BETS))  # the mean wealth over the bets
+        return log_wealth(t) + math.log(delta)
 
     highest = 1 - 1e-6
     if not surplus(highest) > 0:

@@ -1,0 +1,73 @@
+"""Bets against a candidate for E[weighted] / E[weights], where 0 <= weighted <= weights <= 1.
+
+A bet in [0, 1] is the share of the wealth that each unit puts at risk. At the true ratio the game
+is fair, and every payoff rises with the candidate. docs/audit-proofs.md has the proofs.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logsumexp
+
+from momentbounds.numeric.floats import Floats
+
+# The uniform prior on the bet, in cells that shrink towards both ends.
+_LOG_ODDS = np.arange(-12, 6.25, 0.25)
+_EVERY_BET = expit(_LOG_ODDS)
+_PRIOR = np.diff(expit(_LOG_ODDS[:-1] + 0.125), prepend=0.0, append=1.0)
+_ROUNDING = 1e-14  # Per logarithm and per nat: several times what the float operations can lose.
+_BOLDEST = 1 - 1e-15
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """The distinct independent units, and how often each occurs. Their order is forgotten."""
+
+    weights: Floats
+    weighted: Floats
+    counts: Floats
+
+    @classmethod
+    def of(cls, weights: Floats, weighted: Floats) -> Self:
+        """From one entry per unit. A unit without weight says nothing, and is left out."""
+        pairs, counts = np.unique((weights + 1j * weighted)[weights != 0], return_counts=True)
+        return cls(pairs.real.copy(), pairs.imag.copy(), counts.astype(np.float64))
+
+    @property
+    def ratio(self) -> float:
+        return float(self.counts @ self.weighted / (self.counts @ self.weights))
+
+    def mirrored(self) -> Self:
+        """The units of one minus the ratio."""
+        return replace(self, weighted=self.weights - self.weighted)
+
+    def repeated(self, times: float) -> Self:
+        return replace(self, counts=self.counts * times)
+
+    def mixed_wealth(self, t: float, bets: Floats = _EVERY_BET, prior: Floats = _PRIOR) -> float:
+        """The log of the mean wealth over the bets, rounded down."""
+        payoffs = self._payoffs(t)
+        return float(logsumexp([self._wealth(payoffs, bet) for bet in bets], b=prior)) - _ROUNDING
+
+    def best_wealth(self, t: float) -> float:
+        """The log of the wealth of the best bet in hindsight, rounded down."""
+        payoffs = self._payoffs(t)
+
+        def slope(bet: float) -> float:
+            return float(self.counts @ ((payoffs - 1) / (1 - bet + bet * payoffs)))
+
+        if not slope(0.0) > 0:
+            return 0.0
+        return self._wealth(
+            payoffs, _BOLDEST if slope(_BOLDEST) >= 0 else brentq(slope, 0, _BOLDEST)
+        )
+
+    def _payoffs(self, t: float) -> Floats:
+        # Terms of one sign, so that nothing cancels.
+        return (1 - self.weights) + (self.weights - self.weighted) / (1 - t)
+
+    def _wealth(self, payoffs: Floats, bet: float) -> float:
+        logs = np.log(1 - bet + bet * payoffs)
+        return float((self.counts * (logs - _ROUNDING * (1 + np.abs(logs)))).sum())
