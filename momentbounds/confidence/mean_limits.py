@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import betainccinv
+from scipy.special import betaincc, betainccinv
 
 from momentbounds.confidence.bernoulli import largest_mean_under_q
 from momentbounds.confidence.betting import Units
@@ -16,6 +16,7 @@ from momentbounds.confidence.ledger import Budget
 from momentbounds.numeric.floats import Floats
 
 _BETS = np.array([0.99, 0.75, *(2.0**-j for j in range(1, 11))])
+_MOST_UNITS = 1e9
 _STEP = 1e-9  # Far above the rounding of a sum or a quantile, far below any sampling error.
 
 
@@ -65,6 +66,28 @@ def labelled_upper(units: Units, budget: Budget, *, once: bool, events: bool = F
 def labelled_lower(units: Units, budget: Budget, *, once: bool, events: bool = False) -> float:
     """The other end of `labelled_upper`."""
     return 1 - labelled_upper(units.mirrored(), budget, once=once, events=events)
+
+
+def units_to_reach(
+    units: Units, target: float, budget: Budget, *, once: bool, events: bool = False
+) -> float | None:
+    """An estimate: how many times these units would bring `labelled_upper` down to `target`.
+
+    It is None if a billion units would not.
+    """
+    delta, count = budget.rehearsal().spend(), units.counts.sum()
+
+    def surplus(log_times: float) -> float:
+        more = units.repeated(math.exp(log_times))
+        if once and events:
+            hits = more.counts @ more.weighted
+            return float(delta - betaincc(hits + 1, more.counts.sum() - hits, target))
+        return (more.best_wealth if once else more.mixed_wealth)(target) + math.log(delta)
+
+    most = math.log(_MOST_UNITS / count)
+    if not (units.ratio < target < 1 and surplus(most) > 0):
+        return None
+    return 1.0 if surplus(0.0) >= 0 else math.exp(brentq(surplus, 0.0, most, xtol=1e-6))
 
 
 def _least_rejected(log_wealth: Callable[[float], float], delta: float) -> float:

@@ -1,0 +1,1 @@
+"""`audit`: what labelled rows alone prove about a risk."""
