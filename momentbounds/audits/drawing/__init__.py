@@ -1,0 +1,1 @@
+"""Rows in a random order, in a file that people label."""

@@ -1,0 +1,65 @@
+"""The table that rows are drawn from. It is streamed, and its cells are copied without parsing."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from momentbounds.numeric.floats import Indices
+from momentbounds.tables.arrow import ArrowSource
+from momentbounds.tables.failures import reading
+from momentbounds.tables.source import Source, no_rows
+
+
+def printable_columns(table: Source) -> list[int]:
+    """The positions of all columns but those of lists, records and bytes."""
+    every = list(range(len(table.names)))
+    types = pa.types
+    tests = (types.is_nested, types.is_binary, types.is_large_binary, types.is_binary_view)
+    tests += (types.is_fixed_size_binary, lambda kind: isinstance(kind, pa.BaseExtensionType))
+    for block in _blocks(table, every):
+        return [at for at in every if not any(test(block[at].type) for test in tests)]
+    raise no_rows(table.name)
+
+
+def survey(table: Source, positions: Sequence[int], groups: Indices | None) -> tuple[int, str]:
+    """The number of rows, and a fingerprint of these columns and of the grouping."""
+    count, hashes = 0, [hashlib.sha256() for _ in positions]
+    for block in _blocks(table, positions):
+        count += len(block[0])
+        for digest, cells in zip(hashes, block, strict=True):
+            whole = pa.ListArray.from_arrays([0, len(cells)], _strings(cells, table.name))
+            digest.update(pc.binary_join(whole, "\0")[0].as_buffer())
+            digest.update(b"\0")
+    grouping = b"" if groups is None else groups.astype("<i8").tobytes()
+    return count, hashlib.sha256(b"".join(h.digest() for h in hashes) + grouping).hexdigest()[:12]
+
+
+def cells_of(table: Source, positions: Sequence[int], rows: Indices) -> dict[int, list[str]]:
+    """The cells of these rows, by row."""
+    wanted, start, found = np.sort(rows), 0, dict[int, list[str]]()
+    for block in _blocks(table, positions):
+        first, last = np.searchsorted(wanted, [start, start + len(block[0])])
+        here = wanted[first:last]
+        if len(here):
+            columns = (_strings(c, table.name).take(here - start).to_pylist() for c in block)
+            found.update(zip(here.tolist(), map(list, zip(*columns, strict=True)), strict=True))
+        start += len(block[0])
+    return found
+
+
+def _blocks(table: Source, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
+    with reading(table.name):
+        if isinstance(table, ArrowSource):  # Its `texts` would trim cells and blank out "NA".
+            yield from (batch.columns for batch in table.read(positions) if len(batch))
+        else:
+            yield from table.texts(positions)
+
+
+def _strings(cells: pa.Array, name: str) -> pa.Array:
+    with reading(name):
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.dictionary.cast(pa.string()).take(cells.indices)
+        return cells.cast(pa.string()).fill_null("")

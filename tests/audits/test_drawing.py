@@ -1,0 +1,154 @@
+import csv
+import os
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from momentbounds import InputError
+from momentbounds.audits.drawing.entry import draw_rows
+
+
+def read(path, delimiter=","):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file, delimiter=delimiter))
+
+
+@pytest.fixture
+def table(tmp_path):
+    rows = pd.DataFrame(
+        {"id": range(60), "x": np.arange(60) - 9.5, "user": np.arange(60) ** 2 // 200}
+    )
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    return tmp_path / "new.csv"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "to-label.csv"
+
+
+def test_the_file_holds_the_drawn_rows_in_order(table, out):
+    drawn, rows = draw_rows(table, 10, out, label="y"), read(out)
+    assert [int(row["id"]) for row in rows] == list(drawn.rows)
+    assert [int(row["audit_row"]) - 1 for row in rows] == list(drawn.rows)
+    assert [row["audit_order"] for row in rows] == [str(i) for i in range(1, 11)]
+    assert {row["y"] for row in rows} == {""}
+
+
+def test_every_row_is_as_likely_in_every_place():
+    table = {"a": list("abcd")}
+    orders = np.array([draw_rows(table, 4, seed=seed).rows for seed in range(600)])
+    counts = np.array([np.bincount(place) for place in orders.T])
+    assert np.abs(counts - 150).max() < 4 * np.sqrt(600 * 3 / 16)
+
+
+def test_two_draws_give_the_file_of_one(table, out, tmp_path):
+    draw_rows(table, 10, out)
+    assert draw_rows(table, 25, out).added == 15
+    draw_rows(table, 25, tmp_path / "once.csv")
+    assert out.read_bytes() == (tmp_path / "once.csv").read_bytes()
+
+
+def test_a_sorted_and_resaved_file_is_only_added_to(table, out):
+    draw_rows(table, 10, out)
+    sheet = pd.read_csv(out).sort_values("x").assign(y="yes", note='a;"b"\nc')
+    sheet = sheet[sheet.columns[::-1]].drop(columns="user")
+    out.write_text(sheet.to_csv(sep=";", decimal=",", index=False).rstrip())
+    before = out.read_bytes()
+    drawn = draw_rows(table, 15, out)
+    assert out.read_bytes().startswith(before)
+    new = pd.read_csv(out, sep=";", decimal=",")[10:]
+    assert list(new.x) == [row - 9.5 for row in drawn.rows[10:]]
+    assert new.y.isna().all()
+
+
+def test_deleted_rows_come_back(table, out):
+    first = draw_rows(table, 10, out)
+    pd.read_csv(out).drop([2, 5]).to_csv(out, index=False)
+    again = draw_rows(table, 10, out)
+    assert sorted(int(row["id"]) for row in read(out)) == sorted(first.rows)
+    assert any(remark.startswith("2 row(s) had been deleted") for remark in again.remarks)
+
+
+def test_a_smaller_count_removes_nothing(table, out):
+    draw_rows(table, 10, out)
+    before = out.read_bytes()
+    assert "for 4 more, pass 14" in draw_rows(table, 4, out).remarks[0]
+    assert out.read_bytes() == before
+
+
+def edit(path, change):
+    change(pd.read_csv(path)).to_csv(path, index=False)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "options", "message"),
+    [
+        (lambda table, out: None, {"seed": 1}, "drawn with `seed=` 0"),
+        (lambda table, out: None, {"group": "user"}, "drawn without `group=`"),
+        (lambda table, out: edit(table, lambda t: t[::-1]), {}, "has changed"),
+        (lambda table, out: edit(table, lambda t: t.replace(49.5, 1)), {}, "has changed"),
+        (lambda table, out: out.write_text("a,b\n1,2\n"), {}, "no earlier draw"),
+        (lambda table, out: edit(out, lambda t: pd.concat([t, t[:1]])), {}, "no longer agree"),
+        (lambda table, out: edit(out, lambda t: t.assign(audit_order=1)), {}, "no longer agree"),
+        (lambda table, out: edit(out, lambda t: t.drop(columns="audit_row")), {}, "exactly one"),
+    ],
+)
+def test_another_draw_or_file_is_left_alone(table, out, spoil, options, message):
+    draw_rows(table, 10, out)
+    spoil(table, out)
+    before = out.read_bytes()
+    with pytest.raises(InputError, match=message):
+        draw_rows(table, 20, out, **options)
+    assert out.read_bytes() == before
+
+
+def test_the_table_is_never_the_output(table):
+    with pytest.raises(InputError, match="also an input"):
+        draw_rows(table, 5, table)
+
+
+def test_a_failed_write_keeps_the_labels(table, out, monkeypatch):
+    draw_rows(table, 10, out)
+    before = out.read_bytes()
+
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(InputError, match="No space"):
+        draw_rows(table, 20, out)
+    assert out.read_bytes() == before
+
+
+def test_formulas_become_text_and_numbers_stay(out):
+    written = {"=1+1": "'=1+1", "@A1": "'@A1", "-ve": "'-ve", " +A1": "' +A1", "'=x": "''=x"}
+    written |= {same: same for same in ["-3", "-1.5e-7", "+2", "NA", "it's", "a\nb", "a;=b"]}
+    draw_rows({"=name": list(written)}, 99, out)
+    rows = sorted(read(out), key=lambda row: int(row["audit_row"]))
+    assert [row["'=name"] for row in rows] == list(written.values())
+    assert '"a;=b"' in out.read_text()
+
+
+def test_groups_are_drawn_whole(table, out):
+    sizes = pd.read_csv(table).user.value_counts()
+    drawn, rows = draw_rows(table, 5, out, group="user"), pd.read_csv(out)
+    assert drawn.largest_group == sizes.max()
+    assert rows.user.nunique() == rows.audit_order.nunique() == 5
+    assert list(rows.groupby("user").user.transform("size")) == list(sizes[rows.user])
+
+
+def test_embeddings_are_left_out_by_name(tmp_path, out):
+    rows = pa.table({"text": ["a", "b"], "vector": [[1.0], [2.0]]})
+    pq.write_table(rows, tmp_path / "new.parquet")
+    assert "'vector'" in draw_rows(tmp_path / "new.parquet", 2, out).remarks[0]
+    assert sorted(row["text"] for row in read(out)) == ["a", "b"]
+
+
+def test_the_fingerprint_does_not_depend_on_blocks(tmp_path, out):
+    rows = pa.table({"a": list(range(50))})
+    draw_rows(rows, 5, out)
+    assert draw_rows(pa.concat_tables([rows[:7], rows[7:]]), 9, out).added == 4
