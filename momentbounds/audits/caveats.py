@@ -7,6 +7,7 @@ import numpy as np
 from momentbounds.audits.labels import Labels
 from momentbounds.audits.settings import AuditSettings
 from momentbounds.core.wording import counted
+from momentbounds.numeric.floats import Indices
 
 
 def of(labels: Labels, settings: AuditSettings, cap: int, *, has_classes: bool) -> Iterator[str]:
@@ -25,12 +26,12 @@ def of(labels: Labels, settings: AuditSettings, cap: int, *, has_classes: bool) 
                 "If a group can span several slices, their limits assume that no further slice "
                 "exists. `slices=` declares how many there are."
             )
-    elif settings.once and not labels.binary:
-        if np.isin(labels.losses[known], settings.loss_range).all():
-            yield (
-                "Every loss so far is at an end of the range. If no other can occur, `binary=` "
-                "gives the tighter limits of Clopper and Pearson."
-            )
+    at_ends = np.isin(labels.losses[known], settings.loss_range).all()
+    if at_ends and settings.once and not labels.binary and labels.groups is None:
+        yield (
+            "Every loss so far is at an end of the range. If no other can occur, `binary=` "
+            "gives the tighter limits of Clopper and Pearson."
+        )
     if labels.classes is not None and not has_classes:
         yield (
             "There are too many classes to list. If the labels are measurements, pass "
@@ -39,12 +40,13 @@ def of(labels: Labels, settings: AuditSettings, cap: int, *, has_classes: bool) 
 
 
 def _of_groups(
-    labelled: np.ndarray, unlabelled: np.ndarray, settings: AuditSettings, cap: int
+    labelled: Indices, unlabelled: Indices, settings: AuditSettings, cap: int
 ) -> Iterator[str]:
     if settings.largest_group is None:
         yield (
-            f"The limits assume that no group, seen or unseen, has more than {counted(cap, 'row')}. "
-            "A rare larger group could carry much of the risk: declare `largest_group=`."
+            f"The limits assume that no group, seen or unseen, has more than "
+            f"{counted(cap, 'row')}. A rare larger group could carry much of the risk: declare "
+            "`largest_group=`."
         )
     if partly := len(np.intersect1d(labelled, unlabelled)):
         yield (

@@ -120,7 +120,7 @@ def _design(labels: Labels, settings: AuditSettings, rows: Indices) -> _Design:
         return _Design(groups, int(np.bincount(groups[groups >= 0]).max()), settings.once)
     if (seen := np.bincount(groups[rows]).max()) > settings.largest_group:
         raise InputError(
-            f"`largest_group=` is {settings.largest_group:,}, but a group has {seen:,} labelled rows"
+            f"`largest_group=` is {settings.largest_group:,}, but a group has {seen:,} labels"
         )
     return _Design(groups, settings.largest_group, settings.once)
 

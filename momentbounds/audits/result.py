@@ -1,5 +1,6 @@
 """The result of `audit`, and its report."""
 
+import math
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -101,15 +102,10 @@ class Audit(Result):
 
     def _figures(self, part: "Audit | Slice") -> list[str]:
         """Four digits, or as many as keep each figure on its side of the tolerance."""
-        shown = []
+        shown, mark = [], math.inf if self.tolerance is None else self.tolerance
         for value in part.mean, part.lower, part.upper:
-            mark = self.tolerance if self.tolerance is not None else value
             texts = [figure(value, digits=digits) for digits in range(4, 18)]
-            faithful = (
-                text
-                for text in texts
-                if self.tolerance is None or (float(text) > mark) == (value > mark)
-            )
+            faithful = (text for text in texts if (float(text) > mark) == (value > mark))
             shown.append(next(faithful, texts[-1]))
         return shown
 

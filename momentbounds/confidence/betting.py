@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, logsumexp
+from scipy.special import expit
 
 from momentbounds.numeric.floats import Floats
 
@@ -19,6 +19,7 @@ _EVERY_BET = expit(_LOG_ODDS)
 _PRIOR = np.diff(expit(_LOG_ODDS[:-1] + 0.125), prepend=0.0, append=1.0)
 _ROUNDING = 1e-14  # Per logarithm and per nat: several times what the float operations can lose.
 _BOLDEST = 1 - 1e-15
+_BLOCK_CELLS = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,9 @@ class Units:
     def mixed_wealth(self, t: float, bets: Floats = _EVERY_BET, prior: Floats = _PRIOR) -> float:
         """The log of the mean wealth over the bets, rounded down."""
         payoffs = self._payoffs(t)
-        return float(logsumexp([self._wealth(payoffs, bet) for bet in bets], b=prior)) - _ROUNDING
+        step = _BLOCK_CELLS // (len(payoffs) + 1) + 1
+        logs = [self._wealth(payoffs, bets[at : at + step]) for at in range(0, len(bets), step)]
+        return float(np.logaddexp.reduce(np.concatenate(logs) + np.log(prior))) - 100 * _ROUNDING
 
     def best_wealth(self, t: float) -> float:
         """The log of the wealth of the best bet in hindsight, rounded down."""
@@ -60,14 +63,15 @@ class Units:
 
         if not slope(0.0) > 0:
             return 0.0
-        return self._wealth(
-            payoffs, _BOLDEST if slope(_BOLDEST) >= 0 else brentq(slope, 0, _BOLDEST)
-        )
+        bet = _BOLDEST if slope(_BOLDEST) >= 0 else brentq(slope, 0, _BOLDEST)
+        return float(self._wealth(payoffs, np.array([bet]))[0])
 
     def _payoffs(self, t: float) -> Floats:
         # Terms of one sign, so that nothing cancels.
         return (1 - self.weights) + (self.weights - self.weighted) / (1 - t)
 
-    def _wealth(self, payoffs: Floats, bet: float) -> float:
-        logs = np.log(1 - bet + bet * payoffs)
-        return float((self.counts * (logs - _ROUNDING * (1 + np.abs(logs)))).sum())
+    def _wealth(self, payoffs: Floats, bets: Floats) -> Floats:
+        logs = np.log(1 - bets[:, None] + bets[:, None] * payoffs)
+        logs *= self.counts
+        slack = _ROUNDING * (self.counts.sum() + np.abs(logs).sum(axis=1))
+        return np.asarray(logs.sum(axis=1) - slack)

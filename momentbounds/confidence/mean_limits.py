@@ -53,7 +53,7 @@ def labelled_upper(units: Units, budget: Budget, *, once: bool, events: bool = F
     >>> units = Units.of(np.ones(100), np.arange(100) < 5)
     >>> ways = (False, False), (True, False), (True, True)
     >>> [round(labelled_upper(units, Budget(0.05), once=o, events=e), 3) for o, e in ways]
-    [0.135, 0.122, 0.102]
+    [0.134, 0.122, 0.102]
     """
     if once and events:
         hits = math.ceil(units.counts @ np.ceil(units.weighted))
