@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from momentbounds.certificates.samples import RowSample
 from momentbounds.certificates.shifts import ColumnShift
 from momentbounds.confidence.bernoulli import crossing, largest_mean_under_p, largest_mean_under_q
 from momentbounds.confidence.ledger import Budget
+from momentbounds.numeric.floats import Floats
 
 _MOST_NATS = 800.0  # No float in (0, 1) is this far from 1.
 
@@ -50,7 +52,8 @@ class Outcome:
     """A certificate before the dropped rows, the labels and the loss's units enter it.
 
     `curve` spends a budget, and gives the same curve when asked again with the same one. `reason`
-    says why that curve may be trivial.
+    says why that curve may be trivial. `weigh` gives the weights of the source's rows, and
+    `noise` is about the least divergence that the unlabelled test could show.
     """
 
     curve: Callable[[Budget], Curve]
@@ -60,6 +63,8 @@ class Outcome:
     unlabelled_floor: float | None = None
     shifts: tuple[ColumnShift, ...] = ()
     divergence: float | None = None
+    weigh: Callable[[RowSample], Floats] | None = None
+    noise: float | None = None
 
 
 def nothing(reason: str) -> Outcome:

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from momentbounds.certificates import warnings as signs
 from momentbounds.certificates.assemble import assemble
+from momentbounds.certificates.missing import with_gaps_as_values
 from momentbounds.certificates.premises import sketched_target
 from momentbounds.certificates.reading.columns import Choice, choose, sketch_columns
 from momentbounds.certificates.reading.rows import Request, read_both, read_for_sketch
@@ -45,6 +46,7 @@ def certify(
     target_losses: Any = None,
     group: Any = None,
     exclude: str | Sequence[str] | None = None,
+    keep_missing: bool = False,
     **reading: Unpack[ReadKeywords],
 ) -> Certificate:
     """An upper bound on the target risk, under an assumption of size `epsilon`.
@@ -62,6 +64,7 @@ def certify(
         delta: The chance that the bound may fail.
         epsilon: The most that the reference misses of the change, in nats.
         tolerance: The largest acceptable risk; `certified` then says whether it is met.
+            It needs `epsilon`, or else labelled target rows, which then decide alone.
         reference: "source", reweighted to the target's moments, or "uniform" for the thesis's own
             assumption, which needs `support`.
         support: One (low, high), or one per numeric feature.
@@ -74,8 +77,9 @@ def certify(
             rest. The target's own columns of losses, or of labels and predictions, serve too.
         group: A column's name or a pair of arrays. Groups then are the independent units.
         exclude: Columns that are not features.
+        keep_missing: Treat a missing feature as a value of its own, and keep its row.
         **reading: How tables are read; `fit` describes these options. With `drop_missing`,
-            incomplete target rows count as the largest loss.
+            incomplete target rows count as the largest loss, unless theirs is known.
 
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
@@ -114,6 +118,10 @@ def certify(
 
     table = open_source(source, "the source", options)
     sketch = load_sketch(target)
+    if keep_missing and (sketch is not None or settings.reference == "uniform"):
+        raise InputError(
+            "`keep_missing=` suits neither a sketch nor the uniform reference; use `drop_missing=`"
+        )
     if sketch is None:
         other = open_source(target, "the target", options)
     elif target_losses is None:
@@ -126,11 +134,13 @@ def certify(
         refuse_too_many_moments(
             sum(1 if at in ours.contents else settings.m for at in ours.features)
         )
-    request = Request(choice, rules, groups, options)
+    request = Request(choice, rules, groups, options, keep_missing)
 
     sample: Sample
     if sketch is None:
         rows, sample, columns, warnings = read_both(ours, theirs, request)
+        if keep_missing:
+            rows, sample, columns = with_gaps_as_values(rows, sample, columns, settings.seed)
         warnings += signs.shared_row_warnings(rows, sample)
     else:
         rows, columns = read_for_sketch(ours, theirs, request)

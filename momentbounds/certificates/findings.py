@@ -6,12 +6,14 @@ from fractions import Fraction
 from typing import ClassVar
 
 from momentbounds.certificates.curve import Curve, largest_epsilon
+from momentbounds.certificates.power import is_weak, overlooked
 from momentbounds.certificates.samples import SampleCount
 from momentbounds.certificates.shifts import ColumnShift
 from momentbounds.confidence.ledger import Budget
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import Rounded, decimal_context
 from momentbounds.core.validate import real_number
+from momentbounds.numeric.floats import Floats
 
 _SHOWN_EPSILONS = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0)
 
@@ -53,6 +55,10 @@ class Findings(Result):
     reason: str | None
     _curve: Curve = field(repr=False)
     _dropped_share: float = field(repr=False)
+    labelled_mean: float | None = None
+    labelled_group_mean: float | None = None
+    _noise: float | None = field(repr=False, default=None)
+    _weights: Floats | None = field(repr=False, default=None)
     _ledger: Mapping[str, Budget] = field(repr=False, default_factory=dict)
     _unused_options: tuple[str, ...] = field(repr=False, default=())
 
@@ -61,6 +67,10 @@ class Findings(Result):
         "refuted",
         "upper",
         "certified",
+        "labels_pass",
+        "labels_veto",
+        "overlooked_epsilon",
+        "low_power",
         "break_even",
         "curve",
         "assumptions",
@@ -90,9 +100,46 @@ class Findings(Result):
 
     @property
     def certified(self) -> bool | None:
-        """Whether `upper` is within the tolerance. None without one."""
+        """The gate, or None without a tolerance.
+
+        `upper` must be within it, and the labels must not veto. Without an epsilon the labels
+        decide alone.
+        """
         upper = self.upper
-        return None if upper is None or self.tolerance is None else upper <= self.tolerance
+        if upper is None or self.tolerance is None:
+            return self.labels_pass
+        return upper <= self.tolerance and not self.labels_veto
+
+    @property
+    def labels_pass(self) -> bool | None:
+        """Whether the labelled rows alone meet the tolerance. None without either."""
+        if self.labelled_upper is None or self.tolerance is None:
+            return None
+        return self.labelled_upper <= self.tolerance and not self.labels_veto
+
+    @property
+    def labels_veto(self) -> bool | None:
+        """Whether the labels' mean, by row or by group, exceeds the tolerance."""
+        mean = largest_labelled_mean(self)
+        return None if mean is None or self.tolerance is None else mean > self.tolerance
+
+    @property
+    def overlooked_epsilon(self) -> float | None:
+        """An estimate: the true epsilon could be this large, and sampling noise hide it."""
+        return None if self._noise is None else overlooked(self.epsilon or 0.0, self._noise)
+
+    @property
+    def low_power(self) -> bool:
+        """Whether the run had too few independent units to test epsilon, or no test."""
+        return self._noise is None or is_weak(self.epsilon or 0.0, self._noise)
+
+    @property
+    def source_weights(self) -> Floats | None:
+        """One weight per row of the source table, with mean 1. A dropped row has 0.
+
+        They give the source about the target's moments. None if no weights could be fitted.
+        """
+        return None if self._weights is None else self._weights.copy()
 
     @property
     def break_even(self) -> float | None:
@@ -114,6 +161,16 @@ class Findings(Result):
     def unseen(self) -> tuple[str, ...]:
         """The changes that this run had no way to notice."""
         return unseen_by(self)
+
+
+def largest_labelled_mean(result: Findings) -> float | None:
+    """The larger of the labels' means by row and by group."""
+    means = result.labelled_mean, result.labelled_group_mean
+    return max((mean for mean in means if mean is not None), default=None)
+
+
+def labels_decide(result: Findings) -> bool:
+    return result.epsilon is None and result.labels_pass is not None
 
 
 def assumptions_of(result: Findings, epsilon: str = "epsilon") -> tuple[str, ...]:

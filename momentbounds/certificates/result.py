@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from momentbounds.certificates.findings import Findings, assumptions_of
+from momentbounds.certificates.findings import Findings, assumptions_of, labels_decide
 from momentbounds.certificates.samples import SampleCount
 from momentbounds.certificates.shifts import ColumnShift
 from momentbounds.confidence.bernoulli import largest_mean_under_p
@@ -30,6 +30,7 @@ class Certificate(Findings):
     Data can refute an epsilon, but never confirm one: with probability 1 - `delta` again, the true
     one is at least `epsilon_floor`. That is the larger of `unlabelled_floor` and `labelled_floor`.
     `labelled_upper` is the bound from the labelled target rows alone, which needs no epsilon.
+    `labelled_mean` is their mean loss, and `labelled_group_mean` the mean of their groups' means.
 
     `source_risk`, `estimate`, `effective_rows`, `shifts` and `divergence` (the KL divergence that
     the moments explain, in nats) are estimates. Risks are in the units of the loss. `reason` says
@@ -64,22 +65,48 @@ def estimate_is_unreliable(result: Certificate) -> bool:
 
 
 def _verdict(result: Certificate) -> Iterator[str]:
-    yield _bound_sentence(result)
-    if result.tolerance is not None:
-        met = "met under these assumptions" if result.certified else "NOT met"
-        yield f"Tolerance {given(result.tolerance)}: {met}. {_break_even(result)}"
-    if result.labelled_upper is not None:
-        yield (
-            f"From {counted(result.labelled_rows, 'labelled target row')} alone, if drawn at "
-            f"random: at most {risk(result, result.labelled_upper, 'up')} "
-            f"({confidence(result.delta)}, needs no epsilon)."
-        )
+    bound, gate, labels = [_bound_sentence(result)], _gate_lines(result), _label_lines(result)
+    yield from (*gate, *labels, *bound) if labels_decide(result) else (*bound, *gate, *labels)
     risks = f"Source risk {risk(result, result.source_risk)}."
     if result.estimate is not None:
         risks += f" Estimated target risk {risk(result, result.estimate)} (no guarantee"
         unreliable = ", and UNRELIABLE: the weights miss part of the change"
         risks += unreliable * estimate_is_unreliable(result) + ")."
     yield risks
+
+
+def _gate_lines(result: Certificate) -> Iterator[str]:
+    if result.tolerance is None:
+        return
+    if result.labels_veto:
+        outcome = "NOT met. The mean loss of the labelled rows exceeds it."
+    elif result.labels_pass and labels_decide(result):
+        outcome = "met by the labelled rows alone."
+    elif labels_decide(result):
+        outcome = "NOT met by the labelled rows alone. More labels may meet it."
+    else:
+        met = "met under these assumptions" if result.certified else "NOT met"
+        outcome = f"{met}. {_break_even(result)}"
+        if result.labels_pass:
+            outcome += " The labelled rows alone would pass"
+            outcome += " too." if result.certified else ": without an epsilon, they decide."
+    yield f"Tolerance {given(result.tolerance)}: {outcome}"
+
+
+def _label_lines(result: Certificate) -> Iterator[str]:
+    if result.labelled_upper is None:
+        return
+    text = (
+        f"From {counted(result.labelled_rows, 'labelled target row')} alone, if drawn at "
+        f"random: at most {risk(result, result.labelled_upper, 'up')} "
+        f"({confidence(result.delta)}, needs no epsilon)."
+    )
+    if result.labelled_mean is not None:
+        text += f" Their mean is {risk(result, result.labelled_mean)}"
+        if result.labelled_group_mean is not None:
+            text += f", or {risk(result, result.labelled_group_mean)} by group"
+        text += "."
+    yield text
 
 
 def _bound_sentence(result: Certificate) -> str:
@@ -171,6 +198,9 @@ def _floor_sentence(result: Certificate) -> str:
             f"({confidence(result.delta)} confidence). A bound at the floor is a scenario, not a "
             "certificate."
         )
+    if result.epsilon is None and result.low_power and result.overlooked_epsilon:
+        size = figure(result.overlooked_epsilon, digits=2)
+        text += f" The test has little power: noise alone could hide an epsilon of about {size}."
     if result.target.is_sketch and result.reference == "source":
         text += " A sketch refutes only through missed moments and values off its map."
     return text
@@ -184,6 +214,7 @@ def data_lines(result: Certificate) -> Iterator[str]:
         source += f"; effectively {units} once weighted"
     yield source + "."
     counting = f", counted as loss {high}" * bool(result.target.dropped)
+    counting += " unless labelled" * bool(result.target.dropped and result.labelled_rows)
     yield f"{_sample('Target', result.target)}{counting}."
     method = f"Method: {result.reference} reference, m = {result.m}."
     if result.loss_range != (0, 1):

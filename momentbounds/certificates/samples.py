@@ -5,7 +5,7 @@ can, so that the certificates need not ask which they have.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -41,6 +41,13 @@ class HoldOut(NamedTuple):
     training_units: int
 
 
+class DroppedLabels(NamedTuple):
+    """The known losses of incomplete rows, and their groups if the table has any."""
+
+    losses: Floats = np.empty(0)
+    groups: Indices = _NO_ROWS
+
+
 @dataclass(frozen=True)
 class Columns:
     """The names of the features. Text columns are the categories."""
@@ -56,7 +63,8 @@ class RowSample:
     `numbers` has shape (n, d). `categories`, of shape (n, c), holds each text's place among the
     sorted texts of its column in both tables. `losses` lie in [0, 1], with NaN for an unlabelled
     target row. `groups` numbers the groups from 0 in order of first appearance, and
-    `group_sizes` counts their rows, the `dropped` ones included.
+    `group_sizes` counts their rows, the `dropped` ones included. If rows were dropped, `complete`
+    marks the table's rows that were not.
 
     The independent units are the groups, or else the rows. Every unit counts equally.
     """
@@ -68,6 +76,8 @@ class RowSample:
     dropped: int = 0
     groups: Indices | None = None
     group_sizes: Indices | None = None
+    complete: NDArray[np.bool_] | None = None
+    dropped_labels: DroppedLabels = field(default_factory=DroppedLabels)
 
     def __len__(self) -> int:
         return len(self.losses)
@@ -122,14 +132,8 @@ class RowSample:
 
     @cached_property
     def labelled(self) -> Indices:
-        """The rows that have a loss."""
+        """The complete rows that have a loss."""
         return np.flatnonzero(~np.isnan(self.losses))
-
-    def labelled_lower(self, budget: Budget, *, events: bool) -> float:
-        return self.lower(self.labelled, self.losses[self.labelled], budget, events=events)
-
-    def labelled_upper(self, budget: Budget, *, events: bool) -> float:
-        return self.upper(self.labelled, self.losses[self.labelled], budget, events=events)
 
     @property
     def dropped_share(self) -> float:
@@ -138,10 +142,25 @@ class RowSample:
             return 1 - len(self) / (len(self) + self.dropped)
         return max(0.0, float(1 - self.shares.sum() / self.unit_count))
 
-    def dropped_upper(self, budget: Budget) -> float:
-        if self.groups is None:
-            return count_upper(self.dropped, len(self) + self.dropped, budget)
-        return mean_upper(self.dropped_share, self.unit_count, budget)
+    @property
+    def dropped_risk(self) -> float:
+        """What dropped rows add to the mean loss, with 1 for each unknown loss."""
+        losses, groups = self.dropped_labels
+        sizes: int | Indices = len(self) + self.dropped
+        if self.group_sizes is not None:
+            sizes = self.group_sizes[groups] * self.unit_count
+        return max(0.0, self.dropped_share - float(((1 - losses) / sizes).sum()))
+
+    def dropped_upper(self, budget: Budget, *, events: bool) -> float:
+        """An upper limit for `dropped_risk`. With `events`, known losses round up to 0 or 1."""
+        if self.groups is not None:
+            return mean_upper(self.dropped_risk, self.unit_count, budget)
+        rows = len(self) + self.dropped
+        if not events:
+            return mean_upper(self.dropped_risk, rows, budget)
+        return count_upper(
+            self.dropped - int((self.dropped_labels.losses == 0).sum()), rows, budget
+        )
 
     def count(self) -> SampleCount:
         groups = None if self.groups is None else self.unit_count
@@ -215,7 +234,6 @@ class SketchSample:
     legendre: Floats
     beyond: NDArray[np.int64]
 
-    labelled = _NO_ROWS
     categories = np.empty((0, 0), np.intp)
 
     def __len__(self) -> int:
@@ -225,17 +243,15 @@ class SketchSample:
     def unit_count(self) -> int:
         return self.rows
 
-    def labelled_lower(self, budget: Budget, *, events: bool) -> float:
-        return 0.0
-
-    def labelled_upper(self, budget: Budget, *, events: bool) -> float:
-        return 1.0
-
     @property
     def dropped_share(self) -> float:
         return 1 - self.rows / (self.rows + self.dropped)
 
-    def dropped_upper(self, budget: Budget) -> float:
+    @property
+    def dropped_risk(self) -> float:
+        return self.dropped_share
+
+    def dropped_upper(self, budget: Budget, *, events: bool) -> float:
         return count_upper(self.dropped, self.rows + self.dropped, budget)
 
     def count(self) -> SampleCount:

@@ -36,11 +36,6 @@ class CertifySettings:
         if self.epsilon is not None:
             checked["epsilon"] = real_number("epsilon", self.epsilon)
         if self.tolerance is not None:
-            if self.epsilon is None:
-                raise InputError(
-                    "`tolerance=` needs `epsilon=`: a bound holds only under that assumption. "
-                    "Run without both to see the bound at several values"
-                )
             within = Domain(low, high, open_high=True)
             checked["tolerance"] = real_number("tolerance", self.tolerance, within)
         for name, value in checked.items():

@@ -7,6 +7,7 @@ import numpy as np
 from momentbounds.certificates.curve import Curve, Outcome, nothing
 from momentbounds.certificates.evidence import MOST_TRAINING_ROWS
 from momentbounds.certificates.features import Features
+from momentbounds.certificates.power import sampling_noise
 from momentbounds.certificates.samples import Columns, RowSample, Sample, subsample
 from momentbounds.certificates.settings import CertifySettings
 from momentbounds.certificates.shifts import column_shifts
@@ -68,6 +69,7 @@ def certify_from_source(
     )
     masses = source.unit_means(rest, weights[rest] / weights[rest].max())
     effective = float(masses.sum() ** 2 / (masses**2).sum())
+    tested = target.unit_count - held.training_units or target.unit_count  # A sketch tests all.
     return Outcome(
         cache(lambda budget: Curve(tilted.upper(rest, source.losses[rest], budget))),
         reason=f"the source rows that resemble the target (effectively {effective:.0f}) are too "
@@ -84,6 +86,8 @@ def certify_from_source(
             (moments - tilted_moments, effective),
         ),
         divergence=_divergence(weights[rest], source.shares[rest]),
+        weigh=lambda rows: weights,
+        noise=None if least is None else sampling_noise(tested, effective, settings.delta),
     )
 
 

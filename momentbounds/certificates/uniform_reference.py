@@ -15,6 +15,7 @@ from momentbounds.certificates.evidence import (
 )
 from momentbounds.certificates.features import Features
 from momentbounds.certificates.moment_region import FittedColumn, fit_radius
+from momentbounds.certificates.power import sampling_noise
 from momentbounds.certificates.premises import refuse_atoms
 from momentbounds.certificates.samples import Columns, RowSample, Sample
 from momentbounds.certificates.settings import CertifySettings
@@ -79,9 +80,14 @@ def certify_from_uniform(
         )
         if isinstance(table, RowSample) and radius is not None and radius < math.inf
     ]
-    mapped = unit_map(source.numbers)
-    exponents = q_fit.logpdf(mapped) - p_fit.logpdf(mapped)
-    weights = np.exp(exponents - exponents.max())
+
+    def weigh(rows: RowSample) -> Floats:
+        mapped = unit_map(rows.numbers)
+        exponents = q_fit.logpdf(mapped) - p_fit.logpdf(mapped)
+        return np.asarray(np.exp(exponents - exponents.max()))
+
+    weights, tested = weigh(source), min(len(source), len(target)) / 2
+    radius = max(radii.source_radius or 0.0, radii.target_radius)
     loose = math.inf in (radii.source_radius, radii.target_radius)
     return Outcome(
         curve,
@@ -94,6 +100,8 @@ def certify_from_uniform(
         unlabelled_floor=max([0.0, *floors]),
         shifts=shifts,
         divergence=divergence,
+        weigh=weigh,
+        noise=None if loose else sampling_noise(tested, tested, settings.delta) + radius,
     )
 
 

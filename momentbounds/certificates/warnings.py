@@ -97,13 +97,18 @@ def loss_warnings(source: RowSample) -> list[str]:
     present = source.unit_means(rows, np.ones(len(source)))
     means = source.unit_means(rows, source.losses)[present > 0] / present[present > 0]
     warnings = []
-    if correlation := _serial_correlation(means):
-        units = "rows" if source.groups is None else "groups"
+    units = "rows" if source.groups is None else "groups"
+    if _is_sorted(means):
+        warnings.append(
+            f"The source {units} are sorted by loss, so their split is not random and the "
+            "confidence is overstated. Shuffle the table and run again."
+        )
+    elif correlation := _serial_correlation(means):
         remedy = "pass `group=`" if source.groups is None else "choose longer groups"
         warnings.append(
-            f"Neighbouring source {units} have correlated losses ({correlation:.2f}). Unless "
-            f"the table is just sorted, the confidence is overstated: {remedy}, such as "
-            "days or users."
+            f"Neighbouring source {units} have correlated losses ({correlation:.2f}), so the "
+            "confidence is overstated. If the table is sorted, shuffle it. If they depend on each "
+            f"other, {remedy}, such as days or users."
         )
     if source.losses.mean() > 1.1 * means.mean() + 0.005:
         warnings.append(
@@ -127,8 +132,10 @@ def floor_warnings(source: RowSample, target: Sample, columns: Columns) -> list[
             if correlation := _serial_correlation(values):
                 return [
                     f"Neighbouring rows of {table.name} are alike (correlation "
-                    f"{correlation:.2f} in {name!r}). Unless the table is just sorted, that "
-                    "can refute a true epsilon: pass `group=`, such as days or users."
+                    f"{correlation:.2f} in {name!r}), which can refute a true epsilon. If the "
+                    "table is sorted, shuffle it. If rows depend on each other, pass `group=`, "
+                    "but that weakens the test: a pass then does not overturn this refutation. "
+                    "Labelled target rows can settle it."
                 ]
     return []
 
@@ -149,6 +156,14 @@ def _copied_rows(source: RowSample) -> int:
     for column in (*numbers.T, source.losses):
         same &= column[order[1:]] == column[order[:-1]]
     return int(same.sum()) if same.sum() >= 0.9 * (len(source) - len(values)) else 0
+
+
+def _is_sorted(values: Floats) -> bool:
+    """Whether they only rise or only fall, where chance would hardly arrange them so."""
+    steps = np.diff(values)
+    if len(values) < _LEAST_DISTINCT_ROWS or not ((steps >= 0).all() or (steps <= 0).all()):
+        return False
+    return bool(values[1] != values[-1] and values[0] != values[-2])
 
 
 def _serial_correlation(values: Floats) -> float:

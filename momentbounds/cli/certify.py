@@ -51,7 +51,9 @@ def certify(
     tolerance: Annotated[
         float | None,
         option(
-            "--tolerance", "RISK", "Exit with 1 unless the bound is within it. Needs --epsilon."
+            "--tolerance",
+            "RISK",
+            "Exit with 1 unless the bound is within it. Without --epsilon, labelled rows decide.",
         ),
     ] = None,
     reference: Annotated[
@@ -79,6 +81,9 @@ def certify(
         list[str] | None,
         option("--exclude", "A,B", "Columns that are not features, such as IDs and dates."),
     ] = None,
+    keep_missing: Annotated[
+        bool, typer.Option("--keep-missing", help="Treat a missing feature as a value of its own.")
+    ] = False,
     plot: Annotated[
         str | None, option("--plot", "FILE", "Draw the bound and the shifts, as PNG, SVG or PDF.")
     ] = None,
@@ -112,6 +117,7 @@ def certify(
             error_above=error_above,
             group=group,
             exclude=",".join(exclude) if exclude else None,
+            keep_missing=keep_missing,
             **reading,
         )
     save_plot(result)

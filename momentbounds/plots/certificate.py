@@ -66,6 +66,7 @@ def _draw_bound(ax: Axes, result: Certificate) -> None:
         (result.source_risk, "source risk", GREY, "-"),
         (result.estimate, f"estimate ({doubt})", ORANGE, "--"),
         (result.labelled_upper, "bound from labelled rows", PINK, ":"),
+        (result.labelled_mean, "mean of labelled rows", PINK, "-"),
         (result.tolerance, "tolerance", GREEN, "-."),
     ]
     for level, name, colour, dashes in levels:

@@ -220,9 +220,10 @@ def test_the_limits_from_labels(run):
     assert result.labelled_floor == close(kl(at_least(60, 100, DELTA / 3), reference))
 
 
-def test_labelled_losses_between_0_and_1_take_hoeffdings_limit(run):
+def test_labelled_losses_between_0_and_1_take_the_best_bets_limit(run):
     result, _ = run(losses=LOSSES / 2, target_losses=LABELS / 2)
-    assert result.labelled_upper == close(up2(0.3, math.log(1 / DELTA) / 100))
+    # The nearest law with a larger mean reweights 0 and 1/2 here, and puts no mass on 1.
+    assert result.labelled_upper == close(up2(0.6, math.log(1 / DELTA) / 100) / 2)
 
 
 def test_the_chain_of_c1_takes_each_divergence_in_its_direction():

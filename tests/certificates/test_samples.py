@@ -76,7 +76,7 @@ def test_no_rows_give_trivial_limits(groups, events):
 def test_groups_always_leave_a_tenth_of_delta_for_dropped_rows():
     values, groups = np.linspace(0, 1, 25), np.arange(25)
     rows = table(values, 0.0, groups)
-    expected = rows.upper(groups, np.zeros(25), Budget(0.09), events=True)
+    expected = 1 - (0.9 * 0.09) ** (1 / 25)  # Random rows take 0.9 of what is left.
     assert certificate(rows, rows, delta=0.1).labelled_upper == pytest.approx(expected)
 
 

@@ -76,9 +76,14 @@ def refusal(problems: Mapping[str, str], excluded: Sequence[str]) -> InputError:
 
 
 def complete_rows(
-    cells: Cells, numeric: Sequence[int], text: Sequence[int], *, drop_missing: bool
+    cells: Cells,
+    numeric: Sequence[int],
+    text: Sequence[int],
+    *,
+    drop_missing: bool,
+    keep_missing: bool = False,
 ) -> NDArray[np.bool_]:
-    """Which rows have all these cells. Without `drop_missing`, a gap is an error."""
+    """Which rows have all these cells. A gap is an error, unless it is dropped or kept."""
     table, complete = cells.side.table, np.ones(len(cells), dtype=bool)
     for at in (*numeric, *text):
         if at in text:
@@ -88,11 +93,14 @@ def complete_rows(
             raise InputError(f"{cell} is infinite; correct it or remove the row")
         else:
             missing = np.isnan(cells.column(at))
+        if keep_missing:
+            continue
         if not drop_missing and missing.any():
             cell = locate(table, at, int(missing.argmax()))
             raise InputError(
                 f"{cell} is missing; pass `drop_missing=` to leave such rows out (those of the "
-                "target then count as the largest loss)"
+                "target then count as the largest loss, unless theirs is known), or "
+                "`keep_missing=` to treat a gap as a value of its own"
             )
         complete &= ~missing
     if not complete.any():

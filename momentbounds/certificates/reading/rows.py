@@ -15,7 +15,7 @@ from momentbounds.certificates.reading.cells import (
     unreadable,
 )
 from momentbounds.certificates.reading.columns import Choice, unmatched
-from momentbounds.certificates.samples import Columns, RowSample
+from momentbounds.certificates.samples import Columns, DroppedLabels, RowSample
 from momentbounds.core.errors import InputError
 from momentbounds.losses.cells import (
     Cells,
@@ -40,6 +40,7 @@ class Request:
     rules: tuple[LossRule, LossRule]
     groups: tuple[Any, Any]
     options: ReadOptions
+    keep_missing: bool = False
 
 
 def read_both(
@@ -73,7 +74,10 @@ def read_both(
     rows = []
     for i, cells in enumerate(tables):
         complete = complete_rows(
-            cells, *_places(cells.side, columns), drop_missing=request.options.drop_missing
+            cells,
+            *_places(cells.side, columns),
+            drop_missing=request.options.drop_missing,
+            keep_missing=request.keep_missing,
         )
         losses = request.rules[i].losses(cells, request.rules[1 - i].classes(tables[1 - i]))
         if i == 0 and (blank := complete & np.isnan(losses.values)).any():
@@ -202,6 +206,7 @@ def _rows(
     dropped = len(cells) - int(complete.sum())
     kept = complete if dropped else slice(None)
     codes = np.array(categories, dtype=np.intp).reshape(len(categories), len(cells)).T
+    known = np.flatnonzero(~complete & ~np.isnan(losses))
     return RowSample(
         cells.side.table.name,
         cells.matrix[kept, : len(columns.numbers)],
@@ -210,4 +215,6 @@ def _rows(
         dropped,
         None if ids is None else ids.codes[kept],
         None if ids is None else np.bincount(ids.codes),
+        complete if dropped else None,
+        DroppedLabels(losses[known], known[:0] if ids is None else ids.codes[known]),
     )
