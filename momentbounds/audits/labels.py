@@ -33,6 +33,18 @@ class Labels:
     by: Coded | None = None
     classes: tuple[Coded, Coded] | None = None
 
+    def take(self, rows: Indices) -> "Labels":
+        def cut(column: Coded) -> Coded:
+            return Coded(column.codes[rows], column.names)
+
+        return Labels(
+            self.losses[rows],
+            self.binary,
+            self.groups and cut(self.groups),
+            self.by and cut(self.by),
+            self.classes and (cut(self.classes[0]), cut(self.classes[1])),
+        )
+
 
 def array_losses(losses: Any, settings: AuditSettings) -> Labels:
     values = _numbers(losses, "losses")
@@ -43,10 +55,7 @@ def array_losses(losses: Any, settings: AuditSettings) -> Labels:
     )
 
 
-def compared(
-    label: Any, prediction: Any, error_above: float | None, settings: AuditSettings
-) -> Labels:
-    """The losses of predictions: their errors for MAE and RMSE, and otherwise their misses."""
+def check_comparison(error_above: float | None, settings: AuditSettings) -> None:
     if settings.metric == "mean" and settings.loss_range != (0, 1):
         raise InputError(
             "a miss counts as 1, so `loss_range=` does not apply; for the size of the errors, "
@@ -54,6 +63,13 @@ def compared(
         )
     if settings.metric != "mean" and error_above is not None:
         raise InputError("`error_above=` counts misses, so it cannot go with MAE or RMSE")
+
+
+def compared(
+    label: Any, prediction: Any, error_above: float | None, settings: AuditSettings
+) -> Labels:
+    """The losses of predictions: their errors for MAE and RMSE, and otherwise their misses."""
+    check_comparison(error_above, settings)
     if settings.metric == "mean" and error_above is None:
         truth, guess = _cells(label, "label"), _cells(prediction, "prediction")
         _refuse_unpredicted(*(np.array([c is None for c in cells]) for cells in (truth, guess)))
@@ -77,9 +93,10 @@ def coded(values: Any, option: str) -> Coded | None:
 
 def _coded(cells: list[Any]) -> Coded:
     distinct = sorted(set(cells) - {None}, key=lambda cell: (isinstance(cell, str), cell))
-    places = {cell: place for place, cell in enumerate(distinct)}
+    names = {name: place for place, name in enumerate(dict.fromkeys(map(str, distinct)))}
+    places = {cell: names[str(cell)] for cell in distinct}  # The text "1" is the number 1 too.
     codes = np.array([places.get(cell, -1) for cell in cells], dtype=np.intp)
-    return Coded(codes, tuple(map(str, distinct)))
+    return Coded(codes, tuple(names))
 
 
 def _cells(values: Any, option: str) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
 from momentbounds.numeric.floats import Floats
 
@@ -20,6 +20,8 @@ _PRIOR = np.diff(expit(_LOG_ODDS[:-1] + 0.125), prepend=0.0, append=1.0)
 _ROUNDING = 1e-14  # Per logarithm and per nat: several times what the float operations can lose.
 _BOLDEST = 1 - 1e-15
 _BLOCK_CELLS = 1 << 15
+_KNOTS = 1024
+_SHARE_STEPS = 1 << 20  # Whole steps add up without rounding.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +49,30 @@ class Units:
     def repeated(self, times: float) -> Self:
         return replace(self, counts=self.counts * times)
 
+    def coarsened(self) -> Self:
+        """Fewer distinct units, with no more wealth at any bet, if many have the same weight.
+
+        Each is shared out between the knots on its two sides. The log wealth is concave in the
+        loss and falls with it, so the share of the higher knot rounds up.
+        """
+        if len(self.counts) <= 4 * _KNOTS or np.ptp(self.weights) > 0:
+            return self
+        values = np.sort(self.weighted)
+        knots = np.union1d(values[:: len(values) // _KNOTS], np.linspace(*values[[0, -1]], _KNOTS))
+        if len(knots) == 1:
+            return self
+        above = np.searchsorted(knots, self.weighted).clip(1)
+        shares = (self.weighted - knots[above - 1]) / np.diff(knots)[above - 1]
+        raised = self.counts * np.ceil(shares * _SHARE_STEPS) / _SHARE_STEPS
+        counts = np.bincount(np.r_[above - 1, above], np.r_[self.counts - raised, raised])
+        return type(self)(np.full(len(knots), self.weights[0]), knots, np.asarray(counts))
+
     def mixed_wealth(self, t: float, bets: Floats = _EVERY_BET, prior: Floats = _PRIOR) -> float:
         """The log of the mean wealth over the bets, rounded down."""
         payoffs = self._payoffs(t)
         step = _BLOCK_CELLS // (len(payoffs) + 1) + 1
         logs = [self._wealth(payoffs, bets[at : at + step]) for at in range(0, len(bets), step)]
-        return float(np.logaddexp.reduce(np.concatenate(logs) + np.log(prior))) - 100 * _ROUNDING
+        return float(logsumexp(np.concatenate(logs) + np.log(prior))) - 100 * _ROUNDING
 
     def best_wealth(self, t: float) -> float:
         """The log of the wealth of the best bet in hindsight, rounded down."""

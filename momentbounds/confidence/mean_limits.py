@@ -59,7 +59,8 @@ def labelled_upper(units: Units, budget: Budget, *, once: bool, events: bool = F
         hits = math.ceil(units.counts @ np.ceil(units.weighted))
         limit = count_upper(hits, math.ceil(units.counts.sum()), budget)
     else:
-        limit = _least_rejected(units.best_wealth if once else units.mixed_wealth, budget.spend())
+        few = units.coarsened()
+        limit = _least_rejected(few.best_wealth if once else few.mixed_wealth, budget.spend())
     return max(limit, units.ratio) if limit < 1 else 1.0
 
 
@@ -76,9 +77,10 @@ def units_to_reach(
     It is None if a billion units would not.
     """
     delta, count = budget.rehearsal().spend(), units.counts.sum()
+    few = units.coarsened()
 
     def surplus(log_times: float) -> float:
-        more = units.repeated(math.exp(log_times))
+        more = few.repeated(math.exp(log_times))
         if once and events:
             hits = more.counts @ more.weighted
             return float(delta - betaincc(hits + 1, more.counts.sum() - hits, target))
