@@ -1,4 +1,6 @@
 # The public names. lazy_loader reads this file at run time, and type checkers do too.
+from .audits.drawing.entry import Draw as Draw
+from .audits.drawing.entry import draw_rows as draw_rows
 from .audits.entry import audit as audit
 from .audits.result import Audit as Audit
 from .brackets.moment_class import MomentClass as MomentClass

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from momentbounds.core.rounding import Rounded, decimal_context
 from momentbounds.numeric.floats import Floats, Indices
 
 MOST_CLASSES = 100
+_HISTORY_POINTS = 60
 _SHARES = AuditSettings()
 
 
@@ -77,8 +79,27 @@ def assemble(labels: Labels, settings: AuditSettings, notes: tuple[str, ...] = (
         largest_group=None if design.groups is None else design.cap,
         slices=tuple(_slices(labels, settings, design, rows)),
         classes=classes,
+        _history=partial(_history, labels, settings, design, rows),
         _notes=(*notes, *caveats.of(labels, settings, design.cap, has_classes=bool(classes))),
     )
+
+
+def _history(
+    labels: Labels, settings: AuditSettings, design: _Design, rows: Indices
+) -> list[tuple[int, float, float, float]]:
+    """Groups arrive whole, in the order of their first rows."""
+    arrival = np.arange(len(rows))
+    if design.groups is not None:
+        _, first, places = np.unique(design.groups[rows], return_index=True, return_inverse=True)
+        arrival = np.argsort(np.argsort(first))[places]
+    count, points = arrival.max() + 1, []
+    for seen in np.unique(np.ceil(count * np.linspace(0, 1, _HISTORY_POINTS + 1)[1:] ** 1.5)):
+        own = rows[arrival < seen]
+        units = design.units(own, settings.to_unit(labels.losses[own]))
+        lower, upper = design.ends(units, *_two_claims(settings), binary=labels.binary)
+        ends = settings.from_unit(lower, "down"), settings.from_unit(upper, "up")
+        points.append((len(own), _mean(labels.losses[own], settings), *ends))
+    return points
 
 
 def _two_claims(settings: AuditSettings) -> tuple[Budget, Budget]:

@@ -1,7 +1,8 @@
 """The result of `audit`, and its report."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 from momentbounds.audits.settings import METRICS
@@ -56,7 +57,8 @@ class Audit(Result):
     `lower` and `upper` are each wrong with probability at most `delta`. `verdict` is "pass", "fail"
     or "label more", and None without a tolerance; it covers all rows together. `more_labels` is an
     estimate of the labels still needed (with `once`, of a fresh sample's size). It is None after a
-    pass or a fail, and where the mean is too near the tolerance to tell.
+    pass or a fail, and where the mean is too near the tolerance to tell. `skipped` counts the rows
+    of a draw that were passed over; a pass must hold even if they all have the largest loss.
     """
 
     mean: float
@@ -76,7 +78,16 @@ class Audit(Result):
     largest_group: int | None
     slices: tuple[Slice, ...]
     classes: tuple[ClassScores, ...]
+    skipped: int = 0
     _notes: tuple[str, ...] = ()
+    _history: Callable[[], list[tuple[int, float, float, float]]] = field(compare=False)
+
+    def history(self) -> list[tuple[int, float, float, float]]:
+        """(labelled, mean, lower, upper) at up to 60 points as the labels accumulate.
+
+        With `once`, only the last limits hold.
+        """
+        return self._history()
 
     @property
     def quantity(self) -> str:
@@ -115,6 +126,8 @@ class Audit(Result):
             return f"Pass: the {self.quantity} is within {mark}."
         if self.verdict == "fail":
             return f"Fail: the {self.quantity} is above {mark}."
+        if self.skipped and self.upper <= tolerance:
+            return f"Label more: the skipped rows could lift the {self.quantity} above {mark}."
         start = f"Label more: the limits lie on both sides of {mark}."
         if self.more_labels is None:
             return (

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 import momentbounds
+from momentbounds.cli.audit import audit
 from momentbounds.cli.bracket import bracket
 from momentbounds.cli.catalogue import errata, show
 from momentbounds.cli.certify import certify
@@ -35,6 +36,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS = (
+    audit,
     certify,
     evaluate,
     plan,

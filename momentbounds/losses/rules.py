@@ -116,12 +116,7 @@ class LossRule:
 
     def _scaled(self, values: Floats, address: Callable[[int], str]) -> Losses:
         low, high = self.loss_range
-        if (outside := (values < low) | (values > high)).any():
-            row = int(outside.argmax())
-            raise InputError(
-                f"{address(row)} is {float(values[row])!r}, outside {low:g}:{high:g}; declare the "
-                "range that a loss can take with `loss_range=`, or cap the losses"
-            )
+        check_range(values, self.loss_range, address)
         if (low, high) == (0, 1):
             return Losses(values, address)
         return Losses(np.minimum((values - low) / (high - low) * _ROUND_UP, 1.0), address)
@@ -155,12 +150,27 @@ def loss_rules(
     return rule(losses, "losses"), rule(target_losses, "target_losses")
 
 
+def check_range(values: Floats, ends: tuple[float, float], address: Callable[[int], str]) -> None:
+    low, high = ends
+    if (outside := (values < low) | (values > high)).any():
+        row = int(outside.argmax())
+        raise InputError(
+            f"{address(row)} is {float(values[row])!r}, outside {low:g}:{high:g}; declare the "
+            "range that a loss can take with `loss_range=`, or cap the losses"
+        )
+
+
+def column_losses(table: Source, position: int, options: ReadOptions) -> Floats:
+    """A column of numbers, or of true and false, as floats."""
+    try:
+        return read_numbers(table, [position])[:, 0]
+    except InputError:
+        return _truths(table, position, read_labels(table, [position], options)[position])
+
+
 def given_losses(values: Any, option: str) -> Floats:
     """An array of losses as floats, in the user's units."""
-    table = one_column(values, option)
-    if table.non_numeric().get(0) == "text":
-        return _truths(table, 0, read_labels(table, [0], ReadOptions())[0])
-    return read_numbers(table, [0])[:, 0]
+    return column_losses(one_column(values, option), 0, ReadOptions())
 
 
 def _truths(table: Source, position: int, labels: Labels) -> Floats:

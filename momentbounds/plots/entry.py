@@ -5,6 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from momentbounds.audits.result import Audit
 from momentbounds.brackets.answers import Answers
 from momentbounds.brackets.moment_class import MomentClass
 from momentbounds.brackets.result import Bracket
@@ -24,6 +25,7 @@ from momentbounds.maxent.product import ProductDensity
 from momentbounds.maxent.table_fit import TableFit
 from momentbounds.metrics.result import Distance, Distances
 from momentbounds.moments.sketch import MomentSketch
+from momentbounds.plots.audit import plot_audit
 from momentbounds.plots.bands import plot_answers, plot_class
 from momentbounds.plots.brackets import plot_bracket
 from momentbounds.plots.certificate import plot_certificate
@@ -71,6 +73,7 @@ _PLOTS: dict[type, Callable[[Any, Axes | None], Panels]] = {
     Distances: _plot_distances,
     MomentSketch: plot_sketch,
     MaxEntBatch: plot_batch,
+    Audit: plot_audit,
     Certificate: plot_certificate,
     Check: plot_check,
     Sweep: plot_sweep,

@@ -104,7 +104,7 @@ def draw_rows(
     before = int(turns[held].max(initial=0))
     if count <= before:
         notes.append(
-            f"The draw had {before:,} {kind} already. `count=` is the total: for {count:,} more, "
+            f"The draw had {before:,} {kind} already. The number is a total: for {count:,} more, "
             f"pass {before + count}."
         )
     count = min(max(count, before), len(sizes))

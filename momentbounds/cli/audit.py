@@ -1,0 +1,128 @@
+"""The `audit` command."""
+
+from typing import Annotated, Any, Unpack
+
+import typer
+
+import momentbounds as mb
+from momentbounds.cli.output import HtmlOption, JsonOption, emit, page_saver, plot_saver, renamed
+from momentbounds.cli.reading import TABLE_FILE, ReadKeywords, option, parse_range, with_reading
+from momentbounds.core.errors import InputError
+
+
+@with_reading
+def audit(
+    file: Annotated[str, typer.Argument(help=f"{TABLE_FILE} to draw from, or with labels.")],
+    draw: Annotated[
+        int | None,
+        option("--draw", "N", "Write N rows in all (N groups with --group) to label, at random."),
+    ] = None,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="The CSV file to label. An earlier draw grows."
+        ),
+    ] = None,
+    seed: Annotated[
+        int | None, option("--seed", "N", "Chooses the order of a draw. Default: 0.")
+    ] = None,
+    loss: Annotated[
+        str | None, option("--loss", "COLUMN", "Each row's loss, blank until it is labelled.")
+    ] = None,
+    label: Annotated[
+        str | None,
+        option("--label", "COLUMN", "The true values, in place of --loss. --draw adds the column."),
+    ] = None,
+    prediction: Annotated[
+        str | None,
+        option("--prediction", "COLUMN", "The model's values. The loss is 1 if they miss --label."),
+    ] = None,
+    error_above: Annotated[
+        float | None,
+        option("--error-above", "T", "For regression: only an error above T is a miss."),
+    ] = None,
+    metric: Annotated[
+        str | None,
+        option("--metric", "NAME", "mean (default); or mae or rmse, with --loss-range."),
+    ] = None,
+    loss_range: Annotated[
+        str | None,
+        option("--loss-range", "LOW:HIGH", "What a loss or an error's size can be. Default: 0:1."),
+    ] = None,
+    binary: Annotated[
+        bool, typer.Option("--binary", help="Only the two ends of --loss-range can occur.")
+    ] = False,
+    tolerance: Annotated[
+        float | None,
+        option("--tolerance", "RISK", "Exit with 1 unless the risk is proved within it."),
+    ] = None,
+    delta: Annotated[
+        float | None, option("--delta", "P", "The chance that a limit is wrong. Default: 0.05.")
+    ] = None,
+    once: Annotated[
+        bool, typer.Option("--once", help="Tighter limits, for a single look planned in advance.")
+    ] = False,
+    group: Annotated[
+        str | None,
+        option("--group", "COLUMN", "Treat groups, such as users or days, as independent units."),
+    ] = None,
+    largest_group: Annotated[
+        int | None,
+        option("--largest-group", "N", "The most rows that a group can have. A draw records it."),
+    ] = None,
+    by: Annotated[
+        str | None, option("--by", "COLUMN", "Limits for each of its values, valid together.")
+    ] = None,
+    slices: Annotated[
+        int | None, option("--slices", "N", "How many values --by can take; tightens their limits.")
+    ] = None,
+    plot: Annotated[
+        str | None, option("--plot", "FILE", "Draw the limits and the slices, as PNG, SVG or PDF.")
+    ] = None,
+    html: HtmlOption = None,
+    as_json: JsonOption = False,
+    **reading: Unpack[ReadKeywords],
+) -> None:
+    """Decide from labels whether a model is good enough.
+
+    First draw rows with --draw N -o FILE, and label them in order. Then audit that file, as often
+    as you like. With --tolerance, only a pass exits with 0.
+    """
+    if metric in ("mae", "rmse") and loss_range is None:
+        raise InputError(f"`metric=` {metric} needs `loss_range=`, as in 0:60 for errors up to 60")
+    asked = {
+        "prediction": prediction,
+        "error_above": error_above,
+        "metric": metric,
+        "loss_range": None if loss_range is None else parse_range(loss_range),
+        "binary": binary or None,
+        "tolerance": tolerance,
+        "delta": delta,
+        "once": once or None,
+        "largest_group": largest_group,
+        "by": by,
+        "slices": slices,
+    }
+    options: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
+    if draw is not None:
+        # A draw exits with 0, which a script that passes --tolerance would take for a pass.
+        if others := [*options, *["plot"] * bool(plot), *["html"] * bool(html)]:
+            raise InputError(f"`{others[0]}=` is for the labelled file; leave it out of a `draw=`")
+        if output is None:
+            raise InputError("`draw=` needs -o FILE, the file to label")
+        with renamed("count", "draw"):
+            drawn = mb.draw_rows(
+                file, draw, output, seed=seed or 0, group=group, label=label or loss, **reading
+            )
+        emit(drawn, as_json)
+        return
+    if output is not None or seed is not None:
+        raise InputError("-o and `seed=` are for a draw; pass `draw=`, or leave them out")
+    save_plot, save_page = plot_saver(plot, file), page_saver(html, f"Audit of {file}", file)
+    with renamed("losses", "loss"), renamed("groups", "group"):
+        result = mb.audit(loss, table=file, label=label, groups=group, **options, **reading)
+    save_plot(result)
+    save_page(result)
+    emit(result, as_json)
+    if result.verdict not in (None, "pass"):
+        raise typer.Exit(1)
