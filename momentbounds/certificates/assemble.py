@@ -117,9 +117,9 @@ def assemble(
 def _labelled_upper(
     source: RowSample, labels: LabelledRows, claim: Budget, loss_range: tuple[float, float]
 ) -> float:
-    if not labels.complete.all():
+    if not labels.neglects_incomplete:
         return in_units(labels.upper(claim, complete_only=False), 0.0, loss_range)
-    # No incomplete row has a label, perhaps because none could be drawn. Either case is covered.
+    # Perhaps only the complete rows were drawn at random. Either case is covered.
     if_drawn = in_units(labels.upper(claim.rehearsal(), complete_only=False), 0.0, loss_range)
     share, complete_rows = _allow_for_dropped(source, labels.target, claim, events=True)
     if_not = in_units(labels.upper(complete_rows, complete_only=True), share, loss_range)

@@ -17,6 +17,8 @@ from momentbounds.confidence.ledger import Budget
 from momentbounds.confidence.mean_limits import labelled_upper
 from momentbounds.numeric.floats import Floats, Indices
 
+_UNLIKELY = 1e-3
+
 
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
@@ -46,6 +48,15 @@ class LabelledRows:
             return None
         places = np.unique(self.groups, return_inverse=True)[1]
         return float((np.bincount(places, self.losses) / np.bincount(places)).mean())
+
+    @property
+    def neglects_incomplete(self) -> bool:
+        """Whether no incomplete row has a label, or fewer than a draw from all rows would give."""
+        from scipy.stats import hypergeom
+
+        found, dropped = np.count_nonzero(~self.complete), self.target.dropped
+        chance = hypergeom.cdf(found, len(self.target) + dropped, dropped, len(self.losses))
+        return bool(not found or chance < _UNLIKELY)
 
     def upper(self, budget: Budget, *, complete_only: bool) -> float:
         """An upper limit for the risk of all rows, or of the complete ones."""

@@ -198,8 +198,9 @@ def _floor_sentence(result: Certificate) -> str:
             f"({confidence(result.delta)} confidence). A bound at the floor is a scenario, not a "
             "certificate."
         )
-    if result.epsilon is None and result.low_power and result.overlooked_epsilon:
-        size = figure(result.overlooked_epsilon, digits=2)
+    hidden = result.overlooked_epsilon or 0.0
+    if result.epsilon is None and result.low_power and hidden > floor:
+        size = figure(hidden, digits=2)
         text += f" The test has little power: noise alone could hide an epsilon of about {size}."
     if result.target.is_sketch and result.reference == "source":
         text += " A sketch refutes only through missed moments and values off its map."

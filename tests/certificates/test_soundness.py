@@ -12,6 +12,7 @@ import pytest
 from scipy import stats
 
 from momentbounds.certificates import samples, source_floor, uniform_reference
+from momentbounds.confidence import mean_limits
 
 with patch.object(sys, "path", [str(Path(__file__).parents[2] / "benchmarks"), *sys.path]):
     soundness = importlib.import_module("certify_soundness")
@@ -62,7 +63,7 @@ def no_radius(own, other, count, budget):
 
 REMOVALS = {
     "betting limit": [(samples, "ratio_upper", plain_ratio)],
-    "count limit": [(samples, "count_upper", plain_count)],
+    "count limit": [(module, "count_upper", plain_count) for module in (samples, mean_limits)],
     "dropped limit": [(samples, "count_upper", plain_count)],
     "source limit": [(uniform_reference, "mean_upper", plain_mean)],
     "radii": [(uniform_reference, "fit_radius", no_radius)],

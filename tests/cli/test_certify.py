@@ -89,3 +89,25 @@ def test_a_match_by_position_is_reported(cli, tables):
     assert "by position" not in cli(*RUN, "--loss", "loss").out
     tables[1][["a", "b"]].to_csv("target.csv", index=False, header=False)
     assert "Warning: Matched by position" in cli(*RUN, "--loss", "loss").out
+
+
+@pytest.mark.parametrize(
+    ("wrong", "rows", "epsilon", "status"),
+    [
+        (5, 100, (), 0),
+        (38, 100, (), 1),
+        (5, 100, ("--epsilon", 2), 1),
+        (5, 10, ("--epsilon", 0.1), 1),
+    ],
+)
+def test_labels_gate_the_exit_status(cli, tables, wrong, rows, epsilon, status):
+    known = pd.Series(1 * (np.arange(rows) < wrong))
+    tables[1].assign(loss=known).to_csv("target.csv", index=False)
+    run = cli(*RUN, "--loss", "loss", "--tolerance", 0.4, *epsilon, "--json")
+    assert (run.status, json.loads(run.out)["certified"]) == (status, not status)
+
+
+def test_a_missing_feature_can_be_kept(cli, tables):
+    tables[1].assign(a=tables[1].a[5:]).to_csv("target.csv", index=False)
+    assert "--keep-missing" in cli(*RUN, "--loss", "loss").err
+    assert "a is missing" in cli(*RUN, "--loss", "loss", "--keep-missing").out
