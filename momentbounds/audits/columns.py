@@ -46,7 +46,7 @@ def read_rows(
     """Every row of the table, and remarks."""
     notes: list[str] = []
     if "losses" in roles:
-        labels = _given(table, roles["losses"], binary, settings, options, notes)
+        labels = _given(table, roles["losses"], binary, settings, options)
     else:
         check_comparison(error_above, settings)
         labels = _compared(
@@ -65,12 +65,7 @@ def read_rows(
 
 
 def _given(
-    table: Source,
-    at: int,
-    declared: bool,
-    settings: AuditSettings,
-    options: ReadOptions,
-    notes: list[str],
+    table: Source, at: int, declared: bool, settings: AuditSettings, options: ReadOptions
 ) -> Labels:
     values = column_losses(table, at, options)
     values = values if settings.metric == "mean" else np.abs(values)
@@ -83,8 +78,6 @@ def _given(
     if binary:  # As for arrays, integers and Booleans declare it, and 1.0 does not.
         written = read_labels(table, [at], options)[at].written
         binary = written is not None and set(written.values) <= {"0", "1", "false", "true"}
-    if binary and settings.once:
-        notes.append("Every loss is written as 0 or 1, so the limits assume that no other occurs.")
     return Labels(values, binary=bool(binary))
 
 

@@ -56,7 +56,7 @@ def assemble(labels: Labels, settings: AuditSettings, notes: tuple[str, ...] = (
     lower, upper = design.ends(units, *_two_claims(settings), binary=labels.binary)
     mean = _mean(labels.losses[rows], settings)
     lower, upper = settings.from_unit(lower, "down"), settings.from_unit(upper, "up")
-    verdict = _verdict(mean, lower, upper, settings.tolerance)
+    verdict = verdict_of(mean, lower, upper, settings.tolerance)
     classes = tuple(_classes(labels, settings, design, rows))
     more = None
     if verdict == "label more" and mean != settings.tolerance:
@@ -153,7 +153,7 @@ def _mean(losses: Floats, settings: AuditSettings) -> float:
     return scale * (math.fsum(losses / scale) / len(losses))
 
 
-def _verdict(mean: float, lower: float, upper: float, tolerance: float | None) -> str | None:
+def verdict_of(mean: float, lower: float, upper: float, tolerance: float | None) -> str | None:
     if tolerance is None:
         return None
     if max(mean, upper) <= tolerance:
@@ -198,7 +198,7 @@ def _slices(
         lower, upper = design.ends(units, low, high, binary=labels.binary)
         lower, upper = settings.from_unit(lower, "down"), settings.from_unit(upper, "up")
         mean = _mean(labels.losses[own], settings)
-        verdict = _verdict(mean, lower, upper, settings.tolerance)
+        verdict = verdict_of(mean, lower, upper, settings.tolerance)
         yield Slice(labels.by.names[code], len(own), mean, lower, upper, verdict)
 
 

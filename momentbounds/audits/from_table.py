@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from momentbounds.audits.columns import find_roles, read_rows
-from momentbounds.audits.compute import assemble
+from momentbounds.audits.compute import assemble, verdict_of
 from momentbounds.audits.drawing.order import Order, is_draw, read_order
 from momentbounds.audits.drawing.sheet import ORDER, without_apostrophes
 from momentbounds.audits.labels import Coded, Labels
@@ -15,7 +15,6 @@ from momentbounds.audits.result import Audit
 from momentbounds.audits.settings import AuditSettings
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import no_effect
-from momentbounds.core.rounding import figure
 from momentbounds.core.wording import counted, first_few
 from momentbounds.numeric.floats import Indices
 from momentbounds.tables.inputs import ReadOptions, open_source
@@ -67,7 +66,8 @@ def _audit_draw(labels: Labels, order: Order, settings: AuditSettings, notes: li
             "of new groups, draw whole groups, or look only `once=`"
         )
     if waiting := int(np.count_nonzero(order.turns >= len(lacking))):
-        notes.append(f"Drawn and still to be labelled: {counted(waiting, 'row')}.")
+        planned = " With `once=`, this must be where you planned to stop." * settings.once
+        notes.append(f"Drawn and still to be labelled: {counted(waiting, 'row')}.{planned}")
     rows = np.flatnonzero(labelled)
     used = labels.take(rows[np.argsort(order.turns[rows], kind="stable")])
     result = assemble(used, settings, tuple(notes))
@@ -89,23 +89,34 @@ def _with_drawn_groups(labels: Labels, order: Order) -> Labels:
 def _with_skipped(
     result: Audit, used: Labels, lacking: Indices, order: Order, settings: AuditSettings
 ) -> Audit:
-    """Skipped rows may be the hard ones, so a pass must stand if they all have the largest loss."""
+    """Skipped rows may be the hard ones or the easy ones, so each limit takes its worst case."""
     turns = np.repeat(np.arange(len(lacking)), lacking)
-    groups = used.groups
-    if groups is not None:
-        # Of a single row that was skipped, the group may be unknown: it gets one of its own.
-        ids = turns if order.largest_group else groups.codes.max() + 1 + np.arange(len(turns))
-        groups = Coded(np.concatenate([groups.codes, ids]), ())
-    losses = np.concatenate([used.losses, np.full(len(turns), settings.loss_range[1])])
-    worst = assemble(Labels(losses, used.binary, groups), settings)
     places = first_few([str(turn + 1) for turn in np.flatnonzero(lacking)], 8)
+    groups = used.groups
+    if groups is not None and order.largest_group is None:  # No worst case without their groups.
+        raise InputError(f"label the skipped rows ({ORDER} {places}), or omit `groups=`")
+    if groups is not None:
+        groups = Coded(np.r_[groups.codes, turns], ())
+    best, worst = (
+        assemble(
+            Labels(np.r_[used.losses, np.full(len(turns), end)], used.binary, groups), settings
+        )
+        for end in settings.loss_range
+    )
+    lower, upper = min(result.lower, best.lower), max(result.upper, worst.upper)
+    verdict = verdict_of(result.mean, lower, upper, settings.tolerance)
     note = (
         f"The labelled rows are not the start of the order. Skipped or deleted: "
-        f"{counted(len(turns), 'row')}, at {ORDER} {places}. Skipping hard rows biases every "
-        f"figure here: if they have the largest loss, the upper limit is "
-        f"{figure(worst.upper, digits=4)}. Label them; drawing again restores deleted rows."
+        f"{counted(len(turns), 'row')}, at {ORDER} {places}. The overall limits allow for any loss "
+        "there, but every other figure is biased if they are harder or easier than the rest. "
+        "Label them; drawing again restores deleted rows."
     )
-    result = replace(result, skipped=len(turns), _notes=(note, *result._notes))
-    if result.verdict == "pass" and worst.verdict != "pass":
-        return replace(result, verdict="label more", more_labels=len(turns))
-    return result
+    return replace(
+        result,
+        lower=lower,
+        upper=upper,
+        verdict=verdict,
+        more_labels=result.more_labels if verdict == result.verdict else len(turns),
+        skipped=len(turns),
+        _notes=(note, *result._notes),
+    )

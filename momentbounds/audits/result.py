@@ -58,7 +58,7 @@ class Audit(Result):
     or "label more", and None without a tolerance; it covers all rows together. `more_labels` is an
     estimate of the labels still needed (with `once`, of a fresh sample's size). It is None after a
     pass or a fail, and where the mean is too near the tolerance to tell. `skipped` counts the rows
-    of a draw that were passed over; a pass must hold even if they all have the largest loss.
+    of a draw that were passed over; `lower` and `upper` allow for any loss there.
     """
 
     mean: float
@@ -85,7 +85,7 @@ class Audit(Result):
     def history(self) -> list[tuple[int, float, float, float]]:
         """(labelled, mean, lower, upper) at up to 60 points as the labels accumulate.
 
-        With `once`, only the last limits hold.
+        With `once`, only the last limits hold. None allows for skipped rows.
         """
         return self._history()
 
@@ -126,9 +126,9 @@ class Audit(Result):
             return f"Pass: the {self.quantity} is within {mark}."
         if self.verdict == "fail":
             return f"Fail: the {self.quantity} is above {mark}."
-        if self.skipped and self.upper <= tolerance:
-            return f"Label more: the skipped rows could lift the {self.quantity} above {mark}."
         start = f"Label more: the limits lie on both sides of {mark}."
+        if self.skipped:
+            return f"{start} Start with the {counted(self.skipped, 'skipped row')}."
         if self.more_labels is None:
             return (
                 f"{start} No count can be estimated: while the {self.quantity} stays this near "
@@ -154,7 +154,8 @@ class Audit(Result):
         )
         low, high = (figure(end, digits=17) for end in self.loss_range)
         losses = "loss" if self.metric == "mean" else "error's size"
-        ranged = "" if self.binary else f", and that every {losses} lies between {low} and {high}"
+        allowed = f"is {low} or {high}" if self.binary else f"lies between {low} and {high}"
+        ranged = "" if self.classes else f", and that every {losses} {allowed}"
         return (
             f"Each limit holds with {self._confidence} confidence, {looks}. It assumes that the "
             f"{units} are drawn independently at random and are new to the model{ranged}."

@@ -42,8 +42,8 @@ def plot_audit(result: Audit, ax: Axes | None) -> Panels:
 def _draw_limits(ax: Axes, result: Audit) -> None:
     counts, means, lowers, uppers = np.array(result.history()).T
     label = f"limits ({confidence(result.delta)} confidence each)"
-    # The limits of one planned look hold nowhere else.
-    if result.once or len(counts) == 1:
+    # The limits of one planned look hold nowhere else, and earlier ones ignore skipped rows.
+    if result.once or result.skipped or len(counts) == 1:
         ax.vlines(counts[-1], result.lower, result.upper, color=BLUE, linewidth=3, label=label)
     else:
         ax.fill_between(counts, lowers, uppers, color=BLUE, alpha=0.2, linewidth=0, label=label)

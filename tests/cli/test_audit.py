@@ -75,10 +75,36 @@ def test_skipping_the_hard_rows_buys_no_pass(audit, deleted):
     hard = sheet.wrong & (sheet.index < 199)
     kept = sheet[~hard] if deleted else sheet.assign(y=sheet.y.mask(hard))
     found = audit(kept, *CLASSES, "--tolerance", 0.05)
-    assert found["upper"] < 0.05
+    assert found["mean"] == 0
+    assert found["upper"] == audit(sheet, *CLASSES)["upper"]
     assert (found["verdict"], found["skipped"], found["status"]) == ("label more", hard.sum(), 1)
     assert "not the start of the order" in found["remarks"][0]
     assert audit(kept, *CLASSES, "--tolerance", 0.3)["verdict"] == "pass"
+
+
+def test_labelling_only_the_misses_proves_no_fail(audit):
+    sheet = drawn()
+    start = sheet[: sheet.index[sheet.wrong][-1] + 1]
+    misses = sheet.assign(y=sheet.y.where(sheet.wrong))
+    found = audit(misses, *CLASSES, "--tolerance", 0.2)
+    assert (found["mean"], found["verdict"]) == (1, "label more")
+    assert found["lower"] == audit(start, *CLASSES)["lower"]
+    limits, _ = mb.plot(mb.audit(misses, label="y", prediction="p"))
+    (drawn_limits,) = limits.collections[0].get_segments()
+    assert drawn_limits[:, 1].tolist() == [found["lower"], found["upper"]]
+
+
+def test_a_column_of_0_and_1_is_reported_as_an_assumption():
+    result = mb.audit("errors", table={"errors": [0, 0, 1]})
+    assert "every loss is 0 or 1" in " ".join(str(result).split())
+
+
+def test_one_look_needs_the_planned_rows(audit):
+    sheet = drawn()
+    early = audit(sheet.assign(y=sheet.y[:50]), *CLASSES, "--once")
+    assert "planned to stop" in early["remarks"][0]
+    refused = audit(sheet.drop(4), *CLASSES, "--once", "--group", "user")
+    assert "skipped rows (audit_order 5)" in refused["error"]
 
 
 def test_a_repeated_row_is_refused(audit):

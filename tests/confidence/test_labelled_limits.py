@@ -6,7 +6,7 @@ import mpmath
 import numpy as np
 import pytest
 from scipy.special import betainc, betaln, rel_entr
-from scipy.stats import beta, multinomial
+from scipy.stats import beta, hypergeom, multinomial
 
 from momentbounds.confidence.betting import Units
 from momentbounds.confidence.ledger import Budget
@@ -82,6 +82,31 @@ def test_one_look_fails_at_most_delta_by_enumeration(n):
         truth = np.average(losses, weights=chances * weights)
         failures.append(multinomial.pmf(counts, n, chances)[limits < truth].sum())
     assert 0.8 * delta < max(failures) <= delta
+
+
+def test_the_levels_without_replacement_by_enumeration():
+    longest, delta = 22, 0.2
+    anytime, once = (
+        [
+            np.array([labelled_upper(coins(k, n), Budget(delta), **way) for k in range(n + 1)])
+            for n in range(1, longest + 1)
+        ]
+        for way in ({"once": False}, {"once": True, "events": True})
+    )
+    ever, at_one_look = [], []
+    for size, bad in ((m, k) for m in (5, 12, 30, 100) for k in range(1, m)):
+        alive = np.ones(1)
+        for n in range(1, min(size, longest) + 1):
+            hit = alive * np.clip((bad - np.arange(n)) / (size - n + 1), 0, 1)
+            alive = (np.r_[alive - hit, 0] + np.r_[0, hit]) * (anytime[n - 1] >= bad / size)
+            most_hits = np.count_nonzero(once[n - 1] < bad / size) - 1
+            at_one_look.append((most_hits, size, bad, n))
+        ever.append(1 - alive.sum())
+    assert delta / 2 < max(ever) <= delta
+    # The worst case: 22 rows of 100 include its only good row.
+    worst = hypergeom.cdf(*np.transpose(at_one_look)).max()
+    assert worst == pytest.approx(22 / 100)
+    assert worst < -math.log(1 - delta)
 
 
 def test_coarse_units_earn_a_little_less():
