@@ -97,3 +97,6 @@ def test_few_groups_have_little_power_and_the_report_says_so():
     assert groups.overlooked_epsilon > 0.1 > rows.overlooked_epsilon > 0.02
     open_run = mb.certify(SOURCE, TARGET, LOSSES, m=1, group=(days, days + N))
     assert "little power" in " ".join(str(open_run).split())
+    flipped = mb.certify(SOURCE, TARGET, LOSSES, m=1, group=(days, days + N), target_losses=~LOSSES)
+    assert flipped.epsilon_floor > flipped.overlooked_epsilon
+    assert "little power" not in " ".join(str(flipped).split())
