@@ -1,6 +1,7 @@
 """The rows of an audit, from named columns of a table. No other column is parsed."""
 
-from collections.abc import Callable, Mapping
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import combinations
@@ -99,7 +100,7 @@ def _compared(
         if classes := rule.classes(cells):
             truth, guess = _sorted(comparable(*classes), "(no prediction)")
             labels = replace(labels, classes=(truth, guess))
-            notes += _misspelt(*classes)
+            notes += _misspelt(truth.names)
     else:
         values, predicted = map(read_cells(side, places, [], options).column, places)
         unpredicted = np.isnan(predicted) & ~np.isnan(values)
@@ -134,12 +135,12 @@ def _sorted(columns: tuple[table_cells.Labels, ...], blank: str) -> list[Coded]:
     return [Coded(np.where(at < 0, len(names), at), (*names, blank)) for at in places]
 
 
-def _misspelt(labels: table_cells.Labels, predictions: table_cells.Labels) -> list[str]:
-    predicted = {value.casefold(): value for value in predictions.values}
-    unpredicted = sorted(set(labels.values) - set(predictions.values))
-    return [
-        f"The label {value!r} and the prediction {predicted[value.casefold()]!r} count as two "
-        "classes. If they are one, spell them alike."
-        for value in unpredicted
-        if value.casefold() in predicted
-    ][:1]
+def _misspelt(classes: Sequence[str]) -> list[str]:
+    first: dict[str, str] = {}
+    for name in classes:
+        other = first.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if other != name:
+            return [
+                f"{other!r} and {name!r} count as two classes. If they are one, spell them alike."
+            ]
+    return []

@@ -98,6 +98,30 @@ def test_copies_within_a_group_add_no_evidence():
     assert once.upper == pytest.approx(mb.audit(events.astype(float), once=True).upper)
 
 
+def test_copies_within_a_group_add_no_evidence_for_a_class():
+    label, prediction = np.arange(60) % 2, misses(20, 60)
+    plain = mb.audit(label=label, prediction=prediction)
+    copied = mb.audit(
+        label=label.repeat(8), prediction=prediction.repeat(8), groups=np.arange(480) // 8
+    )
+    for one, same in zip(plain.classes, copied.classes, strict=True):
+        assert (one.recall.lower, one.recall.upper) == ends(same.recall)
+
+
+def test_unlabelled_rows_show_how_large_a_group_can_be():
+    losses, groups = np.r_[np.zeros(50), np.full(9, np.nan)], np.arange(59).clip(max=50)
+    declared = mb.audit(losses[:50], groups=groups[:50], largest_group=9)
+    assert mb.audit(losses, groups=groups).upper == declared.upper
+
+
+@pytest.mark.parametrize("hits", range(3, 9))
+def test_printed_limits_round_outwards(hits):
+    result = mb.audit(misses(hits, 40), by=np.zeros(40), once=True)
+    lower, upper = clopper_pearson(hits, 40, 0.05)
+    for part in result, *result.slices:
+        assert float(f"{part.lower:.3f}") < lower < upper < float(f"{part.upper:.3f}")
+
+
 def test_the_risk_is_per_row_and_not_per_group():
     sizes = np.tile([2, 40], 300)
     result = mb.audit(np.tile([0.02, 0.5], 300).repeat(sizes), groups=np.arange(600).repeat(sizes))

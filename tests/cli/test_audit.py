@@ -107,6 +107,14 @@ def test_one_look_needs_the_planned_rows(audit):
     assert "skipped rows (audit_order 5)" in refused["error"]
 
 
+@pytest.mark.parametrize("column", ["y", "p"])
+@pytest.mark.parametrize("typed", ["A", "a.", "\N{FULLWIDTH LATIN SMALL LETTER A}"])
+def test_a_class_spelt_in_two_ways_is_named(column, typed):
+    table = {"y": ["a", "a", "b"], "p": ["a", "a", "b"]} | {column: ["a", typed, "b"]}
+    (remark,) = mb.audit(table, label="y", prediction="p").remarks
+    assert repr(typed) in remark
+
+
 def test_a_repeated_row_is_refused(audit):
     sheet = drawn()
     assert "twice" in audit(pd.concat([sheet, sheet[:1]]), *CLASSES)["error"]
