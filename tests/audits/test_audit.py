@@ -99,11 +99,10 @@ def test_copies_within_a_group_add_no_evidence():
 
 
 def test_copies_within_a_group_add_no_evidence_for_a_class():
-    label, prediction = np.arange(60) % 2, misses(20, 60)
+    label, prediction = np.r_[np.nan, np.arange(59) % 2], misses(20, 60)
     plain = mb.audit(label=label, prediction=prediction)
-    copied = mb.audit(
-        label=label.repeat(8), prediction=prediction.repeat(8), groups=np.arange(480) // 8
-    )
+    rows = np.arange(3, 480) // 8
+    copied = mb.audit(label=label[rows], prediction=prediction[rows], groups=rows)
     for one, same in zip(plain.classes, copied.classes, strict=True):
         assert (one.recall.lower, one.recall.upper) == ends(same.recall)
 

@@ -91,7 +91,11 @@ def edit(path, change):
         (lambda table, out: None, {"group": "user"}, "drawn without `group=`"),
         (lambda table, out: edit(table, lambda t: t[::-1]), {}, "has changed"),
         (lambda table, out: edit(table, lambda t: t.replace(49.5, 1)), {}, "has changed"),
-        (lambda table, out: out.write_text("a,b\n1,2\n"), {}, "no earlier draw"),
+        (
+            lambda table, out: out.write_text("a,b\n1,2\n"),
+            {},
+            "no earlier draw, as it has no audit_order",
+        ),
         (lambda table, out: edit(out, lambda t: pd.concat([t, t[:1]])), {}, "no longer agree"),
         (lambda table, out: edit(out, lambda t: t.assign(audit_order=1)), {}, "no longer agree"),
         (lambda table, out: edit(out, lambda t: t.drop(columns="audit_row")), {}, "exactly one"),

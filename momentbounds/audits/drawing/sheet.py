@@ -100,7 +100,9 @@ class Sheet:
         except UnicodeError:
             raise InputError(f"{name} is not UTF-8 text; save it as CSV UTF-8 first") from None
         if ORDER not in text.lower():
-            raise InputError(f"{name} exists and is no earlier draw; choose another name")
+            raise InputError(
+                f"{name} exists and is no earlier draw, as it has no {ORDER}; choose another name"
+            )
         with reading(name):
             layout = find_layout(pa.py_buffer(content), name, ReadOptions(header=True))
             lines = io.StringIO(text, newline=None)
