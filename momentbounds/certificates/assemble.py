@@ -134,7 +134,7 @@ def _table_weights(source: RowSample, outcome: Outcome) -> Floats | None:
     weights[... if source.complete is None else source.complete] = (
         outcome.weigh(source) * source.shares
     )
-    return weights / weights.mean()
+    return weights / float(weights.mean())
 
 
 def _allow_for_dropped(

@@ -11,7 +11,7 @@ def sampling_noise(target_units: float, reference_units: float, delta: float) ->
     A limit on n units at delta / 2 gives up log(2 / delta) / n nats, and for small divergences
     the square roots of the two samples' losses add.
     """
-    return math.log(2 / delta) * (target_units**-0.5 + reference_units**-0.5) ** 2
+    return math.log(2 / delta) * (1 / math.sqrt(target_units) + 1 / math.sqrt(reference_units)) ** 2
 
 
 def overlooked(epsilon: float, noise: float) -> float:
