@@ -58,7 +58,8 @@ class Units:
         if len(self.counts) <= 4 * _KNOTS or np.ptp(self.weights) > 0:
             return self
         values = np.sort(self.weighted)
-        knots = np.union1d(values[:: len(values) // _KNOTS], np.linspace(*values[[0, -1]], _KNOTS))
+        evenly = np.linspace(values[0], values[-1], _KNOTS)
+        knots = np.union1d(values[:: len(values) // _KNOTS], evenly)
         if len(knots) == 1:
             return self
         above = np.searchsorted(knots, self.weighted).clip(1)

@@ -17,8 +17,8 @@ def printable_columns(table: Source) -> list[int]:
     """The positions of all columns but those of lists, records and bytes."""
     every = list(range(len(table.names)))
     types = pa.types
-    tests = (types.is_nested, types.is_binary, types.is_large_binary, types.is_binary_view)
-    tests += (types.is_fixed_size_binary, lambda kind: isinstance(kind, pa.BaseExtensionType))
+    tests = [types.is_nested, types.is_binary, types.is_large_binary, types.is_binary_view]
+    tests += [types.is_fixed_size_binary, lambda kind: isinstance(kind, pa.BaseExtensionType)]
     for block in _blocks(table, every):
         return [at for at in every if not any(test(block[at].type) for test in tests)]
     raise no_rows(table.name)
