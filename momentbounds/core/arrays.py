@@ -16,6 +16,8 @@ _LARGEST_ROUNDING = 0.01  # as a share of the column's range
 
 def has_masked(values: Any) -> bool:
     """Whether an entry is masked, also within lists, pandas objects and arrays of objects."""
+    if values is None or (type(values) is np.ndarray and values.dtype.kind != "O"):
+        return False
     level = [values]
     while level:
         kinds = set(map(type, level))

@@ -14,6 +14,7 @@ from momentbounds.core.report import Block, Heading, Paragraph, Table
 from momentbounds.core.result import Result
 from momentbounds.core.validate import whole_number
 from momentbounds.maxent import divergences
+from momentbounds.maxent.constraints import MetMoment, met_table
 from momentbounds.maxent.mesh import PANEL_NODES, legendre_series, panel_edges, series_at
 from momentbounds.maxent.refine import PreciseFit
 from momentbounds.numeric.floats import Floats, as_floats
@@ -86,7 +87,9 @@ class MaxEntDensity(Result):
     polynomials. Methods take and give values in the units of `support`, and entropies in nats.
 
     `legendre_moments` are the moments asked for. `residual` is the largest error in them or in
-    the total mass, measured on a quadrature rule that the solver did not use.
+    the total mass, measured on a quadrature rule that the solver did not use. With chosen
+    orders or errors, `legendre_moments` are the fit's own, and `moments` lists each one that was
+    asked for, in its `basis`, beside the fit's.
     """
 
     support: tuple[float, float]
@@ -95,6 +98,8 @@ class MaxEntDensity(Result):
     legendre_moments: Floats
     residual: float
     precise: PreciseFit | None = None
+    moments: tuple[MetMoment, ...] = ()
+    basis: str = "legendre"
 
     def __post_init__(self) -> None:
         self.coefficients.flags.writeable = self.legendre_moments.flags.writeable = False
@@ -183,6 +188,7 @@ class MaxEntDensity(Result):
                 f"Mean {self.mean():.10g}, standard deviation {self.std():.6g}, "
                 f"entropy {self.entropy():.10g} nats, residual {self.residual:.1e}."
             ),
+            *([met_table(self.moments, self.basis)] if self.moments else []),
             Table(("j", "Legendre moment", "coefficient c_j"), rows, "rrr"),
             Paragraph(f"{FORM} Here log Z = {self.log_partition:.10g}."),
             *(self.precise.report() if self.precise else []),

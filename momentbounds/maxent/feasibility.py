@@ -91,7 +91,7 @@ def why_impossible(order: int, weight: str) -> str:
     else:
         side = "small" if weight in ("1", "x") else "large"
         reason = f"moment {order} is too {side} for the moments before it"
-        advice += ", or give more digits"
+        advice += ", or give more digits or `errors=`"
     return f"no distribution has these moments: {reason}; {advice}"
 
 

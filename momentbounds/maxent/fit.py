@@ -1,6 +1,6 @@
 """Fit a maximum-entropy density to the moments of one column or of several."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,14 @@ from momentbounds.core.arrays import unmasked
 from momentbounds.core.errors import InputError, MomentBoundsError
 from momentbounds.core.options import checked_options
 from momentbounds.core.validate import Domain, real_number, whole_number
+from momentbounds.maxent.chosen import fit_chosen
+from momentbounds.maxent.constraints import Constraints
 from momentbounds.maxent.density import MaxEntDensity
 from momentbounds.maxent.newton import solve_quickly
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.maxent.refine import MAX_DIGITS, MIN_DIGITS, refine
 from momentbounds.maxent.solve import DEFAULT_TOLERANCE, solve_carefully
-from momentbounds.moments.bases import Moments
+from momentbounds.moments.bases import Moments, exact_support
 
 _TOLERANCES = Domain(1e-15, 1e-3)
 
@@ -25,6 +27,7 @@ def fit_maxent(
     *,
     basis: str = "raw",
     support: Any = (0, 1),
+    errors: Any = None,
     digits: int | None = None,
     tolerance: float = DEFAULT_TOLERANCE,
 ) -> MaxEntDensity | ProductDensity:
@@ -37,10 +40,13 @@ def fit_maxent(
     Args:
         moments: The moments of order 1 to m, for m up to 24. They may be floats, or exact:
             fractions, decimals, or text such as "1/3". Moments of shape (d, m) give a
-            `ProductDensity` of d independent columns.
+            `ProductDensity` of d independent columns. A mapping such as {1: 0.5, 3: 0.2} gives
+            moments by order, and leaves the others free.
         basis: What the moments are: "raw", "central" (with the mean first), or "legendre" (means
             of the orthonormal Legendre polynomials of the variable mapped to [0, 1]).
         support: The interval (low, high) that the density lives on, or one per column.
+        errors: How far each moment may be from its value: one number, one per moment, or a
+            mapping by order. The fit has the greatest entropy within them.
         digits: Refine the fit to this many digits, from 16 to 200, and keep that in `.precise`.
         tolerance: The largest error to accept in a Legendre moment, from 1e-15 to 1e-3.
 
@@ -51,22 +57,46 @@ def fit_maxent(
         digits = whole_number("digits", digits, MIN_DIGITS, MAX_DIGITS)
     if tolerance != DEFAULT_TOLERANCE:
         tolerance = real_number("tolerance", tolerance, _TOLERANCES)
-    support = unmasked(support, "masked")
+    support, errors = unmasked(support, "masked"), unmasked(errors, "masked")
+    if isinstance(moments, Mapping):
+        return _fit_one(moments, basis, support, errors, digits, tolerance)
     given = np.asarray(unmasked(moments, "masked"), dtype=object)
-    if given.ndim == 1 and not any(isinstance(value, list | tuple) for value in given):
-        return fit_column(given.tolist(), basis, support, digits, tolerance)
+    if given.ndim == 1 and {list, tuple}.isdisjoint(map(type, values := given.tolist())):
+        return _fit_one(values, basis, support, errors, digits, tolerance)
     if given.ndim != 2 or not len(given):
         raise InputError("moments must be a list of m numbers, or d lists of m, one per column")
-    supports = np.asarray(support, dtype=object)
+    supports, margins = np.asarray(support, dtype=object), np.asarray(errors, dtype=object)
     if supports.shape not in ((2,), (len(given), 2)):
         raise InputError(f"`support=` must be one interval, or {len(given)}, one per column")
-    marginals = []
-    for index, interval in enumerate(np.broadcast_to(supports, (len(given), 2))):
+    if margins.shape not in ((), given.shape[1:], given.shape):
+        raise InputError("`errors=` must be one number, one per order, or shaped like the moments")
+    marginals, margins = [], np.broadcast_to(margins, given.shape)
+    for j, interval in enumerate(np.broadcast_to(supports, (len(given), 2))):
+        own = None if errors is None else margins[j].tolist()
         try:
-            marginals.append(fit_column(given[index].tolist(), basis, interval, digits, tolerance))
+            marginals.append(_fit_one(given[j].tolist(), basis, interval, own, digits, tolerance))
         except MomentBoundsError as error:
-            raise type(error)(f"column {index}: {error}") from None
+            raise type(error)(f"column {j}: {error}") from None
     return ProductDensity(tuple(marginals))
+
+
+def _fit_one(
+    moments: Mapping[Any, Any] | Sequence[Any],
+    basis: str,
+    support: Any,
+    errors: Any,
+    digits: int | None,
+    tolerance: float,
+) -> MaxEntDensity:
+    if errors is None and isinstance(moments, list):
+        return fit_column(moments, basis, support, digits, tolerance)
+    given = Constraints.read(moments, basis, errors)
+    if given.is_plain:
+        floats = [float(v) if given.from_floats and float(v) == v else v for v in given.values]
+        return fit_column(floats, basis, support, digits, tolerance)
+    if digits is not None:
+        raise InputError("`digits=` needs exact moments of order 1 to m on an interval; omit it")
+    return fit_chosen(given, exact_support(support), tolerance)
 
 
 def fit_column(

@@ -5,7 +5,7 @@ Hessian the covariance of the basis.
 """
 
 from functools import lru_cache
-from math import inf, log
+from math import inf, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ ROUNDING_LEVEL = 1e-13
 FULL_STEP, LAST_STEP = 1e-3, 1e-17
 SUFFICIENT_DECREASE = 1e-4
 SHORTEST_STEP = 1e-6
+_NARROW = 0.04  # a variance below which the normal density is a better start than the uniform
 _CELLS_PER_BLOCK = 50_000  # nodes times rows: keeps the working arrays in cache
 
 
@@ -32,12 +33,15 @@ class Solution(NamedTuple):
 
 
 class FixedRule(NamedTuple):
-    """Bases (constant first) and weights on the solving nodes and on the checking nodes."""
+    """The basis, constant first, on the solving nodes and on the checking nodes."""
 
     basis: Floats
     weights: Floats
     check_basis: Floats
-    check_weights: Floats
+    to_checked: Floats
+    """From a density on the checking nodes to its moments."""
+    to_products: Floats
+    """From a density on the solving nodes to the means of all products of two basis functions."""
     slopes: Floats
     """Largest |eta_j'|, scaled so that slopes . |theta| <= 1 lets no peak slip between nodes."""
 
@@ -51,56 +55,76 @@ def fixed_rule(m: int, size: int) -> FixedRule:
     check_size = 2 * size + 1
     orders = np.arange(1, m + 1)
     slopes = legendre_norms(m) * orders * (orders + 1) / (2 * check_size**2)
-    return FixedRule(*tabulate(size), *tabulate(check_size), slopes)
+    (basis, weights), (check_basis, check_weights) = tabulate(size), tabulate(check_size)
+    products = np.einsum("q,qi,qj->ijq", weights, basis, basis).reshape(-1, size)
+    return FixedRule(basis, weights, check_basis, check_basis.T * check_weights, products, slopes)
+
+
+def normal_coefficients(target: Floats, least_variance: float) -> tuple[float, float, float]:
+    """The variance that two Legendre moments imply, and the coefficients of that normal."""
+    first, second = target[:2].tolist()
+    offset = first / sqrt(12)
+    variance = max((second / sqrt(5) + 0.5) / 6 - offset**2, least_variance)
+    return variance, offset / sqrt(12) / variance, -1 / sqrt(720) / variance
 
 
 def solve_quickly(target: Floats, tolerance: float) -> Solution | None:
     """The fit, if a fixed rule resolves it and a second rule confirms it."""
-    goal = np.concatenate([[1.0], target])
+    goal, start = np.empty(len(target) + 1), np.zeros(len(target) + 1)
+    goal[0], goal[1:] = 1.0, target
+    if len(target) > 1:
+        variance, first, second = normal_coefficients(target, 1e-4)
+        if variance < _NARROW:
+            start[1], start[2] = first, second
     with np.errstate(all="ignore"):
         for size in RULE_SIZES:
             rule = fixed_rule(len(target), size)
-            theta = _newton(goal, rule)
-            if theta is None or rule.slopes @ np.abs(theta[1:]) > 1:
+            theta = _newton(start, goal, rule)
+            if theta is None or rule.slopes.dot(np.abs(theta[1:])) > 1:
                 continue
-            masses = rule.check_weights * np.exp(rule.check_basis @ theta)
-            residual = float(np.abs(masses @ rule.check_basis - goal).max())
+            errors = rule.to_checked.dot(np.exp(rule.check_basis.dot(theta))) - goal
+            residual = float(np.abs(errors).max())
             if residual <= min(tolerance, ROUNDING_LEVEL):
                 return Solution(theta[1:], -float(theta[0]), residual)
     return None
 
 
-def _newton(goal: Floats, rule: FixedRule) -> Floats | None:
-    """Coefficients of the log density, constant first; None if the iteration breaks down."""
-    basis, weights = rule.basis, rule.weights
-    weighted = np.ascontiguousarray(basis.T * weights)
-    theta, density = np.zeros(len(goal)), np.ones(len(weights))
+def _newton(start: Floats, goal: Floats, rule: FixedRule) -> Floats | None:
+    """Coefficients of the log density, constant first; None if the iteration breaks down.
+
+    The cost is in the number of NumPy calls, so the density is normalised only while steps are
+    long. With the constant in the basis, one product holds the mass, moments and Hessian.
+    """
+    basis, to_products, order = rule.basis, rule.to_products, len(goal)
+    theta, products = start.copy(), to_products.dot(np.exp(basis.dot(start)))
+    mass, decrement = products.item(0), inf
     for _ in range(MAX_STEPS):
-        # With the constant in the basis, this one product holds the moments and the Hessian.
-        products = (weighted * density).dot(basis)
-        error = goal - products[0]
-        _, step, singular = dposv(products, error)
-        decrement = error.dot(step)
+        if decrement >= FULL_STEP:
+            if not 0 < mass < inf:
+                return None
+            theta[0] -= log(mass)
+            products /= mass
+        error = goal - products[:order]
+        _, step, singular = dposv(products.reshape(order, order), error)
+        decrement = float(error.dot(step))
         if singular or not decrement < inf:
             return None
-        length, gain = 1.0, step.dot(goal)
+        if decrement < LAST_STEP:
+            return np.asarray(theta + step)
+        length = 1.0
         while True:
             trial = theta + step
-            density = np.exp(basis.dot(trial))
-            mass = weights.dot(density)
+            products = to_products.dot(np.exp(basis.dot(trial)))
+            mass = products.item(0)
             if 0 < mass < inf and (
-                log(mass) - length * gain < -SUFFICIENT_DECREASE * length * decrement
-                or (decrement < FULL_STEP and mass < 2)
+                (decrement < FULL_STEP and mass < 2)
+                or log(mass) - step.dot(goal) < -SUFFICIENT_DECREASE * length * decrement
             ):
                 break
             length, step = length / 2, step / 2
             if length < SHORTEST_STEP:
                 return None
         theta = trial
-        theta[0] -= log(mass)
-        if decrement < LAST_STEP:
-            return np.asarray(theta)
-        density /= mass
     return None
 
 
@@ -115,7 +139,7 @@ def solve_rows(targets: Floats, size: int) -> tuple[Floats, Floats]:
             rows = slice(start, start + block)
             goals = np.insert(targets[rows].T, 0, 1.0, axis=0)
             theta = _newton_on_rows(goals, rule)
-            moments = (rule.check_basis.T * rule.check_weights) @ np.exp(rule.check_basis @ theta)
+            moments = rule.to_checked @ np.exp(rule.check_basis @ theta)
             residual = np.abs(moments - goals).max(axis=0)
             resolved = (rule.slopes @ np.abs(theta[1:]) <= 1) & np.isfinite(residual)
             thetas[rows], residuals[rows] = theta.T, np.where(resolved, residual, np.inf)

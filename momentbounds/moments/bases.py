@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
-from math import comb, inf, lcm
+from math import comb, inf, lcm, sqrt
 from numbers import Rational
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,9 @@ BASES = ("raw", "central", "legendre")
 MAX_ORDER = 24
 _UNIT_ROUNDOFF = 2.0**-53
 _LARGEST_EXPONENT = 400
-_HOPELESS = 1e100  # far outside the moment space, yet safe to square
+_HOPELESS = 10**100  # far outside the moment space, yet safe to square
+
+_ONE, _FLOATS = Fraction(1), (float, np.floating)
 
 Interval = tuple[Fraction, Fraction]
 
@@ -29,8 +32,8 @@ Interval = tuple[Fraction, Fraction]
 def exact_number(value: Any, what: str) -> Fraction:
     """The exact value of a float, rational, Decimal, mpmath number or text such as "1/3"."""
     try:
-        if isinstance(value, float | int):
-            return Fraction(value)
+        if isinstance(value, (float, int)):
+            return Fraction(*value.as_integer_ratio())
         if isinstance(value, Rational):
             return Fraction(int(value.numerator), int(value.denominator))
         if isinstance(value, str) and "/" in value:
@@ -54,9 +57,16 @@ def exact_support(support: Any) -> Interval:
     if isinstance(support, str) or not hasattr(support, "__len__") or len(support) != 2:
         raise InputError("`support=` must be an interval (low, high)")
     low, high = (exact_number(end, "an end of `support=`") for end in support)
-    if max(abs(low), abs(high)) > 1e300 or float(low) >= float(high):
+    if not -1e300 <= _float(low) < _float(high) <= 1e300:
         raise InputError(f"`support=` needs finite low < high, got {support[0]} and {support[1]}")
     return low, high
+
+
+def _float(value: Fraction) -> float:
+    try:
+        return value.numerator / value.denominator
+    except OverflowError:
+        return inf
 
 
 def check_basis_and_order(basis: str, m: int) -> None:
@@ -87,12 +97,14 @@ class Moments:
     def read(cls, values: Sequence[Any], basis: str, support: Any) -> "Moments":
         check_basis_and_order(basis, len(values))
         exact = tuple(exact_number(value, f"moment {j}") for j, value in enumerate(values, 1))
-        from_floats = any(isinstance(value, float | np.floating) for value in values)
+        from_floats = any(isinstance(value, _FLOATS) for value in values)
         return cls(exact, basis, exact_support(support), from_floats)
 
     def unit_powers(self) -> list[Fraction]:
         """Raw moments of order 0..m of the variable mapped to [0, 1] (not for Legendre input)."""
         low, high = self.support
+        if self.basis == "raw" and low == 0 and high == 1:
+            return [_ONE, *self.values]
         powers, shift = [Fraction(1), *self.values], -low
         if self.basis == "central":
             powers[1], shift = Fraction(0), self.values[0] - low
@@ -108,11 +120,11 @@ class Moments:
         if self.basis == "legendre":
             return np.array([_divide(v.numerator, v.denominator) for v in self.values])
         powers = self.unit_powers()
-        denominator = lcm(*(power.denominator for power in powers))
-        numerators = [power.numerator * (denominator // power.denominator) for power in powers]
-        m = len(self.values)
-        sums = (sum(map(int.__mul__, row, numerators)) for row in shifted_legendre(m))
-        return legendre_norms(m) * [_divide(total, denominator) for total in sums]
+        ratios = [power.as_integer_ratio() for power in powers]
+        denominator = lcm(*[below for _, below in ratios])
+        numerators = [above * (denominator // below) for above, below in ratios]
+        sums = [sum(map(mul, row, numerators)) for row in shifted_legendre(len(self.values))]
+        return np.array([sqrt(2 * j + 3) * _divide(s, denominator) for j, s in enumerate(sums)])
 
     def rounding(self) -> Floats:
         """How far rounding the input to float64 may have moved each Legendre moment."""
@@ -123,8 +135,8 @@ class Moments:
 
 
 def _divide(numerator: int, denominator: int) -> float:
-    if abs(numerator) > int(_HOPELESS) * denominator:
-        return _HOPELESS if numerator > 0 else -_HOPELESS
+    if abs(numerator) > _HOPELESS * denominator:
+        return float(_HOPELESS if numerator > 0 else -_HOPELESS)
     return numerator / denominator
 
 
@@ -148,4 +160,5 @@ def convert_rows(rows: Floats, basis: str, support: Interval) -> tuple[Floats, F
             powers[start:] += shift * powers[start - 1 : -1]
             sizes[start:] += np.abs(shift) * sizes[start - 1 : -1]
         errors = _UNIT_ROUNDOFF * (np.abs(matrix) @ sizes).T
-        return (matrix @ powers).T.copy(), np.nan_to_num(errors, nan=_HOPELESS, posinf=_HOPELESS)
+        hopeless = float(_HOPELESS)
+        return (matrix @ powers).T.copy(), np.nan_to_num(errors, nan=hopeless, posinf=hopeless)

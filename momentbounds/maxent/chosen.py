@@ -1,0 +1,173 @@
+"""Fits on an interval to moments of chosen orders, or to moments with errors."""
+
+from fractions import Fraction
+from functools import lru_cache
+from math import comb, factorial, sqrt
+from operator import mul
+
+import numpy as np
+from scipy.optimize import linprog
+
+from momentbounds.core.errors import ImpossibleMomentsError, MomentBoundsError, NumericalError
+from momentbounds.maxent.constraints import Constraints, MetMoment
+from momentbounds.maxent.density import MaxEntDensity
+from momentbounds.maxent.dual import Target, solve_by_continuation, solve_from
+from momentbounds.maxent.mesh import OnInterval, legendre_series, panel_edges, series_at
+from momentbounds.moments.bases import Interval
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import legendre_basis
+
+_DIRECT_STEPS = 40
+_GRID = (1 - np.cos(np.linspace(0, np.pi, 2001))) / 2
+
+Exact = list[Fraction]
+
+
+def fit_chosen(given: Constraints, support: Interval, tolerance: float) -> MaxEntDensity:
+    origin = None if given.basis == "legendre" else given.origin
+    frame = _frame(given.orders, origin, support)
+    target, family = frame.target(given), OnInterval(frame.rows)
+    start = np.zeros(len(given.orders))
+    best = solve_from(family, start, target, tolerance * 1e-4, _DIRECT_STEPS)
+    if not best.residual <= tolerance:
+        if impossible := _obstacle(frame.rows, target, tolerance):
+            raise impossible
+        best = solve_by_continuation(family, start, target)
+    if not best.residual <= tolerance:
+        raise NumericalError(
+            f"the best fit misses the moments by {best.residual:.1e} (tolerance {tolerance:g}); "
+            "they are close to those of point masses: use fewer, or larger `errors=`"
+        )
+    coefficients = family.in_legendre(best.coefficients)
+    basis, log_weights = OnInterval(np.eye(len(coefficients))).rule(coefficients)
+    legendre = np.exp(basis @ coefficients + log_weights - best.log_partition) @ basis
+    fitted = frame.as_given(legendre)
+    if given.basis == "central":
+        fitted[0] += float(given.origin)
+    met = map(MetMoment, given.orders, map(float, given.values), map(float, given.errors), fitted)
+    return MaxEntDensity(
+        (float(support[0]), float(support[1])),
+        coefficients,
+        best.log_partition,
+        legendre,
+        best.residual,
+        moments=tuple(met),
+        basis=given.basis,
+    )
+
+
+class _Frame:
+    """An orthonormal basis for the chosen polynomials, found exactly.
+
+    Far from 0 their powers are nearly parallel, and floats would lose the differences.
+    """
+
+    def __init__(self, series: list[Exact], scales: list[float]) -> None:
+        """Each polynomial is its scale times a series in P_j(2u - 1), constant first."""
+        self._series, self._scales = series, scales
+        size, count = len(series[0]), len(series)
+        squares = [Fraction(1, 2 * j + 1) for j in range(1, size)]
+        done: list[tuple[Exact, Exact, Fraction]] = []
+        self._mixes: list[Exact] = []
+        rows, self._lengths = [], []
+        for i, (_, *row) in enumerate(series):
+            mix = [Fraction(i == k) for k in range(count)]
+            for (other, weighted, square), other_mix in zip(done, self._mixes, strict=True):
+                share = sum(map(mul, row, weighted)) / square
+                row = [a - share * b for a, b in zip(row, other, strict=True)]
+                mix = [a - share * b for a, b in zip(mix, other_mix, strict=True)]
+            # Scaled to entries of at most 1, so that no support overflows a float.
+            largest = max(map(abs, row))
+            row, mix = [a / largest for a in row], [a / largest for a in mix]
+            weighted = list(map(mul, row, squares))
+            done.append((row, weighted, sum(map(mul, row, weighted), Fraction(0))))
+            self._mixes.append(mix)
+            self._lengths.append(sqrt(done[-1][2]))
+            rows.append([float(a) * sqrt(s) for a, s in zip(row, squares, strict=True)])
+        self.rows = np.array(rows) / np.array(self._lengths)[:, None]
+
+    def target(self, given: Constraints) -> Target:
+        scales = list(map(Fraction, self._scales))
+        means = zip(given.power_means, scales, self._series, strict=True)
+        centred = [mean / scale - series[0] for mean, scale, series in means]
+        centre = np.array([_bounded(sum(map(mul, mix, centred))) for mix in self._mixes])
+        columns = [
+            [_bounded(mix[k] * error / scales[k]) for mix in self._mixes]
+            for k, error in enumerate(given.errors)
+            if error
+        ]
+        reach = (np.array(columns) / self._lengths).T if columns else None
+        return Target(centre / self._lengths, reach)
+
+    def as_given(self, legendre: Floats) -> list[float]:
+        """The means of the chosen polynomials, from a density's Legendre moments."""
+        means = [1.0, *(mean / sqrt(2 * j + 3) for j, mean in enumerate(legendre.tolist()))]
+        exact = list(map(Fraction, means))
+        pairs = zip(self._series, self._scales, strict=True)
+        return [scale * float(sum(map(mul, series, exact))) for series, scale in pairs]
+
+
+def _bounded(value: Fraction | int) -> float:
+    return float(max(min(value, 10**100), -(10**100)))
+
+
+@lru_cache(maxsize=32)
+def _frame(orders: tuple[int, ...], origin: Fraction | None, support: Interval) -> _Frame:
+    """For the powers of x - origin, or without an origin for the Legendre polynomials."""
+    degrees = range(orders[-1] + 1)
+    if origin is None:
+        units = [[Fraction(j == order) for j in degrees] for order in orders]
+        return _Frame(units, [sqrt(2 * order + 1) for order in orders])
+    shift, width = support[0] - origin, support[1] - support[0]
+    series = []
+    for order in orders:
+        terms = [comb(order, i) * shift ** (order - i) * width**i for i in range(order + 1)]
+        series.append([sum(map(mul, terms, _in_powers(j, order)), Fraction(0)) for j in degrees])
+    return _Frame(series, [1.0] * len(orders))
+
+
+@lru_cache(maxsize=1024)
+def _in_powers(j: int, order: int) -> Exact:
+    """The coefficient of P_j(2u - 1) in each power of u up to this order."""
+    return [
+        Fraction((2 * j + 1) * factorial(i) ** 2, factorial(i - j) * factorial(i + j + 1))
+        if i >= j
+        else Fraction(0)
+        for i in range(order + 1)
+    ]
+
+
+def _obstacle(rows: Floats, target: Target, tolerance: float) -> MomentBoundsError | None:
+    """An error if some polynomial's mean would have to exceed its largest value."""
+    count = len(rows)
+    reach = np.zeros((count, 0)) if target.reach is None else target.reach
+    if np.any(np.abs(target.centre) - np.abs(reach).sum(axis=1) > rows.shape[1] + 1):
+        return _impossible()
+    values, spare = legendre_basis(_GRID, rows.shape[1]) @ rows.T, reach.shape[1]
+    # The unknowns: the polynomial, its largest value, and what each error takes from its mean.
+    found = linprog(
+        np.r_[-target.centre, 1, np.ones(spare)],
+        A_ub=np.block(
+            [
+                [values, -np.ones((len(values), 1)), np.zeros((len(values), spare))],
+                [reach.T, np.zeros((spare, 1)), -np.eye(spare)],
+                [-reach.T, np.zeros((spare, 1)), -np.eye(spare)],
+            ]
+        ),
+        b_ub=np.zeros(len(values) + 2 * spare),
+        bounds=[(-1, 1)] * count + [(None, None)] * (1 + spare),
+    )
+    if not found.success:
+        return None
+    witness = found.x[:count]
+    series = legendre_series(witness @ rows)
+    highest = series_at(series, panel_edges(witness @ rows)).max()
+    excess = witness @ target.centre - target.least_along(witness) - highest
+    return _impossible() if excess > tolerance * count else None
+
+
+def _impossible() -> ImpossibleMomentsError:
+    return ImpossibleMomentsError(
+        "no distribution on the support has these moments, within their errors; check them and "
+        "`support=`, or allow larger `errors=`"
+    )
