@@ -60,6 +60,16 @@ def test_links_lead_somewhere(page):
         assert anchor in anchors(page.parent / (target or page.name))
 
 
+def test_the_commands_that_answer_the_readmes_questions(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = "x,y,p,loss\n" + "".join(f"{i * 37 % 101},1,1,0\n" for i in range(200))
+    for file in ("labelled.csv", "held.csv", "new.csv"):
+        Path(file).write_text(rows)
+    commands = re.findall(r"^\| \[.*\| `(.*)` \|$", PAGES[0].read_text(), re.MULTILINE)
+    assert len(commands) > 5
+    assert [each for each in commands if cli(*shlex.split(each)).status] == []
+
+
 def test_ci_runs_the_readmes_test_command():
     (command,) = re.findall(r"^python3 .*pytest.*$", PAGES[0].read_text(), re.MULTILINE)
     assert command == (ROOT / ".ci" / "run").read_text().splitlines()[-1]
