@@ -21,6 +21,8 @@ def has_masked(values: Any) -> bool:
     level = [values]
     while level:
         kinds = set(map(type, level))
+        if kinds <= {int, float}:
+            return False
         if kinds <= {list, tuple}:
             level = list(chain.from_iterable(level))
         elif not any(hasattr(kind, "__len__") and kind is not str for kind in kinds):

@@ -5,6 +5,7 @@ Hessian the covariance of the basis.
 """
 
 from functools import lru_cache
+from itertools import product
 from math import inf, log, sqrt
 from typing import NamedTuple
 
@@ -70,40 +71,41 @@ def normal_coefficients(target: Floats, least_variance: float) -> tuple[float, f
 
 def solve_quickly(target: Floats, tolerance: float) -> Solution | None:
     """The fit, if a fixed rule resolves it and a second rule confirms it."""
-    goal, start = np.empty(len(target) + 1), np.zeros(len(target) + 1)
-    goal[0], goal[1:] = 1.0, target
+    goal, uniform = np.array([1.0, *target.tolist()]), [0.0] * (len(target) + 1)
+    starts = [uniform]
     if len(target) > 1:
         variance, first, second = normal_coefficients(target, 1e-4)
         if variance < _NARROW:
-            start[1], start[2] = first, second
+            starts.insert(0, [0.0, first, second, *uniform[3:]])
     with np.errstate(all="ignore"):
-        for size in RULE_SIZES:
+        for start, size in product(starts, RULE_SIZES):
             rule = fixed_rule(len(target), size)
-            theta = _newton(start, goal, rule)
+            theta = _newton(np.array(start), goal, rule)
             if theta is None or rule.slopes.dot(np.abs(theta[1:])) > 1:
                 continue
-            errors = rule.to_checked.dot(np.exp(rule.check_basis.dot(theta))) - goal
-            residual = float(np.abs(errors).max())
+            errors = np.abs(rule.to_checked.dot(np.exp(rule.check_basis.dot(theta))) - goal)
+            residual = errors.item(errors.argmax())
             if residual <= min(tolerance, ROUNDING_LEVEL):
                 return Solution(theta[1:], -float(theta[0]), residual)
     return None
 
 
-def _newton(start: Floats, goal: Floats, rule: FixedRule) -> Floats | None:
+def _newton(theta: Floats, goal: Floats, rule: FixedRule) -> Floats | None:
     """Coefficients of the log density, constant first; None if the iteration breaks down.
 
-    The cost is in the number of NumPy calls, so the density is normalised only while steps are
-    long. With the constant in the basis, one product holds the mass, moments and Hessian.
+    The cost is in the number of NumPy calls, so the density is normalised only if its mass
+    is far from 1. With the constant in the basis, one product holds the mass, moments and Hessian.
     """
     basis, to_products, order = rule.basis, rule.to_products, len(goal)
-    theta, products = start.copy(), to_products.dot(np.exp(basis.dot(start)))
-    mass, decrement = products.item(0), inf
+    products = to_products.dot(np.exp(basis.dot(theta)))
+    mass = products.item(0)
     for _ in range(MAX_STEPS):
-        if decrement >= FULL_STEP:
+        if not 0.9 < mass < 1.1:
             if not 0 < mass < inf:
                 return None
             theta[0] -= log(mass)
             products /= mass
+            mass = 1.0
         error = goal - products[:order]
         _, step, singular = dposv(products.reshape(order, order), error)
         decrement = float(error.dot(step))
@@ -111,14 +113,14 @@ def _newton(start: Floats, goal: Floats, rule: FixedRule) -> Floats | None:
             return None
         if decrement < LAST_STEP:
             return np.asarray(theta + step)
-        length = 1.0
+        length, before = 1.0, mass
         while True:
             trial = theta + step
             products = to_products.dot(np.exp(basis.dot(trial)))
             mass = products.item(0)
             if 0 < mass < inf and (
                 (decrement < FULL_STEP and mass < 2)
-                or log(mass) - step.dot(goal) < -SUFFICIENT_DECREASE * length * decrement
+                or log(mass / before) - step.dot(goal) < -SUFFICIENT_DECREASE * length * decrement
             ):
                 break
             length, step = length / 2, step / 2
