@@ -18,6 +18,7 @@ from .core.bound import Bound as Bound
 from .core.errors import ImpossibleMomentsError as ImpossibleMomentsError
 from .core.errors import InputError as InputError
 from .core.errors import MomentBoundsError as MomentBoundsError
+from .core.errors import NotAttainedError as NotAttainedError
 from .core.errors import NumericalError as NumericalError
 from .core.errors import OptionError as OptionError
 from .core.validate import Domain as Domain
@@ -34,9 +35,12 @@ from .maxent.batch import MaxEntBatch as MaxEntBatch
 from .maxent.batch import fit_maxent_batch as fit_maxent_batch
 from .maxent.density import MaxEntDensity as MaxEntDensity
 from .maxent.fit import fit_maxent as fit_maxent
+from .maxent.joint import JointDensity as JointDensity
+from .maxent.marginal import Marginal as Marginal
 from .maxent.product import ProductDensity as ProductDensity
 from .maxent.refine import PreciseFit as PreciseFit
 from .maxent.table_fit import TableFit as TableFit
+from .maxent.unbounded_density import UnboundedDensity as UnboundedDensity
 from .maxent.table_fit import fit as fit
 from .metrics.central.entry import cmd as cmd
 from .metrics.central.entry import cmd_limits as cmd_limits

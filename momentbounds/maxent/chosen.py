@@ -1,5 +1,6 @@
 """Fits on an interval to moments of chosen orders, or to moments with errors."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 from math import comb, factorial, sqrt
@@ -26,7 +27,7 @@ Exact = list[Fraction]
 def fit_chosen(given: Constraints, support: Interval, tolerance: float) -> MaxEntDensity:
     origin = None if given.basis == "legendre" else given.origin
     frame = _frame(given.orders, origin, support)
-    target, family = frame.target(given), OnInterval(frame.rows)
+    target, family = frame.target(given.power_means, given.errors), OnInterval(frame.rows)
     start = np.zeros(len(given.orders))
     best = solve_from(family, start, target, tolerance * 1e-4, _DIRECT_STEPS)
     if not best.residual <= tolerance:
@@ -56,17 +57,19 @@ def fit_chosen(given: Constraints, support: Interval, tolerance: float) -> MaxEn
     )
 
 
-class _Frame:
+class Frame:
     """An orthonormal basis for the chosen polynomials, found exactly.
 
     Far from 0 their powers are nearly parallel, and floats would lose the differences.
     """
 
-    def __init__(self, series: list[Exact], scales: list[float]) -> None:
-        """Each polynomial is its scale times a series in P_j(2u - 1), constant first."""
-        self._series, self._scales = series, scales
-        size, count = len(series[0]), len(series)
-        squares = [Fraction(1, 2 * j + 1) for j in range(1, size)]
+    def __init__(self, series: list[Exact], scales: list[float], squares: Exact) -> None:
+        """Each polynomial is its scale times a series in orthogonal polynomials, constant first.
+
+        `squares` are the means of their squares, without the constant's.
+        """
+        self._series, self._scales, self._squares = series, scales, squares
+        count = len(series)
         done: list[tuple[Exact, Exact, Fraction]] = []
         self._mixes: list[Exact] = []
         rows, self._lengths = [], []
@@ -86,14 +89,14 @@ class _Frame:
             rows.append([float(a) * sqrt(s) for a, s in zip(row, squares, strict=True)])
         self.rows = np.array(rows) / np.array(self._lengths)[:, None]
 
-    def target(self, given: Constraints) -> Target:
+    def target(self, values: Sequence[Fraction], errors: Sequence[Fraction]) -> Target:
         scales = list(map(Fraction, self._scales))
-        means = zip(given.power_means, scales, self._series, strict=True)
+        means = zip(values, scales, self._series, strict=True)
         centred = [mean / scale - series[0] for mean, scale, series in means]
         centre = np.array([_bounded(sum(map(mul, mix, centred))) for mix in self._mixes])
         columns = [
             [_bounded(mix[k] * error / scales[k]) for mix in self._mixes]
-            for k, error in enumerate(given.errors)
+            for k, error in enumerate(errors)
             if error
         ]
         reach = (np.array(columns) / self._lengths).T if columns else None
@@ -101,7 +104,7 @@ class _Frame:
 
     def as_given(self, legendre: Floats) -> list[float]:
         """The means of the chosen polynomials, from a density's Legendre moments."""
-        means = [1.0, *(mean / sqrt(2 * j + 3) for j, mean in enumerate(legendre.tolist()))]
+        means = [1.0, *map(mul, legendre.tolist(), map(sqrt, self._squares))]
         exact = list(map(Fraction, means))
         pairs = zip(self._series, self._scales, strict=True)
         return [scale * float(sum(map(mul, series, exact))) for series, scale in pairs]
@@ -112,18 +115,25 @@ def _bounded(value: Fraction | int) -> float:
 
 
 @lru_cache(maxsize=32)
-def _frame(orders: tuple[int, ...], origin: Fraction | None, support: Interval) -> _Frame:
-    """For the powers of x - origin, or without an origin for the Legendre polynomials."""
+def _frame(orders: tuple[int, ...], origin: Fraction | None, support: Interval) -> Frame:
+    squares = [Fraction(1, 2 * j + 1) for j in range(1, orders[-1] + 1)]
+    return Frame(*polynomial_series(orders, origin, support), squares)
+
+
+def polynomial_series(
+    orders: tuple[int, ...], origin: Fraction | None, support: Interval
+) -> tuple[list[Exact], list[float]]:
+    """Series in P_j(2u - 1) and scales, for the powers of x - origin or else for the eta_j."""
     degrees = range(orders[-1] + 1)
     if origin is None:
         units = [[Fraction(j == order) for j in degrees] for order in orders]
-        return _Frame(units, [sqrt(2 * order + 1) for order in orders])
+        return units, [sqrt(2 * order + 1) for order in orders]
     shift, width = support[0] - origin, support[1] - support[0]
     series = []
     for order in orders:
         terms = [comb(order, i) * shift ** (order - i) * width**i for i in range(order + 1)]
         series.append([sum(map(mul, terms, _in_powers(j, order)), Fraction(0)) for j in degrees])
-    return _Frame(series, [1.0] * len(orders))
+    return series, [1.0] * len(orders)
 
 
 @lru_cache(maxsize=1024)

@@ -11,11 +11,15 @@ from momentbounds.core.options import checked_options
 from momentbounds.core.validate import Domain, real_number, whole_number
 from momentbounds.maxent.chosen import fit_chosen
 from momentbounds.maxent.constraints import Constraints
+from momentbounds.maxent.cross import fit_cross
 from momentbounds.maxent.density import MaxEntDensity
+from momentbounds.maxent.joint import JointDensity
 from momentbounds.maxent.newton import solve_quickly
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.maxent.refine import MAX_DIGITS, MIN_DIGITS, refine
 from momentbounds.maxent.solve import DEFAULT_TOLERANCE, solve_carefully
+from momentbounds.maxent.standardised import unbounded_support
+from momentbounds.maxent.unbounded import fit_unbounded
 from momentbounds.moments.bases import Moments, exact_support
 
 _TOLERANCES = Domain(1e-15, 1e-3)
@@ -30,21 +34,27 @@ def fit_maxent(
     errors: Any = None,
     digits: int | None = None,
     tolerance: float = DEFAULT_TOLERANCE,
-) -> MaxEntDensity | ProductDensity:
+) -> MaxEntDensity | ProductDensity | JointDensity:
     """The density of largest entropy on `support` with these moments.
 
     The density's Legendre moments are within `tolerance` of those given, as measured by a
     quadrature rule that the solver did not use. If no density has the moments, the error is an
     `ImpossibleMomentsError`. If none was found, it is a `NumericalError`.
 
+    On a half-line or the line the result is an `UnboundedDensity`, and the tolerance applies to
+    standardised moments. If no density has the greatest entropy, the error is a `NotAttainedError`.
+
     Args:
         moments: The moments of order 1 to m, for m up to 24. They may be floats, or exact:
             fractions, decimals, or text such as "1/3". Moments of shape (d, m) give a
             `ProductDensity` of d independent columns. A mapping such as {1: 0.5, 3: 0.2} gives
-            moments by order, and leaves the others free.
+            moments by order, and leaves the others free. Exponents such as
+            {(1, 0): 0.5, (0, 1): 0.5, (1, 1): 0.3} give a `JointDensity` on a box: of two columns
+            up to total degree 6, or of three up to 4.
         basis: What the moments are: "raw", "central" (with the mean first), or "legendre" (means
             of the orthonormal Legendre polynomials of the variable mapped to [0, 1]).
-        support: The interval (low, high) that the density lives on, or one per column.
+        support: The interval (low, high) that the density lives on, or one per column. Either
+            end may be infinite.
         errors: How far each moment may be from its value: one number, one per moment, or a
             mapping by order. The fit has the greatest entropy within them.
         digits: Refine the fit to this many digits, from 16 to 200, and keep that in `.precise`.
@@ -58,6 +68,10 @@ def fit_maxent(
     if tolerance != DEFAULT_TOLERANCE:
         tolerance = real_number("tolerance", tolerance, _TOLERANCES)
     support, errors = unmasked(support, "masked"), unmasked(errors, "masked")
+    if isinstance(moments, Mapping) and any(isinstance(key, tuple) for key in moments):
+        if digits is not None:
+            raise InputError("`digits=` does not go with cross moments; omit it")
+        return fit_cross(moments, basis, support, errors, tolerance, _fit_one)
     if isinstance(moments, Mapping):
         return _fit_one(moments, basis, support, errors, digits, tolerance)
     given = np.asarray(unmasked(moments, "masked"), dtype=object)
@@ -88,14 +102,17 @@ def _fit_one(
     digits: int | None,
     tolerance: float,
 ) -> MaxEntDensity:
-    if errors is None and isinstance(moments, list):
+    reach = unbounded_support(support)
+    if errors is None and reach is None and isinstance(moments, list):
         return fit_column(moments, basis, support, digits, tolerance)
     given = Constraints.read(moments, basis, errors)
-    if given.is_plain:
+    if given.is_plain and reach is None:
         floats = [float(v) if given.from_floats and float(v) == v else v for v in given.values]
         return fit_column(floats, basis, support, digits, tolerance)
     if digits is not None:
         raise InputError("`digits=` needs exact moments of order 1 to m on an interval; omit it")
+    if reach is not None:
+        return fit_unbounded(given, reach, tolerance)
     return fit_chosen(given, exact_support(support), tolerance)
 
 

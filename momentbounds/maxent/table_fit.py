@@ -1,24 +1,46 @@
 """Maximum-entropy densities for the columns of a table."""
 
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
+
+import numpy as np
 
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
 from momentbounds.core.options import checked_options
 from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.validate import whole_number
+from momentbounds.maxent.box import all_exponents, product_basis
+from momentbounds.maxent.cross import check_size
 from momentbounds.maxent.density import FORM, MaxEntDensity
-from momentbounds.maxent.fit import fit_column
+from momentbounds.maxent.fit import fit_column, fit_maxent
+from momentbounds.maxent.joint import JointDensity, entropy_blocks, formula_blocks
+from momentbounds.maxent.marginal import Marginal
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.moments.bases import MAX_ORDER
 from momentbounds.moments.running import SampleSummary
-from momentbounds.moments.samples import MAPPED_UNITS, is_sketch, read_samples, shown_supports
+from momentbounds.moments.samples import (
+    MAPPED_UNITS,
+    is_sketch,
+    read_samples,
+    shown_supports,
+    summarise,
+)
 from momentbounds.moments.unit_map import Support, is_linear
-from momentbounds.tables.inputs import ReadKeywords, ReadOptions
+from momentbounds.tables.inputs import ReadKeywords, ReadOptions, open_tables
 from momentbounds.tables.source import spelling
 
 _QUANTILE_LEVELS = (0.05, 0.5, 0.95)
+_SUMMARY_HEADER = ("column", "support", "mean", "sd", "5%", "median", "95%")
+_CROSS_DEGREE = 4
+_ROWS_AT_ONCE = 1 << 14
+
+
+class _Default(int):
+    """A default that can be told from the same number when a caller gives it."""
+
+
+_DEFAULT_ORDER = _Default(5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,24 +48,29 @@ class TableFit(Result):
     """The densities fitted to a table, in its own units: `result["AT"]` is one column's.
 
     If `mapped_units`, they are densities on [0, 1] of the columns after a sketch's quantile map.
+    With cross moments, `density` is a `JointDensity`, and `result["AT"]` is a marginal of it.
     """
 
     sample: SampleSummary
-    density: ProductDensity
+    density: ProductDensity | JointDensity
     mapped_units: bool = False
     notes: tuple[str, ...] = ()
 
-    def __getitem__(self, column: str) -> MaxEntDensity:
-        densities, column = dict(self._named()), spelling(self.sample.columns, str(column))
+    def __getitem__(self, column: str) -> MaxEntDensity | Marginal:
+        densities = dict(zip(self.sample.columns, self.density.marginals, strict=True))
+        column = spelling(self.sample.columns, str(column))
         if column not in densities:
             raise InputError(f"no column {column!r} was fitted; choose from {list(densities)}")
-        return densities[column]
+        return cast(MaxEntDensity | Marginal, densities[column])
 
     def report(self) -> list[Block]:
+        if isinstance(self.density, JointDensity):
+            return self._joint_report(self.density)
         m = self.density.marginals[0].m
-        header = ("column", "support", "mean", "sd", "5%", "median", "95%", "entropy", "residual")
+        named = list(zip(self.sample.columns, self.density.marginals, strict=True))
+        rows = [(*_summary_row(n, p), f"{p.entropy():.4f}", f"{p.residual:.0e}") for n, p in named]
         terms: list[tuple[str, ...]] = []
-        for name, p in self._named():
+        for name, p in named:
             values = [f"c_{j}={c:.7g}" for j, c in enumerate(p.coefficients, 1)]
             terms.append((name, f"{p.log_partition:.7g}", ", ".join(values)))
         units = "mapped units" if self.mapped_units else "each column's own units"
@@ -52,7 +79,7 @@ class TableFit(Result):
             *remark_blocks(
                 self.sample.describe(), *[MAPPED_UNITS] * self.mapped_units, *self.notes
             ),
-            Table(header, [_summary_row(name, p) for name, p in self._named()], "llrrrrrrr"),
+            Table((*_SUMMARY_HEADER, "entropy", "residual"), rows, "llrrrrrrr"),
             *remark_blocks(
                 "These figures describe the fitted densities, which are estimated from the "
                 f"sample's moments. They are in {units}, and entropies in nats. "
@@ -62,13 +89,34 @@ class TableFit(Result):
             Paragraph(FORM),
         ]
 
-    def _named(self) -> list[tuple[str, MaxEntDensity]]:
-        return list(zip(self.sample.columns, self.density.marginals, strict=True))
+    def _joint_report(self, joint: JointDensity) -> list[Block]:
+        rows = list(map(_summary_row, self.sample.columns, joint.marginals))
+        return [
+            Heading(f"Maximum-entropy density with cross moments, total degree {joint.m}"),
+            *remark_blocks(self.sample.describe(), *self.notes),
+            Table(_SUMMARY_HEADER, rows, "llrrrrr"),
+            *entropy_blocks(joint),
+            *remark_blocks(
+                "These figures describe the fitted density and its marginals, in each column's "
+                "own units. They are estimates from the sample's moments: even independent "
+                f"columns would seem to explain about {self._chance_nats(joint):.2g} nats."
+            ),
+            *formula_blocks(joint),
+        ]
+
+    def _chance_nats(self, joint: JointDensity) -> float:
+        """By Wilks's theorem, 2 x rows x nats is then chi-squared, a degree per cross moment."""
+        return sum(max(each) < sum(each) for each in joint.exponents) / (2 * self.sample.rows)
 
 
 @checked_options
 def fit(
-    source: Any, *, m: int = 5, support: Support | None = None, **reading: Unpack[ReadKeywords]
+    source: Any,
+    *,
+    m: int = _DEFAULT_ORDER,
+    support: Support | None = None,
+    cross: bool = False,
+    **reading: Unpack[ReadKeywords],
 ) -> TableFit:
     """Fit a maximum-entropy density to the first m sample moments of each column of a table.
 
@@ -80,8 +128,11 @@ def fit(
     Args:
         source: A path, an array, a data frame or a sketch. A sketch brings its own map to [0, 1].
             If that goes through quantiles, the densities are those of the mapped columns.
-        m: The number of moments per column, up to 24.
+        m: The number of moments per column, up to 24. With `cross`, the total degree: 4 by
+            default, and up to 6 for two columns or 4 for three.
         support: One (low, high), or one per column. By default, each column's range.
+        cross: Fit two or three columns jointly, to their cross moments too. The report says how
+            many nats those explain. It needs the rows, since a sketch has no cross moments.
         columns: The name or names of the columns to use. By default, all that hold numbers.
         drop_missing: Leave out the rows with a missing value, which otherwise raise an error.
         sheet: The name of a workbook's sheet. It is needed if several sheets have content.
@@ -95,13 +146,45 @@ def fit(
     >>> round(fit([0, 1, 1, 2, 4], m=2).density.marginals[0].mean(), 9)
     1.6
     """
+    if m is _DEFAULT_ORDER:
+        m = _CROSS_DEGREE if cross else int(m)
     m = whole_number("m", m, 1, MAX_ORDER)
     options = ReadOptions(**reading)
+    if cross:
+        return _fit_jointly(source, m, support, options)
     unit_map, (sample,), _ = read_samples([source], ["the sample"], options, m=m, support=support)
     intervals = enumerate(zip(unit_map.supports, shown_supports(unit_map), strict=True))
     marginals = (_fit_one(sample, j, *pair, sketched=is_sketch(source)) for j, pair in intervals)
     notes = options.unused([] if is_sketch(source) else [source])
     return TableFit(sample, ProductDensity(tuple(marginals)), not is_linear(unit_map), notes)
+
+
+def _fit_jointly(source: Any, m: int, support: Support | None, options: ReadOptions) -> TableFit:
+    if is_sketch(source):
+        raise InputError("a sketch holds no cross moments; give the table, or omit `cross=`")
+    if m < 2:
+        raise InputError("cross moments start at total degree 2; raise `m=`, or omit `cross=`")
+    (table,) = open_tables([source], options, names=["the sample"])
+    d = len(table.columns)
+    check_size(d, m)
+    unit_map, (sample,) = summarise([table], m=m, support=support)
+    for j, ends in enumerate(unit_map.supports):
+        _fit_one(sample, j, ends, ends, sketched=False)  # Its errors name the column at fault.
+    sums = np.zeros(len(all_exponents(d, m)))
+    for block in table.for_moments().blocks():
+        for start in range(0, len(block), _ROWS_AT_ONCE):
+            sums += product_basis(unit_map(block[start : start + _ROWS_AT_ONCE]), m).sum(axis=0)
+    exponents = map(tuple, all_exponents(d, m)[1:].tolist())
+    moments = dict(zip(exponents, sums[1:] / sums[0], strict=True))
+    try:
+        joint = cast(JointDensity, fit_maxent(moments, basis="legendre", support=unit_map.supports))
+    except NumericalError:
+        raise NumericalError(
+            f"the rows of {sample.name} lie too close to a curve or a few points for a joint fit "
+            f"of total degree {m}; lower `m=`, cut off outliers with `support=`, or choose other "
+            "`columns=`"
+        ) from None
+    return TableFit(sample, joint, False, options.unused([source]))
 
 
 def _fit_one(
@@ -134,11 +217,10 @@ def _fit_one(
         ) from None
 
 
-def _summary_row(name: str, p: MaxEntDensity) -> tuple[str, ...]:
+def _summary_row(name: str, p: MaxEntDensity | Marginal) -> tuple[str, ...]:
     # A column far from zero needs more digits to show its spread.
     digits = min(4 + len(str(int(abs(p.mean()) / p.std()))), 15)
     low, high, mean, *quantiles = (
         f"{value:.{digits}g}" for value in (*p.support, p.mean(), *p.ppf(_QUANTILE_LEVELS))
     )
-    spread, entropy, residual = f"{p.std():.5g}", f"{p.entropy():.4f}", f"{p.residual:.0e}"
-    return name, f"{low} to {high}", mean, spread, *quantiles, entropy, residual
+    return name, f"{low} to {high}", mean, f"{p.std():.5g}", *quantiles

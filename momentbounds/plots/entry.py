@@ -21,6 +21,7 @@ from momentbounds.learning_bound.evaluation import Evaluation
 from momentbounds.learning_bound.plan import Plan
 from momentbounds.maxent.batch import MaxEntBatch
 from momentbounds.maxent.density import MaxEntDensity
+from momentbounds.maxent.joint import JointDensity
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.maxent.table_fit import TableFit
 from momentbounds.metrics.result import Distance, Distances
@@ -30,6 +31,7 @@ from momentbounds.plots.bands import plot_answers, plot_class
 from momentbounds.plots.brackets import plot_bracket
 from momentbounds.plots.certificate import plot_certificate
 from momentbounds.plots.check import plot_check, plot_sweep
+from momentbounds.plots.contours import plot_joint
 from momentbounds.plots.curves import (
     plot_batch,
     plot_bound_array,
@@ -63,6 +65,13 @@ def _plot_distances(found: Distances, ax: Axes | None) -> Axes:
     return plot_sizes(sizes, ax, title=title, label="distance, each in its own units")
 
 
+def _plot_table_fit(fit: TableFit, ax: Axes | None) -> Panels:
+    names = [name + " (mapped)" * fit.mapped_units for name in fit.sample.columns]
+    if isinstance(fit.density, JointDensity):
+        return plot_joint(fit.density, ax, names)
+    return plot_density(fit.density, ax, names)
+
+
 _PLOTS: dict[type, Callable[[Any, Axes | None], Panels]] = {
     Evaluation: plot_evaluation,
     Bound: plot_bound,
@@ -77,9 +86,8 @@ _PLOTS: dict[type, Callable[[Any, Axes | None], Panels]] = {
     Certificate: plot_certificate,
     Check: plot_check,
     Sweep: plot_sweep,
-    TableFit: lambda fit, ax: plot_density(
-        fit.density, ax, [name + " (mapped)" * fit.mapped_units for name in fit.sample.columns]
-    ),
+    TableFit: _plot_table_fit,
+    JointDensity: plot_joint,
     MaxEntDensity: plot_density,
     ProductDensity: plot_density,
     MomentClass: plot_class,

@@ -1,0 +1,271 @@
+"""Cells of the unit box on which the exponential of a polynomial is easy to integrate.
+
+The polynomial is a `tensor` of coefficients of products of eta_0 = 1, eta_1, ..., with an axis per
+column. On a cell it is a tensor of powers of coordinates that run from -1 to 1. Its Bernstein
+coefficients bound it on the whole cell, so no peak can hide between nodes.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from math import comb, factorial, inf, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import Legendre, polynomial
+from numpy.typing import NDArray
+
+from momentbounds.numeric.floats import Floats
+from momentbounds.numeric.legendre import gauss_rule
+
+NODES = {2: 32, 3: 18}
+_MOST_CELLS = {2: 3000, 3: 2000}
+_LOG_ERROR = -26.0  # of one cell's integral, as a share of the whole
+_LOG_NEGLIGIBLE = -34.0
+_MOST_SPLITS = 90
+_ELLIPSES = np.array([0.25, 0.5, 0.8, 1.2])
+_ANGLES = np.linspace(0, np.pi, 13)
+_NODES_AT_ONCE = 1 << 17
+_ENVELOPE_CELLS, _ENVELOPE_EXCESS = 30_000, 3.0
+_DRAWS_AT_ONCE = 20_000
+
+
+class Cells(NamedTuple):
+    """A row per cell and a column per axis."""
+
+    centres: Floats
+    radii: Floats
+
+    @classmethod
+    def whole(cls, d: int) -> "Cells":
+        return cls(np.full((1, d), 0.5), np.full((1, d), 0.5))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Cells"]) -> "Cells":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def log_volumes(self) -> Floats:
+        return np.asarray(np.log(2 * self.radii).sum(axis=1))
+
+    def only(self, chosen: NDArray[np.bool_] | slice) -> "Cells":
+        return Cells(self.centres[chosen], self.radii[chosen])
+
+    def halved(self, axes: NDArray[np.intp]) -> "Cells":
+        shift = self.radii / 2 * np.eye(self.radii.shape[1])[axes]
+        return Cells.joined([Cells(self.centres + s, self.radii - shift) for s in (-shift, shift)])
+
+    def expansions(self, degree: int) -> list[Floats]:
+        """For each axis, [cell, i, j] is the coefficient of the i-th local power in eta_j."""
+        size = degree + 1
+        at_centres = powers(2 * self.centres.T - 1, degree) @ _taylor(degree).reshape(size, -1)
+        scales = powers(2 * self.radii.T, degree)[..., None]
+        return list(at_centres.reshape(*scales.shape[:3], size) * scales)
+
+    def local(self, tensor: Floats) -> Floats:
+        return transformed(tensor[None], self.expansions(len(tensor) - 1))
+
+
+class Mesh(NamedTuple):
+    """The cells that hold the mass, the polynomial on them, and a limit on it in the whole box."""
+
+    cells: Cells
+    local: Floats
+    ceiling: float
+
+    def moments(self, nodes: int, degree: int) -> tuple[Floats, float]:
+        """Each cell's integrals of exp(polynomial - offset) times local powers, and the offset."""
+        x, weights = gauss_rule(nodes)
+        d = self.local.ndim - 1
+        to_nodes = powers(2 * x - 1, self.local.shape[1] - 1)
+        to_moments = powers(2 * x - 1, degree).T * weights
+        step, parts, peaks = max(_NODES_AT_ONCE // nodes**d, 1), [], []
+        for start in range(0, len(self.local), step):
+            values = transformed(self.local[start : start + step], [to_nodes] * d)
+            peaks.append(values.max(axis=tuple(range(1, d + 1)), keepdims=True))
+            values -= peaks[-1]
+            # Numbers near underflow are a hundred times slower.
+            np.exp(np.maximum(values, -200, out=values), out=values)
+            parts.append(transformed(values, [to_moments] * d))
+        logs = np.concatenate(peaks)
+        logs += self.cells.log_volumes.reshape(logs.shape)
+        return np.concatenate(parts) * np.exp(np.maximum(logs - logs.max(), -200)), logs.max()
+
+    def marginal(self, grids: dict[int, Floats]) -> Floats:
+        """exp(polynomial) on rising grids along some axes, integrated along the others."""
+        d, degree = self.local.ndim - 1, self.local.shape[1] - 1
+        x, weights = gauss_rule(NODES[d])
+        total = np.zeros([len(grids[k]) if k in grids else 1 for k in range(d)])
+        for centre, radius, local in zip(*self.cells, self.local, strict=True):
+            spans, points = [slice(None)] * d, [2 * x - 1] * d
+            for k, grid in grids.items():
+                low, high = centre[k] - radius[k], centre[k] + radius[k]
+                spans[k] = slice(*np.searchsorted(grid, [low, high if high < 1 else inf]))
+                points[k] = (grid[spans[k]] - centre[k]) / radius[k]
+            if all(map(len, points)):
+                values = np.exp(transformed(local[None], [powers(t, degree) for t in points])[0])
+                for k in set(range(d)) - set(grids):
+                    values = np.expand_dims(
+                        np.tensordot(values, 2 * radius[k] * weights, (k, 0)), k
+                    )
+                total[tuple(spans)] += values
+        return total.reshape([len(grids[k]) for k in sorted(grids)])
+
+
+def mesh_for(tensor: Floats) -> Mesh | None:
+    """Halve cells until Gauss rules suit them; None if that takes too many."""
+    d = tensor.ndim
+    cells, done, locals_done = Cells.whole(d), [], []
+    ceiling = least_mass = mass_done = -inf
+    for _ in range(_MOST_SPLITS):
+        local, volumes = cells.local(tensor), cells.log_volumes
+        tops, masses = _ceilings(local), _log_least_means(local) + volumes
+        least_mass = max(least_mass, np.logaddexp.reduce(masses, initial=mass_done))
+        matters = tops + volumes > least_mass + _LOG_NEGLIGIBLE
+        errors = np.full((len(local), d), -inf)
+        if matters.any():
+            errors[matters] = _log_errors(local[matters], NODES[d]) + volumes[matters, None]
+        rough = errors.max(axis=1) > least_mass + _LOG_ERROR
+        done.append(cells.only(matters & ~rough))
+        locals_done.append(local[matters & ~rough])
+        mass_done = np.logaddexp.reduce(masses[~rough], initial=mass_done)
+        ceiling = tops[~rough].max(initial=ceiling)
+        if not rough.any():
+            return Mesh(Cells.joined(done), np.concatenate(locals_done), float(ceiling))
+        if sum(map(len, locals_done)) + rough.sum() > _MOST_CELLS[d]:
+            break
+        cells = cells.only(rough).halved(errors[rough].argmax(axis=1))
+    return None
+
+
+class Envelope:
+    """A step function above exp(polynomial) on the whole box, whose integral is 1."""
+
+    def __init__(self, tensor: Floats) -> None:
+        self._tensor, d = tensor, tensor.ndim
+        cells = Cells.whole(d)
+        tops, axes = self._measure(cells)
+        while len(tops) < _ENVELOPE_CELLS:
+            masses = tops + cells.log_volumes
+            if np.logaddexp.reduce(masses) < np.log(_ENVELOPE_EXCESS):
+                break
+            large = masses >= np.quantile(masses, 0.75, method="higher")
+            halves = cells.only(large).halved(axes[large])
+            new_tops, new_axes = self._measure(halves)
+            cells = Cells.joined([cells.only(~large), halves])
+            tops, axes = np.r_[tops[~large], new_tops], np.r_[axes[~large], new_axes]
+        masses = tops + cells.log_volumes
+        self._cells, self._tops = cells, tops
+        self._chances = np.exp(masses - np.logaddexp.reduce(masses))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """By rejection, so the draws are exact."""
+        centres, radii = self._cells
+        parts = [centres[:0]]
+        while (missing := count - sum(map(len, parts))) > 0:
+            size = min(4 * missing + 100, _DRAWS_AT_ONCE)
+            cell = rng.choice(len(centres), size=size, p=self._chances / self._chances.sum())
+            x = centres[cell] + radii[cell] * rng.uniform(-1, 1, (size, centres.shape[1]))
+            depths = self._tops[cell] - values_at(self._tensor, x)
+            parts.append(x[rng.standard_exponential(size) >= depths][:missing])
+        return np.concatenate(parts)
+
+    def _measure(self, cells: Cells) -> tuple[Floats, NDArray[np.intp]]:
+        """Each cell's ceiling, and the axis along which the polynomial changes most."""
+        net = _bernstein_net(cells.local(self._tensor))
+        changes = [_per_cell(np.ptp(net, axis=k)).max(axis=1) for k in range(1, net.ndim)]
+        return _per_cell(net).max(axis=1), np.argmax(changes, axis=0)
+
+
+def values_at(tensor: Floats, points: Floats) -> Floats:
+    """The polynomial at rows of points."""
+    degree = len(tensor) - 1
+    to_legendre = _taylor(degree)[:, 0]
+    parts = [
+        transformed(tensor[None], list((powers(2 * block.T - 1, degree) @ to_legendre)[:, :, None]))
+        for block in _blocks(points)
+    ]
+    return np.concatenate([np.empty(0), *(part.ravel() for part in parts)])
+
+
+def _blocks(points: Floats) -> Iterator[Floats]:
+    return (points[i : i + _DRAWS_AT_ONCE] for i in range(0, len(points), _DRAWS_AT_ONCE))
+
+
+def powers(x: Floats, degree: int) -> Floats:
+    return np.ascontiguousarray(polynomial.polyvander(x, degree))
+
+
+def transformed(tensors: Floats, matrices: Sequence[Floats]) -> Floats:
+    """A stack of tensors with a matrix, or a stack of matrices, applied along each axis."""
+    for matrix in matrices:
+        flat = tensors.reshape(len(tensors), matrix.shape[-1], -1)
+        tensors = flat.swapaxes(1, 2) @ matrix.swapaxes(-1, -2)
+    return tensors.reshape(-1, *(matrix.shape[-2] for matrix in matrices))
+
+
+def _per_cell(tensors: Floats) -> Floats:
+    return tensors.reshape(len(tensors), -1)
+
+
+def _bernstein_net(local: Floats) -> Floats:
+    return transformed(local, [_to_bernstein(local.shape[1] - 1)] * (local.ndim - 1))
+
+
+def _ceilings(local: Floats) -> Floats:
+    return np.asarray(_per_cell(_bernstein_net(local)).max(axis=1))
+
+
+def _log_least_means(local: Floats) -> Floats:
+    """A lower limit on the mean of exp(polynomial), by Jensen's inequality on parts of the cell."""
+    means = _per_cell(transformed(local, [_part_means(local.shape[1] - 1)] * (local.ndim - 1)))
+    peaks = means.max(axis=1)
+    return np.asarray(peaks + np.log(np.exp(np.maximum(means.T - peaks, -200)).mean(axis=0)))
+
+
+def _log_errors(local: Floats, nodes: int) -> Floats:
+    """The error of a Gauss rule along each axis, from the integrand's size on Bernstein ellipses.
+
+    It falls by the ellipse's radius for each degree that is integrated exactly. Four degrees are
+    left for the basis functions.
+    """
+    d, degree = local.ndim - 1, local.shape[1] - 1
+    errors = []
+    for k in range(1, d + 1):
+        matrices = [_to_bernstein(degree)] * (d - 1) + [np.eye(degree + 1)]
+        lines = transformed(np.moveaxis(local, k, -1), matrices).reshape(-1, degree + 1)
+        heights = (_on_ellipses(degree) @ lines.T).reshape(len(_ELLIPSES), len(_ANGLES), -1)
+        sizes = heights.max(axis=1).reshape(len(_ELLIPSES), len(local), -1).max(axis=2)
+        errors.append((sizes.T - (2 * nodes - 4) * _ELLIPSES).min(axis=1))
+    return np.column_stack(errors)
+
+
+@lru_cache
+def _taylor(degree: int) -> Floats:
+    """[p, i, j] is the coefficient of s^p t^i in eta_j, at the point where 2u - 1 = s + t."""
+    table = np.zeros((degree + 1,) * 3)
+    for j in range(degree + 1):
+        eta = sqrt(2 * j + 1) * Legendre.basis(j).convert(kind=polynomial.Polynomial)
+        for i in range(j + 1):
+            table[: j - i + 1, i, j] = eta.deriv(i).coef / factorial(i)
+    return table
+
+
+@lru_cache
+def _to_bernstein(degree: int) -> Floats:
+    """Row r holds the mean product of i numbers chosen from r ones and otherwise minus ones."""
+    orders = range(degree + 1)
+    sums = [np.poly([-1.0] * r + [1.0] * (degree - r)) for r in orders]
+    return np.asarray(np.array(sums) / [comb(degree, i) for i in orders])
+
+
+@lru_cache
+def _part_means(degree: int) -> Floats:
+    edges = np.linspace(-1, 1, 7)
+    integrals = powers(edges, degree + 1)[:, 1:] / np.arange(1, degree + 2)
+    return np.asarray(np.diff(integrals, axis=0) / np.diff(edges)[:, None])
+
+
+@lru_cache
+def _on_ellipses(degree: int) -> Floats:
+    points = np.cosh(_ELLIPSES[:, None] + 1j * _ANGLES).ravel()
+    return np.ascontiguousarray(polynomial.polyvander(points, degree).real)
