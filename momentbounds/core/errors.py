@@ -20,5 +20,9 @@ class ImpossibleMomentsError(InputError):
     """No density on the support has these moments."""
 
 
+class NotAttainedError(InputError):
+    """Densities have these moments, but none of them has the greatest entropy."""
+
+
 class NumericalError(MomentBoundsError):
     """A computation did not reach its stated accuracy, so it gives no answer."""

@@ -1,8 +1,9 @@
-"""A fitted density on one interval: its values, distribution function, quantiles and draws."""
+"""A fitted density in one column: its values, distribution function, quantiles and draws."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from math import log
+from functools import cached_property, partial
+from math import inf, log, prod
 from typing import Any
 
 import numpy as np
@@ -15,65 +16,14 @@ from momentbounds.core.result import Result
 from momentbounds.core.validate import whole_number
 from momentbounds.maxent import divergences
 from momentbounds.maxent.constraints import MetMoment, met_table
+from momentbounds.maxent.cumulative import UNDERFLOW_DEPTH, Cumulative
+from momentbounds.maxent.expectation import expectation
 from momentbounds.maxent.mesh import PANEL_NODES, legendre_series, panel_edges, series_at
 from momentbounds.maxent.refine import PreciseFit
 from momentbounds.numeric.floats import Floats, as_floats
-from momentbounds.numeric.legendre import gauss_rule, panel_rule
+from momentbounds.numeric.legendre import panel_rule
 
-_UNDERFLOW_DEPTH = 750.0
-_CELLS_PER_PANEL = 16
-_CELL_NODES = 7
-_QUANTILE_STEPS = 7
-
-
-class Cumulative:
-    """Masses of cells so small that the density is monotone and nearly flat on each."""
-
-    def __init__(self, coefficients: Floats, log_partition: float) -> None:
-        self._series = legendre_series(coefficients, -log_partition)
-        panels = panel_edges(coefficients, _UNDERFLOW_DEPTH)
-        positions = np.arange((len(panels) - 1) * _CELLS_PER_PANEL + 1) / _CELLS_PER_PANEL
-        self._edges = np.interp(positions, np.arange(len(panels)), panels)
-        masses = self._integral(self._edges[:-1], self._edges[1:])
-        self._below = np.concatenate([[0.0], np.cumsum(masses)])
-
-    def mass_below(self, x: Floats) -> Floats:
-        cell = np.searchsorted(self._edges, x, side="right") - 1
-        mass = self._below[cell] + self._integral(self._edges[cell], x)
-        return np.asarray(np.minimum(mass / self._below[-1], 1.0))
-
-    def quantiles(self, levels: Floats) -> Floats:
-        wanted = levels * self._below[-1]
-        cell = np.maximum(np.searchsorted(self._below, wanted) - 1, 0)
-        left, right = self._edges[cell], self._edges[cell + 1]
-        x, remaining = left, wanted - self._below[cell]
-        for _ in range(_QUANTILE_STEPS):
-            slope = np.maximum(self._density(x), np.finfo(float).tiny)
-            x = np.clip(x + (remaining - self._integral(left, x)) / slope, left, right)
-        return np.asarray(x)
-
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        """Rejection sampling under each cell's higher end, which accepts most proposals."""
-        heights, widths = self._density(self._edges), np.diff(self._edges)
-        ceilings = np.maximum(heights[:-1], heights[1:])
-        chances = ceilings * widths / (ceilings @ widths)
-        draws = np.empty(0)
-        while (missing := count - len(draws)) > 0:
-            cell = rng.choice(len(widths), size=missing, p=chances)
-            x = self._edges[cell] + widths[cell] * rng.random(missing)
-            accepted = rng.random(missing) * ceilings[cell] <= self._density(x)
-            draws = np.concatenate([draws, x[accepted]])
-        return draws
-
-    def _density(self, x: Floats) -> Floats:
-        return np.exp(series_at(self._series, x))
-
-    def _integral(self, left: Floats, right: Floats) -> Floats:
-        width, total = right - left, np.zeros_like(right)
-        for node, weight in zip(*gauss_rule(_CELL_NODES), strict=True):
-            total += weight * self._density(left + node * width)
-        return width * total
-
+_HIGHEST_MOMENT = 100
 
 Seed = int | np.random.Generator | None
 
@@ -111,7 +61,7 @@ class MaxEntDensity(Result):
     def logpdf(self, x: ArrayLike) -> Floats:
         """The log density; minus infinity outside the support."""
         points = as_floats(x, "points")
-        inside = series_at(self._series, self._to_unit(points)) - log(self._width)
+        inside = self._log_density(self._to_unit(points)) - log(self._width)
         outside = (points < self.support[0]) | (points > self.support[1])
         return np.where(outside, -np.inf, inside)[()]
 
@@ -123,17 +73,25 @@ class MaxEntDensity(Result):
 
     def sf(self, x: ArrayLike) -> Floats:
         """1 - cdf, summed from the right so that small tails keep their digits."""
-        return self._from_right.mass_below(1 - self._to_unit(x))[()]
+        return self._from_right.mass_below(self._mirrored(self._to_unit(x)))[()]
 
     def ppf(self, q: ArrayLike) -> Floats:
         """The quantiles at levels q in [0, 1]."""
-        levels = as_floats(q, "quantile levels")
-        if not ((levels >= 0) & (levels <= 1)).all():
-            raise InputError("quantile levels must lie in [0, 1]")
-        unit, upper = np.empty_like(levels), levels > 0.5
-        unit[~upper] = self._from_left.quantiles(levels[~upper])
-        unit[upper] = 1 - self._from_right.quantiles(1 - levels[upper])
-        return self._from_unit(unit)[()]
+        levels = _levels(q, "quantile levels")
+        return self._quantiles(levels, 1 - levels)[()]
+
+    def isf(self, q: ArrayLike) -> Floats:
+        """The points with probability q above them. Small levels keep their digits."""
+        levels = _levels(q, "quantile levels")
+        return self._quantiles(1 - levels, levels)[()]
+
+    def median(self) -> float:
+        return float(self.ppf(0.5))
+
+    def interval(self, confidence: ArrayLike) -> tuple[Floats, Floats]:
+        """The interval that holds this probability and leaves equal tails."""
+        tail = (1 - _levels(confidence, "an interval's probability")) / 2
+        return self.ppf(tail), self.isf(tail)
 
     @checked_options
     def rvs(self, size: int | tuple[int, ...] = (), random_state: Seed = None) -> Floats:
@@ -145,16 +103,60 @@ class MaxEntDensity(Result):
 
     def mean(self) -> float:
         nodes, masses = self._masses()
-        return self.support[0] + self._width * float(masses @ nodes)
+        return self._anchor + self._width * float(masses @ nodes)
 
     def std(self) -> float:
         nodes, masses = self._masses()
         return self._width * float(np.sqrt(masses @ (nodes - masses @ nodes) ** 2))
 
+    def var(self) -> float:
+        return prod([self.std()] * 2)
+
+    def moment(self, order: int) -> float:
+        """The raw moment of an order up to 100."""
+        order = whole_number("order", order, 0, _HIGHEST_MOMENT)
+        nodes, masses = self._masses(order)
+        points = self._from_unit(nodes)
+        size = np.abs(points).max()
+        scaled = float(masses @ (points / size) ** order)
+        with np.errstate(over="ignore"):
+            return float(scaled * size ** (order // 2) * size ** (order - order // 2))
+
+    @checked_options
+    def expect(
+        self,
+        func: Callable[[float], float] | None = None,
+        lb: float | None = None,
+        ub: float | None = None,
+        conditional: bool = False,
+    ) -> float:
+        """The integral of func(x) pdf(x) from `lb` to `ub`, as in SciPy.
+
+        It is a numerical estimate, to about ten digits, which can miss a narrow spike of `func`.
+
+        Args:
+            func: A function of one number. By default x itself.
+            lb: The lower limit, by default the support's. Put the limits at any jump of `func`.
+            ub: The upper limit.
+            conditional: Divide by the probability between the limits.
+        """
+        if func is not None and not callable(func):
+            raise InputError("`func=` must be a function of one number")
+        limits = as_floats([-inf if lb is None else lb, inf if ub is None else ub], "the limits")
+        if limits.shape != (2,) or not limits[0] <= limits[1]:
+            raise InputError("`lb=` and `ub=` must be numbers, and `lb=` at most `ub=`")
+        edges, (low, high) = self._edges(depth=UNDERFLOW_DEPTH), self._to_unit(limits)
+        open_ends = low < edges[0], high > edges[-1]
+        edges = np.unique(np.clip(edges, low, high))
+        total, mass = expectation(func, self._from_unit, self._log_density, edges, open_ends)
+        if conditional and not mass > 1e-300:
+            raise InputError("there is almost no mass between `lb=` and `ub=` to condition on")
+        return total / mass if conditional else total
+
     def entropy(self) -> float:
         """The differential entropy."""
         nodes, masses = self._masses()
-        return log(self._width) - float(masses @ series_at(self._series, nodes))
+        return log(self._width) - float(masses @ self._log_density(nodes))
 
     def entropy_gap(self, distribution: Any) -> float:
         """KL(distribution, self), with the distribution cut to the support and renormalised.
@@ -164,18 +166,26 @@ class MaxEntDensity(Result):
         """
         if isinstance(distribution, MaxEntDensity) and distribution.support == self.support:
             return distribution.kl(self)
-        return divergences.kl_from_distribution(distribution, self._shape)
+        if self._is_bounded:
+            return divergences.kl_from_distribution(distribution, self._shape)
+        return divergences.kl_over_levels(distribution, self.logpdf, self.support)
 
     def kl(self, other: "MaxEntDensity") -> float:
         """KL(self, other): never negative, and relatively accurate however close the two are."""
-        return divergences.kl(self._shape, _shape_of(other))
+        if self._is_bounded & _fitted(other)._is_bounded:
+            return divergences.kl(self._shape, other._shape)
+        if self.support[0] < other.support[0] or self.support[1] > other.support[1]:
+            return inf
+        return divergences.kl_on_panels(self._beside(other))
 
     def l1(self, other: "MaxEntDensity") -> float:
         """The integral of the absolute difference, which is twice the total variation."""
-        return divergences.l1(self._shape, _shape_of(other))
+        if self._is_bounded & _fitted(other)._is_bounded:
+            return divergences.l1(self._shape, other._shape)
+        narrow, wide = sorted([self, other], key=lambda density: density._width)
+        return divergences.l1_on_panels(narrow._beside(wide))
 
     def report(self) -> list[Block]:
-        low, high = self.support
         rows = [
             (str(j), f"{moment:.10g}", f"{coefficient:.10g}")
             for j, (moment, coefficient) in enumerate(
@@ -183,16 +193,57 @@ class MaxEntDensity(Result):
             )
         ]
         return [
-            Heading(f"Maximum-entropy density on [{low:.10g}, {high:.10g}], m = {self.m}"),
-            Paragraph(
-                f"Mean {self.mean():.10g}, standard deviation {self.std():.6g}, "
-                f"entropy {self.entropy():.10g} nats, residual {self.residual:.1e}."
-            ),
+            *self._summary(),
             *([met_table(self.moments, self.basis)] if self.moments else []),
             Table(("j", "Legendre moment", "coefficient c_j"), rows, "rrr"),
             Paragraph(f"{FORM} Here log Z = {self.log_partition:.10g}."),
             *(self.precise.report() if self.precise else []),
         ]
+
+    def _summary(self) -> list[Block]:
+        low, high = self.support
+        interval = f"{'[('[low == -inf]}{low:.10g}, {high:.10g}{'])'[high == inf]}"
+        return [
+            Heading(f"Maximum-entropy density on {interval}, m = {self.m}"),
+            Paragraph(
+                f"Mean {self.mean():.10g}, standard deviation {self.std():.6g}, "
+                f"entropy {self.entropy():.10g} nats, residual {self.residual:.1e}."
+            ),
+        ]
+
+    def _quantiles(self, below: Floats, above: Floats) -> Floats:
+        unit, upper = np.empty_like(below), below > 0.5
+        unit[~upper] = self._from_left.quantiles(below[~upper])
+        unit[upper] = self._mirrored(self._from_right.quantiles(above[upper]))
+        return self._from_unit(unit)
+
+    def _masses(self, order: int = 2) -> tuple[Floats, Floats]:
+        """Nodes and probabilities that give the moments up to this order."""
+        nodes, weights = panel_rule(self._edges(order), PANEL_NODES + order // 3)
+        masses = weights * np.exp(self._log_density(nodes))
+        return nodes, masses / masses.sum()
+
+    def _beside(self, other: "MaxEntDensity") -> divergences.Panels:
+        """Both densities on the shared support, in this one's unit, where no digits are lost."""
+        shift, ratio = (self._anchor - other._anchor) / other._width, self._width / other._width
+        low, high = max(self.support[0], other.support[0]), min(self.support[1], other.support[1])
+        edges = np.union1d(self._edges(other.m), (other._edges(self.m) - shift) / ratio)
+        return divergences.Panels(
+            self._log_density,
+            lambda unit: other._log_density(shift + ratio * unit) + log(ratio),
+            np.unique(np.clip(edges, *self._to_unit([low, max(low, high)]))),
+            min(float(sum(each.cdf(low) + each.sf(high) for each in (self, other))), 2.0),
+        )
+
+    @property
+    def _is_bounded(self) -> bool:
+        return self.support[1] - self.support[0] < inf
+
+    # The rest is in terms of the unit variable (x - anchor) / width. Unbounded fits replace it.
+
+    @property
+    def _anchor(self) -> float:
+        return self.support[0]
 
     @property
     def _width(self) -> float:
@@ -206,10 +257,17 @@ class MaxEntDensity(Result):
         low, high = self.support
         return np.where(unit < 0.5, low + self._width * unit, high - self._width * (1 - unit))
 
-    def _masses(self) -> tuple[Floats, Floats]:
-        nodes, weights = panel_rule(self._shape.edges, PANEL_NODES)
-        masses = weights * np.exp(series_at(self._series, nodes))
-        return nodes, masses / masses.sum()
+    def _mirrored(self, unit: Floats) -> Floats:
+        return 1 - unit
+
+    def _log_density(self, unit: Floats) -> Floats:
+        return series_at(self._series, unit)
+
+    def _edges(self, order: int = 2, depth: float | None = None) -> Floats:
+        """Panels down to this depth below the peak, or as deep as a moment of this order needs."""
+        if order <= 2 and depth is None:
+            return self._shape.edges
+        return panel_edges(self.coefficients, UNDERFLOW_DEPTH)
 
     @cached_property
     def _series(self) -> Floats:
@@ -221,12 +279,13 @@ class MaxEntDensity(Result):
 
     @cached_property
     def _from_left(self) -> Cumulative:
-        return Cumulative(self.coefficients, self.log_partition)
+        return Cumulative(self._log_density, self._edges(depth=UNDERFLOW_DEPTH))
 
     @cached_property
     def _from_right(self) -> Cumulative:
-        mirror = (-1.0) ** np.arange(1, self.m + 1)
-        return Cumulative(self.coefficients * mirror, self.log_partition)
+        mirror = self.coefficients * (-1.0) ** np.arange(1, self.m + 1)
+        log_density = partial(series_at, legendre_series(mirror, -self.log_partition))
+        return Cumulative(log_density, panel_edges(mirror, UNDERFLOW_DEPTH))
 
 
 FORM = (
@@ -242,7 +301,14 @@ def generator(random_state: Seed) -> np.random.Generator:
         raise InputError("`random_state=` must be a whole number >= 0 or a Generator") from None
 
 
-def _shape_of(other: object) -> divergences.Shape:
+def _levels(values: ArrayLike, name: str) -> Floats:
+    levels = as_floats(values, name)
+    if not ((levels >= 0) & (levels <= 1)).all():
+        raise InputError(f"{name} must lie in [0, 1]")
+    return levels
+
+
+def _fitted(other: object) -> MaxEntDensity:
     if not isinstance(other, MaxEntDensity):
         raise InputError(f"expected a density fitted to one column, got {type(other).__name__}")
-    return other._shape
+    return other

@@ -1,5 +1,6 @@
 """KL and L1 between exponentials of polynomials, without cancellation when they nearly agree."""
 
+from collections.abc import Callable
 from math import factorial, inf, log1p
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from momentbounds.maxent.mesh import (
 )
 from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import panel_rule
+from momentbounds.numeric.quadrature import integrate
 
 _EXP_TAIL = [0.0, 0.0, *(1 / factorial(k) for k in range(2, 12))]
 
@@ -102,12 +104,7 @@ def l1(p: Shape, q: Shape) -> float:
 
 def kl_from_distribution(distribution: Any, q: Shape) -> float:
     """KL(p, q), where p is a continuous distribution cut to q's support and renormalised."""
-    if not all(hasattr(distribution, name) for name in ("logpdf", "cdf", "ppf")):
-        raise InputError("an entropy gap needs a continuous distribution, like stats.beta(2, 5)")
-    low, high = q.support
-    below, above = (float(distribution.cdf(end)) for end in q.support)
-    if not above - below > 1e-9:
-        raise InputError(f"the distribution has almost no mass on [{low:g}, {high:g}]")
+    (low, high), (below, above) = q.support, _levels_of_ends(distribution, q.support)
     # Quantiles find p's peaks, and crowd towards its ends, where it may be singular or jump.
     tails = 2.0 ** -np.arange(6, 44)
     levels = np.concatenate([np.linspace(0, 1, 129), tails, 1 - tails])
@@ -126,3 +123,65 @@ def kl_from_distribution(distribution: Any, q: Shape) -> float:
     if not max(lost_mass, abs(values[0] - values[1])) < 1e-6:
         raise NumericalError("the distribution is too singular to integrate its entropy gap")
     return max(values)
+
+
+def _levels_of_ends(distribution: Any, support: tuple[float, float]) -> tuple[float, float]:
+    if not all(hasattr(distribution, name) for name in ("logpdf", "cdf", "ppf")):
+        raise InputError("an entropy gap needs a continuous distribution, like stats.beta(2, 5)")
+    below, above = (float(distribution.cdf(end)) for end in support)
+    if not above - below > 1e-9:
+        low, high = support
+        raise InputError(f"the distribution has almost no mass on [{low:g}, {high:g}]")
+    return below, above
+
+
+def kl_over_levels(
+    distribution: Any, log_q: Callable[[Floats], Floats], support: tuple[float, float]
+) -> float:
+    """`kl_from_distribution` on an unbounded support, as an integral over p's quantile levels."""
+    below, above = _levels_of_ends(distribution, support)
+    mass = above - below
+
+    def log_ratio(shares: Floats) -> Floats:
+        lower = distribution.ppf(below + mass * shares)
+        upper = distribution.isf(distribution.sf(support[1]) + mass * shares)
+        points = np.clip([lower, upper], *support)
+        with np.errstate(all="ignore"):
+            ratios = distribution.logpdf(points) - np.log(mass) - log_q(points)
+        # A far quantile may round onto an end of p's own support, where p is 0 or has a pole.
+        return np.where(np.isfinite(ratios) | (shares > 1e-9), ratios, 0.0).sum(axis=0)
+
+    main, far = (integrate(log_ratio, 2.0 ** -np.arange(*span)) for span in [(1, 81), (80, 101)])
+    if not main.error[0] + abs(far.value[0]) < 1e-7 * max(1, abs(main.value[0])):
+        raise NumericalError(
+            "the distribution is too singular or too heavy-tailed to integrate its entropy gap, "
+            "which may be infinite"
+        )
+    return max(float(main.value[0] + far.value[0]), 0.0)
+
+
+class Panels(NamedTuple):
+    """Two log densities, panels that resolve both, and their masses off the shared support."""
+
+    log_p: Callable[[Floats], Floats]
+    log_q: Callable[[Floats], Floats]
+    edges: Floats
+    outside: float
+
+
+def kl_on_panels(pair: Panels) -> float:
+    """KL(p, q) for a p within q's support, as a sum of terms that are never negative."""
+    nodes, weights = panel_rule(pair.edges, PANEL_NODES)
+    log_p, log_q = (np.maximum(side(nodes), -1e300) for side in (pair.log_p, pair.log_q))
+    terms = np.exp(log_q)
+    held = log_p > -800
+    terms[held] = _times_exp_tail(log_p[held], (log_q - log_p)[held])
+    return float(weights @ terms) + pair.outside
+
+
+def l1_on_panels(pair: Panels) -> float:
+    def gap(points: Floats) -> Floats:
+        return np.abs(np.exp(pair.log_p(points)) - np.exp(pair.log_q(points)))
+
+    inside = integrate(gap, pair.edges, rtol=1e-12).value[0] if len(pair.edges) > 1 else 0.0
+    return min(2.0, pair.outside + float(inside))

@@ -40,7 +40,7 @@ def find_obstacle(target: Floats, rounding: Floats, tolerance: float) -> Obstacl
         if margin < -reach - blur:
             return Obstacle(order, ImpossibleMomentsError(why_impossible(order, weight)))
         if margin <= blur and (previous_margin > _COLLAPSE * blur or (order <= 2 and blur < reach)):
-            return Obstacle(order, ImpossibleMomentsError(_why_degenerate(order, weight)))
+            return Obstacle(order, ImpossibleMomentsError(why_degenerate(order, weight)))
         if margin < -reach - _ARITHMETIC_NOISE:
             message = f"rounding to floats has made moment {order} impossible; {ROUNDING_ADVICE}"
             return Obstacle(order, InputError(message))
@@ -95,7 +95,7 @@ def why_impossible(order: int, weight: str) -> str:
     return f"no distribution has these moments: {reason}; {advice}"
 
 
-def _why_degenerate(order: int, weight: str) -> str:
+def why_degenerate(order: int, weight: str) -> str:
     if order == 1:
         return "only a point mass has these moments: the mean is an end of the support; widen it"
     if order == 2:

@@ -12,7 +12,7 @@ from momentbounds.numeric.legendre import legendre_basis, legendre_norms, panel_
 
 PANEL_NODES = 20
 _CHECK_NODES = 27
-_LARGEST_RISE = 6.0
+LARGEST_RISE = 6.0
 _MAX_HALVINGS = 48
 _GENTLE = 0.01
 
@@ -46,7 +46,7 @@ def panel_edges(coefficients: Floats, depth: float = 60.0) -> Floats:
     for _ in range(_MAX_HALVINGS):
         heights = series_at(series, edges)
         matters = np.maximum(heights[:-1], heights[1:]) > heights.max() - depth
-        steep = matters & (np.abs(np.diff(heights)) > _LARGEST_RISE)
+        steep = matters & (np.abs(np.diff(heights)) > LARGEST_RISE)
         if not steep.any():
             break
         edges = np.union1d(edges, (edges[:-1][steep] + edges[1:][steep]) / 2)

@@ -1,0 +1,149 @@
+"""Fits on a half-line or the line, where the greatest entropy need not be attained.
+
+The dual is least at one polynomial, whose degree may be below the highest order. Call an order
+binding if its power can hold the tails down: any on a half-line, an even one on the line. By the
+optimality conditions, a fit to the first few moments is that polynomial exactly when it also meets
+all those below the highest binding order, and does not exceed that one (Junk, 2000). No density
+with the moments has more entropy. If the fit meets the rest too, it is the answer. If not, ever
+less mass ever further out makes up the difference at ever less cost, and no density is the best.
+"""
+
+from collections.abc import Iterator
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from momentbounds.core.errors import InputError, NotAttainedError, NumericalError
+from momentbounds.maxent.constraints import Constraints, MetMoment
+from momentbounds.maxent.dual import Target, solve_by_continuation, solve_from
+from momentbounds.maxent.newton import Solution
+from momentbounds.maxent.standardised import Reach, Standardised
+from momentbounds.maxent.tails import Ends, Falling, Window
+from momentbounds.maxent.unbounded_density import UnboundedDensity
+from momentbounds.maxent.unbounded_feasibility import refuse_impossible
+from momentbounds.numeric.floats import Floats
+
+_CLEARLY_FALLING = 1e-6
+_WINDOW_STEPS, _POLISHING_STEPS = 60, 25
+_WIDENINGS = (1, 2, 4, 10, 30, 100, 1000)
+
+
+class _Fit(NamedTuple):
+    """A fit to the first constraints, with the means and the misses of all of them."""
+
+    solution: Solution
+    means: Floats
+    misses: Floats
+
+
+def fit_unbounded(given: Constraints, reach: Reach, tolerance: float) -> UnboundedDensity:
+    if given.basis == "legendre":
+        raise InputError("Legendre moments need a bounded `support=`; give raw or central moments")
+    counts = [i for i, k in enumerate(given.orders, 1) if reach.end is not None or k % 2 == 0]
+    if not counts:
+        raise NotAttainedError(
+            "the greatest entropy is not attained: on the line, moments of odd order do not limit "
+            "the spread, so the entropy has no bound; add a moment of even order, or give "
+            "`support=` an end"
+        )
+    problem = Standardised(given, reach)
+    fit = _least_dual(problem, counts, tolerance)
+    fitted = problem.as_given(fit.means)
+    if (missed := np.abs(fit.misses) > tolerance + problem.rounding).any():
+        raise _not_attained(problem, int(missed.argmax()), fitted)
+    coefficients, log_partition, residual = fit.solution
+    powers = np.arange(1, given.orders[-1] + 1)
+    met = map(MetMoment, given.orders, map(float, given.values), map(float, given.errors), fitted)
+    return UnboundedDensity(
+        reach.support,
+        coefficients @ problem.rows[: len(coefficients)] * reach.direction**powers + 0.0,
+        log_partition,
+        np.empty(0),
+        float(np.abs(fit.misses[len(coefficients) :]).max(initial=residual)),
+        moments=tuple(met),
+        basis=given.basis,
+        centre=problem.centre,
+        scale=abs(problem.scale),
+    )
+
+
+def _least_dual(problem: Standardised, counts: list[int], tolerance: float) -> _Fit:
+    """The fit that meets the optimality conditions, of the lowest degree if rounding leaves a tie."""
+    top, allowed = counts[-1], tolerance + problem.rounding
+    full = _fit_first(problem, top, tolerance, patient=False)
+    sharp = problem.rounding[:top].max() < tolerance
+    if full and sharp and full.solution.coefficients[-1] < -_CLEARLY_FALLING:
+        return full
+    unsolved = counts[:-1]
+    for patient in False, True:
+        for count in list(unsolved):
+            if fit := _fit_first(problem, count, tolerance, patient=patient):
+                unsolved.remove(count)
+                between = slice(count, top - 1)
+                meets = (np.abs(fit.misses[between]) <= allowed[between]).all()
+                if count == top or (meets and fit.misses[top - 1] <= allowed[top - 1]):
+                    return fit
+        if full:
+            return full
+        if not patient:
+            refuse_impossible(problem, tolerance)
+            unsolved.insert(0, top)
+    raise NumericalError(
+        f"no fit was found within the tolerance {tolerance:g}: the moments are close to those of "
+        "point masses, or need a tiny peak far out in a tail; use fewer, larger `errors=`, or a "
+        "bounded `support=`"
+    )
+
+
+def _fit_first(
+    problem: Standardised, count: int, tolerance: float, *, patient: bool
+) -> _Fit | None:
+    rows, target = problem.first(count)
+    family = Falling(rows, problem.ends, problem.orders[-1])
+    for start in _starts(rows, target, problem.ends, patient=patient):
+        if family.edges(start) is not None:
+            steps = _POLISHING_STEPS * (4 if patient else 1)
+            solution = solve_from(family, start, target, min(tolerance, 1e-10) * 1e-4, steps)
+            if solution.residual <= tolerance:
+                means = family.means(solution.coefficients, problem.rows)
+                return _Fit(solution, means, problem.misses(means))
+    return None
+
+
+def _starts(rows: Floats, target: Target, ends: Ends, *, patient: bool) -> Iterator[Floats]:
+    """Fits on finite windows, where Newton's method cannot jam against infinite masses."""
+    zero = np.zeros(len(rows))
+    width = _window_width(rows, ends)
+    for factor in _WIDENINGS if patient else _WIDENINGS[:1]:
+        window = max(ends[0], -factor * width), factor * width
+        if patient:
+            cut = Falling(rows, window, rows.shape[1])
+            yield solve_by_continuation(cut, zero, target).coefficients
+        else:
+            yield solve_from(Window(rows, window), zero, target, 1e-9, _WINDOW_STEPS).coefficients
+
+
+def _window_width(rows: Floats, ends: Ends) -> float:
+    degree = rows.shape[1]
+    size = float(np.abs(rows[-1]).max()) ** (-1 / degree)
+    return size * (2 + (12 if ends[0] == -inf else 20) / degree)
+
+
+def _not_attained(problem: Standardised, index: int, fitted: list[float]) -> NotAttainedError:
+    given, order = problem.given, problem.orders[index]
+    value, error = float(given.values[index]), float(given.errors[index])
+    stated = f"{value:.10g}" + f" +- {error:.3g}" * bool(error)
+    cause = ""
+    if problem.reach.end is None and order % 2:
+        cause = "on the line an odd power cannot be the highest in the exponent, and "
+    elif given.orders[:2] == (1, 2) and order == 2:
+        cause = "the standard deviation exceeds the mean's distance from the end, and "
+    advice = f"leave out moment {order}, add one of higher{' even' * (problem.reach.end is None)}"
+    return NotAttainedError(
+        f"the greatest entropy is not attained: {cause}the fit to the lower moments has "
+        f"{fitted[index]:.10g} as moment {order}, not {stated}, so densities come near the "
+        "greatest entropy only by putting ever less mass ever further out; "
+        f"{advice} order, allow for the difference with `errors=`, or give a bounded `support=` "
+        "if there is a true limit (the fit will depend on it)"
+    )

@@ -1,0 +1,88 @@
+"""Whether no density on a half-line or the line has the given moments, and why."""
+
+from fractions import Fraction
+
+import numpy as np
+from scipy.optimize import linprog
+
+from momentbounds.core.errors import ImpossibleMomentsError
+from momentbounds.maxent.feasibility import why_degenerate, why_impossible
+from momentbounds.maxent.standardised import Standardised
+from momentbounds.maxent.tails import falls, turning_points, value_at
+
+_GRID = np.sinh(np.linspace(-8, 8, 1601))
+_LEAST_FALL = 1e-9
+
+
+def refuse_impossible(problem: Standardised, tolerance: float) -> None:
+    if problem.given.is_plain:
+        _refuse_by_hankel(problem)
+    elif any(_has_witness(problem, n, tolerance) for n in range(1, len(problem.orders) + 1)):
+        raise ImpossibleMomentsError(
+            "no distribution on the support has these moments, within their errors; check them "
+            "and `support=`, or allow larger `errors=`"
+        )
+
+
+def _refuse_by_hankel(problem: Standardised) -> None:
+    """Exactly: q^2 needs a positive mean for every polynomial q, and so does (z - end) q^2."""
+    means, (end, direction) = [Fraction(1), *problem.exact_means], problem.reach
+    pivots = {2 * j: pivot for j, pivot in enumerate(_pivots(means))}
+    if end is not None:
+        low = (end - Fraction(problem.centre)) / Fraction(problem.scale)
+        shifted = [above - low * mean for mean, above in zip(means, means[1:], strict=False)]
+        pivots |= {2 * j + 1: pivot for j, pivot in enumerate(_pivots(shifted))}
+    for order in sorted(order for order, pivot in pivots.items() if pivot <= 0)[:1]:
+        weight = "1" if order % 2 == 0 else "x" if direction > 0 else "1-x"
+        message = (why_impossible if pivots[order] else why_degenerate)(order, weight)
+        if order > 1 and problem.rounding[order - 1] > 1e-3:
+            message += " (floats lose them this far from 0: give exact or central moments)"
+        raise ImpossibleMomentsError(message)
+
+
+def _pivots(means: list[Fraction]) -> list[Fraction]:
+    """Those of the Hankel matrix, up to the first that is not positive."""
+    size, pivots = (len(means) + 1) // 2, []
+    matrix = [means[i : i + size] for i in range(size)]
+    while matrix:
+        (pivot, *first), *rest = matrix
+        pivots.append(pivot)
+        if pivot <= 0:
+            break
+        matrix = [
+            [a - lead * b / pivot for a, b in zip(row, first, strict=True)] for lead, *row in rest
+        ]
+    return pivots
+
+
+def _has_witness(problem: Standardised, count: int, tolerance: float) -> bool:
+    """Whether a mix of the first rows would need a mean above its largest value."""
+    (rows, target), low = problem.first(count), problem.ends[0]
+    if not falls(-rows[-1], problem.ends):
+        return False
+    grid = np.maximum(_GRID, low)
+    values = np.column_stack([*(value_at(row, grid) for row in rows), -np.ones(len(grid))])
+    values /= np.abs(values).max(axis=1, keepdims=True)
+    reach = np.zeros((count, 0)) if target.reach is None else target.reach
+    spare = reach.shape[1]
+    # The unknowns: the polynomial, its largest value, and what each error takes from its mean.
+    costs = np.r_[-target.centre, 1, np.ones(spare)]
+    found = linprog(
+        costs / np.abs(costs).max(),
+        A_ub=np.block(
+            [
+                [values, np.zeros((len(grid), spare))],
+                *([side * reach.T, np.zeros((spare, 1)), -np.eye(spare)] for side in (1, -1)),
+            ]
+        ),
+        b_ub=np.zeros(len(grid) + 2 * spare),
+        bounds=[(-1, 1)] * (count - 1) + [(-1, -_LEAST_FALL)] + [(None, None)] * (1 + spare),
+    )
+    if not found.success or not falls(
+        polynomial := (witness := found.x[:count]) @ rows, problem.ends
+    ):
+        return False
+    points = np.append(turning_points(polynomial), low if np.isfinite(low) else 0.0)
+    with np.errstate(all="ignore"):
+        highest = value_at(polynomial, np.maximum(points, low)).max()
+    return bool(witness @ target.centre - target.least_along(witness) - highest > tolerance * count)
