@@ -5,6 +5,8 @@ import io
 import re
 import runpy
 import shlex
+import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,16 @@ def test_examples(page, cli, tmp_path, monkeypatch):
             run = cli(*shlex.split(command))
             assert run.status != 2 or run.err.strip() in shown, run.err
             assert missing(shown, run.out + run.err) == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_examples_need_only_a_plain_install(page):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    required = {re.match(r"[\w-]+", each)[0] for each in project["dependencies"]}
+    # A page about an extra, such as dask.md, says how to install it.
+    available = {"momentbounds", "sklearn", page.stem, *required, *sys.stdlib_module_names}
+    code = "".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    assert set(re.findall(r"^(?:import|from) (\w+)", code, re.MULTILINE)) <= available
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
