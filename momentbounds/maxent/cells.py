@@ -22,6 +22,7 @@ _MOST_CELLS = {2: 3000, 3: 2000}
 _LOG_ERROR = -26.0  # of one cell's integral, as a share of the whole
 _LOG_NEGLIGIBLE = -34.0
 _MOST_SPLITS = 90
+_NET_DEGREE = {2: 24, 3: 8}  # above the polynomial's own, which tightens the bounds
 _ELLIPSES = np.array([0.25, 0.5, 0.8, 1.2])
 _ANGLES = np.linspace(0, np.pi, 13)
 _NODES_AT_ONCE = 1 << 17
@@ -121,10 +122,10 @@ def mesh_for(tensor: Floats) -> Mesh | None:
         tops, masses = _ceilings(local), _log_least_means(local) + volumes
         least_mass = max(least_mass, np.logaddexp.reduce(masses, initial=mass_done))
         matters = tops + volumes > least_mass + _LOG_NEGLIGIBLE
-        errors = np.full((len(local), d), -inf)
+        errors = np.full(len(local), -inf)
         if matters.any():
-            errors[matters] = _log_errors(local[matters], NODES[d]) + volumes[matters, None]
-        rough = errors.max(axis=1) > least_mass + _LOG_ERROR
+            errors[matters] = _log_errors(local[matters], NODES[d]) + volumes[matters]
+        rough = errors > least_mass + _LOG_ERROR
         done.append(cells.only(matters & ~rough))
         locals_done.append(local[matters & ~rough])
         mass_done = np.logaddexp.reduce(masses[~rough], initial=mass_done)
@@ -133,7 +134,7 @@ def mesh_for(tensor: Floats) -> Mesh | None:
             return Mesh(Cells.joined(done), np.concatenate(locals_done), float(ceiling))
         if sum(map(len, locals_done)) + rough.sum() > _MOST_CELLS[d]:
             break
-        cells = cells.only(rough).halved(errors[rough].argmax(axis=1))
+        cells = cells.only(rough).halved(_steepest_axes(local[rough]))
     return None
 
 
@@ -170,10 +171,8 @@ class Envelope:
         return np.concatenate(parts)
 
     def _measure(self, cells: Cells) -> tuple[Floats, NDArray[np.intp]]:
-        """Each cell's ceiling, and the axis along which the polynomial changes most."""
-        net = _bernstein_net(cells.local(self._tensor))
-        changes = [_per_cell(np.ptp(net, axis=k)).max(axis=1) for k in range(1, net.ndim)]
-        return _per_cell(net).max(axis=1), np.argmax(changes, axis=0)
+        local = cells.local(self._tensor)
+        return _ceilings(local), _steepest_axes(local)
 
 
 def values_at(tensor: Floats, points: Floats) -> Floats:
@@ -207,12 +206,15 @@ def _per_cell(tensors: Floats) -> Floats:
     return tensors.reshape(len(tensors), -1)
 
 
-def _bernstein_net(local: Floats) -> Floats:
-    return transformed(local, [_to_bernstein(local.shape[1] - 1)] * (local.ndim - 1))
+def _steepest_axes(local: Floats) -> NDArray[np.intp]:
+    orders = np.indices(local.shape[1:]).reshape(local.ndim - 1, -1)
+    return np.asarray((np.abs(_per_cell(local)) @ orders.T**2).argmax(axis=1))
 
 
 def _ceilings(local: Floats) -> Floats:
-    return np.asarray(_per_cell(_bernstein_net(local)).max(axis=1))
+    d = local.ndim - 1
+    net = transformed(local, [_to_bernstein(local.shape[1] - 1, _NET_DEGREE[d])] * d)
+    return np.asarray(_per_cell(net).max(axis=1))
 
 
 def _log_least_means(local: Floats) -> Floats:
@@ -223,7 +225,7 @@ def _log_least_means(local: Floats) -> Floats:
 
 
 def _log_errors(local: Floats, nodes: int) -> Floats:
-    """The error of a Gauss rule along each axis, from the integrand's size on Bernstein ellipses.
+    """The error of a Gauss rule on each cell, from the integrand's size on Bernstein ellipses.
 
     It falls by the ellipse's radius for each degree that is integrated exactly. Four degrees are
     left for the basis functions.
@@ -231,12 +233,12 @@ def _log_errors(local: Floats, nodes: int) -> Floats:
     d, degree = local.ndim - 1, local.shape[1] - 1
     errors = []
     for k in range(1, d + 1):
-        matrices = [_to_bernstein(degree)] * (d - 1) + [np.eye(degree + 1)]
+        matrices = [_to_bernstein(degree, _NET_DEGREE[d])] * (d - 1) + [np.eye(degree + 1)]
         lines = transformed(np.moveaxis(local, k, -1), matrices).reshape(-1, degree + 1)
         heights = (_on_ellipses(degree) @ lines.T).reshape(len(_ELLIPSES), len(_ANGLES), -1)
         sizes = heights.max(axis=1).reshape(len(_ELLIPSES), len(local), -1).max(axis=2)
         errors.append((sizes.T - (2 * nodes - 4) * _ELLIPSES).min(axis=1))
-    return np.column_stack(errors)
+    return np.asarray(np.max(errors, axis=0))
 
 
 @lru_cache
@@ -251,11 +253,10 @@ def _taylor(degree: int) -> Floats:
 
 
 @lru_cache
-def _to_bernstein(degree: int) -> Floats:
+def _to_bernstein(degree: int, net_degree: int) -> Floats:
     """Row r holds the mean product of i numbers chosen from r ones and otherwise minus ones."""
-    orders = range(degree + 1)
-    sums = [np.poly([-1.0] * r + [1.0] * (degree - r)) for r in orders]
-    return np.asarray(np.array(sums) / [comb(degree, i) for i in orders])
+    sums = np.array([np.poly([-1.0] * r + [1.0] * (net_degree - r)) for r in range(net_degree + 1)])
+    return np.asarray(sums[:, : degree + 1] / [comb(net_degree, i) for i in range(degree + 1)])
 
 
 @lru_cache
