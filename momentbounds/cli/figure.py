@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.render import printable
 
 
 def figure(
@@ -39,6 +40,7 @@ def figure(
     if name != "all":
         chosen = None if metrics is None else [each.strip() for each in metrics.split(",")]
         write_figure(name, output, variant, chosen)
+        typer.echo(f"Saved {printable(output)}.")
     elif variant is None and metrics is None:
         typer.echo("\n".join(map(str, write_figures(output))))
     else:

@@ -38,14 +38,15 @@ def test_svg_is_the_same_in_another_process(cli, tmp_path):
         env={**os.environ, "PYTHONHASHSEED": "1"},
         check=True,
     )
-    assert b'id="arrow-cmd-wasserstein-ours"' in here.read_bytes()
+    assert b'id="arrow-cmd-wasserstein"' in here.read_bytes()
     assert here.read_bytes() == there.read_bytes()
 
 
 @pytest.mark.parametrize(("suffix", "start"), [("pdf", b"%PDF"), ("png", b"\x89PNG")])
 def test_format_follows_the_name(cli, tmp_path, suffix, start):
     path = tmp_path / f"graph.{suffix}"
-    assert cli("figure", "relations", "--variant", "classical", "-o", path).status == 0
+    run = cli("figure", "relations", "--variant", "classical", "-o", path)
+    assert (run.status, run.out) == (0, f"Saved {path}.\n")
     assert path.read_bytes().startswith(start)
 
 
