@@ -64,6 +64,9 @@ def _overview(
     """If two distributions have nearly the same moments, how far apart can they be, and how bad
     can a model get on the second?
 
+    "The thesis" is W. Zellinger, Moment-Based Domain Adaptation: Learning Bounds and Algorithms.
+    Theorems are numbered as there, and S1 to S10 are this package's own.
+
     Exit status: 0 done, 1 a gate failed, 2 bad input.
     """
     if version or context.invoked_subcommand is None:

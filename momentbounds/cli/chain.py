@@ -39,7 +39,11 @@ def chain(
     latex: LatexOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Bound the metric A in terms of the metric B."""
+    """Bound the metric A in terms of the metric B.
+
+    The metrics are moment, cmd, kolmogorov, levy, zolotarev, discrepancy, prokhorov, wasserstein,
+    tv, hellinger, separation, kl and chi2.
+    """
     interval = parse_support(support)
     if isinstance(interval, list):
         raise InputError("`support=` takes one interval here; give the number of columns as `d=`")

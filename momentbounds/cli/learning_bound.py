@@ -55,7 +55,10 @@ def evaluate(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Theorem 3.2 term by term, in four variants."""
+    """Give the thesis's learning bound, term by term.
+
+    This is Theorem 3.2, in four variants. Its worked example is: evaluate --m 5 --k 6.3e9
+    """
     if variant is not None and not latex:
         raise InputError("`variant=` chooses what `latex=` prints; add `latex=`")
     from momentbounds.learning_bound.evaluation import evaluate
@@ -93,7 +96,7 @@ def plan(
     r: DerivativeOrder = None,
     as_json: JsonOption = False,
 ) -> None:
-    """The least sample size at which each variant reaches a slack."""
+    """Find how many rows the learning bound needs for a slack."""
     from momentbounds.learning_bound.plan import plan
 
     emit(plan(m=m, slack=slack, d=d, vc=vc, delta=delta, c=c, c_r=c_r, r=r), as_json)

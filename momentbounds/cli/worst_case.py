@@ -14,7 +14,7 @@ def worst_case(
         str, Argument(metavar="A", help="The metric to bound, or a statement such as s1.")
     ],
     by: Annotated[
-        str | None, Argument(metavar="[B]", help="The metric that is known, such as kl.")
+        str | None, Argument(metavar="B", help="The metric that is known, such as kl.")
     ] = None,
     support: Annotated[
         str | None, Option(metavar="LOW:HIGH", help="Every column lies in this interval.")
@@ -48,7 +48,8 @@ def worst_case(
 ) -> None:
     """Search for the pair that comes closest to a bound.
 
-    The bound is the one that `chain A B` prints. The exit status is 1 if a pair violates it.
+    The bound is the one that `chain A B` prints, and `chain --help` lists the metrics. The exit
+    status is 1 if a pair violates it.
     """
     interval = parse_support(support)
     if isinstance(interval, list):

@@ -1,6 +1,7 @@
 import itertools
 import json
 import math
+import re
 
 import pytest
 
@@ -163,3 +164,7 @@ def test_the_latex_states_the_values_that_were_put_in():
 )
 def test_the_latex_gives_the_outcome_at_a_value(cli, arguments, outcome):
     assert outcome in cli("chain", *arguments.split(), "--latex").out
+
+
+def test_help_lists_the_metrics(cli):
+    assert set(METRICS) <= set(re.findall(r"\w+", cli("chain", "--help").out))
