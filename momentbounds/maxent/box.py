@@ -17,7 +17,7 @@ _EXTRA_CHECK_NODES = 5
 _LOG_PROBE_WEIGHT = -45.0
 _JITTER = 1e-14
 # Work is counted in nodes, so that a fit succeeds or fails on every machine alike.
-_WORK, _WORK_PER_MESH, _WORK_PER_CELL = 1.5e9, 3e5, 6e3
+_WORK, _WORK_PER_MESH, _WORK_PER_CELL = 1.2e9, 5e5, 6e3
 
 
 class OutOfWorkError(Exception):

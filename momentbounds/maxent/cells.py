@@ -5,7 +5,7 @@ column. On a cell it is a tensor of powers of coordinates that run from -1 to 1.
 coefficients bound it on the whole cell, so no peak can hide between nodes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from math import comb, factorial, inf, sqrt
 from typing import NamedTuple
@@ -23,11 +23,11 @@ _LOG_ERROR = -26.0  # of one cell's integral, as a share of the whole
 _LOG_NEGLIGIBLE = -34.0
 _MOST_SPLITS = 90
 _NET_DEGREE = {2: 24, 3: 8}  # above the polynomial's own, which tightens the bounds
-_ELLIPSES = np.array([0.25, 0.5, 0.8, 1.2])
-_ANGLES = np.linspace(0, np.pi, 13)
+_ELLIPSES = np.array([0.4, 0.8, 1.2])
+_ANGLES = np.linspace(0, np.pi, 11)
 _NODES_AT_ONCE = 1 << 17
 _ENVELOPE_CELLS, _ENVELOPE_EXCESS = 30_000, 3.0
-_DRAWS_AT_ONCE = 20_000
+_POINTS_AT_ONCE = 20_000
 
 
 class Cells(NamedTuple):
@@ -163,7 +163,7 @@ class Envelope:
         centres, radii = self._cells
         parts = [centres[:0]]
         while (missing := count - sum(map(len, parts))) > 0:
-            size = min(4 * missing + 100, _DRAWS_AT_ONCE)
+            size = min(4 * missing + 100, _POINTS_AT_ONCE)
             cell = rng.choice(len(centres), size=size, p=self._chances / self._chances.sum())
             x = centres[cell] + radii[cell] * rng.uniform(-1, 1, (size, centres.shape[1]))
             depths = self._tops[cell] - values_at(self._tensor, x)
@@ -181,13 +181,10 @@ def values_at(tensor: Floats, points: Floats) -> Floats:
     to_legendre = _taylor(degree)[:, 0]
     parts = [
         transformed(tensor[None], list((powers(2 * block.T - 1, degree) @ to_legendre)[:, :, None]))
-        for block in _blocks(points)
+        for block in np.array_split(points, len(points) // _POINTS_AT_ONCE + 1)
+        if len(block)
     ]
     return np.concatenate([np.empty(0), *(part.ravel() for part in parts)])
-
-
-def _blocks(points: Floats) -> Iterator[Floats]:
-    return (points[i : i + _DRAWS_AT_ONCE] for i in range(0, len(points), _DRAWS_AT_ONCE))
 
 
 def powers(x: Floats, degree: int) -> Floats:
@@ -235,8 +232,8 @@ def _log_errors(local: Floats, nodes: int) -> Floats:
     for k in range(1, d + 1):
         matrices = [_to_bernstein(degree, _NET_DEGREE[d])] * (d - 1) + [np.eye(degree + 1)]
         lines = transformed(np.moveaxis(local, k, -1), matrices).reshape(-1, degree + 1)
-        heights = (_on_ellipses(degree) @ lines.T).reshape(len(_ELLIPSES), len(_ANGLES), -1)
-        sizes = heights.max(axis=1).reshape(len(_ELLIPSES), len(local), -1).max(axis=2)
+        heights = np.array([(each @ lines.T).max(axis=0) for each in _on_ellipses(degree)])
+        sizes = heights.reshape(len(_ELLIPSES), len(local), -1).max(axis=2)
         errors.append((sizes.T - (2 * nodes - 4) * _ELLIPSES).min(axis=1))
     return np.asarray(np.max(errors, axis=0))
 
@@ -268,5 +265,5 @@ def _part_means(degree: int) -> Floats:
 
 @lru_cache
 def _on_ellipses(degree: int) -> Floats:
-    points = np.cosh(_ELLIPSES[:, None] + 1j * _ANGLES).ravel()
+    points = np.cosh(_ELLIPSES[:, None] + 1j * _ANGLES)
     return np.ascontiguousarray(polynomial.polyvander(points, degree).real)

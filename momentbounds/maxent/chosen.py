@@ -76,14 +76,15 @@ class Frame:
         for i, (_, *row) in enumerate(series):
             mix = [Fraction(i == k) for k in range(count)]
             for (other, weighted, square), other_mix in zip(done, self._mixes, strict=True):
-                share = sum(map(mul, row, weighted)) / square
+                if not (share := _dot(row, weighted) / square):
+                    continue
                 row = [a - share * b for a, b in zip(row, other, strict=True)]
                 mix = [a - share * b for a, b in zip(mix, other_mix, strict=True)]
             # Scaled to entries of at most 1, so that no support overflows a float.
             largest = max(map(abs, row))
             row, mix = [a / largest for a in row], [a / largest for a in mix]
             weighted = list(map(mul, row, squares))
-            done.append((row, weighted, sum(map(mul, row, weighted), Fraction(0))))
+            done.append((row, weighted, _dot(row, weighted)))
             self._mixes.append(mix)
             self._lengths.append(sqrt(done[-1][2]))
             rows.append([float(a) * sqrt(s) for a, s in zip(row, squares, strict=True)])
@@ -93,7 +94,7 @@ class Frame:
         scales = list(map(Fraction, self._scales))
         means = zip(values, scales, self._series, strict=True)
         centred = [mean / scale - series[0] for mean, scale, series in means]
-        centre = np.array([_bounded(sum(map(mul, mix, centred))) for mix in self._mixes])
+        centre = np.array([_bounded(_dot(mix, centred)) for mix in self._mixes])
         columns = [
             [_bounded(mix[k] * error / scales[k]) for mix in self._mixes]
             for k, error in enumerate(errors)
@@ -107,10 +108,14 @@ class Frame:
         means = [1.0, *map(mul, legendre.tolist(), map(sqrt, self._squares))]
         exact = list(map(Fraction, means))
         pairs = zip(self._series, self._scales, strict=True)
-        return [scale * float(sum(map(mul, series, exact))) for series, scale in pairs]
+        return [scale * float(_dot(series, exact)) for series, scale in pairs]
 
 
-def _bounded(value: Fraction | int) -> float:
+def _dot(left: Exact, right: Exact) -> Fraction:
+    return sum((a * b for a, b in zip(left, right, strict=True) if a and b), Fraction(0))
+
+
+def _bounded(value: Fraction) -> float:
     return float(max(min(value, 10**100), -(10**100)))
 
 

@@ -39,7 +39,7 @@ from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import gauss_rule
 
 _HIGHEST_DEGREE = {2: 6, 3: 4}
-_DIRECT_STEPS = 25
+_DIRECT_STEPS = 70
 _NOISE, _COLLAPSE = 1e-13, 1e8
 
 Exponents = tuple[int, ...]
@@ -162,7 +162,7 @@ def _solve(
     spare = 0 if target.reach is None else np.abs(target.reach).sum(axis=1)
     least = np.inf
     try:
-        if np.any(np.abs(target.centre) - spare > 100 + blur):
+        if np.any(np.abs(target.centre) - spare > 100 + min(blur, 1e50)):
             raise impossible("they are far too large or too small for it")
         if target.reach is None:
             _check_squares(keys, target.centre @ rows, tolerance, blur)
@@ -193,19 +193,18 @@ def _attempts(
 ) -> Iterator[Solution]:
     """From the fit to degree 2, which finds any thin ridge quickly; then the slow, safe way."""
     start, low = np.zeros(len(keys)), sum(sum(key) <= 2 for key in keys)
+    enough = tolerance * 1e-4
     if 0 < low < len(keys) and target.reach is None:
         d, first = len(keys[0]), Target(target.centre[:low])
         quadratic = OnBox(d, 2, rows[:low, : len(all_exponents(d, 2)) - 1], first, tolerance + blur)
-        start[:low] = solve_from(quadratic, start[:low], first, tolerance * 1e-4, 60).coefficients
+        start[:low] = solve_from(quadratic, start[:low], first, enough, _DIRECT_STEPS).coefficients
     if family.mesh(start) is not None:
-        yield solve_from(
-            family, start, target, tolerance * 1e-3, _DIRECT_STEPS + 35 * (not start.any())
-        )
+        yield solve_from(family, start, target, enough, _DIRECT_STEPS)
     yield solve_by_continuation(family, np.zeros(len(keys)), target)
 
 
 def _check_squares(keys: list[Exponents], legendre: Floats, tolerance: float, blur: float) -> None:
-    """Raise unless squares, and squares times u(1 - u), have positive means where these are known."""
+    """Raise unless squares, alone and times u(1 - u), have positive means where known."""
     d, degree = len(keys[0]), sum(keys[-1])
     nodes, weights = gauss_rule(degree + 1)
     grid = np.array(list(product(nodes, repeat=d)))

@@ -130,13 +130,20 @@ def pair_density(joint: JointDensity, grids: dict[int, Floats]) -> Floats:
 
 
 def entropy_blocks(joint: JointDensity) -> list[Block]:
+    entropy, explained, product = (
+        round(value, 8) + 0.0 for value in (joint.entropy(), joint.explained, joint.product_entropy)
+    )
+    claim = (
+        "As the moments have errors, that only estimates a part"
+        if any(moment.error for moment in joint.moments)
+        else "For any density with these moments, that is part"
+    )
     return [
-        Paragraph(f"Joint entropy {joint.entropy():.8g} nats, residual {joint.residual:.1e}."),
+        Paragraph(f"Joint entropy {entropy:.8g} nats, residual {joint.residual:.1e}."),
         *remark_blocks(
-            f"The cross moments explain {round(joint.explained, 8):.4g} nats: the product fit to "
-            f"the same single-column moments has entropy {joint.product_entropy:.8g}. For any "
-            "density with these moments, that is part of the entropy gap (epsilon) which the "
-            "thesis's product fits must assume away."
+            f"The cross moments explain {explained:.4g} nats: the product fit to the same "
+            f"single-column moments has entropy {product:.8g}. {claim} of the entropy gap "
+            "(epsilon) which the thesis's product fits must assume away."
         ),
     ]
 
@@ -149,6 +156,7 @@ def formula_blocks(joint: JointDensity) -> list[Block]:
         Paragraph(
             "The density is exp(sum of c eta_i(u_1) eta_j(u_2) ... - log Z) / volume, over the "
             "terms (i, j, ...), with u the point mapped to the unit box, eta_j the orthonormal "
-            f"Legendre polynomials on [0, 1] and eta_0 = 1. Here log Z = {joint.log_partition:.10g}."
+            "Legendre polynomials on [0, 1] and eta_0 = 1. "
+            f"Here log Z = {joint.log_partition:.10g}."
         ),
     ]
