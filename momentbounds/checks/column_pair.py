@@ -34,7 +34,7 @@ def truncate(distribution: Any, support: tuple[float, float]) -> UnitDensity:
     fitted = isinstance(distribution, MaxEntDensity)
     tail, quantile = distribution.cdf, distribution.ppf
     # Far in the upper tail the CDF has rounded to 1; the survival function keeps its digits.
-    if not fitted and distribution.cdf(low) > 0.5:
+    if distribution.cdf(low) > 0.5:
         tail, quantile = distribution.sf, distribution.isf
     start, stop = sorted(tail(np.array(support, dtype=np.float64)))
     mass = stop - start

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
+import numpy as np
+
 from momentbounds.checks.column_pair import UnitDensity, pair_column, truncate
 from momentbounds.checks.findings import LABELS, not_applicable
 from momentbounds.checks.learning import draw_trial, trial_findings, unlabelled_findings
@@ -133,6 +135,11 @@ def _read(
         options.refuse_without_tables()
         columns = default_names(common_dimension(list(map(len, densities))))
         ranges = [_range(pair) for pair in zip(*densities, strict=True)]
+        if support is None and np.isinf(ranges).any():
+            raise InputError(
+                "the theorems are about a bounded interval, and a fit is unbounded; give a "
+                "`support=` to cut it to"
+            )
         supports = tuple(column_supports(ranges if support is None else support, len(columns)))
     remaining = iter(summaries)
     sides: list[_Side] = [side or next(remaining) for side in known]

@@ -93,7 +93,8 @@ class ProductDensity(Result):
 def _common_masses(p: MaxEntDensity, q: MaxEntDensity) -> tuple[Floats, Floats]:
     tails = 2.0 ** -np.arange(9, 50)
     levels = np.concatenate([np.linspace(0, 1, _L1_PANELS + 1), tails, 1 - tails])
-    edges = [(d.ppf(levels), np.linspace(*d.support, _L1_PANELS + 1)) for d in (p, q)]
-    nodes, weights = panel_rule(np.unique(np.concatenate([*edges[0], *edges[1]])), 4)
+    quantiles = [points[np.isfinite(points)] for points in (p.ppf(levels), q.ppf(levels))]
+    even = [np.linspace(points.min(), points.max(), _L1_PANELS + 1) for points in quantiles]
+    nodes, weights = panel_rule(np.unique(np.concatenate([*quantiles, *even])), 4)
     p_masses, q_masses = weights * p.pdf(nodes), weights * q.pdf(nodes)
     return p_masses / p_masses.sum(), q_masses / q_masses.sum()

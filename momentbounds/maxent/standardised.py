@@ -60,12 +60,13 @@ class Standardised:
     Row i of `rows` is a polynomial in z with a positive leading coefficient, of the degree of
     the i-th order. It mixes the given powers up to that one, so the first rows of `target` state
     the first constraints. For the orders 1 to m, the rows are multiples of the powers of z.
-    `rounding` is how far rounding to floats may have moved each row's mean.
+    `rounding` is how far rounding to floats may have moved each row's mean. If `cramped`, some
+    moment leaves no room for any spread.
     """
 
     def __init__(self, given: Constraints, reach: Reach) -> None:
         self.given, self.reach, self.orders = given, reach, given.orders
-        self.centre, size = _location(given, reach)
+        self.centre, size, self.cramped = _location(given, reach)
         self.scale = reach.direction * size
         centre, scale = Fraction(self.centre), Fraction(self.scale)
         self.ends = -inf if reach.end is None else _float((reach.end - centre) / scale), inf
@@ -134,8 +135,8 @@ def _reduced(
     return table[:, :top], table[:, top:-1], [row[-1] for _, row in done]
 
 
-def _location(given: Constraints, reach: Reach) -> tuple[float, float]:
-    """A centre, and a power of two near the widest spread about it that the moments allow.
+def _location(given: Constraints, reach: Reach) -> tuple[float, float, bool]:
+    """A centre, a power of two near the widest spread that the moments allow, and whether it is 0.
 
     The fit does not depend on them; they only keep its numbers of moderate size.
     """
@@ -146,7 +147,7 @@ def _location(given: Constraints, reach: Reach) -> tuple[float, float]:
     if has_mean:
         point = min(max(point, means[0] - given.errors[0]), means[0] + given.errors[0])
     point = point if end is None else max(point, end)
-    spreads = []
+    spreads, cramped = [], False
     for order, mean, error in zip(given.orders, means, given.errors, strict=True):
         if order % 2 and end is None:
             continue
@@ -159,12 +160,13 @@ def _location(given: Constraints, reach: Reach) -> tuple[float, float]:
             spreads.append(
                 min((room - log2(comb(order, i)) - (order - i) * size) / i for i in powers)
             )
+        cramped |= excess <= 0
         if order == 2 and has_mean and not any(given.errors):
             break
     centre, exponent = plain_float(origin + side * point), round(min(spreads, default=0))
-    if abs(centre) > 1e300 or abs(exponent) > 960:
+    if abs(centre) > 1e300 or abs(exponent) > 1000:
         raise InputError("these moments describe sizes beyond the range of floats; rescale them")
-    return centre, 2.0**exponent
+    return centre, 2.0**exponent, cramped
 
 
 def _log2(value: Fraction) -> float:

@@ -1,11 +1,17 @@
 """Maximum-entropy densities for the columns of a table."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, Unpack, cast
 
 import numpy as np
 
-from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
+from momentbounds.core.errors import (
+    ImpossibleMomentsError,
+    InputError,
+    NotAttainedError,
+    NumericalError,
+)
 from momentbounds.core.options import checked_options
 from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
@@ -17,6 +23,7 @@ from momentbounds.maxent.fit import fit_column, fit_maxent
 from momentbounds.maxent.joint import JointDensity, entropy_blocks, formula_blocks
 from momentbounds.maxent.marginal import Marginal
 from momentbounds.maxent.product import ProductDensity
+from momentbounds.maxent.unbounded_density import UNBOUNDED_FORM, UnboundedDensity
 from momentbounds.moments.bases import MAX_ORDER
 from momentbounds.moments.running import SampleSummary
 from momentbounds.moments.samples import (
@@ -26,7 +33,7 @@ from momentbounds.moments.samples import (
     shown_supports,
     summarise,
 )
-from momentbounds.moments.unit_map import Support, is_linear
+from momentbounds.moments.unit_map import Support, column_supports, has_infinite_end, is_linear
 from momentbounds.tables.inputs import ReadKeywords, ReadOptions, open_tables
 from momentbounds.tables.source import spelling
 
@@ -72,7 +79,12 @@ class TableFit(Result):
         terms: list[tuple[str, ...]] = []
         for name, p in named:
             values = [f"c_{j}={c:.7g}" for j, c in enumerate(p.coefficients, 1)]
+            if isinstance(p, UnboundedDensity):
+                values += [f"centre={p.centre!r}", f"scale={p.scale!r}"]
             terms.append((name, f"{p.log_partition:.7g}", ", ".join(values)))
+        unbounded = [isinstance(p, UnboundedDensity) for _, p in named]
+        forms = dict.fromkeys(UNBOUNDED_FORM if each else FORM for each in unbounded)
+        kind = "a Legendre moment" + ", or on an unbounded support a moment of z" * any(unbounded)
         units = "mapped units" if self.mapped_units else "each column's own units"
         return [
             Heading(f"Maximum-entropy densities, m = {m}"),
@@ -83,10 +95,10 @@ class TableFit(Result):
             *remark_blocks(
                 "These figures describe the fitted densities, which are estimated from the "
                 f"sample's moments. They are in {units}, and entropies in nats. "
-                "The residual is the largest error in a Legendre moment."
+                f"The residual is the largest error in {kind}."
             ),
             Table(("column", "log Z", "coefficients"), terms, "lrl"),
-            Paragraph(FORM),
+            *map(Paragraph, forms),
         ]
 
     def _joint_report(self, joint: JointDensity) -> list[Block]:
@@ -130,7 +142,8 @@ def fit(
             If that goes through quantiles, the densities are those of the mapped columns.
         m: The number of moments per column, up to 24. With `cross`, the total degree: 4 by
             default, and up to 6 for two columns or 4 for three.
-        support: One (low, high), or one per column. By default, each column's range.
+        support: One (low, high), or one per column. By default, each column's range. An end may
+            be infinite, except for a sketch or with `cross`.
         cross: Fit two or three columns jointly, to their cross moments too. The report says how
             many nats those explain. It needs the rows, since a sketch has no cross moments.
         columns: The name or names of the columns to use. By default, all that hold numbers.
@@ -152,11 +165,65 @@ def fit(
     options = ReadOptions(**reading)
     if cross:
         return _fit_jointly(source, m, support, options)
+    if support is not None and has_infinite_end(support):
+        return _fit_unbounded(source, m, support, options)
     unit_map, (sample,), _ = read_samples([source], ["the sample"], options, m=m, support=support)
     intervals = enumerate(zip(unit_map.supports, shown_supports(unit_map), strict=True))
     marginals = (_fit_one(sample, j, *pair, sketched=is_sketch(source)) for j, pair in intervals)
     notes = options.unused([] if is_sketch(source) else [source])
     return TableFit(sample, ProductDensity(tuple(marginals)), not is_linear(unit_map), notes)
+
+
+def _fit_unbounded(source: Any, m: int, support: Support, options: ReadOptions) -> TableFit:
+    if is_sketch(source):
+        raise InputError("a sketch has its own bounded map; give the table, or omit `support=`")
+    (table,) = open_tables([source], options, names=["the sample"])
+    supports = column_supports(support, len(table.columns), unbounded=True)
+    _, (seen,) = summarise([table], m=1)
+    # An unbounded column is read on its own range, which moves no value.
+    ranges = []
+    for name, ends, low, high in zip(
+        seen.columns, supports, seen.minimum, seen.maximum, strict=True
+    ):
+        column = f"column {name!r} of {seen.name}"
+        _refuse_constant(column, low, high)
+        if np.isinf(ends).any() and (low < ends[0] or high > ends[1]):
+            raise InputError(f"{column} runs from {low:g} to {high:g}, beyond `support=`; widen it")
+        ranges.append((float(low), float(high)) if np.isinf(ends).any() else ends)
+    _, (sample,) = summarise([table], m=m, support=ranges)
+    marginals = (
+        _fit_one(sample, j, ends, ends, sketched=False)
+        if ends == read_on
+        else _fit_one_unbounded(sample, j, ends)
+        for j, (ends, read_on) in enumerate(zip(supports, ranges, strict=True))
+    )
+    return TableFit(sample, ProductDensity(tuple(marginals)), False, options.unused([source]))
+
+
+def _fit_one_unbounded(
+    sample: SampleSummary, j: int, support: tuple[float, float]
+) -> MaxEntDensity:
+    column, low = f"column {sample.columns[j]!r} of {sample.name}", Fraction(sample.minimum[j])
+    width = Fraction(sample.maximum[j]) - low
+    central = [Fraction(value) * width**k for k, value in enumerate(sample.central[j].tolist(), 1)]
+    central[0] += low
+    try:
+        return cast(MaxEntDensity, fit_maxent(central, basis="central", support=support))
+    except NotAttainedError as error:
+        advice = "change `m=`, or give a bounded `support=` (the fit will depend on it)"
+        raise NotAttainedError(f"{column}: {str(error).partition(';')[0]}; {advice}") from None
+    except (ImpossibleMomentsError, NumericalError) as error:
+        raise type(error)(
+            f"{column} has too few distinct values, or too heavy a tail, for a fit on an unbounded "
+            "support; lower `m=`, or give a bounded `support=`"
+        ) from None
+
+
+def _refuse_constant(column: str, low: float, high: float) -> None:
+    if low == high:
+        raise ImpossibleMomentsError(
+            f"{column} is constant ({low:g}), so it has no density; leave it out with `columns=`"
+        )
 
 
 def _fit_jointly(source: Any, m: int, support: Support | None, options: ReadOptions) -> TableFit:
@@ -197,10 +264,7 @@ def _fit_one(
 ) -> MaxEntDensity:
     column = f"column {sample.columns[j]!r} of {sample.name}"
     low, high = sample.minimum[j], sample.maximum[j]
-    if low == high:
-        raise ImpossibleMomentsError(
-            f"{column} is constant ({low:g}), so it has no density; leave it out with `columns=`"
-        )
+    _refuse_constant(column, low, high)
     if high <= support[0] or low >= support[1] or support[0] == support[1]:
         fault = "its map; sketch it again with `support=`" if sketched else "`support=`; widen it"
         raise InputError(f"{column} runs from {low:g} to {high:g}, outside {fault}")

@@ -3,8 +3,6 @@
 A polynomial is an array of the coefficients of z, z^2, ..., with no constant.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -30,7 +28,8 @@ _WINDOW_NODES = 160
 def value_at(polynomial: Floats, z: Floats) -> Floats:
     total = polynomial[-1] * z
     for coefficient in polynomial[-2::-1].tolist():
-        total = (total + coefficient) * z
+        total += coefficient
+        total *= z
     return np.asarray(total)
 
 
@@ -114,11 +113,12 @@ def _tabulated(rows: Floats, nodes: Floats, weights: Floats) -> Rule:
 class Falling:
     """The family between `ends`, which may be infinite, whose basis is these polynomials.
 
-    Its rules also resolve the moments up to `order`.
+    Its rules also resolve the moments up to `order`. After this many `trials` it refuses new
+    members, which ends a search that only creeps.
     """
 
-    def __init__(self, rows: Floats, ends: Ends, order: int) -> None:
-        self._rows, self._ends, self._order = rows, ends, order
+    def __init__(self, rows: Floats, ends: Ends, order: int, trials: int = 500) -> None:
+        self._rows, self._ends, self._order, self.trials = rows, ends, order, trials
         self._last: tuple[Floats | None, Floats | None] = None, None
 
     def edges(self, coefficients: Floats) -> Floats | None:
@@ -128,6 +128,9 @@ class Falling:
         return self._last[1]
 
     def rule(self, coefficients: Floats) -> Rule | None:
+        if self.trials == 0:
+            return None
+        self.trials -= 1
         edges = self.edges(coefficients)
         return None if edges is None else _tabulated(self._rows, *panel_rule(edges, PANEL_NODES))
 
@@ -147,19 +150,28 @@ class Falling:
         return np.asarray(masses @ basis / masses.sum())
 
 
-@dataclass(frozen=True, eq=False)
 class Window:
     """The same basis on one fixed rule between finite `ends`. It only gives a starting point."""
 
-    rows: Floats
-    ends: Ends
+    def __init__(self, rows: Floats, ends: Ends) -> None:
+        (low, high), (nodes, weights) = ends, gauss_rule(_WINDOW_NODES)
+        self._nodes, self._high, self._degree = low + (high - low) * nodes, high, rows.shape[1]
+        self._rule = _tabulated(rows, self._nodes, (high - low) * weights)
 
     def rule(self, coefficients: Floats) -> Rule:
         return self._rule
 
-    checking_rule = rule
+    def checking_rule(self, coefficients: Floats) -> Rule:
+        return self._rule
 
-    @cached_property
-    def _rule(self) -> Rule:
-        (low, high), (nodes, weights) = self.ends, gauss_rule(_WINDOW_NODES)
-        return _tabulated(self.rows, low + (high - low) * nodes, (high - low) * weights)
+    def bell(self) -> Floats:
+        """The member nearest to a standard normal with slightly lighter tails."""
+        z, (basis, log_weights) = self._nodes, self._rule
+        exponent = -z * z / 2 - (self._degree > 2) * np.abs(1.6 * z / self._high) ** (
+            self._degree & ~1
+        )
+        # Capped, so that a wide window does not begin with all its mass on one node.
+        exponent *= min(1, 200 / -exponent.min())
+        weights = np.exp(log_weights / 2 + exponent / 8)
+        columns = np.column_stack([basis, np.ones(len(z))]) * weights[:, None]
+        return np.asarray(np.linalg.lstsq(columns, exponent * weights)[0][:-1])

@@ -27,6 +27,10 @@ from momentbounds.numeric.floats import Floats
 _CLEARLY_FALLING = 1e-6
 _WINDOW_STEPS, _POLISHING_STEPS = 60, 25
 _WIDENINGS = (1, 2, 4, 10, 30, 100, 1000)
+_MOST_TRIALS = 4000
+_NOISE = 1e-12
+_STEEP = 1e5
+_MOST_BLUR = 1e-3
 
 
 class _Fit(NamedTuple):
@@ -48,11 +52,21 @@ def fit_unbounded(given: Constraints, reach: Reach, tolerance: float) -> Unbound
             "`support=` an end"
         )
     problem = Standardised(given, reach)
+    if problem.cramped:
+        refuse_impossible(problem, tolerance)
     fit = _least_dual(problem, counts, tolerance)
-    fitted = problem.as_given(fit.means)
-    if (missed := np.abs(fit.misses) > tolerance + problem.rounding).any():
-        raise _not_attained(problem, int(missed.argmax()), fitted)
     coefficients, log_partition, residual = fit.solution
+    if given.is_plain and np.abs(coefficients).max() > _STEEP:
+        refuse_impossible(problem, tolerance)  # Spikes come within any tolerance of point masses.
+    fitted, misses = problem.as_given(fit.means), np.abs(fit.misses)
+    misses[: len(coefficients)] = residual
+    if (missed := misses > _allowed(problem, tolerance)).any():
+        raise _not_attained(problem, int(missed.argmax()), fitted)
+    if misses.max() > _MOST_BLUR:
+        raise InputError(
+            f"this far from 0, rounding to floats hides what moment {given.orders[misses.argmax()]}"
+            " says; give exact moments (fractions) or central moments (`basis=` central)"
+        )
     powers = np.arange(1, given.orders[-1] + 1)
     met = map(MetMoment, given.orders, map(float, given.values), map(float, given.errors), fitted)
     return UnboundedDensity(
@@ -60,7 +74,7 @@ def fit_unbounded(given: Constraints, reach: Reach, tolerance: float) -> Unbound
         coefficients @ problem.rows[: len(coefficients)] * reach.direction**powers + 0.0,
         log_partition,
         np.empty(0),
-        float(np.abs(fit.misses[len(coefficients) :]).max(initial=residual)),
+        float(misses.max()),
         moments=tuple(met),
         basis=given.basis,
         centre=problem.centre,
@@ -68,9 +82,13 @@ def fit_unbounded(given: Constraints, reach: Reach, tolerance: float) -> Unbound
     )
 
 
+def _allowed(problem: Standardised, tolerance: float) -> Floats:
+    return max(tolerance, _NOISE) + problem.rounding
+
+
 def _least_dual(problem: Standardised, counts: list[int], tolerance: float) -> _Fit:
-    """The fit that meets the optimality conditions, of the lowest degree if rounding leaves a tie."""
-    top, allowed = counts[-1], tolerance + problem.rounding
+    """The fit that meets the optimality conditions, of the lowest degree in a tie."""
+    top, allowed = counts[-1], _allowed(problem, tolerance)
     full = _fit_first(problem, top, tolerance, patient=False)
     sharp = problem.rounding[:top].max() < tolerance
     if full and sharp and full.solution.coefficients[-1] < -_CLEARLY_FALLING:
@@ -104,7 +122,7 @@ def _fit_first(
     for start in _starts(rows, target, problem.ends, patient=patient):
         if family.edges(start) is not None:
             steps = _POLISHING_STEPS * (4 if patient else 1)
-            solution = solve_from(family, start, target, min(tolerance, 1e-10) * 1e-4, steps)
+            solution = solve_from(family, start, target, min(tolerance, 1e-9) * 1e-4, steps)
             if solution.residual <= tolerance:
                 means = family.means(solution.coefficients, problem.rows)
                 return _Fit(solution, means, problem.misses(means))
@@ -113,21 +131,19 @@ def _fit_first(
 
 def _starts(rows: Floats, target: Target, ends: Ends, *, patient: bool) -> Iterator[Floats]:
     """Fits on finite windows, where Newton's method cannot jam against infinite masses."""
-    zero = np.zeros(len(rows))
-    width = _window_width(rows, ends)
-    for factor in _WIDENINGS if patient else _WIDENINGS[:1]:
-        window = max(ends[0], -factor * width), factor * width
-        if patient:
-            cut = Falling(rows, window, rows.shape[1])
-            yield solve_by_continuation(cut, zero, target).coefficients
-        else:
-            yield solve_from(Window(rows, window), zero, target, 1e-9, _WINDOW_STEPS).coefficients
-
-
-def _window_width(rows: Floats, ends: Ends) -> float:
     degree = rows.shape[1]
     size = float(np.abs(rows[-1]).max()) ** (-1 / degree)
-    return size * (2 + (12 if ends[0] == -inf else 20) / degree)
+    width = size * (1.75 + (10 if ends[0] == -inf else 17) / degree)
+    windows = [(max(ends[0], -factor * width), factor * width) for factor in _WIDENINGS]
+    if not patient:
+        window = Window(rows, windows[0])
+        yield solve_from(window, window.bell(), target, 1e-14, _WINDOW_STEPS).coefficients
+        return
+    trials = _MOST_TRIALS
+    for each in windows:
+        cut = Falling(rows, each, degree, trials // 2)
+        yield solve_by_continuation(cut, np.zeros(len(rows)), target).coefficients
+        trials -= trials // 2 - cut.trials
 
 
 def _not_attained(problem: Standardised, index: int, fitted: list[float]) -> NotAttainedError:

@@ -11,15 +11,17 @@ from momentbounds.maxent.standardised import Standardised
 from momentbounds.maxent.tails import falls, turning_points, value_at
 
 _GRID = np.sinh(np.linspace(-8, 8, 1601))
+_LARGE_ROUNDING = 1e-6
 _LEAST_FALL = 1e-9
 
 
 def refuse_impossible(problem: Standardised, tolerance: float) -> None:
+    counts = range(1, len(problem.orders) + 1)
     if problem.given.is_plain:
         _refuse_by_hankel(problem)
-    elif any(_has_witness(problem, n, tolerance) for n in range(1, len(problem.orders) + 1)):
+    elif problem.cramped or any(_has_witness(problem, n, tolerance) for n in counts):
         raise ImpossibleMomentsError(
-            "no distribution on the support has these moments, within their errors; check them "
+            "no density on the support has these moments, within their errors; check them "
             "and `support=`, or allow larger `errors=`"
         )
 
@@ -35,8 +37,8 @@ def _refuse_by_hankel(problem: Standardised) -> None:
     for order in sorted(order for order, pivot in pivots.items() if pivot <= 0)[:1]:
         weight = "1" if order % 2 == 0 else "x" if direction > 0 else "1-x"
         message = (why_impossible if pivots[order] else why_degenerate)(order, weight)
-        if order > 1 and problem.rounding[order - 1] > 1e-3:
-            message += " (floats lose them this far from 0: give exact or central moments)"
+        if order > 1 and problem.rounding[order - 1] > _LARGE_ROUNDING:
+            message += " (floats may lose them this far from 0: give exact or central moments)"
         raise ImpossibleMomentsError(message)
 
 

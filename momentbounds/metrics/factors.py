@@ -37,7 +37,7 @@ def density_factors(density: Any, cut: tuple[float, float] = _LINE) -> tuple[Fac
 
     The coarse one also stops earlier in the tails, so the two disagree on an infinite moment.
     """
-    if isinstance(density, MaxEntDensity):
+    if isinstance(density, MaxEntDensity) and np.isfinite(density.support).all():
         knots = [density.ppf(np.append(_LEVELS, 1 - _LEVELS)), np.linspace(*density.support, 65)]
         edges = np.unique(np.clip(np.concatenate(knots), *cut))
         rules = [panel_rule(edges, nodes) for nodes in (16, 10)]

@@ -180,9 +180,11 @@ def is_linear(unit_map: UnitMap) -> bool:
     return all(levels in ((0.0, 1.0), (0.5,)) for levels in unit_map.levels)
 
 
-def column_supports(support: Support, d: int) -> list[tuple[float, float]]:
-    """A declared support as one (low, high) for each of d columns."""
-    pairs = _pairs(support)
+def column_supports(
+    support: Support, d: int, *, unbounded: bool = False
+) -> list[tuple[float, float]]:
+    """A declared support as one (low, high) for each of d columns, finite unless `unbounded`."""
+    pairs = _pairs(support, unbounded=unbounded)
     if len(pairs) not in (1, d):
         raise InputError(
             f"`support=` has {len(pairs)} intervals for {counted(d, 'column')}; "
@@ -193,13 +195,18 @@ def column_supports(support: Support, d: int) -> list[tuple[float, float]]:
     return pairs * (d // len(pairs))
 
 
-def _pairs(support: Support) -> list[tuple[float, float]]:
+def has_infinite_end(support: Support | None) -> bool:
+    return support is not None and bool(np.isinf(_pairs(support, unbounded=True)).any())
+
+
+def _pairs(support: Support, *, unbounded: bool = False) -> list[tuple[float, float]]:
     try:
         pairs = [(float(low), float(high)) for low, high in np.atleast_2d(unmasked(support))]
     except (TypeError, ValueError):
         raise InputError("`support=` must be one (low, high), or one per column") from None
     for low, high in pairs:
-        if not 0 <= high - low < math.inf:
+        open_ended = unbounded and low < high and math.inf in (-low, high)
+        if not (open_ended or 0 <= high - low < math.inf):
             raise InputError(
                 f"`support=` must run from low to high over a finite range, not {low:g}:{high:g}"
             )

@@ -34,6 +34,7 @@ from momentbounds.plots.style import (
 from momentbounds.symbolic.bound_array import BoundArray
 from momentbounds.symbolic.parameters import x as known_distance
 
+_SHOWN = (1e-4, 1 - 1e-4)  # the quantiles at which an unbounded density's panel ends
 _WIDE_RANGE = 50  # the ratio of its ends from which an axis is logarithmic
 
 
@@ -112,7 +113,10 @@ def plot_density(
     axes = panels(figure, count) if ax is None else [ax] * count
     lines = []
     for index, (panel, marginal) in enumerate(zip(axes, marginals, strict=False)):
-        x = np.union1d(np.linspace(*marginal.support, 301), marginal.ppf(np.linspace(0, 1, 301)))
+        ends = np.where(np.isinf(marginal.support), marginal.ppf(_SHOWN), marginal.support)
+        x = np.union1d(
+            np.linspace(*ends, 301), np.clip(marginal.ppf(np.linspace(0, 1, 301)), *ends)
+        )
         name = printable(names[index]) if names else f"column {index}" if count > 1 else "x"
         lines += panel.plot(x, marginal.pdf(x), label=name, **series(index if ax else 0))
         panel.set(xlabel=name if ax is None or count == 1 else "x", ylabel="density")
