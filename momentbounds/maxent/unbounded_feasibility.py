@@ -1,6 +1,7 @@
 """Whether no density on a half-line or the line has the given moments, and why."""
 
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import linprog
@@ -32,7 +33,7 @@ def _refuse_by_hankel(problem: Standardised) -> None:
     pivots = {2 * j: pivot for j, pivot in enumerate(_pivots(means))}
     if end is not None:
         low = (end - Fraction(problem.centre)) / Fraction(problem.scale)
-        shifted = [above - low * mean for mean, above in zip(means, means[1:], strict=False)]
+        shifted = [above - low * mean for mean, above in pairwise(means)]
         pivots |= {2 * j + 1: pivot for j, pivot in enumerate(_pivots(shifted))}
     for order in sorted(order for order, pivot in pivots.items() if pivot <= 0)[:1]:
         weight = "1" if order % 2 == 0 else "x" if direction > 0 else "1-x"

@@ -4,8 +4,11 @@ from math import inf
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from numpy.polynomial import Polynomial
 from scipy.special import roots_legendre
+
+import momentbounds as mb
 
 KINDS = ("half-line", "left half-line", "line", "two peaks", "chosen", "errors")
 _NODES, _WEIGHTS = roots_legendre(24)
@@ -52,7 +55,7 @@ def draw(kind, rng):
     x, masses = true_masses(exponent, support)
     moments, errors = {k: float(masses @ x**k) for k in orders}, None
     if kind == "errors":
-        # The optimality conditions put each moment at the end that its coefficient points away from.
+        # At the optimum each moment is at the end that its coefficient points away from.
         errors = {k: 10 ** rng.uniform(-4, -1) * float(masses @ abs(x) ** k) for k in orders}
         moments = {k: moments[k] + np.sign(series[k]) * errors[k] for k in orders}
     return Case(exponent, support, moments, errors)
@@ -64,3 +67,13 @@ def misfit(case, fit):
     masses = weights * fit.pdf(x)
     misses = [abs((masses - true) @ x**k) / max(1, true @ abs(x) ** k) for k in (0, *case.moments)]
     return max(misses), np.abs(masses - true).sum()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_seeded_exponential_families_are_recovered(kind):
+    for seed in range(8):
+        case = draw(kind, np.random.default_rng([0, seed, KINDS.index(kind)]))
+        fit = mb.fit_maxent(case.moments, support=case.support, errors=case.errors)
+        miss, l1 = misfit(case, fit)
+        assert miss < 1e-8
+        assert l1 < 1e-6
