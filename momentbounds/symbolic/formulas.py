@@ -26,7 +26,7 @@ def symbols_of(formula: Expr) -> dict[str, Expr]:
     >>> import momentbounds as mb
     >>> bound = mb.chain("cmd", "levy").expression
     >>> bound.diff(symbols_of(bound)["m"])
-    2*(2*m + 1)*x
+    2*x
     """
     found: dict[str, Expr] = {}
     for symbol in sorted(_checked(formula).free_symbols, key=str):

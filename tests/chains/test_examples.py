@@ -7,6 +7,7 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+import mpmath
 import numpy as np
 import pytest
 from scipy.special import eval_sh_legendre
@@ -92,10 +93,35 @@ def s8_ratio(example):
     return np.linalg.norm(p - q) / bound.total
 
 
+@cache
+def precise_cmd(p, q, m):
+    def central_moments(side):
+        @cache
+        def kernel(x):
+            terms = enumerate(map(float, side.values), 1)
+            eta = (c * mpmath.sqrt(2 * j + 1) * mpmath.legendre(j, 2 * x - 1) for j, c in terms)
+            return mpmath.exp(sum(eta))
+
+        def integral(order, centre=0):
+            return mpmath.quad(
+                lambda x: (x - centre) ** order * kernel(x), [0, 1], method="gauss-legendre"
+            )
+
+        mass = integral(0)
+        mean = integral(1) / mass
+        return np.array([mean, *(integral(order, mean) / mass for order in range(2, m + 1))])
+
+    with mpmath.workdps(30):
+        return float(np.abs(central_moments(p) - central_moments(q)).sum())
+
+
 def theorem_ratio(theorem, example):
     gaps = checked(example).gaps
     inputs = {"gap": gaps.moment_l1, "gap_l2": gaps.moment_l2, "cmd": gaps.cmd}
     inputs = {key: each.upper for key, each in inputs.items()} | {"d": 1, **example.setting}
+    if gaps.cmd.lower <= 0 and "cmd" in theorem.parameters:
+        # Corollary 4.2 would magnify the floats' noise, which varies by processor, 1e8 times.
+        inputs["cmd"] = precise_cmd(example.p, example.q, example.setting["m"])
     bound = theorem.evaluate(**{k: v for k, v in inputs.items() if k in theorem.parameters})
     assert bound.applies
     sides = {densities.L1: gaps.l1, densities.TV: gaps.l1.halved()}
