@@ -17,7 +17,7 @@ _EXTRA_CHECK_NODES = 5
 _LOG_PROBE_WEIGHT = -45.0
 _JITTER = 1e-14
 # Work is counted in nodes, so that a fit succeeds or fails on every machine alike.
-_WORK, _WORK_PER_MESH, _WORK_PER_CELL = 1.2e9, 5e5, 6e3
+_WORK, _WORK_PER_CELL, _WORK_PER_MESH = 1.3e9, 6e3, {2: 1.4e6, 3: 5e5}
 
 
 class OutOfWorkError(Exception):
@@ -78,7 +78,7 @@ class OnBox:
             raise OutOfWorkError
         mesh = mesh_for(as_tensor(coefficients @ self._rows, self._d, self._degree))
         cells = 1000 if mesh is None else len(mesh.local)
-        self._work += _WORK_PER_MESH + cells * (_WORK_PER_CELL + NODES[self._d] ** self._d)
+        self._work += _WORK_PER_MESH[self._d] + cells * (_WORK_PER_CELL + NODES[self._d] ** self._d)
         mean = coefficients @ self._target.centre - self._target.least_along(coefficients)
         if mesh is not None and mean > mesh.ceiling + self._slack * np.abs(coefficients).sum():
             raise impossible("some polynomial's mean would exceed its largest value")
@@ -118,7 +118,8 @@ class OnBox:
         sums = np.einsum("ci,cij->j", grams[:, 0], to_legendre)
         grams += _JITTER * len(sums) * grams[:, :1, :1] * np.eye(len(sums))
         roots = np.linalg.cholesky(grams).swapaxes(1, 2) @ to_legendre
-        root = np.linalg.qr(roots.reshape(-1, len(sums)), mode="r")[1:, 1:] / sqrt(sums[0])
+        triangle = np.asarray(np.linalg.qr(roots.reshape(-1, len(sums)), mode="r"))
+        root = triangle[1:, 1:] / sqrt(sums[0])
         return sums[1:] / sums[0], root, offset + log(sums[0])
 
 

@@ -245,7 +245,7 @@ def _taylor(degree: int) -> Floats:
     for j in range(degree + 1):
         eta = sqrt(2 * j + 1) * Legendre.basis(j).convert(kind=polynomial.Polynomial)
         for i in range(j + 1):
-            table[: j - i + 1, i, j] = eta.deriv(i).coef / factorial(i)
+            table[: j - i + 1, i, j] = eta.deriv(i).coef.astype(float) / factorial(i)
     return table
 
 

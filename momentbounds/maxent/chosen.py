@@ -115,7 +115,7 @@ def _dot(left: Exact, right: Exact) -> Fraction:
     return sum((a * b for a, b in zip(left, right, strict=True) if a and b), Fraction(0))
 
 
-def _bounded(value: Fraction) -> float:
+def _bounded(value: Fraction | int) -> float:
     return float(max(min(value, 10**100), -(10**100)))
 
 

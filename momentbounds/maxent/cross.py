@@ -40,6 +40,7 @@ from momentbounds.numeric.legendre import gauss_rule
 
 _HIGHEST_DEGREE = {2: 6, 3: 4}
 _DIRECT_STEPS = 70
+_ENTROPY_DOUBT = 1e-4
 _NOISE, _COLLAPSE = 1e-13, 1e8
 
 Exponents = tuple[int, ...]
@@ -168,9 +169,12 @@ def _solve(
             _check_squares(keys, target.centre @ rows, tolerance, blur)
         family = OnBox(d, degree, rows, target, tolerance + blur)
         for found in _attempts(keys, rows, family, target, tolerance, blur):
-            if found.residual <= tolerance:
+            # Near point masses, a tiny residual still leaves the entropy anywhere.
+            doubt = max(found.residual, 1e-15) * np.abs(found.coefficients).sum()
+            if found.residual > tolerance:
+                least = min(least, found.residual)
+            elif doubt <= max(_ENTROPY_DOUBT, tolerance * 1e3):
                 return found
-            least = min(least, found.residual)
     except OutOfWorkError:
         pass
     advice = (

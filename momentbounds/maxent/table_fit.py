@@ -248,7 +248,7 @@ def _fit_jointly(source: Any, m: int, support: Support | None, options: ReadOpti
     except NumericalError:
         raise NumericalError(
             f"the rows of {sample.name} lie too close to a curve or a few points for a joint fit "
-            f"of total degree {m}; lower `m=`, cut off outliers with `support=`, or choose other "
+            f"of total degree {m}; lower `m=`, give a tighter `support=`, or choose other "
             "`columns=`"
         ) from None
     return TableFit(sample, joint, False, options.unused([source]))

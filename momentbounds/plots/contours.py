@@ -62,4 +62,4 @@ def _levels(density: Floats, areas: Floats) -> Floats:
     held = np.cumsum((density * areas).flat[order])
     levels = density.flat[order[np.searchsorted(held, held[-1] * np.array(list(_SHADES)))]]
     # Levels must rise even where the density is flat, and a flat one gets the darkest shade.
-    return np.r_[levels * (1 - 1e-9 * np.arange(len(levels), 0, -1)), 2 * density.max()]
+    return np.append(levels * (1 - 1e-9 * np.arange(len(levels), 0, -1)), 2 * density.max())

@@ -207,6 +207,11 @@ def test_refusals(moments, options, words):
         mb.fit_maxent(moments, **options)
 
 
+def test_moments_that_only_two_corners_have_get_no_entropy():
+    with pytest.raises(mb.NumericalError, match="edge of what is possible"):
+        mb.fit_maxent({(1, 0): 0.5, (0, 1): 0.5, (1, 1): 0.5})
+
+
 def test_a_fit_that_runs_out_of_work_raises(monkeypatch):
     monkeypatch.setattr("momentbounds.maxent.box._WORK", 1e6)
     with pytest.raises(mb.NumericalError, match="edge of what is possible"):
