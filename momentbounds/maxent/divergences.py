@@ -149,7 +149,8 @@ def kl_over_levels(
         with np.errstate(all="ignore"):
             ratios = distribution.logpdf(points) - np.log(mass) - log_q(points)
         # A far quantile may round onto an end of p's own support, where p is 0 or has a pole.
-        return np.where(np.isfinite(ratios) | (shares > 1e-9), ratios, 0.0).sum(axis=0)
+        kept = np.where(np.isfinite(ratios) | (shares > 1e-9), ratios, 0.0)
+        return np.asarray(kept.sum(axis=0))
 
     main, far = (integrate(log_ratio, 2.0 ** -np.arange(*span)) for span in [(1, 81), (80, 101)])
     if not main.error[0] + abs(far.value[0]) < 1e-7 * max(1, abs(main.value[0])):
@@ -181,7 +182,7 @@ def kl_on_panels(pair: Panels) -> float:
 
 def l1_on_panels(pair: Panels) -> float:
     def gap(points: Floats) -> Floats:
-        return np.abs(np.exp(pair.log_p(points)) - np.exp(pair.log_q(points)))
+        return np.asarray(np.abs(np.exp(pair.log_p(points)) - np.exp(pair.log_q(points))))
 
     inside = integrate(gap, pair.edges, rtol=1e-12).value[0] if len(pair.edges) > 1 else 0.0
     return min(2.0, pair.outside + float(inside))

@@ -95,7 +95,7 @@ class Standardised:
         misses = means - self._centres
         for i in self._spread.diagonal().nonzero()[0]:
             misses -= self._spread[:, i] * np.clip(misses[i] / self._spread[i, i], -1, 1)
-        return misses
+        return np.asarray(misses)
 
     def as_given(self, means: Floats) -> list[float]:
         """The moments, in the given basis, of a density whose rows have these means."""

@@ -19,7 +19,7 @@ from momentbounds.maxent.constraints import Constraints, MetMoment
 from momentbounds.maxent.dual import Target, solve_by_continuation, solve_from
 from momentbounds.maxent.newton import Solution
 from momentbounds.maxent.standardised import Reach, Standardised
-from momentbounds.maxent.tails import Ends, Falling, Window
+from momentbounds.maxent.tails import Ends, Falling, Window, value_at
 from momentbounds.maxent.unbounded_density import UnboundedDensity
 from momentbounds.maxent.unbounded_feasibility import refuse_impossible
 from momentbounds.numeric.floats import Floats
@@ -28,9 +28,10 @@ _CLEARLY_FALLING = 1e-6
 _WINDOW_STEPS, _POLISHING_STEPS = 60, 25
 _WIDENINGS = (1, 2, 4, 10, 30, 100, 1000)
 _MOST_TRIALS = 4000
+_STUCK, _FAR_BELOW = 1e-9, 1000.0
 _NOISE = 1e-12
 _STEEP = 1e5
-_MOST_BLUR = 1e-3
+_MOST_BLUR = 0.01  # of a standardised moment
 
 
 class _Fit(NamedTuple):
@@ -52,6 +53,12 @@ def fit_unbounded(given: Constraints, reach: Reach, tolerance: float) -> Unbound
             "`support=` an end"
         )
     problem = Standardised(given, reach)
+    for order, error, blur in zip(given.orders, given.errors, problem.rounding, strict=True):
+        if blur > _MOST_BLUR and not error:
+            raise InputError(
+                f"this far from 0, rounding to floats hides what moment {order} says; give exact "
+                "moments (fractions) or central moments (`basis=` central)"
+            )
     if problem.cramped:
         refuse_impossible(problem, tolerance)
     fit = _least_dual(problem, counts, tolerance)
@@ -62,11 +69,6 @@ def fit_unbounded(given: Constraints, reach: Reach, tolerance: float) -> Unbound
     misses[: len(coefficients)] = residual
     if (missed := misses > _allowed(problem, tolerance)).any():
         raise _not_attained(problem, int(missed.argmax()), fitted)
-    if misses.max() > _MOST_BLUR:
-        raise InputError(
-            f"this far from 0, rounding to floats hides what moment {given.orders[misses.argmax()]}"
-            " says; give exact moments (fractions) or central moments (`basis=` central)"
-        )
     powers = np.arange(1, given.orders[-1] + 1)
     met = map(MetMoment, given.orders, map(float, given.values), map(float, given.errors), fitted)
     return UnboundedDensity(
@@ -83,7 +85,7 @@ def fit_unbounded(given: Constraints, reach: Reach, tolerance: float) -> Unbound
 
 
 def _allowed(problem: Standardised, tolerance: float) -> Floats:
-    return max(tolerance, _NOISE) + problem.rounding
+    return np.asarray(max(tolerance, _NOISE) + problem.rounding)
 
 
 def _least_dual(problem: Standardised, counts: list[int], tolerance: float) -> _Fit:
@@ -119,7 +121,8 @@ def _fit_first(
 ) -> _Fit | None:
     rows, target = problem.first(count)
     family = Falling(rows, problem.ends, problem.orders[-1])
-    for start in _starts(rows, target, problem.ends, patient=patient):
+    whole = count == len(problem.orders)
+    for start in _starts(rows, target, problem.ends, patient=patient, whole=whole):
         if family.edges(start) is not None:
             steps = _POLISHING_STEPS * (4 if patient else 1)
             solution = solve_from(family, start, target, min(tolerance, 1e-9) * 1e-4, steps)
@@ -129,7 +132,9 @@ def _fit_first(
     return None
 
 
-def _starts(rows: Floats, target: Target, ends: Ends, *, patient: bool) -> Iterator[Floats]:
+def _starts(
+    rows: Floats, target: Target, ends: Ends, *, patient: bool, whole: bool
+) -> Iterator[Floats]:
     """Fits on finite windows, where Newton's method cannot jam against infinite masses."""
     degree = rows.shape[1]
     size = float(np.abs(rows[-1]).max()) ** (-1 / degree)
@@ -139,10 +144,15 @@ def _starts(rows: Floats, target: Target, ends: Ends, *, patient: bool) -> Itera
         window = Window(rows, windows[0])
         yield solve_from(window, window.bell(), target, 1e-14, _WINDOW_STEPS).coefficients
         return
-    trials = _MOST_TRIALS
+    trials = _MOST_TRIALS if whole else _MOST_TRIALS // 4
     for each in windows:
         cut = Falling(rows, each, degree, trials // 2)
-        yield solve_by_continuation(cut, np.zeros(len(rows)), target).coefficients
+        found = solve_by_continuation(cut, np.zeros(len(rows)), target)
+        yield found.coefficients
+        walls = np.array([wall for wall in each if wall not in ends])
+        heights = value_at(found.coefficients @ rows, walls) - found.log_partition
+        if found.residual > _STUCK and heights.max() < -_FAR_BELOW:
+            return  # It failed without leaning on the window, so a wider one will not help.
         trials -= trials // 2 - cut.trials
 
 

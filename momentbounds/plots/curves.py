@@ -113,10 +113,9 @@ def plot_density(
     axes = panels(figure, count) if ax is None else [ax] * count
     lines = []
     for index, (panel, marginal) in enumerate(zip(axes, marginals, strict=False)):
-        ends = np.where(np.isinf(marginal.support), marginal.ppf(_SHOWN), marginal.support)
-        x = np.union1d(
-            np.linspace(*ends, 301), np.clip(marginal.ppf(np.linspace(0, 1, 301)), *ends)
-        )
+        low, high = np.where(np.isinf(marginal.support), marginal.ppf(_SHOWN), marginal.support)
+        quantiles = np.clip(marginal.ppf(np.linspace(0, 1, 301)), low, high)
+        x = np.union1d(np.linspace(low, high, 301), quantiles)
         name = printable(names[index]) if names else f"column {index}" if count > 1 else "x"
         lines += panel.plot(x, marginal.pdf(x), label=name, **series(index if ax else 0))
         panel.set(xlabel=name if ax is None or count == 1 else "x", ylabel="density")

@@ -188,7 +188,7 @@ def test_unreachable_tolerance_raises():
         (["1e-999999999"], {}, "moment 1"),
         ([0.5], {"basis": "chebyshev"}, "unknown basis"),
         ([0.5], {"support": (1, 0)}, "low < high"),
-        ([0.5], {"support": (0, np.inf)}, "finite"),
+        ([0.5], {"support": (0, np.nan)}, "finite"),
         ([0.5], {"support": 1}, "interval"),
         ([0.5], {"digits": 5000}, "`digits=`"),
         ([0.5], {"tolerance": np.nan}, "`tolerance=`"),
