@@ -175,6 +175,9 @@ def _solve(
                 least = min(least, found.residual)
             elif doubt <= max(_ENTROPY_DOUBT, tolerance * 1e3):
                 return found
+            else:
+                least = np.inf
+                break
     except OutOfWorkError:
         pass
     advice = (
