@@ -1,4 +1,5 @@
 import json
+import re
 
 import mpmath
 import pytest
@@ -15,6 +16,34 @@ def test_moments_are_read_exactly(cli):
 def test_report_of_central_moments(cli):
     run = cli("fit", "--moments", "-3,4", "--basis", "central", "--support", "-30:30")
     assert "Mean -3, standard deviation 2, entropy 2.112085714" in run.out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "summary"),
+    [
+        ("--moments 2 --support 0:inf", "Mean 2, standard deviation 2,"),
+        ("--moments 2=9 --support -inf:inf", "standard deviation 3,"),
+        ("--moments 0.8 --errors 0.1", "Mean 0.7,"),
+        ("--moments 2=0.9,1=0.8 --errors 1,0.1", "Mean 0.7,"),
+        ("--moments 2=0.9,1=0.8 --errors 1=0.1,2=1", "Mean 0.7,"),
+    ],
+)
+def test_orders_errors_and_open_ends(cli, tmp_path, arguments, summary):
+    run = cli("fit", *arguments.split(), "--plot", tmp_path / "fit.svg")
+    assert summary in run.out
+    assert (tmp_path / "fit.svg").exists()
+
+
+def test_cross_moments_by_exponents_and_from_a_file_agree(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n0.1,0.6\n0.3,0.2\n0.5,1.4\n0.7,1\n0.9,1.8\n")
+    given = "1:0=0.5,0:1=1,2:0=0.33,1:1=0.628,0:2=1.32"
+    runs = [
+        cli("fit", *arguments, "--support", "0:1,0:2").out
+        for arguments in (("--moments", given), (tmp_path / "t.csv", "--cross", "--m", 2))
+    ]
+    by_exponents, from_file = (re.search(r"explain\s+([\d.]+)\s+nats", out)[1] for out in runs)
+    assert float(by_exponents) == pytest.approx(float(from_file))
+    assert float(from_file) > 0.1
 
 
 def test_file(cli, tmp_path):
@@ -38,6 +67,11 @@ def test_file(cli, tmp_path):
         ("--moments 0.5 --m 3", "omit --m"),
         ("--moments 0.5 --columns a", "reading a file"),
         ("--moments 0.5 --support 0,1", "LOW:HIGH"),
+        ("--moments 0.5,3=0.2", "every number or of none"),
+        ("--moments 2=0.3,2=0.2", "2 twice"),
+        ("--moments 0.5 --cross", "--cross"),
+        ("t.csv --errors 0.1", "go with --moments"),
+        ("--moments 1,3 --support 0:inf", "not attained"),
     ],
 )
 def test_bad_input_gets_one_line(cli, arguments, message):
