@@ -26,7 +26,7 @@ from momentbounds.numeric.floats import Floats
 
 _CLEARLY_FALLING = 1e-6
 _WINDOW_STEPS, _POLISHING_STEPS = 60, 25
-_WIDENINGS = (1, 2, 4, 10, 30, 100, 1000)
+_WIDENINGS = (1, 2, 4, 10, 30, 100, 300, 1000)
 _MOST_TRIALS = 4000
 _STUCK, _FAR_BELOW = 1e-9, 1000.0
 _NOISE = 1e-12
@@ -160,7 +160,7 @@ def _not_attained(problem: Standardised, index: int, fitted: list[float]) -> Not
     given, order = problem.given, problem.orders[index]
     value, error = float(given.values[index]), float(given.errors[index])
     stated = f"{value:.10g}" + f" +- {error:.3g}" * bool(error)
-    cause = ""
+    cause, name = "", "central " * (given.basis == "central") + f"moment {order}"
     if problem.reach.end is None and order % 2:
         cause = "on the line an odd power cannot be the highest in the exponent, and "
     elif given.orders[:2] == (1, 2) and order == 2:
@@ -168,7 +168,7 @@ def _not_attained(problem: Standardised, index: int, fitted: list[float]) -> Not
     advice = f"leave out moment {order}, add one of higher{' even' * (problem.reach.end is None)}"
     return NotAttainedError(
         f"the greatest entropy is not attained: {cause}the fit to the lower moments has "
-        f"{fitted[index]:.10g} as moment {order}, not {stated}, so densities come near the "
+        f"{fitted[index]:.10g} as {name}, not {stated}, so densities come near the "
         "greatest entropy only by putting ever less mass ever further out; "
         f"{advice} order, allow for the difference with `errors=`, or give a bounded `support=` "
         "if there is a true limit (the fit will depend on it)"

@@ -47,6 +47,10 @@ class UnboundedDensity(MaxEntDensity):
             ),
         ]
 
+    def break_points(self, order: int, depth: float | None = None) -> Floats:
+        """Points between which a Gauss rule finds the moments up to this order, far peaks too."""
+        return self._from_unit(self._edges(order, depth))
+
     @property
     def _width(self) -> float:
         return self.scale

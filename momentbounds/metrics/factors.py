@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from momentbounds.core.errors import InputError
+from momentbounds.maxent.cumulative import UNDERFLOW_DEPTH
 from momentbounds.maxent.density import MaxEntDensity
+from momentbounds.maxent.unbounded_density import UnboundedDensity
+from momentbounds.moments.bases import MAX_ORDER
 from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import panel_rule
 from momentbounds.numeric.quadrature import integrate
@@ -37,9 +40,13 @@ def density_factors(density: Any, cut: tuple[float, float] = _LINE) -> tuple[Fac
 
     The coarse one also stops earlier in the tails, so the two disagree on an infinite moment.
     """
-    if isinstance(density, MaxEntDensity) and np.isfinite(density.support).all():
-        knots = [density.ppf(np.append(_LEVELS, 1 - _LEVELS)), np.linspace(*density.support, 65)]
-        edges = np.unique(np.clip(np.concatenate(knots), *cut))
+    if isinstance(density, MaxEntDensity):
+        quantiles = density.ppf(np.append(_LEVELS, 1 - _LEVELS))
+        if isinstance(density, UnboundedDensity):
+            others = density.break_points(MAX_ORDER, None if cut == _LINE else UNDERFLOW_DEPTH)
+        else:
+            others = np.linspace(*density.support, 65)
+        edges = np.unique(np.clip(np.append(quantiles[np.isfinite(quantiles)], others), *cut))
         rules = [panel_rule(edges, nodes) for nodes in (16, 10)]
         parts = [[(nodes, weights * density.pdf(nodes)) for nodes, weights in rules]]
     else:

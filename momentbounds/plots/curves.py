@@ -113,7 +113,7 @@ def plot_density(
     axes = panels(figure, count) if ax is None else [ax] * count
     lines = []
     for index, (panel, marginal) in enumerate(zip(axes, marginals, strict=False)):
-        low, high = np.where(np.isinf(marginal.support), marginal.ppf(_SHOWN), marginal.support)
+        low, high = marginal.ppf(_SHOWN) if np.isinf(marginal.support).any() else marginal.support
         quantiles = np.clip(marginal.ppf(np.linspace(0, 1, 301)), low, high)
         x = np.union1d(np.linspace(low, high, 301), quantiles)
         name = printable(names[index]) if names else f"column {index}" if count > 1 else "x"

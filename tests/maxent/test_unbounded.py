@@ -226,6 +226,16 @@ def test_distances_are_those_of_the_same_scipy_distributions(metric):
     close(mb.distance(*fits, metric).value, expected, 1e-6)
 
 
+def test_moment_distances_see_a_faint_far_peak():
+    fit = mb.fit_maxent([0, 1, 0.03, 4], support=LINE)
+    close(mb.distance(fit, normal(0, 1), "cmd", m=4).value, 0.03 + 1, 1e-8)
+
+
+def test_a_plot_shows_where_the_mass_is():
+    (line,) = mb.plot(mb.fit_maxent([1e6, 1], basis="central", support=HALF)).lines
+    assert 6 < np.ptp(line.get_xdata()) < 9
+
+
 def test_check_needs_an_interval_to_cut_to():
     p, q = normal(0.5, 0.0625), normal(0.500002, 0.0625)
     with pytest.raises(mb.InputError, match="`support=` to cut"):
