@@ -120,9 +120,9 @@ def _fit_first(
     problem: Standardised, count: int, tolerance: float, *, patient: bool
 ) -> _Fit | None:
     rows, target = problem.first(count)
-    family = Falling(rows, problem.ends, problem.orders[-1])
     whole = count == len(problem.orders)
     for start in _starts(rows, target, problem.ends, patient=patient, whole=whole):
+        family = Falling(rows, problem.ends, problem.orders[-1])
         if family.edges(start) is not None:
             steps = _POLISHING_STEPS * (4 if patient else 1)
             solution = solve_from(family, start, target, min(tolerance, 1e-9) * 1e-4, steps)
