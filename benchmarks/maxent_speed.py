@@ -1,4 +1,4 @@
-"""Time maximum-entropy fits at m = 5 against a baseline that works as PyMaxEnt does.
+"""Time maximum-entropy fits against baselines made of `scipy.optimize` and `quad`.
 
 Run with `python benchmarks/maxent_speed.py`. Exits with 1 if a fit fails or the two disagree.
 """
@@ -6,11 +6,13 @@ Run with `python benchmarks/maxent_speed.py`. Exits with 1 if a fit fails or the
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
+from math import inf
 from statistics import median
 
 import numpy as np
 from scipy.integrate import quad
-from scipy.optimize import fsolve
+from scipy.optimize import fsolve, minimize
 
 from momentbounds.maxent.batch import fit_maxent_batch
 from momentbounds.maxent.fit import fit_maxent
@@ -35,6 +37,69 @@ def baseline(moments: np.ndarray) -> np.ndarray:
     return fsolve(errors, np.zeros(len(wanted)), full_output=True)[0]
 
 
+def dual_baseline(moments: dict, support: tuple, error: float) -> Callable:
+    """The density from L-BFGS-B on the dual, with the multipliers split by sign for the errors.
+
+    Where an end is open, the last multiplier starts and stays negative.
+    """
+    orders, wanted, m = np.array(list(moments)), np.array(list(moments.values())), len(moments)
+
+    def integral(multipliers: np.ndarray, order: int) -> float:
+        return quad(lambda x: x**order * np.exp(multipliers @ x**orders), *support)[0]
+
+    def dual(parts: np.ndarray) -> tuple[float, np.ndarray]:
+        multipliers = parts[:m] - parts[m:]
+        mass, *sums = (integral(multipliers, order) for order in (0, *orders))
+        slope = np.array(sums) / mass - wanted
+        return np.log(mass) - multipliers @ wanted + error * parts.sum(), np.r_[
+            slope, -slope
+        ] + error
+
+    start, bounds = np.zeros(2 * m), [(0, None)] * (2 * m)
+    if inf in support:
+        start[-1], bounds[m - 1], bounds[-1] = 1, (0, 0), (0.01, None)
+    options = {"ftol": 1e-15, "gtol": 1e-9, "maxcor": 30}
+    parts = minimize(dual, start, jac=True, bounds=bounds, options=options).x
+    multipliers = parts[:m] - parts[m:]
+    mass = integral(multipliers, 0)
+    return lambda x: np.exp(x[:, None] ** orders @ multipliers) / mass
+
+
+def moments_of(terms: dict, support: tuple) -> dict:
+    """The moments, of these orders, of the density proportional to exp(sum of c x^order)."""
+
+    def integrand(x: float, order: int) -> float:
+        return x**order * np.exp(sum(c * x**j for j, c in terms.items()))
+
+    mass = quad(integrand, *support, (0,))[0]
+    return {order: quad(integrand, *support, (order,))[0] / mass for order in terms}
+
+
+def other_kinds(bounded: np.ndarray) -> float:
+    """Prints their times, and returns the largest difference from the baseline's density."""
+    unit, half, line = (0, 1), (0, inf), (-inf, inf)
+    kinds = {
+        "half-line, m = 2": ({1: 1.0, 2: 1.5}, half, 0),
+        "half-line, m = 4": (moments_of({1: 1, 2: -1, 3: 0.5, 4: -0.2}, half), half, 0),
+        "line, m = 4, two peaks": (moments_of({1: 0.3, 2: 2, 3: 0.1, 4: -1}, line), line, 0),
+        "orders 1, 3 and 5": ({j: bounded[j - 1] for j in (1, 3, 5)}, unit, 0),
+        "m = 5 with errors": (dict(enumerate(bounded, 1)), unit, 0.001),
+    }
+    x, gaps = np.linspace(0, 1, 101), []
+    for name, (moments, support, error) in kinds.items():
+        ours = partial(fit_maxent, moments, support=support, errors=error or None)
+        theirs = partial(dual_baseline, moments, support, error)
+        gaps.append(np.abs(theirs()(x) - ours().pdf(x)).max())
+        rounds = [
+            (seconds(theirs), seconds(ours, 20), seconds(partial(fit_maxent, bounded), 200))
+            for _ in range(ROUNDS)
+        ]
+        compare(name, [(slow, fast) for slow, fast, _ in rounds])
+        cost = median(fast / plain for _, fast, plain in rounds)
+        print(f"    as long as {cost:.0f} bounded fits; the densities differ by {gaps[-1]:.0e}")
+    return float(np.max(gaps))
+
+
 def beta_moments(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     orders = np.arange(M)
     return np.cumprod((a[:, None] + orders) / ((a + b)[:, None] + orders), axis=1)
@@ -51,7 +116,7 @@ def compare(name: str, timings: list[tuple[float, float]]) -> None:
     theirs, ours = (median(column) for column in zip(*timings, strict=True))
     ratio = median(slow / fast for slow, fast in timings)
     print(
-        f"{name:<18} baseline {theirs * 1e3:6.1f} ms   momentbounds {ours * 1e3:7.4f} ms   "
+        f"{name:<22} baseline {theirs * 1e3:6.1f} ms   momentbounds {ours * 1e3:7.4f} ms   "
         f"{ratio:6.0f} times faster"
     )
 
@@ -77,7 +142,9 @@ def main() -> int:
         batched.append((theirs, seconds(lambda: fit_maxent_batch(rows)) / BATCH_ROWS))
     compare("one fit", single)
     compare("per fit in a batch", batched)
-    return 0 if gap < 1e-4 and batch.ok.all() else 1
+    cost = median(a[1] / b[1] for a, b in zip(single, batched, strict=True))
+    print(f"One fit takes as long as {cost:.1f} fits in a batch.")
+    return 0 if max(gap, other_kinds(one)) < 1e-4 and batch.ok.all() else 1
 
 
 if __name__ == "__main__":

@@ -35,13 +35,13 @@ from .maxent.batch import MaxEntBatch as MaxEntBatch
 from .maxent.batch import fit_maxent_batch as fit_maxent_batch
 from .maxent.density import MaxEntDensity as MaxEntDensity
 from .maxent.fit import fit_maxent as fit_maxent
-from .maxent.joint import JointDensity as JointDensity
-from .maxent.marginal import Marginal as Marginal
+from .maxent.from_table import fit as fit
+from .maxent.joint.density import JointDensity as JointDensity
+from .maxent.joint.marginal import Marginal as Marginal
 from .maxent.product import ProductDensity as ProductDensity
 from .maxent.refine import PreciseFit as PreciseFit
 from .maxent.table_fit import TableFit as TableFit
-from .maxent.unbounded_density import UnboundedDensity as UnboundedDensity
-from .maxent.table_fit import fit as fit
+from .maxent.unbounded.density import UnboundedDensity as UnboundedDensity
 from .metrics.central.entry import cmd as cmd
 from .metrics.central.entry import cmd_limits as cmd_limits
 from .metrics.central.entry import cmd_terms as cmd_terms

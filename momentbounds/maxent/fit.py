@@ -11,15 +11,15 @@ from momentbounds.core.options import checked_options
 from momentbounds.core.validate import Domain, real_number, whole_number
 from momentbounds.maxent.chosen import fit_chosen
 from momentbounds.maxent.constraints import Constraints
-from momentbounds.maxent.cross import fit_cross
 from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.maxent.joint import JointDensity
+from momentbounds.maxent.joint.density import JointDensity
+from momentbounds.maxent.joint.solve import fit_cross
 from momentbounds.maxent.newton import solve_quickly
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.maxent.refine import MAX_DIGITS, MIN_DIGITS, refine
 from momentbounds.maxent.solve import DEFAULT_TOLERANCE, solve_carefully
-from momentbounds.maxent.standardised import unbounded_support
-from momentbounds.maxent.unbounded import fit_unbounded
+from momentbounds.maxent.unbounded.solve import fit_unbounded
+from momentbounds.maxent.unbounded.standardised import unbounded_support
 from momentbounds.moments.bases import Moments, exact_support
 
 _TOLERANCES = Domain(1e-15, 1e-3)

@@ -12,6 +12,8 @@ from scipy import stats
 
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.maxent.density import MaxEntDensity
+from momentbounds.maxent.joint.density import JointDensity
+from momentbounds.maxent.joint.marginal import Marginal
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.maxent.table_fit import TableFit
 from momentbounds.metrics.scipy_distribution import SciPyDistribution, is_frozen, is_new_style
@@ -24,6 +26,8 @@ def marginals(value: object, *, discrete: bool = False) -> list[Any] | None:
     """The distributions of independent columns that `value` stands for, or None for a sample."""
     if isinstance(value, TableFit):
         raise InputError("a table's fit cannot be compared; pass the table, or the fit's .density")
+    if isinstance(value, JointDensity | Marginal):
+        raise InputError("a joint fit cannot be compared; pass the table, or rows from its .rvs()")
     if isinstance(value, ProductDensity):
         return list(value.marginals)
     if isinstance(value, MaxEntDensity):

@@ -10,7 +10,7 @@ import numpy as np
 from momentbounds.core.errors import InputError
 from momentbounds.maxent.cumulative import UNDERFLOW_DEPTH
 from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.maxent.unbounded_density import UnboundedDensity
+from momentbounds.maxent.unbounded.density import UnboundedDensity
 from momentbounds.moments.bases import MAX_ORDER
 from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import panel_rule

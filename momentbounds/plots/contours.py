@@ -9,8 +9,8 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
 
 from momentbounds.core.render import printable
-from momentbounds.maxent.joint import JointDensity, pair_density
-from momentbounds.maxent.marginal import Marginal
+from momentbounds.maxent.joint.density import JointDensity, pair_density
+from momentbounds.maxent.joint.marginal import Marginal
 from momentbounds.numeric.floats import Floats
 from momentbounds.plots.style import BLUE, Panels, legend_below, new_figure, one_or_array, panels
 

@@ -21,7 +21,7 @@ from momentbounds.learning_bound.evaluation import Evaluation
 from momentbounds.learning_bound.plan import Plan
 from momentbounds.maxent.batch import MaxEntBatch
 from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.maxent.joint import JointDensity
+from momentbounds.maxent.joint.density import JointDensity
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.maxent.table_fit import TableFit
 from momentbounds.metrics.result import Distance, Distances

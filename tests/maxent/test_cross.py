@@ -11,8 +11,8 @@ from numpy.polynomial.legendre import leggauss
 from scipy import stats
 
 import momentbounds as mb
-from momentbounds.maxent.box import as_tensor, legendre_means, product_basis
-from momentbounds.maxent.cells import mesh_for
+from momentbounds.maxent.joint.box import as_tensor, legendre_means, product_basis
+from momentbounds.maxent.joint.cells import mesh_for
 
 KINDS = ("gentle", "subset", "two peaks", "correlated", "far")
 
@@ -213,15 +213,15 @@ def test_moments_that_only_two_corners_have_get_no_entropy():
 
 
 def test_a_fit_that_runs_out_of_work_raises(monkeypatch):
-    monkeypatch.setattr("momentbounds.maxent.box._WORK", 1e6)
+    monkeypatch.setattr("momentbounds.maxent.joint.box._WORK", 1e6)
     with pytest.raises(mb.NumericalError, match="edge of what is possible"):
         mb.fit_maxent(normal_moments(0.9), basis="central", support=(-40, 50))
 
 
 def test_a_joint_fit_is_never_taken_for_a_product(normal):
-    with pytest.raises(mb.InputError):
+    with pytest.raises(mb.InputError, match="joint fit"):
         mb.distance(normal, normal, "kl")
-    with pytest.raises(mb.InputError):
+    with pytest.raises(mb.InputError, match="joint fit"):
         mb.check(normal, normal)
 
 

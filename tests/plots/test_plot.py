@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from momentbounds.checks.entry import check, sweep
 from momentbounds.core.errors import InputError
 from momentbounds.maxent.fit import fit_maxent
-from momentbounds.maxent.table_fit import fit
+from momentbounds.maxent.from_table import fit
 from momentbounds.plots.entry import plot, save
 
 

@@ -13,11 +13,11 @@ from momentbounds.core.options import checked_options
 from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.validate import whole_number
-from momentbounds.maxent.box import all_exponents, as_tensor
-from momentbounds.maxent.cells import Envelope, Mesh, mesh_for, values_at
 from momentbounds.maxent.constraints import MetMoment, met_table
 from momentbounds.maxent.density import Seed, generator
-from momentbounds.maxent.marginal import Marginal
+from momentbounds.maxent.joint.box import all_exponents, as_tensor
+from momentbounds.maxent.joint.cells import Envelope, Mesh, mesh_for, values_at
+from momentbounds.maxent.joint.marginal import Marginal
 from momentbounds.numeric.floats import Floats, as_floats
 
 

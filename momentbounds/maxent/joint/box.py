@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentbounds.core.errors import ImpossibleMomentsError
-from momentbounds.maxent.cells import NODES, Mesh, mesh_for, transformed
 from momentbounds.maxent.dual import Rule, Target
+from momentbounds.maxent.joint.cells import NODES, Mesh, mesh_for, transformed
 from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import legendre_basis
 

@@ -17,7 +17,11 @@ from momentbounds.core.errors import (
     NumericalError,
 )
 from momentbounds.core.validate import one_of
-from momentbounds.maxent.box import (
+from momentbounds.maxent.chosen import Frame, polynomial_series
+from momentbounds.maxent.constraints import MetMoment, read_errors
+from momentbounds.maxent.dual import Target, solve_by_continuation, solve_from
+from momentbounds.maxent.feasibility import ROUNDING_ADVICE
+from momentbounds.maxent.joint.box import (
     OnBox,
     OutOfWorkError,
     all_exponents,
@@ -27,12 +31,8 @@ from momentbounds.maxent.box import (
     legendre_means,
     product_basis,
 )
-from momentbounds.maxent.cells import mesh_for
-from momentbounds.maxent.chosen import Frame, polynomial_series
-from momentbounds.maxent.constraints import MetMoment, read_errors
-from momentbounds.maxent.dual import Target, solve_by_continuation, solve_from
-from momentbounds.maxent.feasibility import ROUNDING_ADVICE
-from momentbounds.maxent.joint import JointDensity
+from momentbounds.maxent.joint.cells import mesh_for
+from momentbounds.maxent.joint.density import JointDensity
 from momentbounds.maxent.newton import Solution
 from momentbounds.moments.bases import BASES, Interval, exact_number, exact_support
 from momentbounds.numeric.floats import Floats

@@ -8,8 +8,8 @@ from scipy.optimize import linprog
 
 from momentbounds.core.errors import ImpossibleMomentsError
 from momentbounds.maxent.feasibility import why_degenerate, why_impossible
-from momentbounds.maxent.standardised import Standardised
-from momentbounds.maxent.tails import falls, turning_points, value_at
+from momentbounds.maxent.unbounded.standardised import Standardised
+from momentbounds.maxent.unbounded.tails import falls, turning_points, value_at
 
 _GRID = np.sinh(np.linspace(-8, 8, 1601))
 _LARGE_ROUNDING = 1e-6

@@ -18,10 +18,10 @@ from momentbounds.core.errors import InputError, NotAttainedError, NumericalErro
 from momentbounds.maxent.constraints import Constraints, MetMoment
 from momentbounds.maxent.dual import Target, solve_by_continuation, solve_from
 from momentbounds.maxent.newton import Solution
-from momentbounds.maxent.standardised import Reach, Standardised
-from momentbounds.maxent.tails import Ends, Falling, Window, value_at
-from momentbounds.maxent.unbounded_density import UnboundedDensity
-from momentbounds.maxent.unbounded_feasibility import refuse_impossible
+from momentbounds.maxent.unbounded.density import UnboundedDensity
+from momentbounds.maxent.unbounded.feasibility import refuse_impossible
+from momentbounds.maxent.unbounded.standardised import Reach, Standardised
+from momentbounds.maxent.unbounded.tails import Ends, Falling, Window, value_at
 from momentbounds.numeric.floats import Floats
 
 _CLEARLY_FALLING = 1e-6

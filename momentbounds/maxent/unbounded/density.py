@@ -12,7 +12,7 @@ from momentbounds.core.report import Block, Paragraph, Table
 from momentbounds.maxent.constraints import met_table
 from momentbounds.maxent.cumulative import UNDERFLOW_DEPTH, Cumulative
 from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.maxent.tails import DEPTH, falling_edges, trimmed, value_at
+from momentbounds.maxent.unbounded.tails import DEPTH, falling_edges, trimmed, value_at
 from momentbounds.numeric.floats import Floats, as_floats
 
 UNBOUNDED_FORM = (

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from momentbounds.core.errors import InputError
 from momentbounds.core.report import Block, Heading, Paragraph
 from momentbounds.core.result import Result
-from momentbounds.maxent.cells import Mesh
+from momentbounds.maxent.joint.cells import Mesh
 from momentbounds.numeric.floats import Floats, as_floats
 from momentbounds.numeric.legendre import gauss_rule, panel_rule
 

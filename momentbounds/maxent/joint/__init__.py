@@ -1,0 +1,1 @@
+"""Fits of two or three columns to their cross moments."""

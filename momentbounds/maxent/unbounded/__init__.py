@@ -1,0 +1,1 @@
+"""Fits on a half-line or the line."""
