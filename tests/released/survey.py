@@ -22,6 +22,14 @@ from momentbounds.cli.app import app, run
 
 RECORD = Path(__file__).with_name("interface.txt")
 COMMANDS = (
+    "audit source.csv --draw 20 -o drawn.csv",
+    "audit source.csv --loss loss --tolerance 0.3",
+    "audit source.csv --label loss --prediction loss --by loss",
+    "bracket --moments 0.5,0.3 --tail 0.9 --quantile 0.5",
+    "derive legendre-sums --m 3",
+    "fit --moments 1,1.5 --support 0:inf --errors 0.01",
+    "fit source.csv --m 2 --columns a,b --cross",
+    "worst-case tv kl --effort 0.05",
     "certify source.csv target.csv --loss loss --epsilon 0.1 --tolerance 0.9 --m 2",
     "chain tv kl --value 0.1",
     "chain tv kl --latex",
@@ -54,7 +62,18 @@ def example_results():
     dipals = adapt.DIPALS(n_components=1).fit(
         np.vstack([source, target]), np.r_[source[:, 0], np.full(200, np.nan)], sample_domain=domain
     )
+    known = mb.MomentClass([0.5, 0.3])
+    joint = mb.fit_maxent({(1, 0): 0.5, (0, 1): 0.5, (1, 1): 0.3})
     return [
+        known,
+        known.sf(0.9),
+        joint,
+        joint.marginals[0],
+        mb.audit(losses, tolerance=0.3, by=source[:, 0] > 0.5),
+        mb.derive("legendre-sums", m=3),
+        mb.draw_rows(source, 20),
+        mb.fit_maxent([1, 1.5], support=(0, np.inf)),
+        mb.worst_case("tv", "kl", effort=0.05),
         mb.certify(source, target, losses, epsilon=0.1, tolerance=0.9, m=2),
         mb.chain("cmd", "levy", value=0.01, support=(0, 1), m=3),
         mb.check("beta(2, 3)", "beta(2, 3.1)", m=3),
