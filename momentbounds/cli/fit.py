@@ -110,7 +110,7 @@ def _listed(option: str, text: str) -> list[str] | dict[int | tuple[int, ...], s
     named: dict[int | tuple[int, ...], str] = {}
     for entry in entries:
         name, equals, value = entry.partition("=")
-        if not equals or not re.fullmatch(r"\s*\d{1,3}(:\d{1,3})*\s*", name):
+        if not equals or not re.fullmatch(r"\s*\d{1,99}\s*(:\s*\d{1,99}\s*)*", name):
             raise InputError(
                 f"in `{option}=`, name the order of every number or of none, as in 1=0.5,3=0.2 or "
                 f"1:0=0.5,1:1=0.3; got {entry[:40]!r}"

@@ -89,6 +89,12 @@ def read_errors(errors: Any, keys: Sequence[Any]) -> dict[Any, Fraction]:
         listed = [0 if errors is None else errors] * len(keys)
     else:
         listed = list(errors)
+        labels = list(errors.keys()) if hasattr(errors, "keys") else []
+        if labels != list(keys) and set(labels) == set(keys):
+            raise InputError(
+                "the index of `errors=` has the orders in another sequence than the moments; "
+                "pass its .to_dict() to match them by order, or a list"
+            )
     if len(listed) != len(keys):
         raise InputError(f"`errors=` needs one number, or one for each of the {len(keys)} moments")
     exact = [exact_number(error, "an entry of `errors=`") for error in listed]

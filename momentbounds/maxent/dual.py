@@ -18,6 +18,7 @@ _SHARES = (*(10.0 ** -np.arange(0.5, 14, 0.5)), 0.0)
 _STEPS = 250  # many, since a step moves a thin peak only by its own width
 _PATIENCE = 2
 _SHORTEST_STEP = 1e-9
+_LEAST_REACH = 1e-100  # a smaller error moves nothing, and its square may underflow
 
 
 class Rule(NamedTuple):
@@ -167,7 +168,7 @@ def _nearest_in_cube(matrix: Floats, wanted: Floats, pulls: Floats) -> Floats:
     """
     held = np.abs(pulls) > 1e-9 * np.abs(pulls).max()
     u, sizes = np.where(held, -np.sign(pulls), 0.0), np.sqrt((matrix**2).sum(axis=0))
-    units = matrix / sizes
+    units = np.where(sizes > _LEAST_REACH, matrix, 0.0) / (sizes := np.maximum(sizes, _LEAST_REACH))
     for _ in range(10 * len(u)):
         if not held.all():
             move = np.zeros(len(u))

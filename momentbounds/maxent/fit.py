@@ -110,7 +110,10 @@ def _fit_one(
         floats = [float(v) if given.from_floats and float(v) == v else v for v in given.values]
         return fit_column(floats, basis, support, digits, tolerance)
     if digits is not None:
-        raise InputError("`digits=` needs exact moments of order 1 to m on an interval; omit it")
+        raise InputError(
+            "`digits=` needs the moments of order 1 to m, without `errors=`, on a bounded "
+            "`support=`; omit it"
+        )
     if reach is not None:
         return fit_unbounded(given, reach, tolerance)
     return fit_chosen(given, exact_support(support), tolerance)

@@ -17,7 +17,7 @@ from momentbounds.maxent.density import MaxEntDensity
 from momentbounds.maxent.fit import fit_column, fit_maxent
 from momentbounds.maxent.joint.box import all_exponents, product_basis
 from momentbounds.maxent.joint.density import JointDensity
-from momentbounds.maxent.joint.solve import check_size
+from momentbounds.maxent.joint.solve import NEEDS_BOX, check_size
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.maxent.table_fit import TableFit
 from momentbounds.moments.bases import MAX_ORDER
@@ -131,7 +131,9 @@ def _fit_one_unbounded(
     try:
         return cast(MaxEntDensity, fit_maxent(central, basis="central", support=support))
     except NotAttainedError as error:
-        advice = "change `m=`, or give a bounded `support=` (the fit will depend on it)"
+        odd_on_line = len(central) % 2 and np.isinf(support).all()
+        change = "give an even `m=`" if odd_on_line else "change `m=`"
+        advice = f"{change}, or give a bounded `support=` (the fit will depend on it)"
         raise NotAttainedError(f"{column}: {str(error).partition(';')[0]}; {advice}") from None
     except (ImpossibleMomentsError, NumericalError) as error:
         raise type(error)(
@@ -150,6 +152,8 @@ def _refuse_constant(column: str, low: float, high: float) -> None:
 def _fit_jointly(source: Any, m: int, support: Support | None, options: ReadOptions) -> TableFit:
     if is_sketch(source):
         raise InputError("a sketch holds no cross moments; give the table, or omit `cross=`")
+    if has_infinite_end(support):
+        raise InputError(NEEDS_BOX)
     if m < 2:
         raise InputError("cross moments start at total degree 2; raise `m=`, or omit `cross=`")
     (table,) = open_tables([source], options, names=["the sample"])

@@ -69,6 +69,8 @@ def test_file(cli, tmp_path):
         ("--moments 0.5 --support 0,1", "LOW:HIGH"),
         ("--moments 0.5,3=0.2", "every number or of none"),
         ("--moments 2=0.3,2=0.2", "2 twice"),
+        ("--moments 1000=0.5", "from 1 to 24"),
+        ("--moments 1,1.5 --support 0:inf --digits 20", "bounded --support"),
         ("--moments 0.5 --cross", "--cross"),
         ("t.csv --errors 0.1", "go with --moments"),
         ("--moments 1,3 --support 0:inf", "not attained"),
@@ -79,3 +81,8 @@ def test_bad_input_gets_one_line(cli, arguments, message):
     assert run.status == 2
     assert message in run.err
     assert len(run.err.splitlines()) == 1
+
+
+def test_exponents_may_have_spaces(cli):
+    run = cli("fit", "--moments", "1 : 1 = 0.3", "--json")
+    assert json.loads(run.out)["moments"][0]["order"] == [1, 1]

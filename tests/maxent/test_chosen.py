@@ -147,3 +147,20 @@ def test_impossible_moments(moments, options):
 def test_bad_input(moments, options, message):
     with pytest.raises(InputError, match=message):
         mb.fit_maxent(moments, **options)
+
+
+@pytest.mark.parametrize("support", [(0, 1), (0, np.inf)])
+@pytest.mark.parametrize("errors", [1e-300, [0, 1e-320], "1e-400"])
+def test_errors_too_small_for_floats_give_the_exact_fit(support, errors):
+    exact = mb.fit_maxent([0.5, 0.3], support=support)
+    fit = mb.fit_maxent([0.5, 0.3], support=support, errors=errors)
+    assert fit.entropy() == pytest.approx(exact.entropy(), abs=1e-10)
+
+
+def test_a_series_of_errors_is_not_matched_to_the_wrong_orders():
+    pd = pytest.importorskip("pandas")
+    moments = {1: 0.5, 3: 0.2}
+    with pytest.raises(InputError, match="to_dict"):
+        mb.fit_maxent(moments, errors=pd.Series({3: 0.01, 1: 0}))
+    for errors in pd.Series({1: 0, 3: 0.01}), pd.Series([0, 0.01]):
+        assert mb.fit_maxent(moments, errors=errors).moment(3) == pytest.approx(0.21)

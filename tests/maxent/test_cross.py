@@ -260,3 +260,20 @@ def test_a_column_that_follows_from_another_has_no_density():
     for other, words in [(32 + 1.8 * x, "on a line"), (x**2, "on a curve")]:
         with pytest.raises(mb.ImpossibleMomentsError, match=words):
             mb.fit(np.column_stack([x, other]), cross=True)
+
+
+def test_the_gap_is_claimed_only_against_the_thesis_own_product_fit():
+    # Independent columns with E[XY] = 0.4 and no gap at m = 1, though the moment explains 0.197.
+    assert mb.fit_maxent([0.4**0.5]).mean() ** 2 == pytest.approx(0.4)
+    for moments in {(1, 1): 0.4}, {(1, 0): 0.6, (0, 1): 0.6, (2, 0): 0.4, (1, 1): 0.4}:
+        assert "can be smaller" in mb.fit_maxent(moments).remarks[0]
+    complete = mb.fit_maxent({(1, 0): 0.6, (0, 1): 0.6, (1, 1): 0.4}).remarks[0]
+    assert "For any density" in complete
+    assert complete.endswith("at m = 1.")
+
+
+def test_an_open_end_is_refused_for_its_cause():
+    with pytest.raises(mb.InputError, match="bounded box"):
+        mb.fit_maxent({(1, 1): 0.3}, support=(0, " inf"))
+    with pytest.raises(mb.InputError, match="bounded box"):
+        mb.fit(np.random.default_rng(0).random((50, 2)), cross=True, support=(0, np.inf))

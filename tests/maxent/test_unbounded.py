@@ -256,3 +256,18 @@ def test_a_table_is_fitted_on_each_columns_own_support():
         mb.fit(rng.lognormal(0, 1.5, 500), m=2, support=HALF)
     with pytest.raises(mb.InputError, match="beyond `support=`"):
         mb.fit([-1, 1, 2], m=1, support=HALF)
+
+
+def test_a_labelled_series_serves_as_the_support():
+    ends = pytest.importorskip("pandas").Series({"low": 1, "high": inf})
+    close(mb.fit_maxent([3], support=ends).sf(5), math.exp(-2))
+
+
+def test_rounding_noise_is_not_shown_as_a_moment():
+    with pytest.raises(mb.NotAttainedError, match="has 0 as moment 3"):
+        mb.fit_maxent([0, 1, 0.1], support=(-30, inf))
+
+
+def test_a_table_on_the_line_is_told_that_its_default_order_is_odd():
+    with pytest.raises(mb.NotAttainedError, match="an even"):
+        mb.fit(np.random.default_rng(0).beta(2, 5, 200), support=LINE)

@@ -133,19 +133,34 @@ def entropy_blocks(joint: JointDensity) -> list[Block]:
     entropy, explained, product = (
         round(value, 8) + 0.0 for value in (joint.entropy(), joint.explained, joint.product_entropy)
     )
+    return [
+        Paragraph(f"Joint entropy {entropy:.8g} nats, residual {joint.residual:.1e}."),
+        *remark_blocks(
+            f"The cross moments explain {explained:.4g} nats: the product fit to the same "
+            f"single-column moments has entropy {product:.8g}. {_gap_claim(joint)}"
+        ),
+    ]
+
+
+def _gap_claim(joint: JointDensity) -> str:
+    """It holds only if the product fit is the thesis's, since further moments shrink the gap."""
+    orders = [np.ravel(moment.order) for moment in joint.moments]
+    single = [int(each.sum()) for each in orders if each.max() == each.sum()]
+    m = max(single, default=1)
+    if len(single) < m * len(joint.support):
+        return (
+            "The thesis's entropy gap (epsilon) can be smaller than that, since its product fits "
+            "take the moments 1 to m of every column."
+        )
     claim = (
         "As the moments have errors, that only estimates a part"
         if any(moment.error for moment in joint.moments)
         else "For any density with these moments, that is part"
     )
-    return [
-        Paragraph(f"Joint entropy {entropy:.8g} nats, residual {joint.residual:.1e}."),
-        *remark_blocks(
-            f"The cross moments explain {explained:.4g} nats: the product fit to the same "
-            f"single-column moments has entropy {product:.8g}. {claim} of the entropy gap "
-            "(epsilon) which the thesis's product fits must assume away."
-        ),
-    ]
+    return (
+        f"{claim} of the entropy gap (epsilon) which the thesis's product fits must assume away "
+        f"at m = {m}."
+    )
 
 
 def formula_blocks(joint: JointDensity) -> list[Block]:

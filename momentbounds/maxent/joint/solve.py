@@ -38,6 +38,7 @@ from momentbounds.moments.bases import BASES, Interval, exact_number, exact_supp
 from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import gauss_rule
 
+NEEDS_BOX = "cross moments need a bounded box; give finite ends in `support=`"
 _HIGHEST_DEGREE = {2: 6, 3: 4}
 _DIRECT_STEPS = 70
 _ENTROPY_DOUBT = 1e-4
@@ -122,8 +123,8 @@ def _box(support: Any, d: int) -> list[Interval]:
     ends = np.asarray(support, dtype=object)
     if ends.shape not in ((2,), (d, 2)):
         raise InputError(f"`support=` must be one interval, or {d}, one per column")
-    if any(end is None or str(end).lower().lstrip("+-").startswith("inf") for end in ends.flat):
-        raise InputError("cross moments need a bounded box; give finite ends in `support=`")
+    if any(end is None or str(end).lower().lstrip("+- ").startswith("inf") for end in ends.flat):
+        raise InputError(NEEDS_BOX)
     return [exact_support(interval) for interval in np.broadcast_to(ends, (d, 2))]
 
 

@@ -165,10 +165,12 @@ def _not_attained(problem: Standardised, index: int, fitted: list[float]) -> Not
         cause = "on the line an odd power cannot be the highest in the exponent, and "
     elif given.orders[:2] == (1, 2) and order == 2:
         cause = "the standard deviation exceeds the mean's distance from the end, and "
+    noise = abs(fitted[index]) ** (1 / order) < _NOISE ** (1 / order) * abs(problem.scale)
+    reached = 0.0 if noise else fitted[index]
     advice = f"leave out moment {order}, add one of higher{' even' * (problem.reach.end is None)}"
     return NotAttainedError(
         f"the greatest entropy is not attained: {cause}the fit to the lower moments has "
-        f"{fitted[index]:.10g} as {name}, not {stated}, so densities come near the "
+        f"{reached:.10g} as {name}, not {stated}, so densities come near the "
         "greatest entropy only by putting ever less mass ever further out; "
         f"{advice} order, allow for the difference with `errors=`, or give a bounded `support=` "
         "if there is a true limit (the fit will depend on it)"

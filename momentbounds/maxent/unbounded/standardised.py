@@ -33,6 +33,7 @@ def unbounded_support(support: Any) -> Reach | None:
     """The support if it has an infinite end. Anything else is left to be read as an interval."""
     if isinstance(support, str) or not hasattr(support, "__len__") or len(support) != 2:
         return None
+    support = list(support)  # A Series is indexed by label.
     low, high = map(_infinite_side, support)
     if not (low or high):
         return None
@@ -94,7 +95,8 @@ class Standardised:
         """How far each row's mean lies above what its error allows, given those before it."""
         misses = means - self._centres
         for i in self._spread.diagonal().nonzero()[0]:
-            misses -= self._spread[:, i] * np.clip(misses[i] / self._spread[i, i], -1, 1)
+            room = self._spread[i, i]
+            misses -= self._spread[:, i] * (np.clip(misses[i], -room, room) / room)
         return np.asarray(misses)
 
     def as_given(self, means: Floats) -> list[float]:
