@@ -24,7 +24,7 @@ RECORD = Path(__file__).with_name("interface.txt")
 COMMANDS = (
     "audit source.csv --draw 20 -o drawn.csv",
     "audit source.csv --loss loss --tolerance 0.3",
-    "audit source.csv --label loss --prediction loss --by loss",
+    "audit labels.csv --label y --prediction p --by month",
     "bracket --moments 0.5,0.3 --tail 0.9 --quantile 0.5",
     "derive legendre-sums --m 3",
     "fit --moments 1,1.5 --support 0:inf --errors 0.01",
@@ -191,6 +191,7 @@ def commands():
                 yield from (f"flag {name} {flag}" for flag in parameter.secondary_opts)
     source, target, losses = samples()
     tables = {"source.csv": (np.c_[source, losses], "a,b,loss"), "target.csv": (target, "a,b")}
+    tables["labels.csv"] = np.c_[source > 0.5, losses], "y,p,month"
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for name, (rows, header) in tables.items():
             np.savetxt(name, rows, delimiter=",", header=header, comments="")
