@@ -1,6 +1,5 @@
 """The choices behind an audit, checked, and the scale that they put the losses on."""
 
-import math
 from dataclasses import dataclass
 from decimal import Decimal, localcontext
 from typing import Literal
@@ -10,6 +9,7 @@ import numpy as np
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import Rounded, decimal_context
 from momentbounds.core.validate import Domain, checked_flag, one_of, real_number, whole_number
+from momentbounds.losses.rules import checked_range
 from momentbounds.numeric.floats import Floats
 
 METRICS = {"mean": "mean loss", "mae": "MAE", "rmse": "RMSE"}
@@ -70,13 +70,3 @@ class AuditSettings:
             step = {"up": context.next_plus, "down": context.next_minus}.get(side)
             value = step(root) if step and 0 < share < 1 else root
         return float(value) if side == "nearest" else Rounded(value, side)
-
-
-def checked_range(ends: tuple[float, float]) -> tuple[float, float]:
-    try:
-        low, high = map(float, ends)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not 0 < high - low < math.inf:
-        raise InputError(f"`loss_range=` must be a finite (low, high), not {ends!r}")
-    return low, high

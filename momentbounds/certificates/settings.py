@@ -1,10 +1,9 @@
 """The choices behind a certificate, checked."""
 
-import math
 from dataclasses import dataclass
 
-from momentbounds.core.errors import InputError
 from momentbounds.core.validate import Domain, one_of, real_number, whole_number
+from momentbounds.losses.rules import checked_range
 from momentbounds.moments.pilot import LARGEST_SEED
 from momentbounds.moments.unit_map import Support, UnitMap
 
@@ -32,7 +31,7 @@ class CertifySettings:
             "reference": one_of("reference", self.reference, ("source", "uniform")),
             "seed": whole_number("seed", self.seed, 0, LARGEST_SEED),
         }
-        checked["loss_range"] = low, high = _interval(self.loss_range)
+        checked["loss_range"] = low, high = checked_range(self.loss_range)
         if self.epsilon is not None:
             checked["epsilon"] = real_number("epsilon", self.epsilon)
         if self.tolerance is not None:
@@ -40,13 +39,3 @@ class CertifySettings:
             checked["tolerance"] = real_number("tolerance", self.tolerance, within)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
-
-
-def _interval(ends: tuple[float, float]) -> tuple[float, float]:
-    try:
-        low, high = map(float, ends)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not 0 < high - low < math.inf:
-        raise InputError(f"`loss_range=` must be a finite (low, high), not {ends!r}")
-    return low, high

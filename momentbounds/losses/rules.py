@@ -1,5 +1,6 @@
 """The loss of each row, from an array, a column, or labels and predictions."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -200,3 +201,13 @@ def _refuse_incomparable(labels: Labels, predictions: Labels, name: str, is_sour
             f"{name}: the labels (such as {labels.values[0][:40]!r}) and the predictions (such as "
             f"{predictions.values[0][:40]!r}) have no value in common; spell the classes alike"
         )
+
+
+def checked_range(ends: tuple[float, float]) -> tuple[float, float]:
+    try:
+        low, high = map(float, ends)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not 0 < high - low < math.inf:
+        raise InputError(f"`loss_range=` must be a finite (low, high), not {ends!r}")
+    return low, high
