@@ -51,9 +51,8 @@ def dual_baseline(moments: dict, support: tuple, error: float) -> Callable:
         multipliers = parts[:m] - parts[m:]
         mass, *sums = (integral(multipliers, order) for order in (0, *orders))
         slope = np.array(sums) / mass - wanted
-        return np.log(mass) - multipliers @ wanted + error * parts.sum(), np.r_[
-            slope, -slope
-        ] + error
+        value = np.log(mass) - multipliers @ wanted + error * parts.sum()
+        return value, np.r_[slope, -slope] + error
 
     start, bounds = np.zeros(2 * m), [(0, None)] * (2 * m)
     if inf in support:

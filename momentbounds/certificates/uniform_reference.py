@@ -23,7 +23,7 @@ from momentbounds.certificates.shifts import column_shifts
 from momentbounds.confidence.ledger import Budget
 from momentbounds.confidence.mean_limits import count_upper, mean_upper
 from momentbounds.core.errors import MomentBoundsError
-from momentbounds.maxent.fit import fit_column
+from momentbounds.maxent.column import fit_column
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.moments.unit_map import UnitMap
 from momentbounds.numeric.floats import Floats, Indices

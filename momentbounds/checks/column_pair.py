@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
+from momentbounds.maxent.column import fit_column
 from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.maxent.fit import fit_column
 from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import legendre_basis
 from momentbounds.numeric.quadrature import Rule, integrate

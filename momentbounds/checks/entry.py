@@ -17,8 +17,8 @@ from momentbounds.checks.sweep import Sweep, run_sweep
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
 from momentbounds.core.options import checked_options, no_effect
 from momentbounds.core.validate import PROBABILITY, real_number, whole_number
+from momentbounds.maxent.column import fit_column
 from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.maxent.fit import fit_column
 from momentbounds.metrics.distributions import common_dimension, marginals, marginals_text
 from momentbounds.moments.running import SampleSummary
 from momentbounds.moments.samples import (

@@ -19,8 +19,8 @@ from momentbounds.core.errors import (
 from momentbounds.core.options import checked_options
 from momentbounds.core.report import Block, Heading, Table
 from momentbounds.core.result import Result
+from momentbounds.maxent.column import fit_column
 from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.maxent.fit import fit_column
 from momentbounds.maxent.newton import ROUNDING_LEVEL, RULE_SIZES, solve_rows
 from momentbounds.maxent.solve import DEFAULT_TOLERANCE
 from momentbounds.moments.bases import (

@@ -7,14 +7,14 @@ from math import comb, factorial, sqrt
 from operator import mul
 
 import numpy as np
-from scipy.optimize import linprog
 
-from momentbounds.core.errors import ImpossibleMomentsError, MomentBoundsError, NumericalError
-from momentbounds.maxent.constraints import Constraints, MetMoment
+from momentbounds.core.errors import ImpossibleMomentsError, NumericalError
+from momentbounds.maxent.constraints import Constraints
 from momentbounds.maxent.density import MaxEntDensity
 from momentbounds.maxent.dual import Target, solve_by_continuation, solve_from
+from momentbounds.maxent.feasibility import best_witness
 from momentbounds.maxent.mesh import OnInterval, legendre_series, panel_edges, series_at
-from momentbounds.moments.bases import Interval
+from momentbounds.moments.bases import Interval, capped_float
 from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import legendre_basis
 
@@ -31,8 +31,11 @@ def fit_chosen(given: Constraints, support: Interval, tolerance: float) -> MaxEn
     start = np.zeros(len(given.orders))
     best = solve_from(family, start, target, tolerance * 1e-4, _DIRECT_STEPS)
     if not best.residual <= tolerance:
-        if impossible := _obstacle(frame.rows, target, tolerance):
-            raise impossible
+        if _is_impossible(frame.rows, target, tolerance):
+            raise ImpossibleMomentsError(
+                "no distribution on the support has these moments, within their errors; check "
+                "them and `support=`, or allow larger `errors=`"
+            )
         best = solve_by_continuation(family, start, target)
     if not best.residual <= tolerance:
         raise NumericalError(
@@ -45,14 +48,13 @@ def fit_chosen(given: Constraints, support: Interval, tolerance: float) -> MaxEn
     fitted = frame.as_given(legendre)
     if given.basis == "central":
         fitted[0] += float(given.origin)
-    met = map(MetMoment, given.orders, map(float, given.values), map(float, given.errors), fitted)
     return MaxEntDensity(
         (float(support[0]), float(support[1])),
         coefficients,
         best.log_partition,
         legendre,
         best.residual,
-        moments=tuple(met),
+        moments=given.met(fitted),
         basis=given.basis,
     )
 
@@ -94,9 +96,9 @@ class Frame:
         scales = list(map(Fraction, self._scales))
         means = zip(values, scales, self._series, strict=True)
         centred = [mean / scale - series[0] for mean, scale, series in means]
-        centre = np.array([_bounded(_dot(mix, centred)) for mix in self._mixes])
+        centre = np.array([capped_float(_dot(mix, centred)) for mix in self._mixes])
         columns = [
-            [_bounded(mix[k] * error / scales[k]) for mix in self._mixes]
+            [capped_float(mix[k] * error / scales[k]) for mix in self._mixes]
             for k, error in enumerate(errors)
             if error
         ]
@@ -113,10 +115,6 @@ class Frame:
 
 def _dot(left: Exact, right: Exact) -> Fraction:
     return sum((a * b for a, b in zip(left, right, strict=True) if a and b), Fraction(0))
-
-
-def _bounded(value: Fraction | int) -> float:
-    return float(max(min(value, 10**100), -(10**100)))
 
 
 @lru_cache(maxsize=32)
@@ -152,37 +150,13 @@ def _in_powers(j: int, order: int) -> Exact:
     ]
 
 
-def _obstacle(rows: Floats, target: Target, tolerance: float) -> MomentBoundsError | None:
-    """An error if some polynomial's mean would have to exceed its largest value."""
-    count = len(rows)
-    reach = np.zeros((count, 0)) if target.reach is None else target.reach
-    if np.any(np.abs(target.centre) - np.abs(reach).sum(axis=1) > rows.shape[1] + 1):
-        return _impossible()
-    values, spare = legendre_basis(_GRID, rows.shape[1]) @ rows.T, reach.shape[1]
-    # The unknowns: the polynomial, its largest value, and what each error takes from its mean.
-    found = linprog(
-        np.r_[-target.centre, 1, np.ones(spare)],
-        A_ub=np.block(
-            [
-                [values, -np.ones((len(values), 1)), np.zeros((len(values), spare))],
-                [reach.T, np.zeros((spare, 1)), -np.eye(spare)],
-                [-reach.T, np.zeros((spare, 1)), -np.eye(spare)],
-            ]
-        ),
-        b_ub=np.zeros(len(values) + 2 * spare),
-        bounds=[(-1, 1)] * count + [(None, None)] * (1 + spare),
-    )
-    if not found.success:
-        return None
-    witness = found.x[:count]
-    series = legendre_series(witness @ rows)
-    highest = series_at(series, panel_edges(witness @ rows)).max()
-    excess = witness @ target.centre - target.least_along(witness) - highest
-    return _impossible() if excess > tolerance * count else None
-
-
-def _impossible() -> ImpossibleMomentsError:
-    return ImpossibleMomentsError(
-        "no distribution on the support has these moments, within their errors; check them and "
-        "`support=`, or allow larger `errors=`"
-    )
+def _is_impossible(rows: Floats, target: Target, tolerance: float) -> bool:
+    """Whether some polynomial's mean would have to exceed its largest value."""
+    if np.any(np.abs(target.centre) - target.widths > rows.shape[1] + 1):
+        return True
+    values = legendre_basis(_GRID, rows.shape[1]) @ rows.T
+    witness = best_witness(target, np.column_stack([values, -np.ones(len(values))]))
+    if witness is None:
+        return False
+    highest = series_at(legendre_series(witness @ rows), panel_edges(witness @ rows)).max()
+    return target.least_mean(witness) - float(highest) > tolerance * len(rows)

@@ -60,6 +60,10 @@ class Constraints:
     def power_means(self) -> tuple[Fraction, ...]:
         return (Fraction(0), *self.values[1:]) if self.basis == "central" else self.values
 
+    def met(self, fitted: Sequence[float]) -> tuple["MetMoment", ...]:
+        values, errors = map(float, self.values), map(float, self.errors)
+        return tuple(map(MetMoment, self.orders, values, errors, fitted))
+
 
 @dataclass(frozen=True)
 class MetMoment:

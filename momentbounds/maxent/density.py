@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from math import inf, log, prod
+from math import inf, log
 from typing import Any
 
 import numpy as np
@@ -77,12 +77,12 @@ class MaxEntDensity(Result):
 
     def ppf(self, q: ArrayLike) -> Floats:
         """The quantiles at levels q in [0, 1]."""
-        levels = _levels(q, "quantile levels")
+        levels = checked_levels(q, "quantile levels")
         return self._quantiles(levels, 1 - levels)[()]
 
     def isf(self, q: ArrayLike) -> Floats:
         """The points with probability q above them. Small levels keep their digits."""
-        levels = _levels(q, "quantile levels")
+        levels = checked_levels(q, "quantile levels")
         return self._quantiles(1 - levels, levels)[()]
 
     def median(self) -> float:
@@ -90,14 +90,13 @@ class MaxEntDensity(Result):
 
     def interval(self, confidence: ArrayLike) -> tuple[Floats, Floats]:
         """The interval that holds this probability and leaves equal tails."""
-        tail = (1 - _levels(confidence, "an interval's probability")) / 2
+        tail = (1 - checked_levels(confidence, "an interval's probability")) / 2
         return self.ppf(tail), self.isf(tail)
 
     @checked_options
     def rvs(self, size: int | tuple[int, ...] = (), random_state: Seed = None) -> Floats:
         """Independent draws."""
-        lengths = size if isinstance(size, tuple | list) else [size]
-        shape = [whole_number("size", length, low=0) for length in lengths]
+        shape = draw_shape(size)
         draws = self._from_left.draw(int(np.prod(shape)), generator(random_state))
         return self._from_unit(draws).reshape(shape)[()]
 
@@ -110,7 +109,8 @@ class MaxEntDensity(Result):
         return self._width * float(np.sqrt(masses @ (nodes - masses @ nodes) ** 2))
 
     def var(self) -> float:
-        return prod([self.std()] * 2)
+        spread = self.std()
+        return spread * spread  # Unlike a power, this overflows to infinity without raising.
 
     def moment(self, order: int) -> float:
         """The raw moment of an order up to 100."""
@@ -301,7 +301,19 @@ def generator(random_state: Seed) -> np.random.Generator:
         raise InputError("`random_state=` must be a whole number >= 0 or a Generator") from None
 
 
-def _levels(values: ArrayLike, name: str) -> Floats:
+def draw_shape(size: int | tuple[int, ...]) -> list[int]:
+    lengths = size if isinstance(size, tuple | list) else [size]
+    return [whole_number("size", length, low=0) for length in lengths]
+
+
+def checked_points(x: ArrayLike, d: int) -> Floats:
+    points = as_floats(x, "points")
+    if points.shape[-1:] != (d,):
+        raise InputError(f"points need {d} columns on their last axis, got {points.shape}")
+    return points
+
+
+def checked_levels(values: ArrayLike, name: str) -> Floats:
     levels = as_floats(values, name)
     if not ((levels >= 0) & (levels <= 1)).all():
         raise InputError(f"{name} must lie in [0, 1]")

@@ -44,19 +44,28 @@ class Target(NamedTuple):
     centre: Floats
     reach: Floats | None = None
 
+    @property
+    def widths(self) -> Floats | float:
+        """How far the errors can move each mean."""
+        return 0.0 if self.reach is None else np.asarray(np.abs(self.reach).sum(axis=1))
+
+    def least_mean(self, coefficients: Floats) -> float:
+        """The least mean of this mix of the basis that the errors allow."""
+        return float(coefficients @ self.centre) - self.least_along(coefficients)
+
     def least_along(self, coefficients: Floats) -> float:
         """How far the errors can lower coefficients . target."""
         return 0.0 if self.reach is None else float(np.abs(coefficients @ self.reach).sum())
 
 
-class Iterate(NamedTuple):
+class _Iterate(NamedTuple):
     coefficients: Floats
     basis: Floats
     log_masses: Floats
     log_partition: float
 
     @classmethod
-    def at(cls, family: Family, coefficients: Floats) -> "Iterate | None":
+    def at(cls, family: Family, coefficients: Floats) -> "_Iterate | None":
         rule = family.rule(coefficients)
         if rule is None:
             return None
@@ -104,13 +113,13 @@ def checked(family: Family, coefficients: Floats, target: Target) -> Solution:
     return _checked(family, _start(family, coefficients), target)
 
 
-def _start(family: Family, coefficients: Floats) -> Iterate:
-    state = Iterate.at(family, coefficients)
+def _start(family: Family, coefficients: Floats) -> _Iterate:
+    state = _Iterate.at(family, coefficients)
     assert state is not None, "a start needs a finite mass"
     return state
 
 
-def _checked(family: Family, state: Iterate, target: Target) -> Solution:
+def _checked(family: Family, state: _Iterate, target: Target) -> Solution:
     """With errors, the residual is to the next step's aim, so it measures optimality too."""
     aim = target.centre if target.reach is None else _step(state, target).aim
     basis, log_weights = family.checking_rule(state.coefficients)
@@ -120,7 +129,7 @@ def _checked(family: Family, state: Iterate, target: Target) -> Solution:
     return Solution(state.coefficients, state.log_partition, float(residual))
 
 
-def _newton(family: Family, state: Iterate, target: Target, enough: float, steps: int) -> Iterate:
+def _newton(family: Family, state: _Iterate, target: Target, enough: float, steps: int) -> _Iterate:
     """Step until the error and the squared decrement are below `enough`, or rounding stops it."""
     previous = inf
     for _ in range(steps):
@@ -134,7 +143,7 @@ def _newton(family: Family, state: Iterate, target: Target, enough: float, steps
     return state
 
 
-def _step(state: Iterate, target: Target) -> _Step:
+def _step(state: _Iterate, target: Target) -> _Step:
     masses = np.exp(state.log_masses)
     masses /= masses.sum()
     moments = masses @ state.basis
@@ -164,7 +173,7 @@ def _nearest_in_cube(matrix: Floats, wanted: Floats, pulls: Floats) -> Floats:
     """The u with every |u_j| <= 1 that makes |matrix @ u - wanted| least, by an active set.
 
     It starts from the faces that the last step's multipliers, `pulls`, point to. They seldom
-    change, which makes this ten times faster than SciPy's solver from a cold start.
+    change, and SciPy's solver takes no starting point.
     """
     held = np.abs(pulls) > 1e-9 * np.abs(pulls).max()
     u, sizes = np.where(held, -np.sign(pulls), 0.0), np.sqrt((matrix**2).sum(axis=0))
@@ -187,7 +196,7 @@ def _nearest_in_cube(matrix: Floats, wanted: Floats, pulls: Floats) -> Floats:
     return u
 
 
-def _line_search(family: Family, state: Iterate, target: Target, step: _Step) -> Iterate | None:
+def _line_search(family: Family, state: _Iterate, target: Target, step: _Step) -> _Iterate | None:
     shifts = (state.basis - target.centre) @ step.change
     sizes = np.abs(state.coefficients)
     noise = 4e-15 * (1 + float(sizes.sum()))
@@ -201,7 +210,7 @@ def _line_search(family: Family, state: Iterate, target: Target, step: _Step) ->
         # The old mesh screens a step cheaply; a new one reveals any peak that the step raises.
         screened = _log_sum_exp(state.log_masses + length * shifts) <= wanted
         if screened and np.abs(coefficients).max() < STEEPEST:
-            trial = Iterate.at(family, coefficients)
+            trial = _Iterate.at(family, coefficients)
             gain = length * (step.change @ target.centre)
             if trial is not None and trial.log_partition - state.log_partition - gain <= wanted:
                 return trial

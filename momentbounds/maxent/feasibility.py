@@ -10,8 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.optimize import linprog
 
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, MomentBoundsError
+from momentbounds.maxent.dual import Target
 from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import gauss_rule, legendre_basis
 
@@ -57,6 +59,33 @@ def all_possible(rows: Floats) -> bool:
         np.linalg.eigvalsh((q.T * (masses * w)[:, None]) @ q).min() > 0
         for _, w, q in _factors(x, basis)
     )
+
+
+def best_witness(
+    target: Target, heights: Floats, last: tuple[float, float] = (-1, 1)
+) -> Floats | None:
+    """The mix of the basis whose least mean most exceeds its largest value on a grid.
+
+    A row of `heights` holds the basis at a point, then -1, at any positive scale. The weights lie
+    in [-1, 1], and the last one in `last`. The caller must check the mix between the points.
+    """
+    count = len(target.centre)
+    reach = np.zeros((count, 0)) if target.reach is None else target.reach
+    spare = reach.shape[1]
+    # The unknowns: the polynomial, its largest value, and what each error takes from its mean.
+    costs = np.r_[-target.centre, 1, np.ones(spare)]
+    found = linprog(
+        costs / np.abs(costs).max(),
+        A_ub=np.block(
+            [
+                [heights, np.zeros((len(heights), spare))],
+                *([side * reach.T, np.zeros((spare, 1)), -np.eye(spare)] for side in (1, -1)),
+            ]
+        ),
+        b_ub=np.zeros(len(heights) + 2 * spare),
+        bounds=[(-1, 1)] * (count - 1) + [last] + [(None, None)] * (1 + spare),
+    )
+    return np.asarray(found.x[:count]) if found.success else None
 
 
 def _margins(target: Floats) -> Iterator[tuple[str, float, Floats]]:

@@ -1,6 +1,6 @@
 """Fit a maximum-entropy density to the moments of one column or of several."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,18 +9,13 @@ from momentbounds.core.arrays import unmasked
 from momentbounds.core.errors import InputError, MomentBoundsError
 from momentbounds.core.options import checked_options
 from momentbounds.core.validate import Domain, real_number, whole_number
-from momentbounds.maxent.chosen import fit_chosen
-from momentbounds.maxent.constraints import Constraints
+from momentbounds.maxent.column import fit_any_column
 from momentbounds.maxent.density import MaxEntDensity
 from momentbounds.maxent.joint.density import JointDensity
 from momentbounds.maxent.joint.solve import fit_cross
-from momentbounds.maxent.newton import solve_quickly
 from momentbounds.maxent.product import ProductDensity
-from momentbounds.maxent.refine import MAX_DIGITS, MIN_DIGITS, refine
-from momentbounds.maxent.solve import DEFAULT_TOLERANCE, solve_carefully
-from momentbounds.maxent.unbounded.solve import fit_unbounded
-from momentbounds.maxent.unbounded.standardised import unbounded_support
-from momentbounds.moments.bases import Moments, exact_support
+from momentbounds.maxent.refine import MAX_DIGITS, MIN_DIGITS
+from momentbounds.maxent.solve import DEFAULT_TOLERANCE
 
 _TOLERANCES = Domain(1e-15, 1e-3)
 
@@ -71,12 +66,12 @@ def fit_maxent(
     if isinstance(moments, Mapping) and any(isinstance(key, tuple) for key in moments):
         if digits is not None:
             raise InputError("`digits=` does not go with cross moments; omit it")
-        return fit_cross(moments, basis, support, errors, tolerance, _fit_one)
+        return fit_cross(moments, basis, support, errors, tolerance)
     if isinstance(moments, Mapping):
-        return _fit_one(moments, basis, support, errors, digits, tolerance)
+        return fit_any_column(moments, basis, support, errors, digits, tolerance)
     given = np.asarray(unmasked(moments, "masked"), dtype=object)
     if given.ndim == 1 and {list, tuple}.isdisjoint(map(type, values := given.tolist())):
-        return _fit_one(values, basis, support, errors, digits, tolerance)
+        return fit_any_column(values, basis, support, errors, digits, tolerance)
     if given.ndim != 2 or not len(given):
         raise InputError("moments must be a list of m numbers, or d lists of m, one per column")
     supports, margins = np.asarray(support, dtype=object), np.asarray(errors, dtype=object)
@@ -88,51 +83,9 @@ def fit_maxent(
     for j, interval in enumerate(np.broadcast_to(supports, (len(given), 2))):
         own = None if errors is None else margins[j].tolist()
         try:
-            marginals.append(_fit_one(given[j].tolist(), basis, interval, own, digits, tolerance))
+            marginals.append(
+                fit_any_column(given[j].tolist(), basis, interval, own, digits, tolerance)
+            )
         except MomentBoundsError as error:
             raise type(error)(f"column {j}: {error}") from None
     return ProductDensity(tuple(marginals))
-
-
-def _fit_one(
-    moments: Mapping[Any, Any] | Sequence[Any],
-    basis: str,
-    support: Any,
-    errors: Any,
-    digits: int | None,
-    tolerance: float,
-) -> MaxEntDensity:
-    reach = unbounded_support(support)
-    if errors is None and reach is None and isinstance(moments, list):
-        return fit_column(moments, basis, support, digits, tolerance)
-    given = Constraints.read(moments, basis, errors)
-    if given.is_plain and reach is None:
-        floats = [float(v) if given.from_floats and float(v) == v else v for v in given.values]
-        return fit_column(floats, basis, support, digits, tolerance)
-    if digits is not None:
-        raise InputError(
-            "`digits=` needs the moments of order 1 to m, without `errors=`, on a bounded "
-            "`support=`; omit it"
-        )
-    if reach is not None:
-        return fit_unbounded(given, reach, tolerance)
-    return fit_chosen(given, exact_support(support), tolerance)
-
-
-def fit_column(
-    values: Sequence[Any],
-    basis: str,
-    support: Any = (0, 1),
-    digits: int | None = None,
-    tolerance: float = DEFAULT_TOLERANCE,
-) -> MaxEntDensity:
-    """`fit_maxent` for callers in this package that have one column and want one type back."""
-    moments = Moments.read(values, basis, support)
-    target = moments.legendre()
-    coefficients, log_partition, residual = solve_quickly(target, tolerance) or solve_carefully(
-        target, moments.rounding(), tolerance
-    )
-    precise = None if digits is None else refine(moments, coefficients, digits)
-    low, high = moments.support
-    interval = float(low), float(high)
-    return MaxEntDensity(interval, coefficients, log_partition, target, residual, precise)

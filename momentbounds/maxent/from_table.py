@@ -13,8 +13,9 @@ from momentbounds.core.errors import (
 )
 from momentbounds.core.options import checked_options
 from momentbounds.core.validate import whole_number
+from momentbounds.maxent.column import fit_column
 from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.maxent.fit import fit_column, fit_maxent
+from momentbounds.maxent.fit import fit_maxent
 from momentbounds.maxent.joint.box import all_exponents, product_basis
 from momentbounds.maxent.joint.density import JointDensity
 from momentbounds.maxent.joint.solve import NEEDS_BOX, check_size

@@ -12,9 +12,9 @@ from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options
 from momentbounds.core.report import Block, Heading
 from momentbounds.core.result import Result
-from momentbounds.maxent.density import MaxEntDensity, Seed, generator
+from momentbounds.maxent.density import MaxEntDensity, Seed, checked_points, generator
 from momentbounds.numeric.density_gaps import product_l1
-from momentbounds.numeric.floats import Floats, as_floats
+from momentbounds.numeric.floats import Floats
 from momentbounds.numeric.legendre import panel_rule
 
 _L1_PANELS = 256
@@ -79,9 +79,7 @@ class ProductDensity(Result):
         return blocks
 
     def _columns(self, x: ArrayLike) -> list[tuple[MaxEntDensity, Floats]]:
-        points, d = as_floats(x, "points"), len(self.marginals)
-        if points.shape[-1:] != (d,):
-            raise InputError(f"points need {d} columns on their last axis, got {points.shape}")
+        points = checked_points(x, len(self.marginals))
         return [(p, points[..., j]) for j, p in enumerate(self.marginals)]
 
     def _pairs(self, other: object) -> list[tuple[MaxEntDensity, MaxEntDensity]]:

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import cast
 
-from momentbounds.core.errors import (
-    InputError,
-)
+from momentbounds.core.errors import InputError
 from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.maxent.density import FORM, MaxEntDensity
@@ -14,9 +12,7 @@ from momentbounds.maxent.joint.marginal import Marginal
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.maxent.unbounded.density import UNBOUNDED_FORM, UnboundedDensity
 from momentbounds.moments.running import SampleSummary
-from momentbounds.moments.samples import (
-    MAPPED_UNITS,
-)
+from momentbounds.moments.samples import MAPPED_UNITS
 from momentbounds.tables.source import spelling
 
 _QUANTILE_LEVELS = (0.05, 0.5, 0.95)

@@ -13,8 +13,8 @@ from momentbounds.core.errors import (
     NumericalError,
 )
 from momentbounds.core.wording import first_few
+from momentbounds.maxent.column import fit_column
 from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.maxent.fit import fit_column
 from momentbounds.metrics.discrete import Discrete
 from momentbounds.metrics.factors import Factor
 from momentbounds.metrics.line.atomic import LinePair

@@ -24,7 +24,7 @@ _UNIT_ROUNDOFF = 2.0**-53
 _LARGEST_EXPONENT = 400
 _HOPELESS = 10**100  # far outside the moment space, yet safe to square
 
-_ONE, _FLOATS = Fraction(1), (float, np.floating)
+_FLOATS = (float, np.floating)
 
 Interval = tuple[Fraction, Fraction]
 
@@ -57,16 +57,22 @@ def exact_support(support: Any) -> Interval:
     if isinstance(support, str) or not hasattr(support, "__len__") or len(support) != 2:
         raise InputError("`support=` must be an interval (low, high)")
     low, high = (exact_number(end, "an end of `support=`") for end in support)
-    if not -1e300 <= _float(low) < _float(high) <= 1e300:
+    if not -1e300 <= plain_float(low) < plain_float(high) <= 1e300:
         raise InputError(f"`support=` needs finite low < high, got {support[0]} and {support[1]}")
     return low, high
 
 
-def _float(value: Fraction) -> float:
+def plain_float(value: Fraction) -> float:
+    """The nearest float, which is infinite where `float` would raise."""
     try:
         return value.numerator / value.denominator
     except OverflowError:
-        return inf
+        return inf if value > 0 else -inf
+
+
+def capped_float(value: Fraction) -> float:
+    """Capped far outside the moment space, where it is still safe to square."""
+    return _divide(value.numerator, value.denominator)
 
 
 def check_basis_and_order(basis: str, m: int) -> None:
@@ -103,8 +109,6 @@ class Moments:
     def unit_powers(self) -> list[Fraction]:
         """Raw moments of order 0..m of the variable mapped to [0, 1] (not for Legendre input)."""
         low, high = self.support
-        if self.basis == "raw" and low == 0 and high == 1:
-            return [_ONE, *self.values]
         powers, shift = [Fraction(1), *self.values], -low
         if self.basis == "central":
             powers[1], shift = Fraction(0), self.values[0] - low
@@ -118,7 +122,7 @@ class Moments:
     def legendre(self) -> Floats:
         """The expectations of eta_1..eta_m, rounded only after all cancellation is over."""
         if self.basis == "legendre":
-            return np.array([_divide(v.numerator, v.denominator) for v in self.values])
+            return np.array([capped_float(value) for value in self.values])
         powers = self.unit_powers()
         ratios = [power.as_integer_ratio() for power in powers]
         denominator = lcm(*[below for _, below in ratios])
@@ -130,7 +134,7 @@ class Moments:
         """How far rounding the input to float64 may have moved each Legendre moment."""
         if not self.from_floats:
             return np.zeros(len(self.values))
-        row = np.array([[_divide(v.numerator, v.denominator) for v in self.values]])
+        row = np.array([[capped_float(value) for value in self.values]])
         return np.asarray(convert_rows(row, self.basis, self.support)[1][0])
 
 

@@ -14,7 +14,7 @@ from momentbounds.brackets.moment_class import MomentClass
 from momentbounds.brackets.parts import Model
 from momentbounds.core.errors import MomentBoundsError
 from momentbounds.core.render import printable
-from momentbounds.maxent.fit import fit_column
+from momentbounds.maxent.column import fit_column
 from momentbounds.numeric.floats import Floats
 from momentbounds.plots.gallery import Curve
 from momentbounds.plots.style import (

@@ -17,7 +17,7 @@ from momentbounds.certificates import moment_region, source_reference, uniform_r
 from momentbounds.certificates.curve import Curve
 from momentbounds.certificates.moment_region import FittedColumn, box_radius, fit_radius
 from momentbounds.confidence.ledger import Budget
-from momentbounds.maxent.fit import fit_column
+from momentbounds.maxent.column import fit_column
 from momentbounds.moments.pilot import pilot_indices
 from momentbounds.numeric.legendre import legendre_basis
 

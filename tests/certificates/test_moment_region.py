@@ -16,8 +16,8 @@ from momentbounds.certificates.moment_region import (
 from momentbounds.confidence.ledger import Budget
 from momentbounds.confidence.mean_limits import mean_upper
 from momentbounds.maxent.batch import fit_maxent_batch
+from momentbounds.maxent.column import fit_column
 from momentbounds.maxent.feasibility import all_possible
-from momentbounds.maxent.fit import fit_column
 from momentbounds.numeric.legendre import gauss_rule, legendre_basis
 
 

@@ -79,7 +79,7 @@ class OnBox:
         mesh = mesh_for(as_tensor(coefficients @ self._rows, self._d, self._degree))
         cells = 1000 if mesh is None else len(mesh.local)
         self._work += _WORK_PER_MESH[self._d] + cells * (_WORK_PER_CELL + NODES[self._d] ** self._d)
-        mean = coefficients @ self._target.centre - self._target.least_along(coefficients)
+        mean = self._target.least_mean(coefficients)
         if mesh is not None and mean > mesh.ceiling + self._slack * np.abs(coefficients).sum():
             raise impossible("some polynomial's mean would exceed its largest value")
         return mesh

@@ -8,17 +8,15 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options
 from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
-from momentbounds.core.validate import whole_number
 from momentbounds.maxent.constraints import MetMoment, met_table
-from momentbounds.maxent.density import Seed, generator
+from momentbounds.maxent.density import Seed, checked_points, draw_shape, generator
 from momentbounds.maxent.joint.box import all_exponents, as_tensor
 from momentbounds.maxent.joint.cells import Envelope, Mesh, mesh_for, values_at
 from momentbounds.maxent.joint.marginal import Marginal
-from momentbounds.numeric.floats import Floats, as_floats
+from momentbounds.numeric.floats import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +63,8 @@ class JointDensity(Result):
 
     def logpdf(self, x: ArrayLike) -> Floats:
         """The log density; minus infinity outside the box."""
-        points, d = as_floats(x, "points"), len(self.support)
-        if points.shape[-1:] != (d,):
-            raise InputError(f"points need {d} columns on their last axis, got {points.shape}")
+        d = len(self.support)
+        points = checked_points(x, d)
         low, high = np.transpose(self.support)
         unit = (np.clip(points, low, high) - low) / (high - low)
         inside = values_at(self._tensor, unit.reshape(-1, d)).reshape(points.shape[:-1])
@@ -85,8 +82,7 @@ class JointDensity(Result):
     @checked_options
     def rvs(self, size: int | tuple[int, ...] = (), random_state: Seed = None) -> Floats:
         """Independent draws, with the columns along a last axis."""
-        lengths = size if isinstance(size, tuple | list) else [size]
-        shape = [whole_number("size", length, low=0) for length in lengths]
+        shape = draw_shape(size)
         low, high = np.transpose(self.support)
         unit = self._envelope.draw(prod(shape), generator(random_state))
         return np.asarray(np.minimum(low + (high - low) * unit, high).reshape(*shape, len(low)))

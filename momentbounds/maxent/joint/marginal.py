@@ -7,9 +7,9 @@ import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
-from momentbounds.core.errors import InputError
 from momentbounds.core.report import Block, Heading, Paragraph
 from momentbounds.core.result import Result
+from momentbounds.maxent.density import checked_levels
 from momentbounds.maxent.joint.cells import Mesh
 from momentbounds.numeric.floats import Floats, as_floats
 from momentbounds.numeric.legendre import gauss_rule, panel_rule
@@ -49,9 +49,7 @@ class Marginal(Result):
 
     def ppf(self, q: ArrayLike) -> Floats:
         """The quantiles at levels q in [0, 1]."""
-        levels, (low, high) = as_floats(q, "quantile levels"), self.support
-        if not ((levels >= 0) & (levels <= 1)).all():
-            raise InputError("quantile levels must lie in [0, 1]")
+        levels, (low, high) = checked_levels(q, "quantile levels"), self.support
         unit = np.zeros_like(levels)
         for step in 0.5 ** np.arange(1, _BISECTIONS):
             unit = unit + step * (self._piecewise(self._cumulative, unit + step) < levels)

@@ -1,6 +1,6 @@
 """Fits on a box to moments that are given by their exponents."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import product
 from math import fsum, log, prod, sqrt
@@ -18,6 +18,7 @@ from momentbounds.core.errors import (
 )
 from momentbounds.core.validate import one_of
 from momentbounds.maxent.chosen import Frame, polynomial_series
+from momentbounds.maxent.column import fit_any_column
 from momentbounds.maxent.constraints import MetMoment, read_errors
 from momentbounds.maxent.dual import Target, solve_by_continuation, solve_from
 from momentbounds.maxent.feasibility import ROUNDING_ADVICE
@@ -45,7 +46,6 @@ _ENTROPY_DOUBT = 1e-4
 _NOISE, _COLLAPSE = 1e-13, 1e8
 
 Exponents = tuple[int, ...]
-ColumnFit = Callable[[Mapping[int, Any], str, Any, Any, None, float], Any]
 
 
 def check_size(d: int, degree: int) -> None:
@@ -66,9 +66,7 @@ def fit_cross(
     support: Any,
     errors: Any,
     tolerance: float,
-    fit_column: ColumnFit,
 ) -> JointDensity:
-    """`fit_column` is the fit of one column, which gives the product to compare with."""
     one_of("basis", basis, BASES)
     keys = _exponents(list(moments))
     box, margins = _box(support, len(keys[0])), read_errors(errors, list(moments))
@@ -79,7 +77,9 @@ def fit_cross(
         own = [key for key in keys if key[k] == sum(key)]
         single, within = ({key[k]: each[key] for key in own} for each in (moments, margins))
         try:
-            alone = fit_column(single, basis, interval, within, None, tolerance) if own else None
+            alone = (
+                fit_any_column(single, basis, interval, within, None, tolerance) if own else None
+            )
         except MomentBoundsError as error:
             raise type(error)(f"column {k}: {error}") from None
         entropies.append(alone.entropy() if alone else log(interval[1] - interval[0]))
@@ -90,8 +90,7 @@ def fit_cross(
         abs(mean) / 2**53 * isinstance(moments[key], float | np.floating)
         for key, mean in zip(keys, means, strict=True)
     ]
-    reach = frame.target(means, rounding).reach
-    blur = 0.0 if reach is None else float(np.abs(reach).sum(axis=1).max())
+    blur = float(np.max(frame.target(means, rounding).widths))
     target = frame.target(means, [margins[key] for key in keys])
     best = _solve(keys, frame.rows, target, tolerance, blur)
     degree, coefficients = sum(keys[-1]), best.coefficients @ frame.rows
@@ -161,10 +160,9 @@ def _solve(
 ) -> Solution:
     """`blur` is how far rounding to floats may have moved the target."""
     d, degree = len(keys[0]), sum(keys[-1])
-    spare = 0 if target.reach is None else np.abs(target.reach).sum(axis=1)
     least = np.inf
     try:
-        if np.any(np.abs(target.centre) - spare > 100 + min(blur, 1e50)):
+        if np.any(np.abs(target.centre) - target.widths > 100 + min(blur, 1e50)):
             raise impossible("they are far too large or too small for it")
         if target.reach is None:
             _check_squares(keys, target.centre @ rows, tolerance, blur)

@@ -4,10 +4,9 @@ from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
-from scipy.optimize import linprog
 
 from momentbounds.core.errors import ImpossibleMomentsError
-from momentbounds.maxent.feasibility import why_degenerate, why_impossible
+from momentbounds.maxent.feasibility import best_witness, why_degenerate, why_impossible
 from momentbounds.maxent.unbounded.standardised import Standardised
 from momentbounds.maxent.unbounded.tails import falls, turning_points, value_at
 
@@ -66,26 +65,10 @@ def _has_witness(problem: Standardised, count: int, tolerance: float) -> bool:
     grid = np.maximum(_GRID, low)
     values = np.column_stack([*(value_at(row, grid) for row in rows), -np.ones(len(grid))])
     values /= np.abs(values).max(axis=1, keepdims=True)
-    reach = np.zeros((count, 0)) if target.reach is None else target.reach
-    spare = reach.shape[1]
-    # The unknowns: the polynomial, its largest value, and what each error takes from its mean.
-    costs = np.r_[-target.centre, 1, np.ones(spare)]
-    found = linprog(
-        costs / np.abs(costs).max(),
-        A_ub=np.block(
-            [
-                [values, np.zeros((len(grid), spare))],
-                *([side * reach.T, np.zeros((spare, 1)), -np.eye(spare)] for side in (1, -1)),
-            ]
-        ),
-        b_ub=np.zeros(len(grid) + 2 * spare),
-        bounds=[(-1, 1)] * (count - 1) + [(-1, -_LEAST_FALL)] + [(None, None)] * (1 + spare),
-    )
-    if not found.success or not falls(
-        polynomial := (witness := found.x[:count]) @ rows, problem.ends
-    ):
+    witness = best_witness(target, values, last=(-1, -_LEAST_FALL))
+    if witness is None or not falls(polynomial := witness @ rows, problem.ends):
         return False
     points = np.append(turning_points(polynomial), low if np.isfinite(low) else 0.0)
     with np.errstate(all="ignore"):
         highest = value_at(polynomial, np.maximum(points, low)).max()
-    return bool(witness @ target.centre - target.least_along(witness) - highest > tolerance * count)
+    return bool(target.least_mean(witness) - highest > tolerance * count)

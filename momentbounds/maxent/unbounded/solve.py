@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from momentbounds.core.errors import InputError, NotAttainedError, NumericalError
-from momentbounds.maxent.constraints import Constraints, MetMoment
+from momentbounds.maxent.constraints import Constraints
 from momentbounds.maxent.dual import Target, solve_by_continuation, solve_from
 from momentbounds.maxent.newton import Solution
 from momentbounds.maxent.unbounded.density import UnboundedDensity
@@ -70,14 +70,13 @@ def fit_unbounded(given: Constraints, reach: Reach, tolerance: float) -> Unbound
     if (missed := misses > _allowed(problem, tolerance)).any():
         raise _not_attained(problem, int(missed.argmax()), fitted)
     powers = np.arange(1, given.orders[-1] + 1)
-    met = map(MetMoment, given.orders, map(float, given.values), map(float, given.errors), fitted)
     return UnboundedDensity(
         reach.support,
         coefficients @ problem.rows[: len(coefficients)] * reach.direction**powers + 0.0,
         log_partition,
         np.empty(0),
         float(misses.max()),
-        moments=tuple(met),
+        moments=given.met(fitted),
         basis=given.basis,
         centre=problem.centre,
         scale=abs(problem.scale),

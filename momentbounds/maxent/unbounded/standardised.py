@@ -9,11 +9,10 @@ import numpy as np
 from momentbounds.core.errors import InputError
 from momentbounds.maxent.constraints import Constraints
 from momentbounds.maxent.dual import Target
-from momentbounds.moments.bases import exact_number
+from momentbounds.moments.bases import capped_float, exact_number, plain_float
 from momentbounds.numeric.floats import Floats
 
 _ROUNDING = 2.0**-51  # a moment that was computed in floats carries a few roundings
-_LARGEST = 10**100
 
 
 class Reach(NamedTuple):
@@ -70,18 +69,18 @@ class Standardised:
         self.centre, size, self.cramped = _location(given, reach)
         self.scale = reach.direction * size
         centre, scale = Fraction(self.centre), Fraction(self.scale)
-        self.ends = -inf if reach.end is None else _float((reach.end - centre) / scale), inf
+        self.ends = -inf if reach.end is None else capped_float((reach.end - centre) / scale), inf
         self._shift = (centre - given.origin) / scale
         self._units = [scale**order for order in self.orders]
         values = [mean / unit for mean, unit in zip(given.power_means, self._units, strict=True)]
         rows, mixes, means = _reduced(self.orders, self._shift, values)
         self.exact_means = means
-        errors = [_float(e / abs(u)) for e, u in zip(given.errors, self._units, strict=True)]
-        centres, spread = np.array(list(map(_float, means))), mixes * errors
+        errors = [capped_float(e / abs(u)) for e, u in zip(given.errors, self._units, strict=True)]
+        centres, spread = np.array(list(map(capped_float, means))), mixes * errors
         sizes = np.maximum.accumulate(np.maximum(np.abs(centres) - np.abs(spread).sum(axis=1), 1))
         self.rows, self._mixes = rows / sizes[:, None], mixes / sizes[:, None]
         self._centres, self._spread = centres / sizes, spread / sizes[:, None]
-        blur = np.abs(self._mixes) @ [abs(_float(value)) for value in values]
+        blur = np.abs(self._mixes) @ [abs(capped_float(value)) for value in values]
         self.rounding = _ROUNDING * given.from_floats * blur
 
     def first(self, count: int) -> tuple[Floats, Target]:
@@ -117,11 +116,13 @@ def _reduced(
     """
     count, top = len(orders), orders[-1]
     if count == top:
-        means, factor = [Fraction(1), *values], -_float(shift)
+        means, factor = [Fraction(1), *values], -capped_float(shift)
         for start in range(1, top + 1 if shift else 0):
             for j in range(top, start - 1, -1):
                 means[j] -= shift * means[j - 1]
-        powers = [_float((-shift) ** j) if abs(factor) > 1e4 else factor**j for j in range(top)]
+        powers = [
+            capped_float((-shift) ** j) if abs(factor) > 1e4 else factor**j for j in range(top)
+        ]
         mixes = [[comb(k, i) * powers[abs(k - i)] for i in orders] for k in orders]
         return np.eye(top), np.array(mixes), means[1:]
     done: list[tuple[int, list[Fraction]]] = []
@@ -133,7 +134,7 @@ def _reduced(
                 row = [a - share * b if b else a for a, b in zip(row, other, strict=True)]
         pivot = max(range(top), key=lambda j: abs(row[j]))
         done.append((pivot, [a / abs(row[pivot]) for a in row]))
-    table = np.array([list(map(_float, row)) for _, row in done])
+    table = np.array([list(map(capped_float, row)) for _, row in done])
     return table[:, :top], table[:, top:-1], [row[-1] for _, row in done]
 
 
@@ -173,15 +174,3 @@ def _location(given: Constraints, reach: Reach) -> tuple[float, float, bool]:
 
 def _log2(value: Fraction) -> float:
     return log2(value.numerator) - log2(value.denominator)
-
-
-def _float(value: Fraction) -> float:
-    """Capped far outside the moment space, where it is still safe to square."""
-    return max(min(plain_float(value), _LARGEST), -_LARGEST) * 1.0
-
-
-def plain_float(value: Fraction) -> float:
-    try:
-        return value.numerator / value.denominator
-    except OverflowError:
-        return inf if value > 0 else -inf
