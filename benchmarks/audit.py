@@ -12,8 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.special import rel_entr
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression
 
 import momentbounds as mb
 from momentbounds.confidence.betting import Units
@@ -85,7 +87,7 @@ def labels_needed() -> None:
 
 
 def errors(source: pd.DataFrame, target: pd.DataFrame, response: str, *unused: str) -> np.ndarray:
-    """The absolute errors on the target of a boosted regression from half the source."""
+    """The absolute errors, in time order, of a boosted regression from half the source."""
     training, columns = source.sample(frac=0.5, random_state=0), [response, *unused]
     model = HistGradientBoostingRegressor(random_state=0)
     model.fit(training.drop(columns=columns), training[response])
@@ -94,16 +96,105 @@ def errors(source: pd.DataFrame, target: pd.DataFrame, response: str, *unused: s
 
 def draws(losses: np.ndarray, **options) -> list[mb.Audit]:
     rngs = map(np.random.default_rng, range(RUNS))
-    return [mb.audit(rng.choice(losses, LABELS, replace=False), **options) for rng in rngs]
+    return [
+        mb.audit(rng.choice(losses, LABELS, replace=False), random=True, **options) for rng in rngs
+    ]
 
 
-def real_tables(data: Path) -> None:
-    years = (pd.read_csv(data / f"gas_turbine/gt_{year}.csv") for year in (2011, 2012))
-    turbine = errors(*years, "NOX", "CO")
+def years_errors(data: Path) -> dict[str, tuple[np.ndarray, float]]:
+    """Each later year's errors for a model of 2011, and the size of error that is a miss."""
+    turbine = {y: pd.read_csv(data / f"gas_turbine/gt_{y}.csv") for y in range(2011, 2016)}
+    found = {
+        f"turbine {year}": (errors(turbine[2011], turbine[year], "NOX", "CO"), 10.0)
+        for year in range(2012, 2016)
+    }
     hours = pd.read_csv(data / "bike_sharing/hour.csv")
     unused = "instant", "dteday", "yr", "casual", "registered"
     bike = errors(hours[hours.yr == 0], hours[hours.yr == 1], "cnt", *unused)
+    return found | {"bike 2012": (bike, 60.0)}
 
+
+def rows_in_time_order(years: dict[str, tuple[np.ndarray, float]], rows: int = 300) -> None:
+    print(f"Windows of {rows} consecutive rows whose limits miss the year's risk; random samples")
+    for name, (sizes, threshold) in years.items():
+        risk, rng = (sizes > threshold).mean(), np.random.default_rng(0)
+        compare = partial(mb.audit, prediction=np.zeros(rows), error_above=threshold, tolerance=0.2)
+        routes = {
+            "with `random=`": lambda part, compare=compare: compare(label=part, random=True),
+            "from labels": lambda part, compare=compare: compare(label=part),
+            "from misses alone": lambda part, t=threshold: mb.audit(part > t, tolerance=0.2),
+        }
+        windows = [sizes[start : start + rows] for start in range(0, len(sizes) - rows, 10)]
+        samples = [rng.choice(sizes, rows, replace=False) for _ in range(RUNS)]
+        trusted = [routes["with `random=`"](part).verdict for part in samples]
+        print(f"  {name}, risk {risk:.3f}, {len(windows)} windows")
+        for route, audit in routes.items():
+            missed = np.mean([not r.lower <= risk <= r.upper for r in map(audit, windows)])
+            kept = np.mean(
+                [audit(part).verdict == v for part, v in zip(samples, trusted, strict=True)]
+            )
+            print(
+                f"    {route}: {missed:.1%} miss; {kept:.1%} of random samples keep their verdict"
+            )
+
+
+def two_models(data: Path, step: int = 10) -> None:
+    """Two classifiers of book reviews, audited on kitchen reviews."""
+
+    def reviews(domain: str, split: str) -> tuple[csr_array, np.ndarray]:
+        stored = np.load(data / f"amazon_reviews/{domain}.npz")
+        parts = tuple(stored[f"{split}_{part}"] for part in ("data", "indices", "indptr"))
+        return csr_array(parts, shape=stored[f"{split}_shape"]).astype(float), stored[f"{split}_y"]
+
+    x, truth = reviews("kitchen", "test")
+    new, old = (
+        LogisticRegression(C=c, max_iter=1000).fit(*reviews("books", "train")).predict(x) != truth
+        for c in (0.1, 0.003)
+    )
+    differ = np.flatnonzero(new != old)
+    print(f"Error rates {new.mean():.3f} and {old.mean():.3f} on {len(truth):,} rows, ", end="")
+    print(f"{len(differ):,} disagreeing. Median labels to tell which is better, of 51 orders")
+    designs = {
+        "separate": (
+            np.arange(len(truth)),
+            10 * step,
+            lambda a, b: mb.audit(a, random=True).upper < mb.audit(b, random=True).lower,
+        ),
+        "paired": (
+            np.arange(len(truth)),
+            5 * step,
+            lambda a, b: mb.audit(a, against=b, random=True).upper < 0,
+        ),
+        "disagreements": (differ, step, lambda a, b: mb.audit(a, against=b, random=True).upper < 0),
+    }
+    better, worse = (new, old) if new.mean() < old.mean() else (old, new)
+    for name, (rows, stride, decides) in designs.items():
+        needed = []
+        for seed in range(51):
+            order = np.random.default_rng(seed).permutation(rows)
+            looks = range(stride, len(order), stride)
+            found = (n for n in looks if decides(better[order[:n]], worse[order[:n]]))
+            needed.append(next(found, math.inf))
+        print(f"  {name}: {np.median(needed):.0f}", flush=True)
+
+
+def whole_verdict(runs: int = 300) -> None:
+    print(f"Wrong verdicts of all three gates in {runs} runs, with 20 looks up to 2,000 labels")
+    gates = {"tolerance": 0.2, "slice_tolerance": 0.3, "least_recall": 0.7, "random": True}
+    for wrong, rates in ("pass", [0.05, 0.05, 0.301]), ("fail", [0.1, 0.299, 0.299]):
+        count = 0
+        for rng in map(np.random.default_rng, range(runs)):
+            label = rng.choice(3, 2000, p=[0.5, 0.3, 0.2])
+            guess = (label + (rng.random(2000) < np.array(rates)[label])) % 3
+            looks = (
+                mb.audit(label=label[:n], prediction=guess[:n], by=label[:n], **gates).verdict
+                for n in range(100, 2001, 100)
+            )
+            count += wrong in looks
+        print(f"  error rates {rates}: {count} wrong {wrong}", flush=True)
+
+
+def real_tables(turbine: np.ndarray, bike: np.ndarray) -> None:
     print(f"{RUNS} draws of {LABELS} labels")
     print(f"  turbine MAE {turbine.mean():.2f}, with {(turbine > 60).sum()} errors capped at 60")
     for once in True, False:
@@ -131,6 +222,10 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder of data sets")
     folder = parser.parse_args().data
     labels_needed()
-    real_tables(folder)
+    by_year = years_errors(folder)
+    real_tables(by_year["turbine 2012"][0], by_year["bike 2012"][0])
+    rows_in_time_order(by_year)
+    two_models(folder)
+    whole_verdict()
     wrong_verdicts()
     seconds()

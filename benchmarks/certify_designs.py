@@ -39,6 +39,7 @@ def trial(design: str, risks: tuple[float, ...], seed: int, groups: int = 600) -
             rng.random(len(theirs)),
             losses,
             target_losses=np.where(chosen, truth, np.nan),
+            random=True,
             group=(ours, groups + theirs),
             m=1,
             delta=DELTA,

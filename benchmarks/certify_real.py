@@ -100,7 +100,9 @@ def natural(task: Task, seed: int) -> Iterator[dict[str, object]]:
     plain = mb.certify(source, target, losses(rows), seed=seed)
     drawn = np.random.default_rng(seed).permutation(len(truth)) < LABELLED
     labels = np.where(drawn, truth, np.nan)
-    labelled = mb.certify(source, target, losses(rows), target_losses=labels, seed=seed)
+    labelled = mb.certify(
+        source, target, losses(rows), target_losses=labels, random=True, seed=seed
+    )
     half = len(rows) // 2
     same = mb.certify(source[:half], source[half:], losses(rows[:half]), seed=seed)
     yield {

@@ -81,6 +81,7 @@ def certified(setting: Setting, seed: int) -> Any:
     if setting.labelled_rows:
         labelled = rng.permutation(len(target)) < setting.labelled_rows
         options["target_losses"] = np.where(labelled, target[:, -1], np.nan)
+        options["random"] = True
     if setting.sketched:
         like = mb.sketch(inputs, m=setting.m, support=options.get("support"), seed=seed)
         moved = mb.sketch(moved, like=like)

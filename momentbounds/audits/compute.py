@@ -2,233 +2,215 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
-from functools import partial
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from momentbounds.audits import caveats
-from momentbounds.audits.labels import Coded, Labels
-from momentbounds.audits.result import Audit, ClassScores, Limits, Slice
-from momentbounds.audits.settings import MOST_SLICES, AuditSettings
+from momentbounds.audits.result import RAREST_COVERED, Audit, ClassScores, Limits, Slice, verdict_of
+from momentbounds.audits.sample import Sample
+from momentbounds.audits.settings import MOST_CLASSES, MOST_SLICES, AuditSettings
 from momentbounds.confidence.betting import Units
 from momentbounds.confidence.ledger import Budget
 from momentbounds.confidence.mean_limits import labelled_lower, labelled_upper, units_to_reach
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import Rounded, decimal_context
+from momentbounds.core.wording import counted, first_few
 from momentbounds.numeric.floats import Floats, Indices
 
-MOST_CLASSES = 100
 _HISTORY_POINTS = 60
+_GATES = ("tolerance", "slice_tolerance", "least_recall")
 _SHARES = AuditSettings()
 
 
-@dataclass(frozen=True, eq=False)
-class _Design:
-    """How rows make up independent units. No group has more than `cap` labelled rows."""
+def assemble(sample: Sample, settings: AuditSettings) -> Audit:
+    """The audit of these rows. The verdict is proved in "The verdict" of docs/audit-proofs.md."""
+    losses = _Quantity.of(sample, settings)
+    skipped = int(np.isnan(sample.losses).sum())
+    # Any one gate can fail the audit, so the gates share the delta of their failing ends.
+    gates = [name for name in _GATES if getattr(settings, name) is not None]
+    failing = {name: Budget(settings.delta, name) for name in _GATES}
+    failing |= zip(gates, Budget(settings.delta, "a wrong fail").split(*gates), strict=True)
 
-    groups: Indices | None
-    cap: int
-    once: bool
+    overall = losses.limits(losses.all_rows, failing["tolerance"], Budget(settings.delta))
+    slices = tuple(_slices(sample, losses, failing["slice_tolerance"]))
+    classes = tuple(_classes(sample, losses, failing["least_recall"]))
+    verdicts = {"tolerance": [verdict_of(overall, settings.tolerance)]}
+    verdicts["slice_tolerance"] = [part.verdict for part in slices]
+    verdicts["least_recall"] = [one.verdict for one in classes if one.labelled]
+    found = {verdict for gate in gates for verdict in verdicts[gate]}
+    withheld = tuple(_withheld(sample, losses))
+    verdict = "fail" if "fail" in found else "pass" if found == {"pass"} else "label more"
+    verdict = "label more" if verdict == "pass" and withheld else verdict
 
-    def units(self, rows: Indices, values: Floats) -> Units:
-        if self.groups is None:
-            return Units.of(np.ones(len(rows)), values)
-        places = np.unique(self.groups[rows], return_inverse=True)[1]
-        return Units.of(np.bincount(places) / self.cap, np.bincount(places, values) / self.cap)
-
-    def ends(self, units: Units, low: Budget, high: Budget, *, binary: bool) -> tuple[float, float]:
-        events = binary and self.groups is None
-        return (
-            labelled_lower(units, low, once=self.once, events=events),
-            labelled_upper(units, high, once=self.once, events=events),
-        )
-
-
-def assemble(labels: Labels, settings: AuditSettings, notes: tuple[str, ...] = ()) -> Audit:
-    """The audit of these rows. `notes` are further remarks for its report."""
-    rows = _labelled_rows(labels, settings)
-    design = _design(labels, settings, rows)
-    units = design.units(rows, settings.to_unit(labels.losses[rows]))
-    # Each end is a claim of its own, and only one of them can give a wrong verdict.
-    lower, upper = design.ends(units, *_two_claims(settings), binary=labels.binary)
-    mean = _mean(labels.losses[rows], settings)
-    lower, upper = settings.from_unit(lower, "down"), settings.from_unit(upper, "up")
-    verdict = verdict_of(mean, lower, upper, settings.tolerance)
-    classes = tuple(_classes(labels, settings, design, rows))
     more = None
-    if verdict == "label more" and mean != settings.tolerance:
-        more = _more_labels(units, len(rows), settings, labels.binary and design.groups is None)
-    return Audit(
-        mean=mean,
-        lower=lower,
-        upper=upper,
-        verdict=verdict,
-        more_labels=more,
+    if verdict == "label more" == verdicts["tolerance"][0] and not withheld:
+        more = _more_labels(losses, overall)
+    too_many = more is not None and sample.rows_left is not None and more > sample.rows_left
+    assert overall.mean is not None
+    result = Audit(
+        mean=overall.mean,
+        lower=overall.lower,
+        upper=overall.upper,
+        verdict=verdict if gates else None,
+        more_labels=None if too_many and not settings.once else more,
+        withheld=withheld,
         tolerance=settings.tolerance,
+        slice_tolerance=settings.slice_tolerance,
+        least_recall=settings.least_recall,
         delta=settings.delta,
         once=settings.once,
-        metric=settings.metric,
-        loss_range=settings.loss_range,
-        binary=labels.binary,
-        labelled=len(rows),
-        unlabelled=len(labels.losses) - len(rows),
-        groups=None if design.groups is None else round(units.counts.sum()),
-        largest_group=None if design.groups is None else design.cap,
-        slices=tuple(_slices(labels, settings, design, rows)),
+        metric=settings.rule.metric,
+        loss_range=settings.rule.loss_range,
+        binary=sample.binary,
+        paired=settings.paired,
+        disagreeing_share=None if settings.share == 1 else float(settings.share),
+        labelled=len(sample.losses) - skipped,
+        unlabelled=sample.unlabelled,
+        skipped=skipped,
+        groups=None if sample.groups is None else losses.labelled_units,
+        largest_group=None if sample.groups is None else losses.cap,
+        slices=slices,
         classes=classes,
-        _history=partial(_history, labels, settings, design, rows),
-        _notes=(*notes, *caveats.of(labels, settings, design.cap, has_classes=bool(classes))),
+        _history=lambda: [],
+        _notes=(*sample.remarks, *_advice(sample, settings, classes)),
+        _table_too_small=too_many,
+        _ordered=sample.ordered,
     )
+    result = _without_limits(result, settings) if sample.ordered else result
+    return replace(result, _history=_History(losses, result, failing["tolerance"]))
 
 
-def _history(
-    labels: Labels, settings: AuditSettings, design: _Design, rows: Indices
-) -> list[tuple[int, float, float, float]]:
-    """Groups arrive whole, in the order of their first rows."""
-    arrival = np.arange(len(rows))
-    if design.groups is not None:
-        _, first, places = np.unique(design.groups[rows], return_index=True, return_inverse=True)
-        arrival = np.argsort(np.argsort(first))[places]
-    count, points = arrival.max() + 1, []
-    for seen in np.unique(np.ceil(count * np.linspace(0, 1, _HISTORY_POINTS + 1)[1:] ** 1.5)):
-        own = rows[arrival < seen]
-        units = design.units(own, settings.to_unit(labels.losses[own]))
-        lower, upper = design.ends(units, *_two_claims(settings), binary=labels.binary)
-        ends = settings.from_unit(lower, "down"), settings.from_unit(upper, "up")
-        points.append((len(own), _mean(labels.losses[own], settings), *ends))
-    return points
+@dataclass(frozen=True, eq=False)
+class _Quantity:
+    """A value for each row, NaN if unknown, in independent units of at most `cap` rows."""
 
+    values: Floats
+    binary: bool
+    groups: Indices | None
+    cap: int
+    settings: AuditSettings
 
-def _two_claims(settings: AuditSettings) -> tuple[Budget, Budget]:
-    return Budget(settings.delta, "the lower limits"), Budget(settings.delta, "the upper limits")
+    @classmethod
+    def of(cls, sample: Sample, settings: AuditSettings) -> Self:
+        seen = 1 if sample.groups is None else int(np.bincount(sample.groups).max())
+        cap = 1 if sample.groups is None else settings.largest_group or seen
+        if seen > cap:
+            raise InputError(f"`largest_group=` is {cap:,}, but a group has {seen:,} rows")
+        return cls(sample.losses, sample.binary, sample.groups, cap, settings)
 
+    @property
+    def all_rows(self) -> Indices:
+        return np.arange(len(self.values))
 
-def _labelled_rows(labels: Labels, settings: AuditSettings) -> Indices:
-    losses, (low, high) = labels.losses, settings.loss_range
-    rows = np.flatnonzero(~np.isnan(losses))
-    if not len(rows):
-        raise InputError("no row has a label yet")
-    if len(outside := np.flatnonzero((losses < low) | (losses > high))):
-        raise InputError(
-            f"row {outside[0]} has a loss of {losses[outside[0]]:.15g}, outside {low:g} to "
-            f"{high:g}; set `loss_range=` to the least and the largest that can ever occur"
-        )
-    if labels.binary and len(inside := np.flatnonzero((losses > low) & (losses < high))):
-        raise InputError(
-            f"`binary=` allows only losses of {low:g} and {high:g}, but row {inside[0]} has "
-            f"{losses[inside[0]]:.15g}"
-        )
-    for option, column in ("groups", labels.groups), ("by", labels.by):
-        if column is None:
-            continue
-        if len(column.codes) != len(losses):
-            raise InputError(
-                f"`{option}=` has {len(column.codes):,} values for {len(losses):,} rows"
-            )
-        if len(blank := rows[column.codes[rows] < 0]):
-            raise InputError(f"row {blank[0]} has a label, but no value in `{option}=`")
-    return rows
+    @cached_property
+    def labelled_units(self) -> int:
+        known = ~np.isnan(self.values)
+        return int(known.sum()) if self.groups is None else len(np.unique(self.groups[known]))
 
+    @property
+    def events(self) -> bool:
+        return self.binary and self.groups is None
 
-def _design(labels: Labels, settings: AuditSettings, rows: Indices) -> _Design:
-    if labels.groups is None:
-        return _Design(None, 1, settings.once)
-    groups = labels.groups.codes
-    if settings.largest_group is None:
-        return _Design(groups, int(np.bincount(groups[groups >= 0]).max()), settings.once)
-    if (seen := np.bincount(groups[rows]).max()) > settings.largest_group:
-        raise InputError(
-            f"`largest_group=` is {settings.largest_group:,}, but a group has {seen:,} labels"
-        )
-    return _Design(groups, settings.largest_group, settings.once)
+    def units(self, rows: Indices, unknown: float) -> Units:
+        shares = np.nan_to_num(self.settings.to_unit(self.values[rows]), nan=unknown)
+        if self.groups is None:
+            return Units.of(np.ones(len(rows)), shares)
+        places = np.unique(self.groups[rows], return_inverse=True)[1]
+        return Units.of(np.bincount(places) / self.cap, np.bincount(places, shares) / self.cap)
+
+    def limits(self, rows: Indices, low: Budget, high: Budget) -> Limits:
+        """For the mean over such rows. Each limit takes the unknown values at their worst."""
+        settings, known = self.settings, self.values[rows][~np.isnan(self.values[rows])]
+        least = self.units(rows, 0.0)
+        most = least if len(known) == len(rows) else self.units(rows, 1.0)
+        lower = labelled_lower(least, low, once=settings.once, events=self.events)
+        upper = labelled_upper(most, high, once=settings.once, events=self.events)
+        mean = _mean(known, settings) if len(known) else None
+        return Limits(mean, settings.from_unit(lower, "down"), settings.from_unit(upper, "up"))
 
 
 def _mean(losses: Floats, settings: AuditSettings) -> float:
     scale = 2.0 ** (math.frexp(np.abs(losses).max())[1] - 1)  # exact, and prevents overflow
-    if settings.metric == "rmse":
+    if settings.rule.metric == "rmse":
         return scale * math.sqrt(math.fsum((losses / scale) ** 2) / len(losses))
-    return scale * (math.fsum(losses / scale) / len(losses))
+    return scale * (math.fsum(losses / scale) / len(losses)) * float(settings.share)
 
 
-def verdict_of(mean: float, lower: float, upper: float, tolerance: float | None) -> str | None:
-    if tolerance is None:
-        return None
-    if max(mean, upper) <= tolerance:
-        return "pass"
-    return "fail" if min(mean, lower) > tolerance else "label more"
-
-
-def _more_labels(units: Units, rows: int, settings: AuditSettings, events: bool) -> int | None:
-    """For `once` the size of a fresh sample, since the planned look is used up."""
-    target = float(settings.to_unit(np.array(settings.tolerance)))
-    if units.ratio > target:
-        units, target = units.mirrored(), 1 - target
-    times = units_to_reach(units, target, Budget(settings.delta), once=settings.once, events=events)
-    if times is None:
-        return None
-    more = max(1, math.ceil(rows * times) - (0 if settings.once else rows))
-    return int(decimal_context("up", 2).plus(Decimal(more)))
-
-
-def _slices(
-    labels: Labels, settings: AuditSettings, design: _Design, rows: Indices
-) -> Iterator[Slice]:
-    if labels.by is None:
+def _slices(sample: Sample, losses: _Quantity, low: Budget) -> Iterator[Slice]:
+    """See "Slices" in docs/audit-proofs.md."""
+    if sample.by is None:
         return
-    present = np.unique(labels.by.codes[rows])
-    if len(present) > MOST_SLICES:
-        raise InputError(
-            f"`by=` has {len(present):,} values, and at most {MOST_SLICES} can be shown"
-        )
-    if settings.slices is not None and len(present) > settings.slices:
-        raise InputError(f"`slices=` is {settings.slices:,}, but `by=` has {len(present):,} values")
+    codes, settings = sample.by.codes, losses.settings
+    present = np.unique(codes[codes >= 0])
+    if len(present) > min(MOST_SLICES, settings.slices or MOST_SLICES):
+        limit = f"`slices=` is {settings.slices:,}" if settings.slices else ""
+        limit = limit if len(present) <= MOST_SLICES else f"at most {MOST_SLICES} can be shown"
+        raise InputError(f"`by=` has {len(present):,} values, and {limit}")
+    among, groups = settings.slices, sample.groups
+    if groups is not None and len(np.unique([groups, codes], axis=1).T) > len(np.unique(groups)):
+        among = among or MOST_SLICES  # Which slices a group shows may depend on its losses.
+    elif settings.once:  # Half of delta is left for a slice that no label shows.
+        among = among or max(len(present), 1 + (settings.slice_tolerance is not None))
     keys = list(map(str, present))
     lows, highs = (
-        claim.split(*keys, among=settings.slices)
-        if settings.once or settings.slices
-        else claim.split_so_far(*keys)
-        for claim in _two_claims(settings)
+        claim.split(*keys, among=among) if among else claim.split_so_far(*keys)
+        for claim in (low, Budget(settings.delta, "the slices' upper limits"))
     )
-    for code, low, high in zip(present, lows, highs, strict=True):
-        own = rows[labels.by.codes[rows] == code]
-        units = design.units(own, settings.to_unit(labels.losses[own]))
-        lower, upper = design.ends(units, low, high, binary=labels.binary)
-        lower, upper = settings.from_unit(lower, "down"), settings.from_unit(upper, "up")
-        mean = _mean(labels.losses[own], settings)
-        verdict = verdict_of(mean, lower, upper, settings.tolerance)
-        yield Slice(labels.by.names[code], len(own), mean, lower, upper, verdict)
+    mark = settings.tolerance if settings.slice_tolerance is None else settings.slice_tolerance
+    for code, own_low, own_high in zip(present, lows, highs, strict=True):
+        rows = np.flatnonzero((codes == code) | (codes < 0))
+        found = losses.limits(rows, own_low, own_high)
+        if found.mean is not None:
+            labelled, name = int((~np.isnan(sample.losses[rows])).sum()), sample.by.values[code]
+            yield Slice(
+                name, labelled, found.mean, found.lower, found.upper, verdict_of(found, mark)
+            )
 
 
-def _classes(
-    labels: Labels, settings: AuditSettings, design: _Design, rows: Indices
-) -> Iterator[ClassScores]:
-    if labels.classes is None:
+def _classes(sample: Sample, losses: _Quantity, recall_fails: Budget) -> Iterator[ClassScores]:
+    """See "MAE, RMSE and classes" in docs/audit-proofs.md."""
+    settings, least = losses.settings, losses.settings.least_recall
+    if sample.classes is None or (settings.paired and least is None):
         return
-    truth, guess = (Coded(column.codes[rows], column.names) for column in labels.classes)
-    present = np.union1d(truth.codes, guess.codes)
+    (truth, guess), names = (column.codes for column in sample.classes), sample.classes[0].values
+    unknown = truth < 0
+    present = np.setdiff1d(np.r_[truth, guess[~unknown]], [-1])
+    if len(present) > MOST_CLASSES and least is not None:
+        raise InputError(f"`least_recall=` takes {MOST_CLASSES} classes, not {len(present):,}")
     if len(present) > MOST_CLASSES:
         return
-    right = (truth.codes == guess.codes).astype(np.float64)
-    for code in present:
-        actual, predicted = truth.codes == code, guess.codes == code
-        lows, highs = (claim.split("precision", "recall", "F1") for claim in _two_claims(settings))
-        shares = []
-        for among, low, high in zip(
-            (predicted, actual, actual | predicted), lows, highs, strict=True
-        ):
-            lower, upper = design.ends(
-                design.units(rows[among], right[among]), low, high, binary=True
-            )
-            share = float(right[among].mean()) if among.any() else None
-            shares.append(
-                Limits(share, _SHARES.from_unit(lower, "down"), _SHARES.from_unit(upper, "up"))
-            )
-        precision, recall, overlap = shares
-        counts = int(actual.sum()), int(predicted.sum())
-        yield ClassScores(truth.names[code], *counts, precision, recall, _f1(overlap))
+    right = replace(
+        losses,
+        values=np.where(unknown, np.nan, truth == guess),
+        binary=True,
+        settings=replace(_SHARES, once=settings.once),
+    )
+    keys = list(map(str, present))
+    recall_lows = [Budget(settings.delta).split("recall", among=3)[0] for _ in keys]
+    recall_highs = [Budget(settings.delta).split("recall", among=3)[0] for _ in keys]
+    if least is not None and sample.groups is None:
+        recall_highs = recall_fails.split(*keys, among=max(3, len(keys) * (len(keys) + 1)))
+    elif least is not None:  # Which classes a group shows may depend on its losses.
+        recall_lows = Budget(settings.delta).split(*keys, among=2 * MOST_CLASSES)
+        recall_highs = recall_fails.split(*keys, among=MOST_CLASSES)
+    for code, recall_low, recall_high in zip(present, recall_lows, recall_highs, strict=True):
+        actual, predicted = truth == code, guess == code
+        lows, highs = (Budget(settings.delta).split("precision", "F1", among=3) for _ in range(2))
+        perhaps_predicted = predicted | (unknown & (guess < 0))
+        precision = right.limits(np.flatnonzero(perhaps_predicted), lows[0], highs[0])
+        recall = right.limits(np.flatnonzero(actual | unknown), recall_low, recall_high)
+        overlap = right.limits(np.flatnonzero(actual | predicted | unknown), lows[1], highs[1])
+        verdict = None
+        if least is not None and recall.mean is not None:
+            verdict = verdict_of(Limits(-recall.mean, -recall.upper, -recall.lower), -least)
+            # A skipped row may hide a class, which the proof has to count.
+            verdict = "label more" if unknown.any() else verdict
+        counts = int(actual.sum()), int((predicted & ~unknown).sum())
+        yield ClassScores(names[code], *counts, precision, recall, _f1(overlap), verdict)
 
 
 def _f1(overlap: Limits) -> Limits:
@@ -239,3 +221,142 @@ def _f1(overlap: Limits) -> Limits:
         Rounded(decimal_context("down", 30).divide(low.numerator, low.denominator), "down"),
         Rounded(decimal_context("up", 30).divide(high.numerator, high.denominator), "up"),
     )
+
+
+def _withheld(sample: Sample, losses: _Quantity) -> Iterator[str]:
+    """Why the audit cannot pass, whatever the limits are."""
+    settings, known = losses.settings, ~np.isnan(sample.losses)
+    if sample.ordered:
+        yield (
+            f"Neighbouring {'rows' if sample.groups is None else 'groups'} have like losses, as in "
+            "a stretch of time, so they prove nothing about others and the limits are trivial. "
+            "Label a random draw. If chance did choose them, and they were sorted later, pass "
+            "`random=`."
+        )
+    if sample.groups is not None and settings.largest_group is None:
+        yield (
+            f"The limits hold only if no group, seen or unseen, has more than "
+            f"{counted(losses.cap, 'row')}. A rare larger group could carry much of the risk: "
+            "declare `largest_group=`, or draw whole groups."
+        )
+    open_ended = []
+    if sample.by is not None and settings.slice_tolerance is not None:
+        seen = set(sample.by.codes[known].tolist())
+        if unseen := [name for i, name in enumerate(sample.by.values) if i not in seen]:
+            yield f"These slices have no label yet: {first_few(unseen, 8)}."
+        elif len(seen) < (settings.slices or 2):
+            yield (
+                f"The labels show only {counted(len(seen), 'slice')}. Label the others, or give "
+                "their true number as `slices=`."
+            )
+        if (sample.by.codes < 0).any():
+            yield "A skipped row has no value in `by=`, and may hide a slice."
+        open_ended += ["slice"] * (settings.slices is None)
+    if sample.classes is not None and settings.least_recall is not None:
+        truth = sample.classes[0]
+        seen = set(truth.codes[known].tolist())
+        if unseen := [name for i, name in enumerate(truth.values) if i not in seen]:
+            yield (
+                f"These classes are predicted, but no label shows them yet: "
+                f"{first_few(unseen, 8)}. If one is no class, leave those predictions empty."
+            )
+        elif len(seen) < 2:
+            yield "The labels show only one class, so the recall of the others is unknown."
+        open_ended.append("class")
+    unseen_level = Budget(settings.delta).part("a slice or class that no label shows", 0.5).spend()
+    needed = math.ceil(math.log(unseen_level) / math.log1p(-RAREST_COVERED))
+    if open_ended and losses.labelled_units < needed:
+        yield (
+            f"It takes {needed} labelled {'rows' if sample.groups is None else 'groups'} to rule "
+            f"out an unseen {' or '.join(open_ended)} in {RAREST_COVERED:.0%} of them."
+            + " For slices, `slices=` says that there is none."
+            * ("slice" in open_ended)
+        )
+
+
+def _without_limits(result: Audit, settings: AuditSettings) -> Audit:
+    """Rows that chance did not choose prove no limit. What they show may still fail the gate."""
+    lower, upper = settings.from_unit(0, "down"), settings.from_unit(1, "up")
+
+    def unproved(verdict: str | None) -> str | None:
+        return "label more" if verdict == "pass" else verdict
+
+    slices = (
+        replace(part, lower=lower, upper=upper, verdict=unproved(part.verdict))
+        for part in result.slices
+    )
+    classes = (
+        ClassScores(
+            one.name,
+            one.labelled,
+            one.predicted,
+            Limits(one.precision.mean, 0.0, 1.0),
+            Limits(one.recall.mean, 0.0, 1.0),
+            Limits(one.f1.mean, 0.0, 1.0),
+            unproved(one.verdict),
+        )
+        for one in result.classes
+    )
+    return replace(result, lower=lower, upper=upper, slices=(*slices,), classes=(*classes,))
+
+
+def _more_labels(losses: _Quantity, overall: Limits) -> int | None:
+    """For `once` the size of a fresh sample, since the planned look is used up."""
+    settings, rows = losses.settings, np.flatnonzero(~np.isnan(losses.values))
+    if settings.tolerance is None or overall.mean == settings.tolerance:
+        return None
+    if len(rows) < len(losses.values):
+        return len(losses.values) - len(rows)
+    units = losses.units(rows, 0.0)
+    target = float(settings.to_unit(np.array(settings.tolerance / float(settings.share))))
+    if units.ratio > target:
+        units, target = units.mirrored(), 1 - target
+    budget = Budget(settings.delta)
+    times = units_to_reach(units, target, budget, once=settings.once, events=losses.events)
+    if times is None:
+        return None
+    more = max(1, math.ceil(len(rows) * times) - (0 if settings.once else len(rows)))
+    return int(decimal_context("up", 2).plus(Decimal(more)))
+
+
+def _advice(
+    sample: Sample, settings: AuditSettings, classes: tuple[ClassScores, ...]
+) -> Iterator[str]:
+    at_ends = np.isin(sample.losses[~np.isnan(sample.losses)], settings.ends).all()
+    if at_ends and settings.once and not (sample.binary or settings.paired):
+        yield from [
+            "Every loss so far is at an end of the range. If no other can occur, `binary=` "
+            "gives the tighter limits of Clopper and Pearson."
+        ] * (sample.groups is None)
+    if sample.classes is not None and not classes and not settings.paired:
+        yield (
+            "There are too many classes to list. If the labels are measurements, pass "
+            "`error_above=` or `metric=`: as it is, any difference counts as a miss."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _History:
+    """The mean and the limits as the units arrive. Groups come whole, by their first rows."""
+
+    losses: _Quantity
+    final: Audit
+    low: Budget
+
+    def __call__(self) -> list[tuple[int, float, float, float]]:
+        losses, final, settings = self.losses, self.final, self.losses.settings
+        rows = np.flatnonzero(~np.isnan(losses.values))
+        arrival = np.arange(len(rows))
+        if losses.groups is not None:
+            _, first, at = np.unique(losses.groups[rows], return_index=True, return_inverse=True)
+            arrival = np.argsort(np.argsort(first))[at]
+        shares = np.linspace(0, 1, _HISTORY_POINTS + 1)[1:] ** 1.5
+        points = []
+        for seen in np.unique(np.ceil((arrival.max() + 1) * shares))[:-1]:
+            own = rows[arrival < seen]
+            ends = settings.from_unit(0, "down"), settings.from_unit(1, "up")
+            if not (final.skipped or final._ordered):
+                found = losses.limits(own, self.low.rehearsal(), Budget(settings.delta))
+                ends = found.lower, found.upper
+            points.append((len(own), _mean(losses.values[own], settings), *ends))
+        return [*points, (final.labelled, final.mean, final.lower, final.upper)]

@@ -5,11 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from momentbounds.audits.settings import METRICS
 from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
 from momentbounds.core.wording import counted, first_few
+from momentbounds.losses.rules import METRICS
+
+#: A verdict on slices or classes also covers any unseen one that has this share of the units.
+RAREST_COVERED = 0.02
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,10 @@ class Slice:
 
 @dataclass(frozen=True)
 class ClassScores:
-    """One class, with the counts of rows that are `labelled` and `predicted` as it."""
+    """One class, with the counts of rows that are `labelled` and `predicted` as it.
+
+    `verdict` is that of its recall against `least_recall`.
+    """
 
     name: str
     labelled: int
@@ -48,17 +54,23 @@ class ClassScores:
     precision: Limits
     recall: Limits
     f1: Limits
+    verdict: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Audit(Result):
     """What the labels prove about the risk, in the units of the loss.
 
-    `lower` and `upper` are each wrong with probability at most `delta`. `verdict` is "pass", "fail"
-    or "label more", and None without a tolerance; it covers all rows together. `more_labels` is an
-    estimate of the labels still needed (with `once`, of a fresh sample's size). It is None after a
-    pass or a fail, and where the mean is too near the tolerance to tell. `skipped` counts the rows
-    of a draw that were passed over; `lower` and `upper` allow for any loss there.
+    Attributes:
+        lower, upper: Each is wrong with probability at most `delta`. If `paired`, they and `mean`
+            are this model's risk less the other's.
+        verdict: "pass", "fail" or "label more", for all the tolerances together. None without any.
+        more_labels: An estimate of the labels that the overall tolerance still needs (with `once`,
+            of a fresh sample's size). None where no count would help, or the table has too few.
+        withheld: Why the audit cannot pass, whatever the limits are.
+        skipped: The rows without a label for which the limits allow any loss.
+        disagreeing_share: The share of the table on which the two models differ, if only such rows
+            were drawn. The figures are scaled by it, so they speak of the whole table.
     """
 
     mean: float
@@ -66,12 +78,17 @@ class Audit(Result):
     upper: float
     verdict: str | None
     more_labels: int | None
+    withheld: tuple[str, ...]
     tolerance: float | None
+    slice_tolerance: float | None
+    least_recall: float | None
     delta: float
     once: bool
     metric: str
     loss_range: tuple[float, float]
     binary: bool
+    paired: bool
+    disagreeing_share: float | None
     labelled: int
     unlabelled: int
     groups: int | None
@@ -80,12 +97,14 @@ class Audit(Result):
     classes: tuple[ClassScores, ...]
     skipped: int = 0
     _notes: tuple[str, ...] = ()
+    _table_too_small: bool = False
+    _ordered: bool = False
     _history: Callable[[], list[tuple[int, float, float, float]]] = field(compare=False)
 
     def history(self) -> list[tuple[int, float, float, float]]:
         """(labelled, mean, lower, upper) at up to 60 points as the labels accumulate.
 
-        With `once`, only the last limits hold. None allows for skipped rows.
+        With `once`, only the last limits hold. With skipped rows, the others are trivial.
         """
         return self._history()
 
@@ -93,15 +112,28 @@ class Audit(Result):
     def quantity(self) -> str:
         """What the figures measure, in words."""
         is_rate = self.binary and self.loss_range == (0, 1) and self.metric == "mean"
-        return "error rate" if is_rate else METRICS[self.metric]
+        return (
+            "difference in risk"
+            if self.paired
+            else "error rate"
+            if is_rate
+            else METRICS[self.metric]
+        )
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """Why a pass is withheld, other caveats, and options that had no effect."""
+        return *self.withheld, *self._notes
 
     def report(self) -> list[Block]:
         grouped = "" if self.groups is None else f" in {counted(self.groups, 'group')}"
+        header, figures = (self.quantity, "lower limit", "upper limit"), self._figures(self)
+        decision = [*([self._decision()] if self.verdict else []), *self.withheld]
         return [
             Heading(f"Audit of {counted(self.labelled, 'labelled row')}{grouped}"),
-            Table((self.quantity, "lower limit", "upper limit"), [self._figures(self)], "rrr"),
-            *([Paragraph(self._decision(self.tolerance))] if self.tolerance is not None else []),
-            Paragraph(self._guarantee()),
+            Table(header, [figures], "rrr"),
+            *([Paragraph("\n".join(decision))] if decision else []),
+            *([] if self._ordered else [Paragraph(self._guarantee())]),
             *self._slice_blocks(),
             *self._class_blocks(),
             *remark_blocks(*self._notes),
@@ -113,35 +145,69 @@ class Audit(Result):
 
     def _figures(self, part: "Audit | Slice") -> list[str]:
         """Four digits, or as many as keep each figure on its side of the tolerance."""
-        shown, mark = [], math.inf if self.tolerance is None else self.tolerance
+        marks = self.tolerance if part is self else self.slice_tolerance, self.tolerance, math.inf
+        shown, mark = [], next(mark for mark in marks if mark is not None)
         for value in part.mean, part.lower, part.upper:
             texts = [figure(value, digits=digits) for digits in range(4, 18)]
             faithful = (text for text in texts if (float(text) > mark) == (value > mark))
             shown.append(next(faithful, texts[-1]))
         return shown
 
-    def _decision(self, tolerance: float) -> str:
-        mark = f"the tolerance of {figure(tolerance, digits=17)}"
+    def _decision(self) -> str:
         if self.verdict == "pass":
-            return f"Pass: the {self.quantity} is within {mark}."
+            return f"Pass: {'; '.join(self._findings('pass'))}."
+        if self.verdict == "fail" and self._ordered:
+            return "Fail: these rows are clearly worse than a tolerance allows."
         if self.verdict == "fail":
-            return f"Fail: the {self.quantity} is above {mark}."
-        start = f"Label more: the limits lie on both sides of {mark}."
+            return f"Fail: {'; '.join(self._findings('fail'))}."
+        undecided = self._findings("label more")
+        if self._ordered or not undecided:
+            return "No pass, for these reasons:" if self.withheld[1:] else "No pass, because:"
+        return f"Label more: {'; '.join(undecided)}. {self._next_step()}".strip()
+
+    def _findings(self, verdict: str) -> list[str]:
+        """What has this verdict, gate by gate."""
+        found, side = [], {"pass": "within", "fail": "above"}.get(verdict, "not yet within")
+        if self.tolerance is not None:
+            mark = f"the tolerance of {figure(self.tolerance, digits=17)}"
+            if verdict != verdict_of(Limits(self.mean, self.lower, self.upper), self.tolerance):
+                pass
+            elif verdict == "label more":
+                found.append(f"the limits lie on both sides of {mark}")
+            else:
+                found.append(f"the {self.quantity} is {side} {mark}")
+        slices = [part.name for part in self.slices if part.verdict == verdict]
+        if self.slice_tolerance is not None and slices:
+            which = "every slice" if verdict == "pass" else f"slice {first_few(slices, 6)}"
+            found.append(f"{which} is {side} {figure(self.slice_tolerance, digits=17)}")
+        classes = [one.name for one in self.classes if one.verdict == verdict]
+        if self.least_recall is not None and classes:
+            which = "every class" if verdict == "pass" else f"class {first_few(classes, 6)}"
+            side = {"pass": "at least", "fail": "below"}.get(verdict, "not yet proved to reach")
+            found.append(f"the recall of {which} is {side} {figure(self.least_recall, digits=17)}")
+        return found
+
+    def _next_step(self) -> str:
         if self.skipped:
-            return f"{start} Start with the {counted(self.skipped, 'skipped row')}."
+            return f"Start with the {counted(self.skipped, 'skipped row')}."
+        if self.withheld or self.tolerance is None or self.upper <= self.tolerance:
+            return ""
+        if self._table_too_small and self.more_labels is None:
+            return "The rest of this table would hardly decide it: that takes new rows."
         if self.more_labels is None:
             return (
-                f"{start} No count can be estimated: while the {self.quantity} stays this near "
-                "the tolerance, no practical number of labels decides."
+                f"No count can be estimated: while the {self.quantity} stays this near the "
+                "tolerance, no practical number of labels decides."
             )
-        outcome = "pass" if self.mean < tolerance else "fail"
+        outcome = "pass" if self.mean < self.tolerance else "fail"
         needed = (
             f"a fresh sample of about {counted(self.more_labels, 'label')}"
             if self.once
             else f"about {counted(self.more_labels, 'more label')}"
         )
+        alone = " on that tolerance" * ((self.slice_tolerance, self.least_recall) != (None, None))
         return (
-            f"{start} As an estimate, {needed} would give a {outcome}, if the losses go on as "
+            f"As an estimate, {needed} would give a {outcome}{alone}, if the losses go on as "
             "they have."
         )
 
@@ -156,15 +222,21 @@ class Audit(Result):
         losses = "loss" if self.metric == "mean" else "error's size"
         allowed = f"is {low} or {high}" if self.binary else f"lies between {low} and {high}"
         ranged = "" if self.classes else f", and that every {losses} {allowed}"
+        paired = " A difference below 0 means that this model is the better one." * self.paired
+        if self.disagreeing_share is not None:
+            paired += (
+                f" Only rows where the two disagree were drawn, and the figures are scaled by "
+                f"their share of the table, {figure(self.disagreeing_share, digits=4)}."
+            )
         return (
             f"Each limit holds with {self._confidence} confidence, {looks}. It assumes that the "
-            f"{units} are drawn independently at random and are new to the model{ranged}."
+            f"{units} are drawn independently at random and are new to the model{ranged}.{paired}"
         )
 
     def _slice_blocks(self) -> list[Block]:
         if not self.slices:
             return []
-        columns = 5 if self.tolerance is None else 6
+        columns = 5 if self.slices[0].verdict is None else 6
         header = "slice", "labels", self.quantity, "lower limit", "upper limit", "verdict"
         rows = [
             [part.name, f"{part.labelled:,}", *self._figures(part), part.verdict or ""][:columns]
@@ -174,29 +246,46 @@ class Audit(Result):
             f"The slices' upper limits all hold together with {self._confidence} confidence, and "
             "so do their lower limits."
         )
-        if self.tolerance is not None:
-            text += " The audit's verdict covers all rows together, and not each slice."
-        if failing := [part.name for part in self.slices if part.verdict == "fail"]:
-            text += f" Above the tolerance: {first_few(failing)}."
-        return [
-            Heading("Slices"),
-            Table(header[:columns], rows, "lrrrrl"[:columns]),
-            Paragraph(text),
-        ]
+        if self.slice_tolerance is not None:
+            text += _coverage("slice")
+        elif self.tolerance is not None:
+            text += " They join the audit's verdict only with `slice_tolerance=`."
+            if failing := [part.name for part in self.slices if part.verdict == "fail"]:
+                text += f" Above the tolerance: {first_few(failing)}."
+        table = Table(header[:columns], rows, "lrrrrl"[:columns])
+        return [Heading("Slices"), table, *[Paragraph(text)] * (not self._ordered)]
 
     def _class_blocks(self) -> list[Block]:
         if not self.classes:
             return []
+        columns = 5 if self.least_recall is None else 6
+        header = "class", "labels", "precision", "recall", "F1", "verdict"
         rows = [
-            [one.name, f"{one.labelled:,}", str(one.precision), str(one.recall), str(one.f1)]
-            for one in self.classes
+            [c.name, f"{c.labelled:,}", *map(str, (c.precision, c.recall, c.f1)), c.verdict or ""]
+            for c in self.classes
         ]
-        return [
-            Heading("Classes"),
-            Table(("class", "labels", "precision", "recall", "F1"), rows, "lrlll"),
-            Paragraph(
-                f"A class's three lower limits hold together with {self._confidence} confidence, "
-                "and so do its three upper limits. That is per class: among many classes, some "
-                "will miss. The verdict does not depend on them."
-            ),
-        ]
+        text = (
+            f"A class's three lower limits hold together with {self._confidence} confidence, and "
+            "so do its three upper limits. That is per class: among many classes, some will miss."
+        )
+        if self.least_recall is None:
+            text += " Recall joins the audit's verdict only with `least_recall=`."
+        else:
+            text += _coverage("class")
+        table = Table(header[:columns], [row[:columns] for row in rows], "lrllll"[:columns])
+        return [Heading("Classes"), table, *[Paragraph(text)] * (not self._ordered)]
+
+
+def verdict_of(limits: Limits, tolerance: float | None) -> str | None:
+    """A pass or a fail needs both the limit and the mean on that side of the tolerance."""
+    if tolerance is None or limits.mean is None:
+        return None
+    if max(limits.mean, limits.upper) <= tolerance:
+        return "pass"
+    return "fail" if min(limits.mean, limits.lower) > tolerance else "label more"
+
+
+def _coverage(kind: str) -> str:
+    return (
+        f" A pass covers these, and any other {kind} with {RAREST_COVERED:.0%} or more of the data."
+    )

@@ -15,7 +15,7 @@ from momentbounds.certificates.samples import Columns, RowSample, Sample
 from momentbounds.certificates.settings import CertifySettings
 from momentbounds.certificates.source_reference import certify_from_source
 from momentbounds.certificates.uniform_reference import certify_from_uniform
-from momentbounds.certificates.warnings import floor_warnings, loss_warnings
+from momentbounds.certificates.warnings import floor_warnings, loss_doubts
 from momentbounds.confidence.ledger import Budget
 from momentbounds.core.errors import InputError
 from momentbounds.numeric.floats import Floats
@@ -64,11 +64,13 @@ def assemble(
     curve = outcome.curve(complete_rows)
 
     low, high = settings.loss_range
-    labelled_floor = labelled_upper = mean = group_mean = None
+    labelled_floor = labelled_upper = mean = group_mean = label_doubt = None
     if labels:
         at_least = labels.complete_lower(floor["labelled rows"])
         labelled_floor = largest_epsilon(outcome.curve(floor["curve"]).at, at_least) or 0.0
         labelled_upper = _labelled_upper(source, labels, ledger["labelled"], settings.loss_range)
+        if not settings.random and (doubt := labels.why_not_random()):
+            labelled_upper, label_doubt = high, doubt
         mean, group_mean = (
             None if value is None else low + (high - low) * value
             for value in (float(labels.losses.mean()), labels.group_mean)
@@ -102,13 +104,14 @@ def assemble(
         labelled_mean=mean,
         labelled_group_mean=group_mean,
         shifts=outcome.shifts,
-        warnings=(*loss_warnings(source), *warnings),
+        warnings=(*loss_doubts(source, random=settings.random), *warnings),
         reason=outcome.reason if curve.at(0.0) >= 1 else None,
         _curve=curve,
         _dropped_share=dropped_share,
         _noise=outcome.noise,
         _weights=_table_weights(source, outcome),
         _ledger=ledger,
+        _label_doubt=label_doubt,
     )
     doubts = floor_warnings(source, target, columns) if result.refuted else []
     return replace(result, warnings=(*verdict_warnings(result), *result.warnings, *doubts))

@@ -17,7 +17,7 @@ from momentbounds.certificates.settings import CertifySettings
 from momentbounds.certificates.source_reference import refuse_too_many_moments
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options, no_effect
-from momentbounds.losses.rules import loss_rules
+from momentbounds.losses.rules import LossRule
 from momentbounds.moments.samples import is_sketch, load_sketch, source_name
 from momentbounds.moments.unit_map import Support
 from momentbounds.tables.inputs import ReadKeywords, ReadOptions, open_source
@@ -45,6 +45,7 @@ def certify(
     error_above: float | None = None,
     target_losses: Any = None,
     group: Any = None,
+    random: bool = False,
     exclude: str | Sequence[str] | None = None,
     keep_missing: bool = False,
     **reading: Unpack[ReadKeywords],
@@ -76,6 +77,8 @@ def certify(
         target_losses: Like `losses`, for target rows drawn at random, with blanks or NaN for the
             rest. The target's own columns of losses, or of labels and predictions, serve too.
         group: A column's name or a pair of arrays. Groups then are the independent units.
+        random: States that chance chose the labelled rows of both tables. Without it, labels for
+            only some target rows, and rows whose order predicts their loss, can give no pass.
         exclude: Columns that are not features.
         keep_missing: Treat a missing feature as a value of its own, and keep its row.
         **reading: How tables are read; `fit` describes these options. With `drop_missing`,
@@ -96,16 +99,11 @@ def certify(
         support=support,
         loss_range=loss_range,
         seed=seed,
+        random=random,
     )
     options = ReadOptions(**reading)
-    rules = loss_rules(
-        losses,
-        target_losses,
-        label=label,
-        prediction=prediction,
-        error_above=error_above,
-        loss_range=settings.loss_range,
-    )
+    rule = LossRule(loss_range=loss_range, error_above=error_above)
+    rule.check_sources(losses, label, prediction)
     either = {"losses": losses, "target_losses": target_losses, "group": group}
     roles = {option: name for option, name in either.items() if isinstance(name, str)}
     if losses is None:
@@ -134,7 +132,7 @@ def certify(
         refuse_too_many_moments(
             sum(1 if at in ours.contents else settings.m for at in ours.features)
         )
-    request = Request(choice, rules, groups, options, keep_missing)
+    request = Request(choice, rule, (losses, target_losses), groups, options, keep_missing)
 
     sample: Sample
     if sketch is None:
@@ -147,7 +145,7 @@ def certify(
         sample, settings = sketched_target(other.name, sketch, theirs.features, rows, settings)
         warnings = signs.own_sketch_warnings(rows, sketch, theirs.features)
     warnings += signs.counter_warnings(columns.numbers, rows.numbers)
-    if rules[0].given is not None and table.has_header:
+    if losses is not None and "losses" not in roles and table.has_header:
         warnings += signs.leak_warnings(columns.numbers, rows, settings.loss_range)
     if not set(other.names) <= set(table.names):
         warnings += position_notes(table, other)

@@ -9,6 +9,7 @@ from momentbounds.certificates.curve import Curve, largest_epsilon
 from momentbounds.certificates.power import is_weak, overlooked
 from momentbounds.certificates.samples import SampleCount
 from momentbounds.certificates.shifts import ColumnShift
+from momentbounds.certificates.warnings import Doubt
 from momentbounds.confidence.ledger import Budget
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import Rounded, decimal_context
@@ -60,6 +61,7 @@ class Findings(Result):
     _noise: float | None = field(repr=False, default=None)
     _weights: Floats | None = field(repr=False, default=None)
     _ledger: Mapping[str, Budget] = field(repr=False, default_factory=dict)
+    _label_doubt: str | None = field(repr=False, default=None)
     _unused_options: tuple[str, ...] = field(repr=False, default=())
 
     _derived: ClassVar = (
@@ -67,6 +69,7 @@ class Findings(Result):
         "refuted",
         "upper",
         "certified",
+        "withheld",
         "labels_pass",
         "labels_veto",
         "overlooked_epsilon",
@@ -102,13 +105,18 @@ class Findings(Result):
     def certified(self) -> bool | None:
         """The gate, or None without a tolerance.
 
-        `upper` must be within it, and the labels must not veto. Without an epsilon the labels
-        decide alone.
+        `upper` must be within it, the labels must not veto, and nothing may be `withheld`. Without
+        an epsilon the labels decide alone.
         """
         upper = self.upper
         if upper is None or self.tolerance is None:
             return self.labels_pass
-        return upper <= self.tolerance and not self.labels_veto
+        return upper <= self.tolerance and not self.labels_veto and not self.withheld
+
+    @property
+    def withheld(self) -> tuple[str, ...]:
+        """The warnings that distrust the bound at `epsilon`, and so keep the gate from passing."""
+        return tuple(str(warning) for warning in self.warnings if isinstance(warning, Doubt))
 
     @property
     def labels_pass(self) -> bool | None:

@@ -58,6 +58,12 @@ class LabelledRows:
         chance = hypergeom.cdf(found, len(self.target) + dropped, dropped, len(self.losses))
         return bool(not found or chance < _UNLIKELY)
 
+    def why_not_random(self) -> str | None:
+        """Why these rows cannot be taken for a random choice, unless the user says so."""
+        if unlabelled := len(self.target) + self.target.dropped - len(self.losses):
+            return f"the {unlabelled:,} without a label may be the hard ones"
+        return "neighbours among them have like losses" if self.target.ordered else None
+
     def upper(self, budget: Budget, *, complete_only: bool) -> float:
         """An upper limit for the risk of all rows, or of the complete ones."""
         return self._upper(self.losses, budget, complete_only)

@@ -83,10 +83,13 @@ def _gate_lines(result: Certificate) -> Iterator[str]:
     elif result.labels_pass and labels_decide(result):
         outcome = "met by the labelled rows alone."
     elif labels_decide(result):
-        outcome = "NOT met by the labelled rows alone. More labels may meet it."
+        outcome = "NOT met by the labelled rows alone."
+        outcome += " More labels may meet it." * (result._label_doubt is None)
     else:
         met = "met under these assumptions" if result.certified else "NOT met"
         outcome = f"{met}. {_break_even(result)}"
+        if result.withheld and result.upper is not None and result.upper <= result.tolerance:
+            outcome = "NOT met. The bound is within it, but cannot be trusted: see the warnings."
         if result.labels_pass:
             outcome += " The labelled rows alone would pass"
             outcome += " too." if result.certified else ": without an epsilon, they decide."
@@ -96,11 +99,14 @@ def _gate_lines(result: Certificate) -> Iterator[str]:
 def _label_lines(result: Certificate) -> Iterator[str]:
     if result.labelled_upper is None:
         return
-    text = (
-        f"From {counted(result.labelled_rows, 'labelled target row')} alone, if drawn at "
-        f"random: at most {risk(result, result.labelled_upper, 'up')} "
-        f"({confidence(result.delta)}, needs no epsilon)."
-    )
+    text = f"From {counted(result.labelled_rows, 'labelled target row')} alone"
+    if result._label_doubt is None:
+        text += (
+            f", if drawn at random: at most {risk(result, result.labelled_upper, 'up')} "
+            f"({confidence(result.delta)}, needs no epsilon)."
+        )
+    else:
+        text += f": no bound, as {result._label_doubt}. If chance chose them, pass `random=`."
     if result.labelled_mean is not None:
         text += f" Their mean is {risk(result, result.labelled_mean)}"
         if result.labelled_group_mean is not None:

@@ -64,7 +64,7 @@ class RowSample:
     sorted texts of its column in both tables. `losses` lie in [0, 1], with NaN for an unlabelled
     target row. `groups` numbers the groups from 0 in order of first appearance, and
     `group_sizes` counts their rows, the `dropped` ones included. If rows were dropped, `complete`
-    marks the table's rows that were not.
+    marks the table's rows that were not. `ordered` says that their order predicts their losses.
 
     The independent units are the groups, or else the rows. Every unit counts equally.
     """
@@ -78,6 +78,7 @@ class RowSample:
     group_sizes: Indices | None = None
     complete: NDArray[np.bool_] | None = None
     dropped_labels: DroppedLabels = field(default_factory=DroppedLabels)
+    ordered: bool = False
 
     def __len__(self) -> int:
         return len(self.losses)

@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass
 
-from momentbounds.core.validate import Domain, one_of, real_number, whole_number
+from momentbounds.core.validate import (
+    Domain,
+    checked_flag,
+    failure_probability,
+    one_of,
+    real_number,
+    whole_number,
+)
 from momentbounds.losses.rules import checked_range
 from momentbounds.moments.pilot import LARGEST_SEED
 from momentbounds.moments.unit_map import Support, UnitMap
@@ -22,13 +29,15 @@ class CertifySettings:
     support: Support | None = None
     loss_range: tuple[float, float] = (0.0, 1.0)
     seed: int = 0
+    random: bool = False
     sketch_map: UnitMap | None = None
 
     def __post_init__(self) -> None:
         checked: dict[str, object] = {
             "m": whole_number("m", self.m, 1, _MOST_MOMENTS),
-            "delta": real_number("delta", self.delta, Domain(1e-12, 1, open_high=True)),
+            "delta": real_number("delta", failure_probability(self.delta), Domain(1e-12)),
             "reference": one_of("reference", self.reference, ("source", "uniform")),
+            "random": checked_flag("random", self.random),
             "seed": whole_number("seed", self.seed, 0, LARGEST_SEED),
         }
         checked["loss_range"] = low, high = checked_range(self.loss_range)

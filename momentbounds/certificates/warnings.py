@@ -1,23 +1,28 @@
 """Signs that the input is not what a certificate takes it for, such as dependent rows."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from momentbounds.certificates.samples import Columns, RowSample, Sample
+from momentbounds.confidence.order import is_sorted, neighbours_are_alike
 from momentbounds.moments.sketch import MomentSketch
 from momentbounds.numeric.floats import Floats
 
 _LEAST_VALUES = 10
 _LEAST_SHUFFLED = 100
 _FIRST_SERIAL_DATE = 20_000  # 1954, in a spreadsheet's count of days
-_LEAST_CORRELATION = 0.05
 _LEAST_DISTINCT_ROWS = 30
 _GLANCE_ROWS = 1000
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-_SAME_ROWS = (
+
+
+class Doubt(str):
+    """A warning that the bound cannot be trusted. The gate does not pass beside one."""
+
+
+_SAME_ROWS = Doubt(
     "The source and the target seem to share their rows. The confidence needs two independent "
     "samples."
 )
@@ -91,36 +96,38 @@ def _row_hashes(rows: RowSample) -> NDArray[np.uint64]:
     return hashes
 
 
-def loss_warnings(source: RowSample) -> list[str]:
+def loss_doubts(source: RowSample, *, random: bool) -> list[str]:
     """Signs that the source's losses are not what the confidence limits take them for."""
     rows = np.arange(len(source))
     present = source.unit_means(rows, np.ones(len(source)))
     means = source.unit_means(rows, source.losses)[present > 0] / present[present > 0]
-    warnings = []
-    units = "rows" if source.groups is None else "groups"
-    if _is_sorted(means):
-        warnings.append(
+    doubts = []
+    units, unless = (
+        "rows" if source.groups is None else "groups",
+        "If chance chose them, and they were sorted later, pass `random=`",
+    )
+    if _is_sorted(means) and not random:
+        doubts.append(
             f"The source {units} are sorted by loss, so their split is not random and the "
-            "confidence is overstated. Shuffle the table and run again."
+            f"confidence is overstated. Shuffle the table and run again. {unless}."
         )
-    elif correlation := _serial_correlation(means):
+    elif source.ordered and not random:
         remedy = "pass `group=`" if source.groups is None else "choose longer groups"
-        warnings.append(
-            f"Neighbouring source {units} have correlated losses ({correlation:.2f}), so the "
-            "confidence is overstated. If the table is sorted, shuffle it. If they depend on each "
-            f"other, {remedy}, such as days or users."
+        doubts.append(
+            f"Neighbouring source {units} have correlated losses, so the confidence is overstated. "
+            f"If they depend on each other, {remedy}, such as days or users. {unless}."
         )
     if source.losses.mean() > 1.1 * means.mean() + 0.005:
-        warnings.append(
+        doubts.append(
             "Large groups have higher losses. Each group counts equally here, so the risk per "
             "row may exceed the bound."
         )
-    if source.groups is None and (copies := _copied_rows(source)):
-        warnings.append(
+    if source.groups is None and not random and (copies := _copied_rows(source)):
+        doubts.append(
             f"{copies:,} of the {len(source):,} source rows repeat another row. If they are "
-            "copies, the confidence is overstated: remove them, or pass `group=`."
+            f"copies, the confidence is overstated: remove them, or pass `group=`. {unless}."
         )
-    return warnings
+    return list(map(Doubt, doubts))
 
 
 def floor_warnings(source: RowSample, target: Sample, columns: Columns) -> list[str]:
@@ -129,10 +136,10 @@ def floor_warnings(source: RowSample, target: Sample, columns: Columns) -> list[
         return []
     for table in (source, target):
         for name, values in zip(columns.numbers, table.number_columns(), strict=False):
-            if correlation := _serial_correlation(values):
+            if neighbours_are_alike(values):
                 return [
-                    f"Neighbouring rows of {table.name} are alike (correlation "
-                    f"{correlation:.2f} in {name!r}), which can refute a true epsilon. If the "
+                    f"Neighbouring rows of {table.name} are alike in "
+                    f"{name!r}, which can refute a true epsilon. If the "
                     "table is sorted, shuffle it. If rows depend on each other, pass `group=`, "
                     "but that weakens the test: a pass then does not overturn this refutation. "
                     "Labelled target rows can settle it."
@@ -160,18 +167,6 @@ def _copied_rows(source: RowSample) -> int:
 
 def _is_sorted(values: Floats) -> bool:
     """Whether they only rise or only fall, where chance would hardly arrange them so."""
-    steps = np.diff(values)
-    if len(values) < _LEAST_DISTINCT_ROWS or not ((steps >= 0).all() or (steps <= 0).all()):
+    if len(values) < _LEAST_DISTINCT_ROWS or not is_sorted(values):
         return False
     return bool(values[1] != values[-1] and values[0] != values[-2])
-
-
-def _serial_correlation(values: Floats) -> float:
-    """The correlation between neighbours, or 0 unless it is clearly positive."""
-    scaled = values / (np.abs(values).max() or 1.0)  # Squares of large values would overflow.
-    if not np.ptp(scaled):
-        return 0.0
-    centred = (scaled - scaled.mean()) / np.ptp(scaled)
-    correlation = float(centred[1:] @ centred[:-1] / (centred @ centred))
-    clear = correlation > max(_LEAST_CORRELATION, 3.5 / math.sqrt(len(values)))
-    return correlation if clear else 0.0

@@ -37,6 +37,10 @@ def audit(
         str | None,
         option("--prediction", "COLUMN", "The model's values. The loss is 1 if they miss --label."),
     ] = None,
+    against: Annotated[
+        str | None,
+        option("--against", "COLUMN", "Another model's predictions or losses, to compare with."),
+    ] = None,
     error_above: Annotated[
         float | None,
         option("--error-above", "T", "For regression: only an error above T is a miss."),
@@ -56,11 +60,20 @@ def audit(
         float | None,
         option("--tolerance", "RISK", "Exit with 1 unless the risk is proved within it."),
     ] = None,
+    slice_tolerance: Annotated[
+        float | None, option("--slice-tolerance", "RISK", "The same for every slice of --by.")
+    ] = None,
+    least_recall: Annotated[
+        float | None, option("--least-recall", "SHARE", "The same for the recall of every class.")
+    ] = None,
     delta: Annotated[
         float | None, option("--delta", "P", "The chance that a limit is wrong. Default: 0.05.")
     ] = None,
     once: Annotated[
         bool, typer.Option("--once", help="Tighter limits, for a single look planned in advance.")
+    ] = False,
+    random: Annotated[
+        bool, typer.Option("--random", help="Chance chose the labelled rows, though not by --draw.")
     ] = False,
     group: Annotated[
         str | None,
@@ -91,20 +104,25 @@ def audit(
     if metric in ("mae", "rmse") and loss_range is None:
         raise InputError(f"`metric=` {metric} needs `loss_range=`, as in 0:60 for errors up to 60")
     asked = {
-        "prediction": prediction,
         "error_above": error_above,
         "metric": metric,
         "loss_range": None if loss_range is None else parse_range(loss_range),
         "binary": binary or None,
         "tolerance": tolerance,
+        "slice_tolerance": slice_tolerance,
+        "least_recall": least_recall,
         "delta": delta,
         "once": once or None,
+        "random": random or None,
         "largest_group": largest_group,
         "by": by,
         "slices": slices,
     }
     options: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
+    models: dict[str, Any] = {"prediction": prediction, "against": against}
     if draw is not None:
+        if label is not None and loss is not None:
+            raise InputError("a draw adds one empty column; name it with `label=` or `loss=`")
         # A draw exits with 0, which a script that passes --tolerance would take for a pass.
         if others := [*options, *["plot"] * bool(plot), *["html"] * bool(html)]:
             raise InputError(f"`{others[0]}=` is for the labelled file; leave it out of a `draw=`")
@@ -112,7 +130,14 @@ def audit(
             raise InputError("`draw=` needs -o FILE, the file to label")
         with renamed("count", "draw"):
             drawn = mb.draw_rows(
-                file, draw, output, seed=seed or 0, group=group, label=label or loss, **reading
+                file,
+                draw,
+                output,
+                seed=seed or 0,
+                group=group,
+                label=label or loss,
+                **models,
+                **reading,
             )
         emit(drawn, as_json)
         return
@@ -120,7 +145,9 @@ def audit(
         raise InputError("-o and `seed=` are for a draw; pass `draw=`, or leave them out")
     save_plot, save_page = plot_saver(plot, file), page_saver(html, f"Audit of {file}", file)
     with renamed("losses", "loss"), renamed("groups", "group"):
-        result = mb.audit(loss, table=file, label=label, groups=group, **options, **reading)
+        result = mb.audit(
+            loss, table=file, label=label, groups=group, **models, **options, **reading
+        )
     save_plot(result)
     save_page(result)
     emit(result, as_json)

@@ -77,6 +77,9 @@ def certify(
         str | None,
         option("--group", "COLUMN", "Treat groups, such as users or days, as independent units."),
     ] = None,
+    random: Annotated[
+        bool, typer.Option("--random", help="Chance chose the labelled rows, whatever their order.")
+    ] = False,
     exclude: Annotated[
         list[str] | None,
         option("--exclude", "A,B", "Columns that are not features, such as IDs and dates."),
@@ -116,6 +119,7 @@ def certify(
             prediction=prediction,
             error_above=error_above,
             group=group,
+            random=random,
             exclude=",".join(exclude) if exclude else None,
             keep_missing=keep_missing,
             **reading,

@@ -7,8 +7,9 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from flint import arb, ctx
 from scipy.optimize import brentq
-from scipy.special import betaincc, betainccinv
+from scipy.special import betaincc
 
 from momentbounds.confidence.bernoulli import largest_mean_under_q
 from momentbounds.confidence.betting import Units
@@ -21,11 +22,35 @@ _STEP = 1e-9  # Far above the rounding of a sum or a quantile, far below any sam
 
 
 def count_upper(hits: int, trials: int, budget: Budget) -> float:
-    """Clopper and Pearson's limit for the probability of an event."""
+    """Clopper and Pearson's limit: the least p with P(Binomial(trials, p) <= hits) <= delta.
+
+    SciPy proposes it, and ball arithmetic vouches for it. SciPy's own inverse will not do even
+    for that: in 1.17 it is far off for 999 hits.
+    """
     delta = budget.spend()
     if hits >= trials:
         return 1.0
-    return _stepped_up(float(betainccinv(hits + 1, trials - hits, delta)))
+    limit = brentq(lambda p: betaincc(hits + 1, trials - hits, p) - delta, 0, 1, xtol=_STEP / 1e4)
+    step = _STEP
+    while limit + step < 1 and not _binomial_tail(hits, trials, limit + step) < delta:
+        step *= 2
+    return min(float(limit) + step, 1.0)
+
+
+def _binomial_tail(hits: int, trials: int, p: float) -> arb:
+    """A ball at or above P(Binomial(trials, p) <= hits), summed from the last term down."""
+    with ctx.workprec(128):
+        chance, rest = arb(p), 1 - arb(p)
+        ways = arb(trials + 1).lgamma() - arb(hits + 1).lgamma() - arb(trials - hits + 1).lgamma()
+        total = term = ways.exp() * chance**hits * rest ** (trials - hits)
+        for k in range(hits, 0, -1):
+            ratio = rest * k / (chance * (trials - k + 1))
+            # The ratios fall with k, so a geometric series lies above all the other terms.
+            if k % 32 == 0 and term * 2**50 < total * (1 - ratio):
+                return total + term * ratio / (1 - ratio)
+            term *= ratio
+            total += term
+        return total
 
 
 def mean_upper(mean: float, count: int, budget: Budget) -> float:
@@ -57,7 +82,10 @@ def labelled_upper(units: Units, budget: Budget, *, once: bool, events: bool = F
     """
     if once and events:
         hits = math.ceil(units.counts @ np.ceil(units.weighted))
-        limit = count_upper(hits, math.ceil(units.counts.sum()), budget)
+        trials, delta = math.ceil(units.counts.sum()), budget.rehearsal().spend()
+        limit = count_upper(hits, trials, budget)
+        if hits < trials:  # Rows drawn without replacement need this; see "A fixed table".
+            limit = max(limit, _stepped_up((hits + 1 - delta * (hits + 1 == trials)) / trials))
     else:
         few = units.coarsened()
         limit = _least_rejected(few.best_wealth if once else few.mixed_wealth, budget.spend())

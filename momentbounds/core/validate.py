@@ -77,6 +77,17 @@ def real_number(name: str, value: object, domain: Domain = NON_NEGATIVE) -> floa
     return float(domain.exact(name, value))
 
 
+def failure_probability(value: object) -> float:
+    """`delta=` as a float. Above 1/2 it is a confidence given by mistake."""
+    delta = PROBABILITY.exact("delta", value)
+    if delta > Fraction(1, 2):
+        raise InputError(
+            f"`delta=` is the chance of being wrong, and at most 0.5; for {float(100 * delta):g}% "
+            f"confidence, pass {float(1 - delta):g}"
+        )
+    return float(delta)
+
+
 def one_of(kind: str, name: str, choices: Collection[str]) -> str:
     """`name` if it is a choice. Otherwise an error with the nearest choices, or all of a few."""
     if isinstance(name, str) and name in choices:

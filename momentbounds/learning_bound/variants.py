@@ -10,7 +10,7 @@ from momentbounds.core.errors import InputError
 from momentbounds.core.report import Formula
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import figure
-from momentbounds.core.validate import Number, one_of
+from momentbounds.core.validate import Number, failure_probability, one_of
 from momentbounds.symbolic import parameters
 from momentbounds.symbolic.constants import C_cmd, K_m, class_limits
 from momentbounds.symbolic.evaluation import plain_number
@@ -52,6 +52,7 @@ def complete_setting(values: Mapping[str, Number | None]) -> dict[str, Fraction]
         value = defaults.get(name) if value is None else value
         if value is not None or name in _REQUIRED:
             setting[name] = getattr(parameters, name).domain.exact(name, value)
+    failure_probability(setting["delta"])
     if setting["r"] > order:
         raise InputError(f"`r=` must be at most m = {order}, not {setting['r']}")
     return setting

@@ -1,206 +1,178 @@
-"""The loss of each row, from an array, a column, or labels and predictions."""
+"""Each row's loss. Arrays, frames, files and draws all come here, for `audit` and `certify`."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal, localcontext
 
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.core.arrays import LONG
 from momentbounds.core.errors import InputError
-from momentbounds.core.validate import real_number
-from momentbounds.losses.cells import (
-    NUMBER,
-    Cells,
-    Labels,
-    TableColumns,
-    comparable,
-    one_column,
-    read_labels,
-    read_numbers,
-)
-from momentbounds.numeric.floats import Floats
-from momentbounds.tables.inputs import ReadOptions
-from momentbounds.tables.long_integers import has_rounded
-from momentbounds.tables.source import Source, locate
+from momentbounds.core.rounding import decimal_context
+from momentbounds.core.validate import checked_flag, one_of, real_number
+from momentbounds.losses.columns import Column, Labels, as_classes, number_in
+from momentbounds.numeric.floats import Floats, Indices
+from momentbounds.tables.cells import ERROR_MARKS, GAP_WORDS
+from momentbounds.tables.options import ReadOptions
 
+METRICS = {"mean": "mean loss", "mae": "MAE", "rmse": "RMSE"}
+_FRACTION = re.compile(r"-?\d+\.\d*[1-9]0*")
 _MOST_FRACTIONS = 20
-_ENOUGH_LABELS = 20
-_ROUND_UP = 1 + 2**-50
+_ENOUGH_LABELS = 20  # A handful of rows may all be wrong by chance.
+_CLOSE = 2.0**-22  # Even single precision is nearer than this to the digits that it prints.
 
 
 @dataclass(frozen=True, eq=False)
 class Losses:
-    """Losses in [0, 1], with NaN where there is none. `address` names a row's cell in messages.
+    """One loss per row in the user's units, with NaN where a row has no label.
 
-    `unpredicted` marks the rows that have a label but no prediction.
+    Attributes:
+        address: Names a row's cell in a message.
+        binary: Only the ends of the range can occur, which the values alone cannot show.
+        unpredicted: The rows with a label and no prediction. They have the largest loss.
+        errors: The sizes of the errors, if a threshold has turned them into misses.
+        classes: The labels and the predictions, if they were compared as classes.
     """
 
     values: Floats
     address: Callable[[int], str]
+    binary: bool
     unpredicted: NDArray[np.bool_] | bool = False
+    errors: Floats | None = None
+    classes: tuple[Labels, Labels] | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True)
 class LossRule:
-    """Where one table's losses come from: the `given` array, or else the columns of `roles`."""
+    """What counts as a loss. For MAE and RMSE, `loss_range` bounds the size of an error."""
 
-    given: Any
-    roles: tuple[str, ...]
-    error_above: float | None
-    loss_range: tuple[float, float]
-    option: str
+    loss_range: tuple[float, float] = (0.0, 1.0)
+    error_above: float | None = None
+    metric: str = "mean"
+    binary: bool = False
 
-    def positions(self, side: TableColumns) -> tuple[list[int], list[int]]:
-        """The columns to read as numbers, and those to read as labels."""
-        if self.given is not None or not set(self.roles) <= set(side.roles):
-            return [], []
-        places = [side.roles[role] for role in self.roles]
-        if len(places) == 1:
-            as_labels = side.contents.get(places[0]) in ("text", "empty")
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "loss_range", checked_range(self.loss_range))
+        object.__setattr__(self, "binary", checked_flag("binary", self.binary))
+        if self.error_above is not None:
+            object.__setattr__(self, "error_above", real_number("error_above", self.error_above))
+        if one_of("metric", self.metric, METRICS) == "mean":
+            return
+        if self.error_above is not None:
+            raise InputError("`error_above=` counts misses, so it cannot go with MAE or RMSE")
+        if self.loss_range[0] < 0:
+            raise InputError(
+                f"for {METRICS[self.metric]}, `loss_range=` bounds the size of an error, so it "
+                "cannot start below 0"
+            )
+
+    def check_sources(self, losses: object, label: object, prediction: object) -> None:
+        """Refuse options that do not say where the losses come from, or say it twice."""
+        if losses is not None and any(x is not None for x in (label, prediction, self.error_above)):
+            raise InputError("`losses=` rules out `label=`, `prediction=` and `error_above=`")
+        if losses is None and (label is None or prediction is None):
+            raise InputError("give the losses with `losses=`, or `label=` and `prediction=`")
+        if losses is None and self.metric == "mean" and self.loss_range != (0, 1):
+            raise InputError(
+                "`label=` and `prediction=` give losses of 0 or 1; omit `loss_range=`, or audit "
+                "the size of the errors with `metric=` mae or rmse"
+            )
+
+    @property
+    def compares_classes(self) -> bool:
+        return self.metric == "mean" and self.error_above is None
+
+    def given(self, column: Column) -> Losses:
+        """From a column of losses, or of true and false."""
+        try:
+            values = column.numbers.copy()
+        except InputError:
+            if not all(number_in(text, column.options) for text in column.ids.values):
+                raise
+            values = np.array([*map(float, column.ids.values), np.nan])[column.ids.codes]
         else:
-            as_labels = self.error_above is None
-        return ([], places) if as_labels else (places, [])
+            low, high = self.loss_range
+            off = np.minimum(np.abs(np.abs(values) - abs(low)), np.abs(np.abs(values) - abs(high)))
+            if len(rows := np.flatnonzero((off > 0) & (off / _CLOSE < np.abs(values)))):
+                values[rows] = list(map(float, column.decimals(rows)))
+        values = values if self.metric == "mean" else np.abs(values)
+        inside = self._check_range(values, column.address)
+        # Integers and Booleans declare that nothing else can occur, and floats do not.
+        declared = self.loss_range == (0, 1) and not inside and not column.has_float_type
+        if declared and set(column.labels.without_gap_words().values) <= {
+            "0",
+            "1",
+            "false",
+            "true",
+        }:
+            return Losses(values, column.address, True)
+        return Losses(values, column.address, self.binary)
 
-    def classes(self, cells: Cells) -> list[Labels]:
-        """The labels and the predictions, if they are compared as classes."""
-        text = self.positions(cells.side)[1]
-        return [cells.labels[at] for at in text] if len(text) == 2 else []
+    def compared(
+        self,
+        label: Column,
+        *predictions: Column,
+        beside: Sequence[Column] = (),
+        turns: Indices | None = None,
+    ) -> list[Losses]:
+        """The losses of each column of predictions.
 
-    def losses(self, cells: Cells, beside: Sequence[Labels] = ()) -> Losses:
-        """`beside` holds the other table's `classes`, since both tables need the same loss."""
-        table = cells.side.table
-        numeric, text = self.positions(cells.side)
-        places = numeric + text
-        if self.given is not None:
-            values = given_losses(self.given, self.option)
-            if len(values) != len(cells):
-                raise InputError(
-                    f"`{self.option}=` has {len(values):,} values and {table.name} has "
-                    f"{len(cells):,} rows; give one per row"
-                )
-            return self._scaled(values, lambda row: f"`{self.option}=`, row {row + 1}")
-        if not places:
-            return Losses(np.full(len(cells), np.nan), str)
-        if len(places) == 1:
-            at = places[0]
-            values = cells.column(at) if numeric else _truths(table, at, cells.labels[at])
-            return self._scaled(values, lambda row: locate(table, at, row))
+        `beside` holds another table's labels and predictions, since both need the same loss.
+        `turns` holds the rows' places in a draw.
+        """
+        if not self.compares_classes:
+            return [self._errors(label, prediction) for prediction in predictions]
+        columns = [column.labels for column in (label, *predictions, *beside)]
+        truth, *guesses = as_classes(columns, label.options, label.table.name)
+        if not all(number_in(text, ReadOptions()) for text in truth.values):
+            _refuse_gap_words(label, turns)
+        return [
+            _misses(label, prediction, truth, guess)
+            for prediction, guess in zip(predictions, guesses, strict=False)
+        ]
+
+    def _errors(self, label: Column, prediction: Column) -> Losses:
+        truth, guess = label.numbers, prediction.numbers
+        check_lengths(label, len(truth), prediction, len(guess))
+        if (infinite := np.isinf(truth)).any():
+            raise InputError(f"{label.address(int(infinite.argmax()))} is infinite; correct it")
+        marks = self.loss_range if self.error_above is None else (self.error_above,)
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors, sizes = np.abs(truth - guess), np.maximum(np.abs(truth), np.abs(guess))
+            unsure = np.abs(errors - np.array(marks)[:, None]).min(axis=0) <= _CLOSE * sizes
+            if self.error_above is None:
+                unsure |= np.spacing(sizes) > 1e-12 * marks[-1]
+        rows = np.flatnonzero(unsure & np.isfinite(errors))
+        with localcontext(decimal_context("up", 1000)):
+            written = (label.decimals(rows), prediction.decimals(rows)) if len(rows) else ((), ())
+            exact = [abs(a - b) for a, b in zip(*written, strict=True)]
+        errors[rows] = list(map(float, exact))
+        unpredicted, address = np.isnan(guess) & ~np.isnan(truth), _either(label, prediction, truth)
         if self.error_above is None:
-            labels, predictions, *_ = comparable(*self.classes(cells), *beside)
-            _refuse_incomparable(labels, predictions, table.name, self.option == "losses")
-            both = list({*labels.values, *predictions.values})
-            unlabelled = labels.codes < 0
-            blank = unlabelled | (predictions.codes < 0)
-            wrong = labels.among(both) != predictions.among(both)
-        else:
-            truth, predicted = map(cells.column, places)
-            unlabelled = np.isnan(truth)
-            blank = unlabelled | np.isnan(predicted)
-            with np.errstate(invalid="ignore", over="ignore"):
-                errors, sizes = np.abs(truth - predicted), np.abs([truth, predicted]).max(axis=0)
-                wrong = ~(errors <= self.error_above)
-                close = np.abs(errors - self.error_above) <= np.spacing(sizes)
-            unsure = close & (sizes >= LONG)
-            if unsure.any() and any(has_rounded(table, at) for at in places):
-                raise InputError(
-                    f"{locate(table, places[0], int(unsure.argmax()))} is too long for floating "
-                    "point to compare its error with `error_above=`; subtract a common offset"
-                )
-        return Losses(
-            np.where(blank, np.nan, wrong),
-            lambda row: locate(table, places[0 if unlabelled[row] else 1], row),
-            blank & ~unlabelled,
-        )
+            self._check_range(errors, lambda row: f"the error at {prediction.address(row)}")
+            values = np.where(unpredicted, self.loss_range[1], errors)
+            return Losses(values, address, self.binary, unpredicted)
+        missed = ~(errors <= self.error_above)
+        missed[rows] = [error > Decimal(repr(self.error_above)) for error in exact]
+        values = np.where(np.isnan(truth), np.nan, missed)
+        return Losses(values, address, True, unpredicted, np.where(unpredicted, np.inf, errors))
 
-    def _scaled(self, values: Floats, address: Callable[[int], str]) -> Losses:
+    def _check_range(self, values: Floats, address: Callable[[int], str]) -> bool:
+        """Refuse a value that cannot occur. Returns whether any lies between the ends."""
         low, high = self.loss_range
-        check_range(values, self.loss_range, address)
-        if (low, high) == (0, 1):
-            return Losses(values, address)
-        return Losses(np.minimum((values - low) / (high - low) * _ROUND_UP, 1.0), address)
-
-
-def loss_rules(
-    losses: Any,
-    target_losses: Any,
-    *,
-    label: object,
-    prediction: object,
-    error_above: float | None,
-    loss_range: tuple[float, float],
-) -> tuple[LossRule, LossRule]:
-    """The rules for the source and the target, if the options agree with each other."""
-    if losses is not None and not (label is None and prediction is None and error_above is None):
-        raise InputError("`losses=` rules out `label=`, `prediction=` and `error_above=`")
-    if losses is None and (label is None or prediction is None):
-        raise InputError("give the source's losses with `losses=`, or `label=` and `prediction=`")
-    if losses is None and loss_range != (0, 1):
-        raise InputError("`label=` and `prediction=` give losses of 0 or 1; omit `loss_range=`")
-    if error_above is not None:
-        error_above = real_number("error_above", error_above)
-    roles = ("label", "prediction") if losses is None else ("losses",)
-
-    def rule(given: Any, option: str) -> LossRule:
-        if isinstance(given, str):
-            return LossRule(None, (option,), None, loss_range, option)
-        return LossRule(given, roles, error_above, loss_range, option)
-
-    return rule(losses, "losses"), rule(target_losses, "target_losses")
-
-
-def check_range(values: Floats, ends: tuple[float, float], address: Callable[[int], str]) -> None:
-    low, high = ends
-    if (outside := (values < low) | (values > high)).any():
-        row = int(outside.argmax())
-        raise InputError(
-            f"{address(row)} is {float(values[row])!r}, outside {low:g}:{high:g}; declare the "
-            "range that a loss can take with `loss_range=`, or cap the losses"
-        )
-
-
-def column_losses(table: Source, position: int, options: ReadOptions) -> Floats:
-    """A column of numbers, or of true and false, as floats."""
-    try:
-        return read_numbers(table, [position])[:, 0]
-    except InputError:
-        return _truths(table, position, read_labels(table, [position], options)[position])
-
-
-def given_losses(values: Any, option: str) -> Floats:
-    """An array of losses as floats, in the user's units."""
-    return column_losses(one_column(values, option), 0, ReadOptions())
-
-
-def _truths(table: Source, position: int, labels: Labels) -> Floats:
-    """True and false as 1 and 0. Any other text gets the reader's error."""
-    if not set(labels.values) <= {"0", "1"}:
-        return read_numbers(table, [position])[:, 0]
-    return np.array([0.0, 1.0, np.nan])[labels.among(["0", "1"])]
-
-
-def _refuse_incomparable(labels: Labels, predictions: Labels, name: str, is_source: bool) -> None:
-    truths, predicted = set(labels.values), set(predictions.values)
-    # A handful of labelled target rows may all be wrong by chance.
-    few = not is_source and np.count_nonzero(labels.codes >= 0) < _ENOUGH_LABELS
-    if few or not truths or not predicted:
-        return
-    numbers = set(filter(NUMBER.fullmatch, truths | predicted))
-    fractions = {number for number in numbers if "." in number}
-    if len(fractions) > _MOST_FRACTIONS or (
-        len(fractions) > 2 and not fractions & truths & predicted
-    ):
-        raise InputError(
-            f"{name}: the labels or predictions are continuous, so they hardly ever match; pass "
-            "the largest acceptable error as `error_above=`, or turn scores into classes"
-        )
-    if not truths & predicted and numbers != truths | predicted:
-        raise InputError(
-            f"{name}: the labels (such as {labels.values[0][:40]!r}) and the predictions (such as "
-            f"{predictions.values[0][:40]!r}) have no value in common; spell the classes alike"
-        )
+        if (outside := (values < low) | (values > high)).any():
+            row = int(outside.argmax())
+            raise InputError(
+                f"{address(row)} is {float(values[row])!r}, outside {low:g}:{high:g}; declare the "
+                "range that a loss can take with `loss_range=`, or cap the losses"
+            )
+        inside = (values > low) & (values < high)
+        if self.binary and inside.any():
+            cell = address(int(inside.argmax()))
+            raise InputError(f"{cell} is at neither end of `loss_range=`, as `binary=` requires")
+        return bool(inside.any())
 
 
 def checked_range(ends: tuple[float, float]) -> tuple[float, float]:
@@ -211,3 +183,67 @@ def checked_range(ends: tuple[float, float]) -> tuple[float, float]:
     if not 0 < high - low < math.inf:
         raise InputError(f"`loss_range=` must be a finite (low, high), not {ends!r}")
     return low, high
+
+
+def check_lengths(first: Column, rows: int, second: Column, count: int) -> None:
+    if rows != count:
+        raise InputError(
+            f"{second.table.name} has {count:,} values and {first.table.name} has {rows:,} rows; "
+            "give one per row"
+        )
+
+
+def _either(label: Column, prediction: Column, truth: Floats) -> Callable[[int], str]:
+    return lambda row: (label if np.isnan(truth[row]) else prediction).address(row)
+
+
+def _misses(label: Column, prediction: Column, truth: Labels, guess: Labels) -> Losses:
+    check_lengths(label, len(truth.codes), prediction, len(guess.codes))
+    _refuse_incomparable(truth, guess, prediction.table.name)
+    values = np.where(truth.codes < 0, np.nan, truth.codes != guess.codes)
+    unpredicted = (guess.codes < 0) & (truth.codes >= 0)
+    address = _either(label, prediction, values)
+    return Losses(values, address, True, unpredicted, classes=(truth, guess))
+
+
+def _refuse_gap_words(label: Column, turns: Indices | None) -> None:
+    """Among classes that are words, NA may be North America, and to drop it would hide its misses.
+
+    After the last label of a draw it does no harm, since every start of a draw is a valid look.
+    """
+    words = [text for text in label.labels.values if text.lower() in GAP_WORDS - ERROR_MARKS]
+    doubtful, labelled = label.labels.among(words) >= 0, label.ids.codes >= 0
+    if turns is not None:
+        doubtful &= turns <= turns[labelled].max(initial=-1)
+    if labelled.any() and doubtful.any():
+        row = int(doubtful.argmax())
+        raise InputError(
+            f"{label.address(row)} holds {label.labels.values[label.labels.codes[row]]!r}, which "
+            "could be a class or a missing label; leave a missing label empty, or rename the class"
+        )
+
+
+def _refuse_incomparable(labels: Labels, predictions: Labels, name: str) -> None:
+    truths, predicted = (
+        [column.values[code] for code in np.unique(column.codes[column.codes >= 0]).tolist()]
+        for column in (labels, predictions)
+    )
+    if not truths or not predicted:
+        return
+    enough = np.count_nonzero(labels.codes >= 0) >= _ENOUGH_LABELS
+    graded, scored = (set(filter(_FRACTION.fullmatch, texts)) for texts in (truths, predicted))
+    fractions = len(graded | scored)
+    are_scores = scored and not graded and (enough or any(0 < float(s) < 1 for s in scored))
+    are_continuous = fractions > _MOST_FRACTIONS or (fractions > 2 and not graded & scored)
+    if are_scores or (enough and are_continuous):
+        raise InputError(
+            f"{name}: the labels or predictions are continuous, such as {min(scored or graded)}, "
+            "so they hardly ever match; pass the largest acceptable error as `error_above=`, or "
+            "turn scores into classes"
+        )
+    is_one_number = len(predicted) == 1 and number_in(predicted[0], ReadOptions())
+    if enough and not {*truths} & {*predicted} and not (is_one_number and truths[0][-1].isdigit()):
+        raise InputError(
+            f"{name}: the labels (such as {truths[0][:40]!r}) and the predictions (such as "
+            f"{predicted[0][:40]!r}) have no value in common; spell the classes alike"
+        )

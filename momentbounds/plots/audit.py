@@ -43,7 +43,7 @@ def _draw_limits(ax: Axes, result: Audit) -> None:
     counts, means, lowers, uppers = np.array(result.history()).T
     label = f"limits ({confidence(result.delta)} confidence each)"
     # The limits of one planned look hold nowhere else, and earlier ones ignore skipped rows.
-    if result.once or result.skipped or len(counts) == 1:
+    if result.once or result.skipped or result.withheld or len(counts) == 1:
         ax.vlines(counts[-1], result.lower, result.upper, color=BLUE, linewidth=3, label=label)
     else:
         ax.fill_between(counts, lowers, uppers, color=BLUE, alpha=0.2, linewidth=0, label=label)
@@ -52,13 +52,16 @@ def _draw_limits(ax: Axes, result: Audit) -> None:
     if result.tolerance is not None:
         ax.axhline(result.tolerance, color=GREEN, linestyle="-.", linewidth=1.2, label="tolerance")
     low, high = result.loss_range
+    if result.paired:  # A difference lies near 0, far from the ends of its range.
+        shown = result.lower, result.upper, result.tolerance or 0.0
+        low, high = 2 * min(shown) - max(shown), 2 * max(shown) - min(shown)
     reach = min(high - low, 2 * (max(result.upper, result.tolerance or low) - low))
     verdict = f": {result.verdict}" if result.verdict else ""
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.set(
         title=("One planned look" if result.once else "As the labels accumulate")
         + verdict
-        + " (rows were skipped)" * bool(result.skipped),
+        + " (rows lack labels)" * bool(result.skipped),
         xlabel="labelled rows",
         ylabel=result.quantity,
         xlim=(0, 1.04 * counts[-1]),
@@ -75,8 +78,9 @@ def _draw_slices(ax: Axes, result: Audit) -> None:
     ):
         rows = [i for i, part in enumerate(shown) if (part.verdict == "fail") == failing]
         _intervals(ax, rows, [shown[i] for i in rows], *look)
-    if result.tolerance is not None:
-        ax.axvline(result.tolerance, color=GREEN, linestyle="-.", linewidth=1.2, label="tolerance")
+    mark = result.tolerance if result.slice_tolerance is None else result.slice_tolerance
+    if mark is not None:
+        ax.axvline(mark, color=GREEN, linestyle="-.", linewidth=1.2, label="tolerance")
     _name_rows(ax, [(part.name, part.labelled) for part in shown])
     some = f"The worst {len(shown)} of {len(result.slices)} slices"
     title = some if len(shown) < len(result.slices) else "Slices"
@@ -84,7 +88,8 @@ def _draw_slices(ax: Axes, result: Audit) -> None:
 
 
 def _draw_classes(ax: Axes, result: Audit) -> None:
-    shown = sorted(result.classes, key=lambda one: -one.labelled)[:_MOST_CLASSES]
+    shown = sorted(result.classes, key=lambda one: (one.verdict != "fail", -one.labelled))
+    shown = shown[:_MOST_CLASSES]
     for name, shift, colour, marker in (
         ("precision", -0.15, BLUE, "o"),
         ("recall", 0.15, ORANGE, "s"),
@@ -92,8 +97,10 @@ def _draw_classes(ax: Axes, result: Audit) -> None:
         rows = [i for i, one in enumerate(shown) if getattr(one, name).mean is not None]
         limits = [getattr(shown[i], name) for i in rows]
         _intervals(ax, [i + shift for i in rows], limits, colour, marker, name)
+    if (least := result.least_recall) is not None:
+        ax.axvline(least, color=GREEN, linestyle="-.", linewidth=1.2, label="least recall")
     _name_rows(ax, [(one.name, one.labelled) for one in shown])
-    some = f"The largest {len(shown)} of {len(result.classes)} classes"
+    some = f"{len(shown)} of {len(result.classes)} classes"
     title = some if len(shown) < len(result.classes) else "Classes"
     ax.set(title=f"{title} (labels in brackets)", xlabel="share, with limits", xlim=(-0.02, 1.02))
 

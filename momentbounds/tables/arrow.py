@@ -1,8 +1,10 @@
 """Anything that yields Arrow batches as a source: text files, Parquet and data frames."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from fractions import Fraction
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -11,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from momentbounds.core.arrays import has_masked, unmasked
+from momentbounds.core.arrays import LONG, has_masked, unmasked
 from momentbounds.core.errors import InputError
 from momentbounds.tables.cells import NotANumberError, as_text, looks_numeric, parse_numbers, tidy
 from momentbounds.tables.failures import reading
@@ -136,17 +138,55 @@ def index_names(schema: pa.Schema) -> frozenset[str]:
     return frozenset(name for name in listed if isinstance(name, str))
 
 
+def vector_source(values: Any, name: str) -> ArrowSource:
+    """A list or an array of numbers, Booleans or any other values, as a table of one column."""
+    with reading(name, TypeError, OverflowError):
+        cells = unmasked(values, None)
+        array = np.asarray(cells)
+        # NumPy would turn a list's NaN into text beside text, and its long integers into floats.
+        kind, listed = array.dtype.kind, not hasattr(cells, "dtype")
+        if kind not in "biufUM" or (listed and (kind == "U" or (abs(array) >= LONG).any())):
+            array = np.asarray(cells, dtype=object)
+    if array.shape[1:] not in ((), (1,)) or not array.ndim:
+        raise InputError(f"{name} must have one value per row, not the shape {array.shape}")
+    array = array.ravel()
+    if array.dtype.kind in "OM":
+        column = pa.array(list(map(_cell_text, array)), pa.string())
+    else:
+        column = pa.array(array.astype(array.dtype.newbyteorder("=")))
+    return ArrowSource(name, ("",), partial(_read_table, pa.table({"": column})), ReadOptions())
+
+
+def _cell_text(cell: object) -> str | None:
+    text = str(float(cell) if isinstance(cell, Fraction) else cell)
+    is_gap = not isinstance(cell, str) and text.lower() in ("none", "nan", "<na>", "nat")
+    return None if is_gap else text
+
+
 def _column(values: Any, options: ReadOptions) -> pa.ChunkedArray:
     if hasattr(values, "iloc"):
+        values = _from_pandas(values, options)
+    elif has_masked(values):
+        values = unmasked(values, None)
+    try:
+        return pa.table({"": values}).column(0)
+    except (pa.ArrowException, OverflowError):  # a list of several types
+        return pa.chunked_array([[_cell_text(_spelt(v, options.decimal_mark)) for v in values]])
+
+
+def _from_pandas(values: Any, options: ReadOptions) -> pa.Array:
+    """Objects, and the types that only pandas has, such as periods and intervals, become text."""
+    with suppress(pa.ArrowException, TypeError, UnicodeError):
         if values.dtype == object:
             cells = unmasked(values, None)
             if options.decimal_mark != ".":
                 cells = [_spelt(cell, options.decimal_mark) for cell in cells]
             values = type(values)(cells, dtype=object).astype("string")
-        values = pa.array(values)
-    elif has_masked(values):
-        values = unmasked(values, None)
-    return pa.table({"": values}).column(0)
+        cells = pa.array(values)
+        kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+        if not isinstance(kind, pa.ExtensionType):
+            return cells
+    return pa.array([_cell_text(_spelt(v, options.decimal_mark)) for v in values], pa.string())
 
 
 def _spelt(cell: object, decimal_mark: str) -> object:

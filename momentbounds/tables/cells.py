@@ -7,8 +7,10 @@ import pyarrow.compute as pc
 
 from momentbounds.tables.options import ReadOptions
 
-_MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none"])
-_MISSING_LABELS = _MISSING.filter(pc.not_equal(_MISSING, "none"))  # "none" is a usual category
+#: Marks for a missing value, in lower case. Those that are no `ERROR_MARKS` can be classes too.
+ERROR_MARKS = frozenset(["#n/a", "<na>", "-nan"])
+GAP_WORDS = ERROR_MARKS | {"na", "n/a", "nan", "null"}
+_MISSING = pa.array(["", "none", *GAP_WORDS])  # Among labels, "none" is a usual category.
 _DOTTED_DATE = r"^\d{1,4}\.\d{1,2}\.\d{1,4}\.?$"
 # Also "1,5", "$12", "(3)" and "12 kg": such a column must be refused, not left out as text.
 _NUMBER_LIKE = (
@@ -43,9 +45,10 @@ def tidy(cells: pa.Array) -> pa.Array:
 
 
 def as_text(cells: pa.Array) -> pa.Array:
-    """Cells of any simple type as trimmed strings, with null for a missing value."""
+    """Cells of any simple type as trimmed strings, with null for an empty one or a float's NaN."""
+    blank = "nan" if pa.types.is_floating(cells.type) else ""
     cells = pc.utf8_trim_whitespace(_strings(cells))
-    return pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING_LABELS), None, cells)
+    return pc.if_else(pc.equal(cells, blank), None, cells)
 
 
 def looks_numeric(cells: pa.Array) -> pa.Array:

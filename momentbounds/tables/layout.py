@@ -18,6 +18,7 @@ from momentbounds.tables.source import default_names, no_rows
 
 _DELIMITERS = "\t;|,"  # A tie goes to the earlier one: commas also occur inside numbers.
 _LINES_SAMPLED = 100
+_LONGEST_CELL = 1 << 20  # Arrow reads blocks of this size, and a row must fit in one.
 _QUOTED = re.compile(r'"[^"]*"|["\']')
 _JSON_ROW = re.compile(r'\s*\[?\s*\{\s*"[^"]*"\s*:|\s*[\[{]\s*$')
 
@@ -56,18 +57,37 @@ def records(lines: Iterable[str], delimiter: str, lines_before: int) -> Iterator
     rest = itertools.islice(lines, lines_before, None)
     reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=delimiter != " ")
     done = lines_before
-    for row in reader:
+    while (row := _next_row(reader)) is not None:
         record = Record([field.strip() for field in row], done + 1, lines_before + reader.line_num)
         done = record.last_line
         if any(record.fields):
             yield record
 
 
+def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
+    """The module's limit on a cell is global, so it is raised only for the length of the call."""
+    limit = csv.field_size_limit(_LONGEST_CELL)
+    try:
+        return next(reader, None)
+    finally:
+        csv.field_size_limit(limit)
+
+
+def _first_lines(text: Iterable[str], skipped: int) -> list[str]:
+    """The sample goes on to the end of a quoted cell, unless that is too far to be one."""
+    lines = [line.lstrip("\ufeff") for line in itertools.islice(text, skipped + _LINES_SAMPLED)]
+    quotes, size, more = sum(line.count('"') for line in lines[skipped:]), 0, []
+    while quotes % 2 and size < _LONGEST_CELL and (line := next(iter(text), "")):
+        quotes, size = quotes + line.count('"'), size + len(line)
+        more.append(line)
+    return lines if quotes % 2 else lines + more
+
+
 def find_layout(file: Path | pa.Buffer, name: str, options: ReadOptions) -> Layout:
     """Read the layout off the first lines. What the options state is never second-guessed."""
     skipped = options.skip_rows or 0
     with open_text(file, options) as text:
-        lines = [line.lstrip("\ufeff") for line in itertools.islice(text, skipped + _LINES_SAMPLED)]
+        lines = _first_lines(text, skipped)
     if lines and "\0" in lines[0]:
         raise UnicodeError  # UTF-16 without a byte-order mark is also valid UTF-8.
     if len(lines) > skipped and _JSON_ROW.match(lines[skipped]):

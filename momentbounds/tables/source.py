@@ -43,7 +43,7 @@ class Source(Protocol):
         """Blocks of these columns from the first row on, with NaN for a missing value."""
 
     def texts(self, positions: Sequence[int]) -> Iterator[list["pa.Array"]]:
-        """Blocks of the same rows, as one string array per column, with null for a missing value.
+        """Blocks of the same rows, as one string array per column, with null for an empty cell.
 
         Blocks need not end at the same rows as those of `numbers`.
         """

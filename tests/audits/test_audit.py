@@ -35,7 +35,7 @@ def test_the_verdict_follows_the_limits(hits, verdict):
 
 
 def test_no_delta_passes_a_mean_above_the_tolerance():
-    assert mb.audit(misses(21, 100), tolerance=0.2, delta=0.99, once=True).verdict != "pass"
+    assert mb.audit(misses(21, 100), tolerance=0.2, delta=0.5, once=True).verdict != "pass"
 
 
 @pytest.mark.parametrize(("hits", "verdict"), [(15, "pass"), (25, "fail")])
@@ -100,17 +100,17 @@ def test_copies_within_a_group_add_no_evidence():
 
 def test_copies_within_a_group_add_no_evidence_for_a_class():
     label, prediction = np.r_[np.nan, np.arange(59) % 2], misses(20, 60)
-    plain = mb.audit(label=label, prediction=prediction)
+    plain = mb.audit(label=label, prediction=prediction, random=True)
     rows = np.arange(3, 480) // 8
-    copied = mb.audit(label=label[rows], prediction=prediction[rows], groups=rows)
+    copied = mb.audit(label=label[rows], prediction=prediction[rows], groups=rows, random=True)
     for one, same in zip(plain.classes, copied.classes, strict=True):
         assert (one.recall.lower, one.recall.upper) == ends(same.recall)
 
 
-def test_unlabelled_rows_show_how_large_a_group_can_be():
+def test_unlabelled_rows_of_a_group_count_as_any_loss():
     losses, groups = np.r_[np.zeros(50), np.full(9, np.nan)], np.arange(59).clip(max=50)
-    declared = mb.audit(losses[:50], groups=groups[:50], largest_group=9)
-    assert mb.audit(losses, groups=groups).upper == declared.upper
+    worst = mb.audit(np.nan_to_num(losses, nan=1), groups=groups, largest_group=9)
+    assert mb.audit(losses, groups=groups).upper == worst.upper
 
 
 @pytest.mark.parametrize("hits", range(3, 9))
@@ -140,20 +140,23 @@ def test_a_declared_largest_group_covers_groups_not_yet_seen():
 )
 def test_slices_share_delta(options, parts):
     events, by = np.r_[misses(2, 90), misses(9, 90), misses(60, 90)], np.repeat([10, 2, 1], 90)
-    result, once = mb.audit(events, by=by, tolerance=0.4, **options), "once" in options
+    result, once = mb.audit(events, by=by, tolerance=0.4, random=True, **options), "once" in options
     assert [part.name for part in result.slices] == ["1", "2", "10"]
     for part in result.slices:
         alone = mb.audit(events[by == int(part.name)], delta=0.05 / parts, once=once)
         assert (alone.lower, alone.upper) == ends(part)
     assert [part.verdict for part in result.slices] == ["fail", "pass", "pass"]
-    assert (result.verdict, result.upper) == ("pass", mb.audit(events, once=once).upper)
+    assert (result.verdict, result.upper) == (
+        "pass",
+        mb.audit(events, once=once, random=True).upper,
+    )
     assert "Above the tolerance: 1." in " ".join(str(result).split())
 
 
 def test_class_scores_match_scikit_learn_and_the_binomial_limits():
     label = np.repeat(["good", "good", "poor", "poor"], [21, 79, 5, 95])
     prediction = np.repeat(["good", "poor", "good", "poor"], [21, 79, 5, 95])
-    good, poor = mb.audit(label=label, prediction=prediction, once=True).classes
+    good, poor = mb.audit(label=label, prediction=prediction, once=True, random=True).classes
     found = [[c.precision.mean, c.recall.mean, c.f1.mean] for c in (good, poor)]
     assert np.allclose(np.transpose(found), precision_recall_fscore_support(label, prediction)[:3])
     assert clopper_pearson(21, 26, 0.05 / 3) == ends(good.precision)
@@ -163,7 +166,7 @@ def test_class_scores_match_scikit_learn_and_the_binomial_limits():
 
 def test_blanks_are_unlabelled_and_equal_numbers_are_one_class():
     label = pd.Series([1, 0, None, 2], dtype="Int64")
-    result = mb.audit(label=label, prediction=[1, "0", 1, 1.0])
+    result = mb.audit(label=label, prediction=[1, "0", 1, 1.0], random=True)
     assert (result.labelled, result.unlabelled, result.mean) == (3, 1, 1 / 3)
     never_predicted = result.classes[2].precision
     assert (never_predicted.mean, never_predicted.lower, never_predicted.upper) == (None, 0, 1)
@@ -172,17 +175,23 @@ def test_blanks_are_unlabelled_and_equal_numbers_are_one_class():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"losses": []}, "no row has a label"),
-        ({"losses": [0, 2]}, "row 1 has a loss of 2"),
+        ({"losses": []}, "no rows"),
+        ({"losses": [0, 2]}, "row 2 is 2.0, outside"),
         ({"losses": [[0, 1]]}, "one value per row"),
-        ({"losses": [0, 0.5], "binary": True}, "row 1 has 0.5"),
-        ({"losses": [0, 1], "by": [1]}, "1 values for 2 rows"),
+        ({"losses": [0, 0.5], "binary": True}, "row 2 is at neither end"),
+        ({"losses": [0, 1], "by": [1]}, "1 values and .* 2 rows"),
         ({"losses": [0, 1], "by": [1, 2], "slices": 1}, "has 2 values"),
-        ({"losses": [0, 1], "groups": ["a", None]}, "no value in `groups=`"),
+        ({"losses": [0, 1], "groups": ["a", None]}, "row 2 is missing"),
         ({"losses": [0, 1], "groups": [1, 1], "largest_group": 1}, "a group has 2"),
         ({"losses": [0, 1], "tolerance": 1}, "tolerance"),
         ({"losses": [0, 1], "metric": "rmse", "loss_range": (-1, 1)}, "below 0"),
-        ({"label": [0, 1], "prediction": [0, None]}, "no prediction"),
+        ({"losses": [0, 1], "delta": 0.95}, "for 95% confidence, pass 0.05"),
+        ({"losses": [0, 1], "slice_tolerance": 0.5}, "needs `by=`"),
+        ({"losses": [0, 1], "least_recall": 0.5}, "needs classes"),
+        ({"losses": [0, 1], "against": [0, None]}, "both models"),
+        ({"losses": [0, 1], "against": [0, 1], "metric": "rmse"}, "no mean over rows"),
+        ({"label": ["a", "b"], "prediction": ["a", "b"], "against": ["A", "b"]}, "decide the"),
+        ({"losses": [0] * 2000, "by": range(2000)}, "at most 500"),
         ({"label": [0, 1]}, "prediction"),
     ],
 )

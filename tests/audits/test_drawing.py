@@ -1,5 +1,7 @@
 import csv
 import os
+import sys
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -7,8 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from momentbounds import InputError
-from momentbounds.audits.drawing.entry import draw_rows
+from momentbounds import InputError, audit, draw_rows
 
 
 def read(path, delimiter=","):
@@ -156,3 +157,92 @@ def test_the_fingerprint_does_not_depend_on_blocks(tmp_path, out):
     rows = pa.table({"a": list(range(50))})
     draw_rows(rows, 5, out)
     assert draw_rows(pa.concat_tables([rows[:7], rows[7:]]), 9, out).added == 4
+
+
+def test_text_that_looks_numeric_keeps_its_points_in_a_file_with_decimal_commas(out):
+    texts = {"p": ["1.1.2", "2.0.1"] * 20, "day": ["01.03.2024"] * 40, "version": ["1.10"] * 40}
+    table = pd.DataFrame(texts | {"x": np.arange(40) + 0.5})
+    draw_rows(table, 5, out)
+    pd.read_csv(out, dtype=dict.fromkeys(texts, str)).to_csv(out, sep=";", decimal=",", index=False)
+    rows = list(draw_rows(table, 40, out).rows)
+    sheet = pd.read_csv(out, sep=";", decimal=",", dtype=dict.fromkeys(texts, str))
+    assert sheet[table.columns].to_dict("list") == table.iloc[rows].to_dict("list")
+
+
+@pytest.mark.parametrize("cell", ["a;b;c;d;e;f;g\n" * 39, "x" * 140_000], ids=["lines", "long"])
+def test_a_draw_with_large_cells_is_read_and_extended(out, cell):
+    table = {"text": [cell] * 12, "p": ["a", "b"] * 6}
+    draw_rows(table, 5, out, label="y")
+    edit(out, lambda sheet: sheet.assign(y=sheet.p))
+    assert draw_rows(table, 8, out).added == 3
+    assert audit(out, label="y", prediction="p").labelled == 5
+
+
+def test_a_row_that_could_not_be_read_back_is_not_written(out):
+    with pytest.raises(InputError, match=r"column 'text'.*longer than"):
+        draw_rows({"text": ["x" * 300_000], "p": [1]}, 1, out)
+
+
+def test_the_tables_delimiter_is_not_the_draws(tmp_path, out):
+    (table := tmp_path / "new.csv").write_text("a b\n" + "1 2\n" * 9)
+    draw_rows(table, 3, out, delimiter=" ")
+    assert draw_rows(table, 5, out, delimiter=" ").added == 2
+
+
+@pytest.mark.parametrize("places", [[0], [3], [1, 3], [3, 4, 5]])
+def test_a_table_may_gain_columns(table, out, tmp_path, places):
+    draw_rows(table, 25, whole := tmp_path / "whole.csv", columns=["x"])
+    draw_rows(table, 10, out, columns=["x"])
+    rows = pd.read_csv(table)
+    for at in places:
+        rows.insert(at, f"new{at}", 7)
+    draw_rows(rows, 25, out)
+    assert out.read_bytes() == whole.read_bytes()
+
+
+@pytest.mark.parametrize("spelling", ["{:,}", "{:.1f}", "{:,.2f}", "{:.3f}"])
+def test_the_draws_own_numbers_may_be_formatted(out, spelling):
+    table = {"loss": [0] * 5000}
+    draw_rows(table, 1100, out)
+    edit(out, lambda t: t.assign(**{c: t[c].map(spelling.format) for c in t.columns[[0, 2]]}))
+    assert audit("loss", table=out).labelled == 1100
+    assert draw_rows(table, 1200, out).added == 100
+
+
+def test_every_type_of_a_frame_is_written_as_text_or_named(out):
+    frame = pd.DataFrame({"cut": pd.cut([1, 1], [0, 2]), "id": [uuid.UUID(int=1)] * 2})
+    frame = frame.assign(month=pd.Period("2024-03"), mixed=pd.Categorical([1, "1"]), z=1j)
+    frame = frame.assign(embedding=list(np.ones((2, 2000))), raw=[b"\xff", b"a"])
+    (remark,) = draw_rows(frame, 2, out).remarks
+    assert "'embedding', 'raw'" in remark
+    assert list(read(out)[0].values())[1:6] == ["(0, 2]", str(frame.id[0]), "2024-03", "1", "1j"]
+
+
+def test_a_class_reads_back_after_any_white_space(out):
+    spaces = [c for c in map(chr, range(sys.maxunicode + 1)) if c.isspace()]
+    draw_rows({"p": [f"{space}-ve" for space in spaces]}, 99, out)
+    sheet = pd.read_csv(out).assign(y="-ve")
+    assert audit(sheet, label="y", prediction="p").mean == 0
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        (None, {"label": "x"}, "values in column 'x' already"),
+        ({}, {"label": "y"}, "no column 'y'"),
+        ({"columns": ["x"]}, {"columns": ["x", "id"]}, "differ in 'id'"),
+        ({}, {"columns": ["x"]}, "differ in 'id', 'user'"),
+        ({}, {"prediction": "x"}, "needs both"),
+        ({}, {"prediction": "x", "against": "id"}, "drawn without `prediction=`"),
+    ],
+)
+def test_no_option_of_a_draw_is_dropped(table, out, first, second, message):
+    if first is not None:
+        draw_rows(table, 5, out, **first)
+    with pytest.raises(InputError, match=message):
+        draw_rows(table, 9, out, **second)
+
+
+def test_the_same_options_extend_a_draw(table, out):
+    for count in 5, 10:
+        assert draw_rows(table, count, out, label="y", columns=["x"]).added == 5

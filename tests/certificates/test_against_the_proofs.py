@@ -114,7 +114,7 @@ def shares(result, claim, depth):
 
 def test_the_ledger_of_c2_with_labels_and_dropped_rows(run):
     labels = np.r_[LABELS, np.full(50, np.nan)]
-    result, _ = run(WITH_GAPS, target_losses=labels, drop_missing=True)
+    result, _ = run(WITH_GAPS, target_losses=labels, drop_missing=True, random=True)
     for claim in ("bound", "labelled"):
         assert shares(result, claim, 1) == {
             "dropped rows": Fraction(1, 10),
@@ -214,14 +214,14 @@ def test_the_floor_from_a_sketchs_values_off_the_map(run):
 
 
 def test_the_limits_from_labels(run):
-    result, seen = run(target_losses=LABELS)
+    result, seen = run(target_losses=LABELS, random=True)
     assert result.labelled_upper == close(at_most(60, 100, DELTA))
     reference = under_the_reference(seen, LOSSES, DELTA / 3)
     assert result.labelled_floor == close(kl(at_least(60, 100, DELTA / 3), reference))
 
 
 def test_labelled_losses_between_0_and_1_take_the_best_bets_limit(run):
-    result, _ = run(losses=LOSSES / 2, target_losses=LABELS / 2)
+    result, _ = run(losses=LOSSES / 2, target_losses=LABELS / 2, random=True)
     # The nearest law with a larger mean reweights 0 and 1/2 here, and puts no mass on 1.
     assert result.labelled_upper == close(up2(0.6, math.log(1 / DELTA) / 100) / 2)
 
@@ -314,6 +314,6 @@ def test_each_sample_takes_its_region_from_the_other(run, monkeypatch):
 
 def test_the_limit_from_labels_allows_for_dropped_rows(run):
     labels = np.r_[LABELS, np.full(50, np.nan)]
-    result, _ = run(WITH_GAPS, target_losses=labels, drop_missing=True)
+    result, _ = run(WITH_GAPS, target_losses=labels, drop_missing=True, random=True)
     dropped = at_most(50, N + 50, DELTA / 10)
     assert result.labelled_upper == close(dropped + (1 - dropped) * at_most(60, 100, 0.9 * DELTA))

@@ -33,7 +33,9 @@ def no_classifier(monkeypatch):
 
 def labelled(wrong, rows, **options):
     known = np.r_[np.arange(rows) < wrong, np.full(N - rows, np.nan)]
-    return mb.certify(SOURCE, TARGET, LOSSES, target_losses=known, m=1, **options)
+    return mb.certify(
+        SOURCE, TARGET, LOSSES, target_losses=known, m=1, **{"random": True} | options
+    )
 
 
 def said(result):
@@ -105,10 +107,10 @@ def test_the_labels_mean_vetoes_a_bound_that_they_do_not_refute():
     assert "Their mean is 0.5." in said(result)
 
 
-def test_a_mean_between_the_bound_and_the_tolerance_passes_with_a_warning():
+def test_a_mean_between_the_bound_and_the_tolerance_withholds_the_pass():
     result = labelled(4, 10, epsilon=0.1, tolerance=0.4)
-    assert result.certified
-    assert "0.4, exceeds the bound" in result.warnings[0]
+    assert (result.upper < 0.4, result.certified) == (True, False)
+    assert "0.4, exceeds the bound" in result.withheld[0]
     assert not labelled(1, 10, epsilon=0.1, tolerance=0.4).warnings
 
 
@@ -144,7 +146,9 @@ def test_with_an_epsilon_the_report_says_that_labels_alone_would_pass():
 
 
 def with_gaps(known, losses=LOSSES):
-    return mb.certify(SOURCE, GAPPED, losses, target_losses=known, drop_missing=True, m=1)
+    return mb.certify(
+        SOURCE, GAPPED, losses, target_losses=known, drop_missing=True, m=1, random=True
+    )
 
 
 @pytest.mark.parametrize(("value", "rows"), [(0, 0), (1, 500)])
@@ -172,3 +176,38 @@ def test_some_labels_on_incomplete_rows_do_not_speak_for_the_rest(zeros):
     known = 0 * GAPPED
     known[np.flatnonzero(np.isnan(GAPPED))[:zeros]] = 0
     assert with_gaps(known).labelled_upper > (500 - zeros) / N
+
+
+def test_labels_that_chance_may_not_have_chosen_count_only_against_a_pass():
+    easy = labelled(0, 200, tolerance=0.2, random=False)
+    assert (easy.certified, easy.labelled_upper) == (False, 1)
+    assert "`random=`" in said(easy)
+    hard = labelled(150, 200, epsilon=0.01, tolerance=0.2, random=False)
+    assert (hard.labels_veto, hard.refuted, hard.certified) == (True, True, False)
+
+
+def test_a_fully_labelled_target_passes_unless_its_order_predicts_its_losses():
+    bursts = np.arange(N) % 400 < 20
+    shuffled = np.random.default_rng(0).permutation(bursts)
+    for known, passes in (bursts, False), (shuffled, True):
+        result = mb.certify(SOURCE, TARGET, LOSSES, target_losses=known, m=1, tolerance=0.2)
+        assert result.certified is passes
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "losses", "options", "reason"),
+    [
+        (SOURCE, TARGET, np.arange(N) % 400 < 20, {}, "correlated losses"),
+        (SOURCE, TARGET, np.sort(LOSSES), {}, "sorted by loss"),
+        (SOURCE, SOURCE, LOSSES, {}, "share their rows"),
+        (SOURCE, TARGET, LOSSES, {"group": (np.arange(N), np.arange(N))}, "in both tables"),
+        (SOURCE[:400], TARGET[:60], LOSSES[:400], {}, "little power"),
+    ],
+)
+def test_a_bound_that_the_report_distrusts_does_not_pass(source, target, losses, options, reason):
+    gate = {"m": 1, "epsilon": 0.01, "tolerance": 0.25}
+    assert mb.certify(SOURCE, TARGET, LOSSES, **gate).certified
+    result = mb.certify(source, target, losses, **gate, **options)
+    assert (result.upper < 0.25, result.certified) == (True, False)
+    assert reason in " ".join(result.withheld)
+    assert "cannot be trusted" in said(result)

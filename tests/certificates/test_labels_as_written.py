@@ -24,15 +24,14 @@ def test_spellings_of_a_number_differ_only_among_text_codes(other, losses):
 def test_text_codes_in_one_table_make_codes_of_the_other_too():
     codes, numbers = FEATURES.assign(y="V10", p="V10"), FEATURES.assign(y="250.0", p="250.00")
     assert bound(numbers, codes, label="y", prediction="p")[0] == 1
-    assert mb.certify(codes, numbers, label="y", prediction="p", m=1).labelled_upper == 1
+    assert mb.certify(codes, numbers, label="y", prediction="p", m=1).labelled_mean == 1
 
 
-def test_an_error_that_rounding_hides_is_refused():
+def test_an_error_that_rounding_hides_still_counts():
     labels = 1_700_000_000_000_000_000 + 10**9 * np.arange(200)
     source, roles = FEATURES.assign(y=labels, p=labels + 100), {"label": "y", "prediction": "p"}
-    with pytest.raises(mb.InputError, match="too long for floating point"):
-        bound(source, error_above=50, **roles)
-    assert bound(source, error_above=1e6, **roles) == bound(FEATURES, losses=np.zeros(200))
+    assert bound(source, error_above=99, **roles) == bound(FEATURES, losses=np.ones(200))
+    assert bound(source, error_above=100, **roles) == bound(FEATURES, losses=np.zeros(200))
 
 
 def test_dask_frames_take_a_pandas_series_of_losses():

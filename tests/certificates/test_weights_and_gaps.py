@@ -84,7 +84,7 @@ def test_sorting_by_loss_breaks_the_coverage_and_the_warning_says_to_shuffle():
 def test_a_table_sorted_by_a_feature_is_not_excused():
     order = np.argsort(SOURCE)
     (warning,) = mb.certify(SOURCE[order], TARGET, (COINS < SOURCE)[order], m=1).warnings
-    assert "overstated. If the table is sorted, shuffle it" in warning
+    assert "correlated losses, so the confidence is overstated" in warning
 
 
 def test_few_groups_have_little_power_and_the_report_says_so():

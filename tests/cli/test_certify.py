@@ -103,7 +103,7 @@ def test_a_match_by_position_is_reported(cli, tables):
 def test_labels_gate_the_exit_status(cli, tables, wrong, rows, epsilon, status):
     known = pd.Series(1 * (np.arange(rows) < wrong))
     tables[1].assign(loss=known).to_csv("target.csv", index=False)
-    run = cli(*RUN, "--loss", "loss", "--tolerance", 0.4, *epsilon, "--json")
+    run = cli(*RUN, "--loss", "loss", "--tolerance", 0.4, "--random", *epsilon, "--json")
     assert (run.status, json.loads(run.out)["certified"]) == (status, not status)
 
 

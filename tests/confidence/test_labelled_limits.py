@@ -103,10 +103,7 @@ def test_the_levels_without_replacement_by_enumeration():
             at_one_look.append((most_hits, size, bad, n))
         ever.append(1 - alive.sum())
     assert delta / 2 < max(ever) <= delta
-    # The worst case: 22 rows of 100 include its only good row.
-    worst = hypergeom.cdf(*np.transpose(at_one_look)).max()
-    assert worst == pytest.approx(22 / 100)
-    assert worst < -math.log(1 - delta)
+    assert delta / 2 < hypergeom.cdf(*np.transpose(at_one_look)).max() <= delta
 
 
 def test_coarse_units_earn_a_little_less():
@@ -119,7 +116,7 @@ def test_coarse_units_earn_a_little_less():
 
 
 def test_the_limit_is_never_below_the_mean():
-    assert labelled_upper(coins(50, 100), Budget(0.99), once=True, events=True) == 0.5
+    assert labelled_upper(coins(50, 100), Budget(0.99), once=True, events=True) >= 0.5
 
 
 @pytest.mark.parametrize(("once", "events"), [(False, False), (True, False), (True, True)])

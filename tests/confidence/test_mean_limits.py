@@ -1,9 +1,11 @@
 import itertools
 
+import mpmath
 import numpy as np
 import pytest
 from scipy.stats import binom, multinomial
 
+import momentbounds as mb
 from momentbounds.confidence.ledger import Budget
 from momentbounds.confidence.mean_limits import count_upper, mean_upper, ratio_upper
 
@@ -13,6 +15,39 @@ from momentbounds.confidence.mean_limits import count_upper, mean_upper, ratio_u
 def test_the_count_limit_inverts_the_binomial_tail(hits, trials, delta):
     limit = count_upper(hits, trials, Budget(delta))
     assert binom.cdf(hits, trials, limit) <= delta < binom.cdf(hits, trials, limit - 2e-9)
+
+
+def exact_tail(hits, trials, p):
+    """P(Binomial(trials, p) <= hits), term by term in 40 digits."""
+    with mpmath.workdps(40):
+        p = mpmath.mpf(p)
+        total = term = (1 - p) ** trials
+        for k in range(hits):
+            term *= (trials - k) * p / ((k + 1) * (1 - p))
+            total += term
+        return total
+
+
+def test_a_sweep_of_counts_and_sizes_against_the_plain_sum():
+    rng = np.random.default_rng(0)
+    cases = [(999, 70_081), (999, 10_108), (999, 1000), (0, 10**9), (40, 10**9)]
+    cases += [(k, k + int(10 ** rng.uniform(0, 6))) for k in [*range(70), *range(100, 3000, 97)]]
+    for (hits, trials), delta in zip(cases, itertools.cycle([0.05, 1e-3, 1e-12, 0.5])):
+        limit = count_upper(hits, trials, Budget(delta))
+        assert limit == 1 or exact_tail(hits, trials, limit) <= delta, (hits, trials)
+        assert exact_tail(hits, trials, limit - 2e-9) > delta, (hits, trials)
+
+
+@pytest.mark.parametrize(("rows", "limit"), [(70_081, 0.015013676), (10_108, 0.10385052)])
+def test_the_count_at_which_scipys_inverse_fails(rows, limit):
+    assert mb.audit(np.arange(rows) < 999, once=True).upper == pytest.approx(limit, abs=1e-8)
+
+
+@pytest.mark.parametrize("hits", [3, 999])
+def test_a_wrong_proposal_is_moved_until_it_holds(monkeypatch, hits):
+    monkeypatch.setattr("momentbounds.confidence.mean_limits.brentq", lambda *_, **__: hits / 5000)
+    limit = count_upper(hits, 5000, Budget(0.05))
+    assert exact_tail(hits, 5000, limit) <= 0.05 < exact_tail(hits, 5000, (limit + hits / 5000) / 2)
 
 
 def test_the_mean_limit_has_its_closed_form_and_covers_coins():

@@ -1,33 +1,43 @@
 """Draw rows to label, in a seeded random order that a later draw continues."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
 from momentbounds.audits.drawing import sheet as own
-from momentbounds.audits.drawing.sheet import Sheet, Stamp, one_stamp
-from momentbounds.audits.drawing.source import cells_of, printable_columns, survey
+from momentbounds.audits.drawing.sheet import Disagreement, Sheet, Stamp, whole_numbers
+from momentbounds.audits.drawing.source import (
+    cells_of,
+    fingerprint,
+    object_columns,
+    printable_columns,
+    survey,
+)
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options, no_effect
 from momentbounds.core.output import FilePath, check_destination
 from momentbounds.core.report import Block, Paragraph, remark_blocks
 from momentbounds.core.result import Result
 from momentbounds.core.validate import whole_number
-from momentbounds.losses.cells import read_labels
+from momentbounds.losses.columns import Column, as_classes
 from momentbounds.numeric.floats import Indices
 from momentbounds.tables.inputs import ReadKeywords, ReadOptions, open_source
 from momentbounds.tables.source import Source, find_column, has_column, listed_names, locate, places
+
+_LONGEST_ROW = 250_000  # characters; a longer one could not be read back
 
 
 @dataclass(frozen=True)
 class Draw(Result):
     """`rows` are positions in the table, from 0, in the order in which to label them.
 
-    `added` of them were new to the file at `path`. `groups` counts the groups among them.
+    `added` of them were new to the file at `path`. `groups` counts the groups among them. With
+    `against`, they come from the `disagreeing` rows on which the two models differ.
     """
 
     rows: tuple[int, ...]
@@ -37,10 +47,13 @@ class Draw(Result):
     largest_group: int | None
     path: str | None
     added: int
+    disagreeing: int | None = None
     _notes: tuple[str, ...] = ()
 
     def report(self) -> list[Block]:
         grouped = "" if self.groups is None else f", in {self.groups:,} whole group(s)"
+        if self.disagreeing is not None:
+            grouped = f", from the {self.disagreeing:,} where the models disagree"
         lines = [
             f"Drew {len(self.rows):,} of {self.table_rows:,} rows{grouped} (seed {self.seed})."
         ]
@@ -59,6 +72,8 @@ def draw_rows(
     seed: int = 0,
     group: str | None = None,
     label: str | None = None,
+    prediction: str | None = None,
+    against: str | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> Draw:
     """The first `count` rows of a random order, to be labelled for `audit`.
@@ -71,6 +86,9 @@ def draw_rows(
         seed: Chooses the order.
         group: A column of IDs, such as users or days, to draw whole groups.
         label: The name of an empty column to add for the labels.
+        prediction: With `against`, the column of one model's classes.
+        against: The column of another model's classes. Only rows where the two disagree are then
+            drawn, since the others cannot show which is the better.
         **reading: How the table is read; `fit` describes these options. `columns` chooses those
             to write.
 
@@ -88,34 +106,50 @@ def draw_rows(
     if not printable:
         raise InputError(f"{source.name} has only lists or bytes; add a column that names each row")
     groups = None if group is None else _group_codes(source, group, options)
-    table_rows, fingerprint = survey(source, printable, groups)
+    table_rows, digests = survey(source, printable)
     units = np.arange(table_rows) if groups is None else groups
     sizes = np.bincount(units)
-    stamp = Stamp(seed, None if groups is None else int(sizes.max()), fingerprint)
-    turns = _turns(len(sizes), seed)[units]
+    largest = None if groups is None else int(sizes.max())
+    stamp = Stamp(seed, largest, fingerprint(digests.values(), groups))
+    turns, kind = _turns(len(sizes), seed)[units], "rows" if groups is None else "groups"
+    if prediction is not None or against is not None:
+        if prediction is None or against is None or group is not None:
+            raise InputError(
+                "a draw of disagreements needs both `prediction=` and `against=`, and no `group=`; "
+                "omit the two to draw from all rows"
+            )
+        differ = _disagreeing(source, prediction, against, options)
+        only = Disagreement(len(differ), table_rows, Disagreement.digest(prediction, against))
+        stamp, turns = replace(stamp, disagreement=only), np.full(table_rows, table_rows + 1)
+        turns[differ], kind = _turns(len(differ), seed), "rows where the models disagree"
+    available = stamp.disagreement.rows if stamp.disagreement else len(sizes)
 
     notes = [*options.unused([table])]
     notes += no_effect(ReadOptions, "any row can be drawn", drop_missing=options.drop_missing)
-    kind = "rows" if groups is None else "groups"
-    if count > len(sizes):
-        notes.append(f"{source.name} has only {len(sizes):,} {kind}, so all are drawn.")
-    earlier = Sheet.read(file) if file is not None and file.exists() else None
-    held = [] if earlier is None else _held_rows(earlier, str(path), stamp, turns, source.name)
+    if count > available:
+        notes.append(f"{source.name} has only {available:,} {kind}, so all are drawn.")
+    earlier, held = Sheet.read(file) if file is not None and file.exists() else None, []
+    if earlier is not None:
+        stamp = _same_draw(earlier, str(path), stamp, source, digests, groups)
+        held = _held_rows(earlier, str(path), turns)
     before = int(turns[held].max(initial=0))
     if count <= before:
         notes.append(
             f"The draw had {before:,} {kind} already. The number is a total: for {count:,} more, "
             f"pass {before + count}."
         )
-    count = min(max(count, before), len(sizes))
+    count = min(max(count, before), available)
     rows = np.flatnonzero(turns <= count)
     rows = rows[np.argsort(turns[rows], kind="stable")]
 
     added: list[list[str]] = []
     if file is not None:
-        chosen = _chosen_columns(source, printable, options, notes)
-        blank = [] if label is None or places([source.names[i] for i in chosen], label) else [label]
+        writable = sorted(set(printable) - set(object_columns(table)))
+        models = [find_column(source, name) for name in (prediction, against) if name is not None]
+        chosen = _chosen_columns(source, writable, models, options, earlier, notes)
+        blank = _label_column(source, chosen, label, earlier)
         cells = cells_of(source, chosen, rows)
+        _refuse_long_rows(source, chosen, cells)
         names = [own.ORDER, *blank, *(source.names[at] for at in chosen), own.ROW, own.STAMP]
         names += [own.GROUP_ROWS] * (groups is not None)
         lines = {
@@ -131,6 +165,8 @@ def draw_rows(
             raise InputError(f"{path} was saved during the draw; close it and draw again")
         if added:
             sheet.write(file, added)
+    else:
+        notes += no_effect(draw_rows, "no file is written", label=label)
     return Draw(
         rows=tuple(rows.tolist()),
         table_rows=table_rows,
@@ -139,6 +175,7 @@ def draw_rows(
         largest_group=stamp.largest_group,
         path=None if path is None else os.fspath(path),
         added=len(added),
+        disagreeing=stamp.disagreement.rows if stamp.disagreement else None,
         _notes=tuple(notes),
     )
 
@@ -165,55 +202,136 @@ def _delimiter(file: Path, options: ReadOptions) -> str:
 
 def _group_codes(source: Source, group: str, options: ReadOptions) -> Indices:
     at = find_column(source, str(group), "group")
-    codes = read_labels(source, [at], options)[at].codes
+    codes = Column(source, at, options).ids.codes
     if (missing := codes < 0).any():
         cell = locate(source, at, int(missing.argmax()))
         raise InputError(f"{cell} is missing; with `group=`, every row needs its group's ID")
     return codes
 
 
+def _disagreeing(source: Source, prediction: str, against: str, options: ReadOptions) -> Indices:
+    names = {"prediction": prediction, "against": against}
+    new, old = (Column(source, find_column(source, v, k), options) for k, v in names.items())
+    ours, theirs = as_classes([new.labels, old.labels], options, source.name)
+    if (missing := theirs.codes < 0).any():
+        cell = old.address(int(missing.argmax()))
+        raise InputError(f"{cell} is missing; a comparison needs the other model on every row")
+    if not len(rows := np.flatnonzero(ours.codes != theirs.codes)):
+        raise InputError(
+            f"{prediction!r} and {against!r} agree on every row, so their risks do too"
+        )
+    return rows
+
+
 def _chosen_columns(
-    source: Source, printable: Sequence[int], options: ReadOptions, notes: list[str]
+    source: Source,
+    writable: Sequence[int],
+    models: Sequence[int],
+    options: ReadOptions,
+    earlier: Sheet | None,
+    notes: list[str],
 ) -> list[int]:
     wanted: Sequence[int] = range(len(source.names))
     if options.column_names is not None:
         wanted = list(dict.fromkeys(find_column(source, name) for name in options.column_names))
-    usable = set(printable)
-    if left_out := [source.names[at] for at in wanted if at not in usable]:
+    if left_out := [source.names[at] for at in wanted if at not in writable]:
         if len(left_out) == len(wanted):
-            raise InputError("`columns=` names only lists or bytes, which a CSV file cannot hold")
+            raise InputError("the columns hold only lists or bytes, which a CSV file cannot")
         notes.append(
             f"Lists and bytes are not written: {listed_names(left_out)}. {own.ROW} gives each "
             "row's number in the table, from 1."
         )
-    return [at for at in wanted if at in usable]
+    chosen = [at for at in wanted if at in writable]
+    if earlier is None:
+        return list(dict.fromkeys([*chosen, *models]))
+    held = [at for at, name in enumerate(source.names) if places(earlier.names, name)]
+    if options.columns is not None and (differing := sorted({*chosen, *models} ^ {*held, *models})):
+        names = listed_names([source.names[at] for at in differing])
+        raise InputError(
+            f"`columns=` and the draw differ in {names}. A draw keeps its columns; omit "
+            "`columns=`, or choose another name for a new one"
+        )
+    return [at for at in held if at in writable]
 
 
-def _held_rows(sheet: Sheet, name: str, stamp: Stamp, turns: Indices, table: str) -> list[int]:
-    """The positions of the file's rows, once it is known to be the start of the same draw."""
-    earlier = one_stamp(sheet.column(own.STAMP, name), name)
+def _label_column(
+    source: Source, chosen: Sequence[int], label: str | None, earlier: Sheet | None
+) -> list[str]:
+    """The empty column to add, if any. One that is filled in already would pass for labels."""
+    if label is None:
+        return []
+    if earlier is not None and not places(earlier.names, label):
+        raise InputError(f"the draw has no column {label!r}; omit `label=`, and add it by hand")
+    found = places(source.names, label)
+    if places(own.OWN_COLUMNS, label) or any(Column(source, at).ids.values for at in found):
+        raise InputError(
+            f"{source.name} has values in column {label!r} already; give `label=` a new name, or "
+            "omit it if those are the true labels"
+        )
+    return [] if set(found) & set(chosen) else [label]
+
+
+def _refuse_long_rows(
+    source: Source, chosen: Sequence[int], cells: Mapping[int, list[str]]
+) -> None:
+    for row, texts in cells.items():
+        if sum(map(len, texts)) > _LONGEST_ROW:
+            cell = locate(source, chosen[texts.index(max(texts, key=len))], row)
+            raise InputError(
+                f"{cell} makes its row longer than {_LONGEST_ROW:,} characters; leave that column "
+                "out with `columns=`"
+            )
+
+
+def _same_draw(
+    sheet: Sheet,
+    name: str,
+    stamp: Stamp,
+    source: Source,
+    digests: Mapping[int, bytes],
+    groups: Indices | None,
+) -> Stamp:
+    """The file's stamp, if it is that of this draw. The table may have gained columns since."""
+    earlier = Stamp.read(sheet.column(own.STAMP, name), name)
     elsewhere = "or choose another name for a new draw"
     if earlier.seed != stamp.seed:
         raise InputError(f"{name} was drawn with `seed=` {earlier.seed}; pass that, {elsewhere}")
-    if (earlier.largest_group is None) != (stamp.largest_group is None):
-        how = "without" if earlier.largest_group is None else "with"
-        raise InputError(f"{name} was drawn {how} `group=`; do the same now, {elsewhere}")
-    if earlier != stamp:
-        changed = table + " or its grouping" * (stamp.largest_group is not None)
-        raise InputError(
-            f"{changed} has changed since {name} was drawn; use the table as it was, {elsewhere}"
+    for option, then, now in (
+        ("`group=`", earlier.largest_group, stamp.largest_group),
+        ("`prediction=` and `against=`", earlier.disagreement, stamp.disagreement),
+    ):
+        if (then is None) != (now is None):
+            how = "without" if then is None else "with"
+            raise InputError(f"{name} was drawn {how} {option}; do the same now, {elsewhere}")
+    absent = [at for at in digests if not places(sheet.names, source.names[at])]
+    additions = [absent[start:] for start in range(len(absent) + 1)]
+    additions += [list(some) for count in (1, 2) for some in combinations(absent[:50], count)]
+    prints = (
+        fingerprint((digest for at, digest in digests.items() if at not in new), groups)
+        for new in additions
+    )
+    if (
+        replace(stamp, fingerprint=earlier.fingerprint) != earlier
+        or earlier.fingerprint not in prints
+    ):
+        chosen = " or its grouping" * (groups is not None) + " or a model" * bool(
+            stamp.disagreement
         )
-    try:
-        pairs = zip(sheet.column(own.ROW, name), sheet.column(own.ORDER, name), strict=True)
-        found = [(float(row), float(turn)) for row, turn in pairs]
-        intact = all(row % 1 == 0 and row > 0 and turns[int(row) - 1] == t for row, t in found)
-    except InputError:
-        raise
-    except (ValueError, IndexError):
-        intact = False
-    if not intact or len(set(found)) < len(found):
+        raise InputError(
+            f"{source.name}{chosen} has changed since {name} was drawn: a cell, the rows, or the "
+            f"set or order of its columns. Use the table as it was, {elsewhere}"
+        )
+    return earlier
+
+
+def _held_rows(sheet: Sheet, name: str, turns: Indices) -> list[int]:
+    """The positions in the table of the file's rows."""
+    rows, places_in_order = (whole_numbers(sheet.column(c, name)) for c in (own.ROW, own.ORDER))
+    pairs = zip(rows, places_in_order, strict=True)
+    intact = all(0 < row <= len(turns) and turns[row - 1] == turn for row, turn in pairs)
+    if not intact or len(set(rows)) < len(rows):
         raise InputError(
             f"{name}: {own.ORDER} and {own.ROW} no longer agree with the draw; remove repeated "
             "rows, and undo any edit or sorting of these columns alone"
         )
-    return [int(row) - 1 for row, _ in found]
+    return [row - 1 for row in rows]

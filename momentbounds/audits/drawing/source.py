@@ -1,7 +1,7 @@
 """The table that rows are drawn from. It is streamed, and its cells are copied without parsing."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from momentbounds.numeric.floats import Indices
 from momentbounds.tables.arrow import ArrowSource
+from momentbounds.tables.cells import GAP_WORDS
 from momentbounds.tables.failures import reading
 from momentbounds.tables.source import Source, no_rows
 
@@ -24,17 +25,38 @@ def printable_columns(table: Source) -> list[int]:
     raise no_rows(table.name)
 
 
-def survey(table: Source, positions: Sequence[int], groups: Indices | None) -> tuple[int, str]:
-    """The number of rows, and a fingerprint of these columns and of the grouping."""
-    count, hashes = 0, [hashlib.sha256() for _ in positions]
+def object_columns(frame: object) -> list[int]:
+    """The columns in which a pandas frame holds arrays or bytes, whose text is cut or garbled."""
+    columns = frame.items() if hasattr(frame, "iloc") and hasattr(frame, "columns") else ()  # type: ignore[attr-defined]
+    firsts = (
+        next(iter(cells.dropna()), "") if cells.dtype == object else "" for _, cells in columns
+    )
+    return [
+        at
+        for at, cell in enumerate(firsts)
+        if hasattr(cell, "__len__") and not isinstance(cell, str)
+    ]
+
+
+def survey(table: Source, positions: Sequence[int]) -> tuple[int, dict[int, bytes]]:
+    """The number of rows, and a digest of each of these columns."""
+    count, hashes = 0, {at: hashlib.sha256() for at in positions}
     for block in _blocks(table, positions):
         count += len(block[0])
-        for digest, cells in zip(hashes, block, strict=True):
-            whole = pa.ListArray.from_arrays([0, len(cells)], _strings(cells, table.name))
+        for digest, cells in zip(hashes.values(), block, strict=True):
+            cells = _strings(cells, table.name)
+            if not isinstance(table, ArrowSource):  # part of the format of a draw
+                cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(GAP_WORDS)), "", cells)
+            whole = pa.ListArray.from_arrays([0, len(cells)], cells)
             digest.update(pc.binary_join(whole, "\0")[0].as_buffer())
             digest.update(b"\0")
+    return count, {at: digest.digest() for at, digest in hashes.items()}
+
+
+def fingerprint(digests: Iterable[bytes], groups: Indices | None) -> str:
+    """Of these columns and of the grouping."""
     grouping = b"" if groups is None else groups.astype("<i8").tobytes()
-    return count, hashlib.sha256(b"".join(h.digest() for h in hashes) + grouping).hexdigest()[:12]
+    return hashlib.sha256(b"".join(digests) + grouping).hexdigest()[:12]
 
 
 def cells_of(table: Source, positions: Sequence[int], rows: Indices) -> dict[int, list[str]]:
@@ -52,7 +74,7 @@ def cells_of(table: Source, positions: Sequence[int], rows: Indices) -> dict[int
 
 def _blocks(table: Source, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
     with reading(table.name):
-        if isinstance(table, ArrowSource):  # Its `texts` would trim cells and blank out "NA".
+        if isinstance(table, ArrowSource):  # Its `texts` would trim the cells.
             yield from (batch.columns for batch in table.read(positions) if len(batch))
         else:
             yield from table.texts(positions)

@@ -4,15 +4,18 @@ import csv
 import io
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from momentbounds.certificates.reading.columns import TableColumns
 from momentbounds.core.errors import InputError
-from momentbounds.losses.cells import Cells, TableColumns, comparable
-from momentbounds.numeric.floats import Indices
+from momentbounds.losses.columns import Labels, as_categories, read_labels, read_numbers
+from momentbounds.numeric.floats import Floats, Indices
 from momentbounds.tables.arrow import ArrowSource
+from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import find_column, has_column, locate
 
 _MOST_VALUES = 50
@@ -22,6 +25,32 @@ _DATE = re.compile(
     r"\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{2,4}|\d{4}-\d\d$|\d\d?:\d\d"
     r"|\d\d?\.?[- ][^\W\d]{3,9}\.?[- ]\d{2,4}|[^\W\d]{3,9}\.? \d\d?, \d{4}"
 )
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """What was read of a table, by position. `matrix` holds the `numeric` columns in that order."""
+
+    side: TableColumns
+    numeric: list[int]
+    matrix: Floats
+    labels: dict[int, Labels]
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def column(self, position: int) -> Floats:
+        return self.matrix[:, self.numeric.index(position)]
+
+
+def read_cells(side: TableColumns, numeric: list[int], text: list[int]) -> Cells:
+    """One pass for the numbers, and one for the text if there is any."""
+    written = read_labels(side.table, list(dict.fromkeys(text)))
+    labels = {at: column.without_gap_words() for at, column in written.items()}
+    numeric = list(dict.fromkeys(numeric))
+    if numeric:
+        return Cells(side, numeric, read_numbers(side.table, numeric), labels)
+    return Cells(side, [], np.empty((len(labels[text[0]].codes), 0)), labels)
 
 
 def text_features(source: TableColumns, target: TableColumns, *, sketched: bool) -> list[str]:
@@ -45,10 +74,12 @@ def unreadable(name: str, sides: Sequence[TableColumns]) -> str | None:
     return None
 
 
-def category(name: str, tables: Sequence[Cells]) -> list[Indices] | str:
+def category(name: str, tables: Sequence[Cells], options: ReadOptions) -> list[Indices] | str:
     """The column's codes in both tables, or why it is no category."""
     places = [find_column(cells.side.table, name) for cells in tables]
-    ours, theirs = comparable(*(c.labels[at] for c, at in zip(tables, places, strict=True)))
+    ours, theirs = as_categories(
+        [c.labels[at] for c, at in zip(tables, places, strict=True)], options
+    )
     values = {*ours.values, *theirs.values}
     is_text = [at in cells.side.contents for cells, at in zip(tables, places, strict=True)]
     if is_text[0] != is_text[1] and not values <= {"0", "1"}:

@@ -8,7 +8,6 @@ from itertools import combinations
 from typing import cast
 
 from momentbounds.core.errors import InputError
-from momentbounds.losses.cells import TableColumns
 from momentbounds.moments.sketch import MomentSketch
 from momentbounds.tables.source import (
     SAVED_INDEX,
@@ -32,6 +31,17 @@ class Choice:
     roles: Mapping[str, str]
     columns: Sequence[str] | None
     exclude: Sequence[str]
+
+
+@dataclass(frozen=True)
+class TableColumns:
+    """A table with the positions of its features and roles, and what its other columns hold."""
+
+    table: Source
+    features: list[int]
+    roles: dict[str, int]
+    contents: dict[int, str]
+    left_out: dict[str, str]
 
 
 @dataclass

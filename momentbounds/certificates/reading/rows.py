@@ -8,36 +8,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from momentbounds.certificates.reading.cells import (
+    Cells,
     category,
     complete_rows,
+    read_cells,
     refusal,
     text_features,
     unreadable,
 )
-from momentbounds.certificates.reading.columns import Choice, unmatched
+from momentbounds.certificates.reading.columns import Choice, TableColumns, unmatched
 from momentbounds.certificates.samples import Columns, DroppedLabels, RowSample
+from momentbounds.certificates.warnings import Doubt
+from momentbounds.confidence.order import order_predicts_loss
 from momentbounds.core.errors import InputError
-from momentbounds.losses.cells import (
-    Cells,
-    Labels,
-    TableColumns,
-    read_cells,
-    read_labels,
-    read_numbers,
-)
-from momentbounds.losses.rules import LossRule, given_losses
-from momentbounds.numeric.floats import Indices
-from momentbounds.tables.inputs import ReadOptions, open_source
+from momentbounds.losses.columns import Column, Labels, read_numbers
+from momentbounds.losses.rules import Losses, LossRule
+from momentbounds.numeric.floats import Floats, Indices
+from momentbounds.tables.inputs import ReadOptions
 from momentbounds.tables.long_integers import LongIntegers
 from momentbounds.tables.source import find_column, has_column, locate
+
+_ROUND_UP = 1 + 2**-50
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """How to read both tables. `rules` and `groups` (arrays of IDs, or None) hold one per table."""
+    """How to read both tables. `losses` and `groups` hold an argument for each, or None."""
 
     choice: Choice
-    rules: tuple[LossRule, LossRule]
+    rule: LossRule
+    losses: tuple[Any, Any]
     groups: tuple[Any, Any]
     options: ReadOptions
     keep_missing: bool = False
@@ -52,49 +52,52 @@ def read_both(
     text = [n for n in text_features(source, target, sketched=False) if n not in problems]
     problems |= {name: why for name in text if (why := unreadable(name, sides))}
     columns = _columns(source, [name for name in text if name not in problems], list(problems))
-    tables = [
-        _read(side, columns, rule, request.options)
-        for side, rule in zip(sides, request.rules, strict=True)
-    ]
-    codes = {name: category(name, tables) for name in columns.categories}
+    tables = [_read(side, columns) for side in sides]
+    codes = {name: category(name, tables, request.options) for name in columns.categories}
     problems |= {name: why for name, why in codes.items() if isinstance(why, str)}
     if problems:
         raise refusal(problems, request.choice.exclude)
     _check_long_integers(tables, columns)
 
     warnings: list[str] = []
-    ids = [_group_ids(cells, given) for cells, given in zip(tables, request.groups, strict=True)]
+    ids = [
+        _group_ids(cells, given, request.options)
+        for cells, given in zip(tables, request.groups, strict=True)
+    ]
     if ids[0] and ids[1] and (shared := len({*ids[0].values} & {*ids[1].values})):
         warnings.append(
-            f"{shared:,} group ID(s) occur in both tables. If they mean the same groups, the two "
-            "samples are not independent and the confidence is overstated."
+            Doubt(
+                f"{shared:,} group ID(s) occur in both tables. If they mean the same groups, the "
+                "two samples are not independent and the confidence is overstated. If not, "
+                "rename them."
+            )
         )
     if "label" in target.roles and "prediction" not in target.roles:
         warnings.append("The target has labels but no predictions, so its labels are not used.")
     rows = []
-    for i, cells in enumerate(tables):
+    for i, (cells, losses) in enumerate(zip(tables, _losses(tables, request), strict=True)):
         complete = complete_rows(
             cells,
             *_places(cells.side, columns),
             drop_missing=request.options.drop_missing,
             keep_missing=request.keep_missing,
         )
-        losses = request.rules[i].losses(cells, request.rules[1 - i].classes(tables[1 - i]))
-        if i == 0 and (blank := complete & np.isnan(losses.values)).any():
+        if i == 0 and (blank := complete & (np.isnan(losses.values) | losses.unpredicted)).any():
             if not request.options.drop_missing or not (complete := complete & ~blank).any():
                 raise _no_loss(losses.address(int(blank.argmax())), "pass `drop_missing=`")
             warnings.append(
-                f"{blank.sum():,} source row(s) without a loss were dropped. If the model fails "
-                "more often on such rows, the bound is too low."
+                Doubt(
+                    f"{blank.sum():,} source row(s) without a loss were dropped. If the model "
+                    "fails more often on such rows, the bound is too low. Give them the largest "
+                    "loss."
+                )
             )
-        values = losses.values
         if i == 1 and (unpredicted := np.count_nonzero(losses.unpredicted)):
-            values = np.where(losses.unpredicted, 1.0, values)
             warnings.append(
                 f"{unpredicted:,} target row(s) have a label but no prediction, and count as wrong."
             )
         categories = [pair[i] for pair in codes.values() if not isinstance(pair, str)]
-        rows.append(_rows(cells, columns, categories, values, complete, ids[i]))
+        rows.append(_rows(cells, columns, categories, losses, request.rule, complete, ids[i]))
     return rows[0], rows[1], columns, warnings
 
 
@@ -111,14 +114,14 @@ def read_for_sketch(
     shared = (name for name in sketch.table.names if has_column(source.table, name))
     sketched = [find_column(source.table, name) for name in shared] if drop_missing else []
     also = [at for at in sketched if at not in source.contents]
-    cells = _read(source, columns, request.rules[0], request.options, also)
+    cells = _read(source, columns, also)
     _check_long_integers([cells], columns)
     complete = complete_rows(cells, source.features + also, [], drop_missing=drop_missing)
-    losses = request.rules[0].losses(cells)
-    if (blank := complete & np.isnan(losses.values)).any():
+    (losses,) = _losses([cells], request)
+    if (blank := complete & (np.isnan(losses.values) | losses.unpredicted)).any():
         raise _no_loss(losses.address(int(blank.argmax())), "remove such rows before sketching")
-    ids = _group_ids(cells, request.groups[0])
-    return _rows(cells, columns, [], losses.values, complete, ids), columns
+    ids = _group_ids(cells, request.groups[0], request.options)
+    return _rows(cells, columns, [], losses, request.rule, complete, ids), columns
 
 
 def _check_long_integers(tables: Sequence[Cells], columns: Columns) -> None:
@@ -131,10 +134,10 @@ def _check_long_integers(tables: Sequence[Cells], columns: Columns) -> None:
 
 def _unmatched(source: TableColumns, target: TableColumns, request: Request) -> dict[str, str]:
     problems = unmatched(source, target, request.choice)
-    names, given = source.table.names, request.rules[0].given
+    names, given = source.table.names, request.losses[0]
     suspects = [at for at in source.features if names[at] in problems and at not in source.contents]
-    if given is not None and suspects:
-        losses = given_losses(given, "losses")
+    if given is not None and not isinstance(given, str) and suspects:
+        losses = request.rule.given(Column.of(given, "losses")).values
         for at, values in zip(suspects, read_numbers(source.table, suspects).T, strict=True):
             if np.array_equal(values, losses, equal_nan=True):
                 raise InputError(
@@ -157,28 +160,58 @@ def _places(side: TableColumns, columns: Columns) -> tuple[list[int], list[int]]
     )
 
 
-def _read(
-    side: TableColumns,
-    columns: Columns,
-    rule: LossRule,
-    options: ReadOptions,
-    also: Sequence[int] = (),
-) -> Cells:
+def _read(side: TableColumns, columns: Columns, also: Sequence[int] = ()) -> Cells:
     """The numeric features come first in the matrix."""
-    (numeric, text), (loss_numeric, loss_text) = _places(side, columns), rule.positions(side)
-    group = [side.roles["group"]] if "group" in side.roles else []
-    return read_cells(side, [*numeric, *loss_numeric, *also], text + loss_text + group, options)
+    numeric, text = _places(side, columns)
+    return read_cells(side, [*numeric, *also], text)
 
 
-def _group_ids(cells: Cells, given: Any) -> Labels | None:
+def _losses(tables: Sequence[Cells], request: Request) -> list[Losses]:
+    """Each table's losses: those given for it, or else those of its own columns."""
+    named = [
+        {
+            role: Column(cells.side.table, at, request.options)
+            for role, at in cells.side.roles.items()
+        }
+        for cells in tables
+    ]
+    pairs = [[own[role] for role in ("label", "prediction") if role in own] for own in named]
+    found = []
+    for i, (cells, own, option) in enumerate(
+        zip(tables, named, ("losses", "target_losses"), strict=False)
+    ):
+        given = request.losses[i]
+        if given is not None and not isinstance(given, str):
+            losses = request.rule.given(Column.of(given, option))
+        elif column := own.get(option) or own.get("losses"):
+            losses = request.rule.given(column)
+        elif len(pairs[i]) == 2:
+            beside = [column for pair in pairs if pair is not pairs[i] for column in pair]
+            (losses,) = request.rule.compared(*pairs[i], beside=beside)
+        else:
+            losses = Losses(np.full(len(cells), np.nan), str, False)
+        if len(losses.values) != len(cells):
+            raise InputError(
+                f"`{option}=` has {len(losses.values):,} values and {cells.side.table.name} has "
+                f"{len(cells):,} rows; give one per row"
+            )
+        found.append(losses)
+    return found
+
+
+def _on_unit_interval(values: Floats, rule: LossRule) -> Floats:
+    low, high = rule.loss_range
+    if (low, high) == (0, 1):
+        return values
+    return np.minimum((values - low) / (high - low) * _ROUND_UP, 1.0)
+
+
+def _group_ids(cells: Cells, given: Any, options: ReadOptions) -> Labels | None:
     table, at = cells.side.table, cells.side.roles.get("group")
     name = f"`group=` for {table.name}"
-    if at is not None:
-        ids = cells.labels[at]
-    elif given is not None:
-        ids = read_labels(open_source({"ID": given}, name, ReadOptions()), [0], ReadOptions())[0]
-    else:
+    if at is None and given is None:
         return None
+    ids = (Column.of(given, "group") if at is None else Column(table, at, options)).ids
     if len(ids.codes) != len(cells):
         raise InputError(f"{name} has {len(ids.codes):,} IDs for {len(cells):,} rows")
     if (missing := ids.codes < 0).any():
@@ -199,11 +232,12 @@ def _rows(
     cells: Cells,
     columns: Columns,
     categories: Sequence[Indices],
-    losses: NDArray[np.float64],
+    found: Losses,
+    rule: LossRule,
     complete: NDArray[np.bool_],
     ids: Labels | None,
 ) -> RowSample:
-    dropped = len(cells) - int(complete.sum())
+    losses, dropped = _on_unit_interval(found.values, rule), len(cells) - int(complete.sum())
     kept = complete if dropped else slice(None)
     codes = np.array(categories, dtype=np.intp).reshape(len(categories), len(cells)).T
     known = np.flatnonzero(~complete & ~np.isnan(losses))
@@ -217,4 +251,5 @@ def _rows(
         None if ids is None else np.bincount(ids.codes),
         complete if dropped else None,
         DroppedLabels(losses[known], known[:0] if ids is None else ids.codes[known]),
+        order_predicts_loss(found.values, found.errors, None if ids is None else ids.codes),
     )
