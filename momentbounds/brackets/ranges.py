@@ -37,7 +37,7 @@ def times(x: Range, y: Range) -> Range:
 def _through(function: Callable[[Any], Any], x: Range) -> Range:
     low, high = (iv.mpf(end.numerator) / end.denominator for end in x)
     below, above = function(iv.mpf([low.a, high.b]))._mpi_
-    return Fraction(*to_rational(below)), Fraction(*to_rational(above))
+    return Fraction(*map(int, to_rational(below))), Fraction(*map(int, to_rational(above)))
 
 
 def _exp(x: Range) -> Range:

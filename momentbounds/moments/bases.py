@@ -44,7 +44,7 @@ def exact_number(value: Any, what: str) -> Fraction:
                 raise OverflowError
             return Fraction(Decimal(value))
         if hasattr(value, "_mpf_") and 0 < abs(float(value)) < inf:
-            return Fraction(*to_rational(value._mpf_))
+            return Fraction(*map(int, to_rational(value._mpf_)))
         return Fraction(float(value))
     except (ArithmeticError, TypeError, ValueError):
         raise InputError(

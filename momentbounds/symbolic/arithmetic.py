@@ -131,7 +131,7 @@ def _floor(x: Enclosure) -> Enclosure:
         return Fraction(math.floor(x))
     if not abs(x).b < 2**iv.prec:
         return x + iv.mpf([-1, 0])
-    low, high = (math.floor(Fraction(*to_rational(end))) for end in x._mpi_)
+    low, high = (math.floor(Fraction(*map(int, to_rational(end)))) for end in x._mpi_)
     return Fraction(low) if low == high else iv.mpf([low, high])
 
 

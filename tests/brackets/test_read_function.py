@@ -56,7 +56,7 @@ def precise(f):
     def at(point):
         with mpmath.workdps(60):
             value = mpmath.mpf(evaluate(mpmath.mpf(point.numerator) / point.denominator))
-            return Fraction(*mpmath.libmp.to_rational(value._mpf_))
+            return Fraction(*map(int, mpmath.libmp.to_rational(value._mpf_)))
 
     return at
 
