@@ -70,7 +70,7 @@ def programs(moments: list[Fraction], threshold: float) -> tuple[float, float, s
 
 
 def verified(moments: list[Fraction], threshold: float) -> mb.Bracket:
-    bracket = mb.MomentClass(moments).sf(threshold)
+    bracket = mb.MomentClass(moments, support=(0, 1)).sf(threshold)
     if not bracket.verify():
         sys.exit(f"the bracket at m = {len(moments)} failed its check")
     return bracket
@@ -120,7 +120,7 @@ def main() -> int:
     compare(
         "Envelope at m = 10, their 10 points against our 1,000",
         lambda: [programs(ten, x) for x in np.linspace(0.05, 0.95, 10)],
-        lambda: mb.MomentClass(ten).envelope(np.linspace(0, 1, 1000)),
+        lambda: mb.MomentClass(ten, support=(0, 1)).envelope(np.linspace(0, 1, 1000)),
         repeats=1,
     )
     return int(5 in failed)

@@ -1,7 +1,8 @@
 """The least or greatest mean of a function over a class, with its proof and its witness."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -13,6 +14,7 @@ from momentbounds.brackets.parts import Model, Part
 from momentbounds.brackets.pieces import Function, Position, ceiling, restricted
 from momentbounds.brackets.polynomials import scaled
 from momentbounds.brackets.positivity import constant_above
+from momentbounds.brackets.precision import Precision
 from momentbounds.brackets.proofs import SIGNS, MeanProof, Proof, Side, Term
 from momentbounds.brackets.unimodal import UniformMixture
 from momentbounds.core.errors import NumericalError
@@ -41,10 +43,24 @@ class MeanExtreme(Extreme):
     witness: Member | None
 
 
-def extreme(model: Model, function: Function, side: Side) -> MeanExtreme:
-    """The limit of E f on one side. If the search or its check fails, it is the trivial limit."""
+def witnessed(found: Extreme, others: Iterable[Extreme], side: Side) -> Extreme:
+    """This limit, with the best witness of the others in place of its own."""
     sign = SIGNS[side]
-    above = ceiling(function, sign)
+    nothing = replace(found, witness=None, reached=-sign * math.inf)
+    best = max(others, key=lambda each: sign * each.reached, default=nothing)
+    return replace(found, witness=best.witness, reached=best.reached)
+
+
+def extreme(
+    model: Model, function: Function, side: Side, precision: Precision | None = None
+) -> MeanExtreme:
+    """The limit of E f on one side. If the search or its check fails, it is the trivial limit.
+
+    With the rows' `precision`, it also holds for the numbers that were rounded to them.
+    """
+    sign = SIGNS[side]
+    exact = ceiling(function, sign)
+    above = precision.above(exact) if precision else exact
     trivial = _trivial_proof(model, above, side)
     fallback = sign * math.inf if trivial is None else trivial.bound
     functions = [part.function(above) for part in model.parts]
@@ -64,12 +80,13 @@ def extreme(model: Model, function: Function, side: Side) -> MeanExtreme:
         for part, f, each in zip(model.parts, functions, majorants, strict=True)
     )
     proof = MeanProof(
-        side, terms, model.population, ceiling(above, sign) if model.population else ()
+        side, terms, model.population, ceiling(exact, sign) if model.population else ()
     )
     witness, reached = _witness(model, majorants), -math.inf * sign
     if witness is not None:
         mean = sum(p.share * each.reached for p, each in zip(model.parts, majorants, strict=True))
-        reached = sign * (mean - 2 * _widest_error(function))
+        raised = precision.excess(exact) if precision else 0
+        reached = sign * (mean - 2 * _widest_error(function) - raised)
     if sign * proof.bound < sign * fallback:
         return MeanExtreme(proof.bound, proof, witness, reached)
     return MeanExtreme(fallback, trivial, witness, reached)

@@ -19,13 +19,8 @@ Evidence = Rule | Polynomial
 """What limits one part's CDF at a point: a canonical rule, or a polynomial beyond the step."""
 
 
-def cdf_limits(model: Model, points: Sequence[Fraction]) -> tuple[list[Fraction], list[Fraction]]:
-    """The lower and the upper limit of P(X <= x) at each point."""
-    return cdf_limit(model, points, "lower"), cdf_limit(model, points, "upper")
-
-
 def cdf_limit(model: Model, points: Sequence[Fraction], side: Side) -> list[Fraction]:
-    """One of `cdf_limits`."""
+    """The lower or the upper limit of P(X <= x) at each point."""
     return limit_with_evidence(model, points, side)[0]
 
 

@@ -18,6 +18,7 @@ from momentbounds.core.rounding import decimal_context
 _ACCURACY = Decimal("1e-13")
 _FAR = Fraction(10**16)  # stands for infinity
 _MOST_DIGITS = 2500
+_MOST_ROOM = Decimal("1e13")
 _MOST_SWEEPS = 600
 _SAME_ATOM = Decimal("2e-6")
 
@@ -101,6 +102,7 @@ class _Program:
             _decimals([Fraction(0), *self._known.radii]),
             size * largest * Decimal("1e32"),
         )
+        refused, room = None, Decimal(2)
         for _ in range(_MOST_SWEEPS):
             scale = sum((abs(atom.payoff) * mass for atom, mass in simplex.atoms), size / 10**6)
             scale = min(scale, 10 * size)  # far atoms can carry huge payoffs that cancel
@@ -112,7 +114,11 @@ class _Program:
             peaks = sorted(self._peaks(r, simplex), reverse=True)
             offers = [(i, t) for gain, i, t in peaks if gain > tolerance]
             if not offers:
-                faults = faults_of([Fraction(c) for c in r], Fraction(2 * tolerance))
+                # If no atom mends a fault, as when mass escapes past `reach`, raise r further.
+                refused, room = r, room * 10 if r == refused else room
+                if room > _MOST_ROOM:
+                    break
+                faults = faults_of([Fraction(c) for c in r], Fraction(room * tolerance))
                 if not faults:
                     mean = sum(atom.payoff * mass for atom, mass in simplex.atoms)
                     feasible = simplex.fine < _ACCURACY * scale * 100

@@ -7,12 +7,14 @@ from fractions import Fraction
 from functools import reduce
 from typing import Any
 
+import numpy as np
 import sympy
 
 from momentbounds.brackets.polynomials import ONE, ZERO, Polynomial, add, monomial, multiply
 from momentbounds.core.errors import InputError
 
 LARGEST_DEGREE = 64
+_FLOATS_BY_BITS = {11: np.float16, 24: np.float32, 53: np.float64}
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,8 +170,8 @@ def formula_of(expression: Any) -> Formula:
 def _as_printed(number: Any) -> Fraction:
     if not sys.float_info.min <= abs(float(number)) <= sys.float_info.max and not number.is_zero:
         raise InputError(f"the number {number} in the function is beyond the range of floats")
-    from_python = number._prec == sys.float_info.mant_dig
-    return Fraction(repr(float(number)) if from_python else str(number))
+    kind = _FLOATS_BY_BITS.get(number._prec)
+    return Fraction(str(kind(float(number)) if kind else number))
 
 
 def _choice(condition: Any, yes: Formula, no: Formula) -> Formula:

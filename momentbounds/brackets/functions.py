@@ -30,8 +30,11 @@ from momentbounds.symbolic.arithmetic import UndefinedError
 def read_function(f: Any, support: Span) -> Function:
     """Pieces that cover the support, on each of which f is within `error` of the polynomial."""
     pieces: list[Piece] = []
+    expression = _expression(f)
+    if isinstance(f, sympy.Basic):
+        _check_symbol(expression, support)
     try:
-        for span, formula in branches(formula_of(_expression(f)), support):
+        for span, formula in branches(formula_of(expression), support):
             for piece in _pieces(formula, span):
                 _append(pieces, piece)
                 if len(pieces) > MOST_PIECES:
@@ -59,6 +62,30 @@ def _expression(f: Any) -> Any:
         names = ", ".join(sorted(map(str, f.free_symbols)))
         raise InputError(f"the function must have one symbol, and it has {names}")
     return f
+
+
+def _check_symbol(f: Any, support: Span) -> None:
+    """SymPy has already simplified f by what its symbol assumes, so that must be true."""
+    if not f.free_symbols:
+        raise InputError(
+            f"the function is the constant {f}. SymPy may have simplified it by what a symbol "
+            "assumes; use a plain sympy.Symbol('x'), or for a constant a Python number"
+        )
+    (symbol,) = f.free_symbols
+    signs = {
+        "real": True,
+        "positive": support.low > 0,
+        "negative": support.high < 0,
+        "nonnegative": support.low >= 0,
+        "nonpositive": support.high <= 0,
+    }
+    true = sympy.Dummy(**{name: True for name, holds in signs.items() if holds}).assumptions0
+    if not symbol.assumptions0.items() <= true.items():
+        raise InputError(
+            f"the symbol {symbol} has assumptions, such as positive=True or integer=True, that do "
+            "not hold on all of the support, and SymPy simplifies by them; use a plain "
+            f"sympy.Symbol('{symbol}')"
+        )
 
 
 def _append(pieces: list[Piece], piece: Piece) -> None:

@@ -112,6 +112,8 @@ class _Finish:
         unit = Fraction(10) ** (exponent - len(str(self._shortening)))
         raised = add(tuple(r), scaled(self.lift, raise_by))
         terms = [*(c // unit * unit for c in raised), *ZERO * (self._m + 1 - len(raised))]
+        if len(self.lift) < len(raised):  # The lift cannot mend what shortening this term costs.
+            terms[len(raised) - 1] = raised[-1]
         terms[-1] = Fraction(min(max(terms[-1], self._leading[0]), self._leading[1]))
         self.polynomial = polynomial(terms)
         points = (point_not_above(self.polynomial, piece) for piece in self._pieces)

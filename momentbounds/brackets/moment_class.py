@@ -1,6 +1,8 @@
 """All distributions with given moments, and the questions that one can ask of them."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar, Self, Unpack
@@ -8,14 +10,15 @@ from typing import Any, ClassVar, Self, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentbounds.brackets.bounds import extreme
+from momentbounds.brackets.bounds import Extreme, extreme, witnessed
 from momentbounds.brackets.distances import distance_bracket
-from momentbounds.brackets.envelope import cdf_limits
+from momentbounds.brackets.envelope import cdf_limit
 from momentbounds.brackets.functions import read_function
 from momentbounds.brackets.given import point_text, read_point, stated_model
 from momentbounds.brackets.parts import Model
 from momentbounds.brackets.pieces import LINE, Function, Piece, Position, Span, indicator
 from momentbounds.brackets.polynomials import ZERO
+from momentbounds.brackets.proofs import Side
 from momentbounds.brackets.quantiles import RAREST, quantile_extreme
 from momentbounds.brackets.result import Bracket, rounded
 from momentbounds.brackets.rows import model_of
@@ -37,13 +40,14 @@ class MomentClass(Result):
             "0.25" are exact. A float stands for every number within its rounding,
             but 0.0 is exact.
         basis: "raw", "central" (the mean, then the moments about it) or "legendre".
-        support: (low, high). Either end may be infinite.
+        support: (low, high). Either end may be infinite. By default it is the whole line, or for
+            Legendre moments (0, 1).
         errors: How far each moment may be from its stated value: one number, or one for each.
         mode: The peak, if the distribution is known to have only one.
 
     Cantelli's inequality:
 
-    >>> tail = MomentClass([0, 1], support=(-math.inf, math.inf)).sf(2)
+    >>> tail = MomentClass([0, 1]).sf(2)
     >>> round(tail.upper, 9), tail.verify()
     (0.2, True)
     """
@@ -57,7 +61,7 @@ class MomentClass(Result):
         moments: Any,
         *,
         basis: str = "raw",
-        support: Any = (0, 1),
+        support: Any = None,
         errors: Any = None,
         mode: Any = None,
     ) -> None:
@@ -163,10 +167,8 @@ class MomentClass(Result):
             raise InputError(
                 f"the level of a quantile must be {float(RAREST)} or more from 0 and 1"
             )
-        low = quantile_extreme(self._model, share, "lower")
-        high = quantile_extreme(self._model, share, "upper")
         name = f"{point_text(share)}-quantile"
-        return Bracket.between(name, self.given, low, high, self._model.remarks)
+        return self._bracket(name, lambda model, side: quantile_extreme(model, share, side))
 
     @checked_options
     def expect(self, f: Any) -> Bracket:
@@ -174,9 +176,16 @@ class MomentClass(Result):
 
         Args:
             f: A SymPy expression in one symbol. It is a piecewise polynomial (`Max`, `Abs` and
-                `Piecewise` included) or, on a bounded support, an elementary function.
+                `Piecewise` included) or, on a bounded support, an elementary function. What the
+                symbol assumes, such as `positive=True`, must hold on all of the support.
         """
-        return self._mean(f"E {f}", read_function(f, self._model.whole_support))
+        support, precision = self._model.whole_support, self._model.precision
+        function = read_function(f, support)
+        if precision is not None:
+            # A threshold may lie between an extreme row and its number, unless f ends there.
+            with suppress(InputError):
+                function = read_function(f, precision.widened(support))
+        return self._mean(f"E {f}", function)
 
     @checked_options
     def distance(self, other: "MomentClass", metric: str) -> Bracket:
@@ -198,8 +207,12 @@ class MomentClass(Result):
             points: Where to take them. Both arrays have its shape.
         """
         places = finite_array(points, "the points")
-        exact = [Fraction(self._point(x, "a point")) for x in np.array(points, object).ravel()]
-        lower, upper = cdf_limits(self._model, exact)
+        given = np.ravel(points if hasattr(points, "dtype") else np.array(points, object))
+        exact = [Fraction(self._point(x, "a point")) for x in given]
+        precision = self._model.precision
+        cells = [precision.around(x) if precision else (x, x) for x in exact]
+        lower = cdf_limit(self._model, [x for x, _ in cells], "lower")
+        upper = cdf_limit(self._model, [x for _, x in cells], "upper")
         return (
             np.reshape([rounded(limit, "down") for limit in lower], places.shape),
             np.reshape([rounded(limit, "up") for limit in upper], places.shape),
@@ -213,12 +226,21 @@ class MomentClass(Result):
         return f"MomentClass({self.given})"
 
     def _point(self, value: Any, what: str) -> Position:
-        return read_point(value, what, self._model.binary)
+        return read_point(value, what, self._model.precision is not None)
 
     def _event(self, quantity: str, span: Span) -> Bracket:
         event = span.meet(LINE)
         return self._mean(quantity, indicator(event) if event else (Piece(LINE, ZERO),))
 
     def _mean(self, quantity: str, function: Function) -> Bracket:
-        low, high = extreme(self._model, function, "lower"), extreme(self._model, function, "upper")
+        precision = self._model.precision
+        return self._bracket(
+            quantity, lambda model, side: extreme(model, function, side, precision)
+        )
+
+    def _bracket(self, quantity: str, find: Callable[[Model, Side], Extreme]) -> Bracket:
+        low, high = find(self._model, "lower"), find(self._model, "upper")
+        if (subclasses := self._model.subclasses) is not None:
+            low = witnessed(low, (find(each, "lower") for each in subclasses), "lower")
+            high = witnessed(high, (find(each, "upper") for each in subclasses), "upper")
         return Bracket.between(quantity, self.given, low, high, self._model.remarks)

@@ -7,6 +7,7 @@ from functools import cached_property
 from momentbounds.brackets.canonical import Canonical
 from momentbounds.brackets.knowledge import Knowledge
 from momentbounds.brackets.pieces import Function, Span, restricted
+from momentbounds.brackets.precision import Precision
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,8 @@ class Population:
 class Model:
     """The parts cover `support`, and the first is the main one.
 
-    With `binary`, a float threshold means its exact binary value, as the rows' floats do. Otherwise
-    it means what it prints as.
+    A class of rows has their `precision`. If the parts allow more distributions than were stated,
+    witnesses must come from `subclasses`, which allow only stated ones.
     """
 
     parts: tuple[Part, ...]
@@ -73,7 +74,8 @@ class Model:
     remarks: tuple[str, ...] = ()
     population: Population | None = None
     mode: Fraction | None = None
-    binary: bool = False
+    precision: Precision | None = None
+    subclasses: tuple["Model", ...] | None = None
 
     @property
     def whole_support(self) -> Span:

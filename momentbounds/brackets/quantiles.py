@@ -49,7 +49,10 @@ def quantile_extreme(model: Model, level: Fraction, side: Side) -> Extreme:
             continue
         proof = QuantileProof(point, level, found.proof)
         witness = found.witness if not refuted else _witness(model, level, other, refuted)
-        return Extreme(point, proof, witness, _quantile(witness, level, sign), remarks)
+        slack = model.precision.slack(point) if model.precision else 0
+        return Extreme(
+            point + sign * slack, proof, witness, _quantile(witness, level, sign), remarks
+        )
     remark = f"The {side} end is infinite: what is known does not limit this quantile."
     return Extreme(sign * math.inf, None, None, sign * math.inf, remarks or (remark,))
 

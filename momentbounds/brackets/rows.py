@@ -10,6 +10,7 @@ from typing import Any
 from momentbounds.brackets.given import read_support
 from momentbounds.brackets.parts import Model, Population
 from momentbounds.brackets.pieces import LINE, Span
+from momentbounds.brackets.precision import Precision
 from momentbounds.brackets.stored_moments import StoredColumn
 from momentbounds.confidence.ledger import Budget
 from momentbounds.core.errors import InputError
@@ -25,6 +26,7 @@ from momentbounds.tables.table import choose_columns
 
 _LARGEST_M = 24
 _TABLE_M = 10
+_ROWS_SEEN = 100
 _ROWS_DO_BETTER = (
     "Only the moments and the range of the rows are used. "
     "Whoever holds the rows gets narrower answers from the rows themselves."
@@ -48,23 +50,25 @@ def model_of(
     column = _named_column(column, options)
     if (sketch := load_sketch(source)) is None:
         name, m = source_name(source, "the sample"), m or _TABLE_M
-        sketch = _table_sketch(source, name, column, m, options)
+        sketch, seen = _table_sketch(source, name, column, m, options)
+        whole = not seen
         j, remarks = 0, [*options.unused([source]), _ROWS_DO_BETTER]
     else:
         name = source_name(source, "the sketch")
         j, m = _position(sketch, name, column), _stored_order(sketch, name, m)
         remarks = list(options.unused([]))
+        seen, whole = list(sketch.unit_map.knots[j][1:-1]), False
     stored = StoredColumn.of(sketch, j)
     parts, extent = stored.parts(m), Span(stored.minimum, stored.maximum)
-    used = parts[0].knowledge
+    used, precision = parts[0].knowledge, Precision.of(extent, seen, whole=whole)
     if sketch.dropped:
         remarks.append(f"Dropped {counted(sketch.dropped, 'row')} with missing values.")
     remarks += _lost_detail(stored, used.m < m and used.support.low < used.support.high)
     population = None
     if delta is not None:
         # A sketch's own range is no stand-in: it may come from the rows, and values may exceed it.
-        whole = _around_rows(declared, stored) if declared else LINE
-        population = Population(delta, dkw_margin(Budget(delta), stored.rows), whole)
+        reach = _around_rows(declared, precision) if declared else LINE
+        population = Population(delta, dkw_margin(Budget(delta), stored.rows), reach)
         remarks += _population_remarks(population, sketch.dropped)
     elif declared:
         remarks.append("`support=` has no effect: without `delta=` the rows' own range is used.")
@@ -72,7 +76,7 @@ def model_of(
         f"{counted(used.m, 'moment')} and the range of {sketch.columns[j]} "
         f"in {name} ({counted(stored.rows, 'row')})"
     )
-    return Model(parts, extent, description, tuple(remarks), population, binary=True)
+    return Model(parts, extent, description, tuple(remarks), population, precision=precision)
 
 
 def dkw_margin(budget: Budget, rows: int) -> Fraction:
@@ -122,22 +126,24 @@ def _stored_order(sketch: MomentSketch, name: str, m: int | None) -> int:
 
 def _table_sketch(
     source: object, name: str, column: str | None, m: int, options: ReadOptions
-) -> MomentSketch:
-    """Two passes in constant memory: one for the range, and one for the moments on it."""
+) -> tuple[MomentSketch, list[float]]:
+    """The sketch, and a few rows that are not whole, from two passes in constant memory."""
     opened = open_source(source, name, options)
     if column is not None:
         find_column(opened, column, "column")
     table = choose_columns(opened, replace(options, columns=column))
     _require_one(table.columns, name)
     low, high = math.inf, -math.inf
+    broken: list[float] = []
     for block in table.blocks():
         low, high = min(low, float(block.min())), max(high, float(block.max()))
+        broken += block[block != block.round()][: _ROWS_SEEN - len(broken)].tolist()
     if math.isinf(high - low):
         raise InputError(f"the range of {name} is too wide for floating point; rescale it")
     sketch = MomentSketch(table.columns, UnitMap.linear((low, high)), m=(m + 1) // 2)
     for block, dropped in table.scan():
         sketch.update(block, dropped=dropped)
-    return sketch
+    return sketch, broken
 
 
 def _lost_detail(stored: StoredColumn, lacks_moments: bool) -> list[str]:
@@ -155,18 +161,19 @@ def _lost_detail(stored: StoredColumn, lacks_moments: bool) -> list[str]:
     return remarks
 
 
-def _around_rows(support: Span, stored: StoredColumn) -> Span:
+def _around_rows(support: Span, precision: Precision) -> Span:
     """A value written as 0.3 is read as just below 3/10, so an end gives way to its own float."""
     low, high = (
         outer(end, Fraction(float(end))) if isinstance(end, Fraction) else end
         for outer, end in ((min, support.low), (max, support.high))
     )
-    if stored.minimum < low or stored.maximum > high:
+    least, most = precision.extent.low, precision.extent.high
+    if least + precision.slack(least) < low or most - precision.slack(most) > high:
         raise InputError(
-            f"the rows run from {float(stored.minimum)!r} to {float(stored.maximum)!r}, "
+            f"the rows run from {float(least)!r} to {float(most)!r}, "
             "which is outside `support=`; widen it"
         )
-    return Span(low, high)
+    return Span(min(low, least), max(high, most))
 
 
 def _population_remarks(population: Population, dropped: int) -> list[str]:

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 import typer
 
 import momentbounds as mb
+from momentbounds.cli.fit import split_numbers
 from momentbounds.cli.output import JsonOption, emit, plot_saver
 from momentbounds.cli.reading import NUMBERS, TABLE_FILE, ReadKeywords, with_reading
-from momentbounds.core.errors import ImpossibleMomentsError, InputError
+from momentbounds.core.errors import InputError
 from momentbounds.core.validate import one_of
 from momentbounds.core.wording import first_few
 from momentbounds.tables.options import ReadOptions
@@ -64,8 +65,8 @@ def bracket(
         str | None,
         typer.Option(
             metavar="LOW:HIGH",
-            help="Where the values lie, such as 0:5, 0:inf or -inf:inf. For --moments the "
-            "default is 0:1.",
+            help="Where the values lie, such as 0:1 or 0:inf. For --moments the default is the "
+            "whole line, or for Legendre moments 0:1.",
         ),
     ] = None,
     column: Annotated[
@@ -114,7 +115,7 @@ def bracket(
         if ReadOptions(**reading) != ReadOptions():
             raise InputError("options for reading a file do not go with `moments=`; omit them")
     questions = _questions(cdf, tail, between, quantile, mean, excess)
-    distances = [one_of("metric", name, _METRICS) for name in _items(metrics)]
+    distances = [one_of("metric", name, _METRICS) for name in _items("metrics", metrics)]
     if len(files) + len(lists) == 2:
         distances = distances or ([] if questions else [*_METRICS[:2]])
     elif distances:
@@ -127,14 +128,11 @@ def bracket(
     stated = partial(
         mb.MomentClass,
         basis=basis or "raw",
-        support=ends or (0, 1),
-        errors=errors.split(",") if errors and "," in errors else errors,
+        support=ends,
+        errors=split_numbers("errors", errors) if errors and "," in errors else errors,
         mode=mode,
     )
-    try:
-        given = [(name, stated(each.split(","))) for name, each in _named(lists)]
-    except ImpossibleMomentsError as error:
-        raise ImpossibleMomentsError(f"{error}{' (0:1 by default)' * (ends is None)}") from None
+    given = [(name, stated(split_numbers("moments", each))) for name, each in _named(lists)]
     columns, notes = _columns(files, column, ReadOptions(**reading))
     reading["columns"] = None
     subjects = []
@@ -184,8 +182,8 @@ def _named(lists: Sequence[str]) -> list[tuple[str, str]]:
     return list(zip(names, lists, strict=False))
 
 
-def _items(lists: Sequence[str] | None) -> list[str]:
-    return [item.strip() for each in lists or () for item in each.split(",")]
+def _items(option: str, lists: Sequence[str] | None) -> list[str]:
+    return [item.strip() for each in lists or () for item in split_numbers(option, each)]
 
 
 def _interval(option: str, text: str) -> tuple[str, str]:
@@ -209,15 +207,18 @@ def _questions(
     from momentbounds.moments.bases import exact_number
 
     x = sympy.Symbol("x")
-    strikes = (exact_number(text, "`excess=`") for text in _items(excess))
+    strikes = (exact_number(text, "`excess=`") for text in _items("excess", excess))
     means = [x] * mean + [
         sympy.Max(x - sympy.Rational(k.numerator, k.denominator), 0) for k in strikes
     ]
     return [
-        *(methodcaller("cdf", text) for text in _items(cdf)),
-        *(methodcaller("sf", text) for text in _items(tail)),
-        *(methodcaller("probability", *_interval("between", text)) for text in _items(between)),
-        *(methodcaller("quantile", text) for text in _items(quantile)),
+        *(methodcaller("cdf", text) for text in _items("cdf", cdf)),
+        *(methodcaller("sf", text) for text in _items("tail", tail)),
+        *(
+            methodcaller("probability", *_interval("between", text))
+            for text in _items("between", between)
+        ),
+        *(methodcaller("quantile", text) for text in _items("quantile", quantile)),
         *(methodcaller("expect", f) for f in means),
     ]
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import pairwise
 from typing import Annotated, Any, Unpack
 
 import typer
@@ -102,9 +103,21 @@ def fit(
     emit(result, as_json)
 
 
+def split_numbers(option: str, text: str) -> list[str]:
+    """The entries of a list. One such as 01 is no number, but the rest of 0,01 or 1,000."""
+    entries = text.split(",")
+    for before, entry in pairwise(entries):
+        if re.match(r"\s*0\d", entry):
+            raise InputError(
+                f"in `{option}=`, commas separate numbers, so {before[-20:]},{entry[:20]} is "
+                "unclear; write decimals with a point, and thousands without a mark"
+            )
+    return entries
+
+
 def _listed(option: str, text: str) -> list[str] | dict[int | tuple[int, ...], str]:
     """Numbers as text, in a list, or by their orders or exponents if each has those before "="."""
-    entries = text.split(",")
+    entries = split_numbers(option, text)
     if "=" not in text:
         return entries
     named: dict[int | tuple[int, ...], str] = {}

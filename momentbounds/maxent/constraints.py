@@ -10,7 +10,7 @@ import numpy as np
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.report import Table
-from momentbounds.moments.bases import MAX_ORDER, check_basis_and_order, exact_number
+from momentbounds.moments.bases import MAX_ORDER, check_basis_and_order, exact_number, plain_float
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Constraints:
         return (Fraction(0), *self.values[1:]) if self.basis == "central" else self.values
 
     def met(self, fitted: Sequence[float]) -> tuple["MetMoment", ...]:
-        values, errors = map(float, self.values), map(float, self.errors)
+        values, errors = map(plain_float, self.values), map(plain_float, self.errors)
         return tuple(map(MetMoment, self.orders, values, errors, fitted))
 
 

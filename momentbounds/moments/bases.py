@@ -22,6 +22,7 @@ BASES = ("raw", "central", "legendre")
 MAX_ORDER = 24
 _UNIT_ROUNDOFF = 2.0**-53
 _LARGEST_EXPONENT = 400
+_LARGEST_TEXT = Decimal("1e308")
 _HOPELESS = 10**100  # far outside the moment space, yet safe to square
 
 _FLOATS = (float, np.floating)
@@ -42,14 +43,17 @@ def exact_number(value: Any, what: str) -> Fraction:
             # Checked first, because expanding 1e-999999999 would take hours.
             if abs(Decimal(value).adjusted()) > _LARGEST_EXPONENT:
                 raise OverflowError
+            if Decimal(value).copy_abs() > _LARGEST_TEXT:
+                raise OverflowError
             return Fraction(Decimal(value))
         if hasattr(value, "_mpf_") and 0 < abs(float(value)) < inf:
             return Fraction(*map(int, to_rational(value._mpf_)))
         return Fraction(float(value))
-    except (ArithmeticError, TypeError, ValueError):
-        raise InputError(
-            f"{what} is {str(value)[:40]!r}; give a finite number such as 0.25 or 1/3"
-        ) from None
+    except (ArithmeticError, TypeError, ValueError) as error:
+        advice = "give a finite number such as 0.25 or 1/3"
+        if isinstance(error, OverflowError):
+            advice += ", and rescale one that is beyond the range of floats"
+        raise InputError(f"{what} is {str(value)[:40]!r}; {advice}") from None
 
 
 def exact_support(support: Any) -> Interval:

@@ -97,7 +97,7 @@ def classes_of_beta() -> tuple[list[MomentClass], Curve]:
     moments = [math.prod(Fraction(2 + i, 7 + i) for i in range(j)) for j in range(1, 25)]
     x = np.linspace(0, 1, 201)
     truth = Curve("Beta(2, 5)", x, stats.beta.cdf(x, 2, 5))
-    return [MomentClass(moments[:m]) for m in (2, 5, 10, 24)], truth
+    return [MomentClass(moments[:m], support=(0, 1)) for m in (2, 5, 10, 24)], truth
 
 
 def over_penalisation() -> tuple[Curve, tuple[Curve, Curve], dict[str, tuple[float, float]]]:

@@ -21,14 +21,14 @@ METRICS = ("kolmogorov", "levy", "wasserstein", "tv")
 HALF_LINE, LINE = (0, math.inf), (-math.inf, math.inf)
 
 
-def beta(a, b, m, **options):
+def beta(a, b, m, support=(0, 1), **options):
     moments = [math.prod(Fraction(a + i, a + b + i) for i in range(j + 1)) for j in range(m)]
-    return mb.MomentClass(moments, **options)
+    return mb.MomentClass(moments, support=support, **options)
 
 
-def like(rows, m, **options):
+def like(rows, m, support=(0, 1), **options):
     moments = [sum(Fraction(x) ** j for x in rows) / len(rows) for j in range(1, m + 1)]
-    return mb.MomentClass(moments, **options)
+    return mb.MomentClass(moments, support=support, **options)
 
 
 def atoms(rows):
@@ -72,7 +72,9 @@ def test_greatest_wasserstein_with_the_uniform_moments():
 
 def test_two_means_alone():
     """Wasserstein is least for a shift, and greatest for a constant against a coin."""
-    found = mb.MomentClass(["1/2"]).distance(mb.MomentClass(["1/4"]), "wasserstein")
+    found = mb.MomentClass(["1/2"], support=(0, 1)).distance(
+        mb.MomentClass(["1/4"], support=(0, 1)), "wasserstein"
+    )
     assert found.lower == pytest.approx(1 / 4)
     assert found.upper >= 1 / 2
 

@@ -9,6 +9,7 @@ import sympy
 from sympy import Abs, Max, Min, Piecewise, Rational, atan, exp, log, sin, sqrt
 
 from momentbounds.brackets.moment_class import MomentClass
+from momentbounds.core.errors import InputError
 
 x = sympy.Symbol("x")
 
@@ -16,7 +17,8 @@ x = sympy.Symbol("x")
 def beta_class(m):
     """The first m moments of Beta(2, 5)."""
     return MomentClass(
-        [math.prod(Fraction(2 + i, 7 + i) for i in range(j)) for j in range(1, m + 1)]
+        [math.prod(Fraction(2 + i, 7 + i) for i in range(j)) for j in range(1, m + 1)],
+        support=(0, 1),
     )
 
 
@@ -127,3 +129,40 @@ def test_the_mean_of_a_member_lies_in_the_bracket(seed):
     assert bracket.verify()
     assert Rational(float(bracket.lower)) <= mean(f) <= Rational(float(bracket.upper))
     assert looser.lower - 1e-8 <= bracket.lower <= bracket.upper <= looser.upper + 1e-8
+
+
+@pytest.mark.parametrize(
+    ("assumption", "support"),
+    [
+        ("positive", None),
+        ("positive", (0, 2)),
+        ("nonnegative", (-1, 2)),
+        ("negative", (-1, 0)),
+        ("nonpositive", (-1, 2)),
+        ("nonzero", (-1, 2)),
+        *((name, (-1, 2)) for name in ("integer", "even", "rational", "irrational", "imaginary")),
+    ],
+)
+def test_a_symbol_may_not_assume_what_the_support_does_not_give(assumption, support):
+    t = sympy.Symbol("t", **{assumption: True})
+    with pytest.raises(InputError, match="has assumptions"):
+        MomentClass([0], support=support).expect(Abs(t) + t**2)
+
+
+def test_a_function_that_assumptions_made_constant_is_refused():
+    with pytest.raises(InputError, match="constant 1"):
+        MomentClass([0, 1]).expect(sympy.sign(sympy.Symbol("t", positive=True)))
+
+
+@pytest.mark.parametrize(
+    ("assumption", "moments", "support", "ends"),
+    [
+        ("real", [0, 1], None, (0, 1)),
+        ("nonnegative", [1], (0, 2), (1, 1)),
+        ("positive", [2], (1, 3), (2, 2)),
+        ("negative", [-2], (-3, -1), (2, 2)),
+    ],
+)
+def test_true_assumptions_are_welcome(assumption, moments, support, ends):
+    t = sympy.Symbol("t", **{assumption: True})
+    assert_sharp(MomentClass(moments, support=support).expect(Abs(t)), *ends)

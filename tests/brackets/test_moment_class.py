@@ -3,6 +3,7 @@ import json
 import math
 from fractions import Fraction
 
+import mpmath
 import numpy as np
 import pytest
 import sympy
@@ -39,14 +40,14 @@ def random_atoms(rng, count, centre, width):
     ],
 )
 def test_tails_of_beta_match_the_reference(m, lower, upper):
-    tail = mb.MomentClass(beta_moments(m)).sf("0.6")
+    tail = mb.MomentClass(beta_moments(m), support=(0, 1)).sf("0.6")
     assert (tail.lower, tail.upper) == pytest.approx((lower, upper), abs=1e-9)
     assert tail.gap < 1e-8
     assert tail.verify()
 
 
 def test_a_quantile_of_beta_matches_the_reference():
-    found = mb.MomentClass(beta_moments(5)).quantile(0.9)
+    found = mb.MomentClass(beta_moments(5), support=(0, 1)).quantile(0.9)
     assert (found.lower, found.upper) == pytest.approx((0.343, 0.637), abs=1e-3)
     assert found.gap < 1e-8
     assert found.verify()
@@ -119,13 +120,13 @@ def test_rounded_moments_widen_and_never_mislead():
 
 
 def test_errors_give_markov_at_the_largest_mean():
-    found = mb.MomentClass(["0.2"], errors="0.1").sf("0.6")
+    found = mb.MomentClass(["0.2"], errors="0.1", support=(0, 1)).sf("0.6")
     assert found.upper == pytest.approx(0.5, abs=1e-8)
 
 
 def test_witnesses_have_the_moments_and_reach_the_ends():
     moments = beta_moments(6)
-    found = mb.MomentClass(moments).probability("0.2", "0.5")
+    found = mb.MomentClass(moments, support=(0, 1)).probability("0.2", "0.5")
     for witness, end in ((found.lower_witness, found.lower), (found.upper_witness, found.upper)):
         x, w = witness.points.ravel(), witness.weights
         assert moments_of(x, w, 6) == pytest.approx([float(v) for v in moments], abs=1e-10)
@@ -136,7 +137,7 @@ def test_the_envelope_agrees_with_a_linear_program_on_a_grid():
     moments, points = beta_moments(4), [0.1, 0.3, 0.55]
     grid = np.linspace(0, 1, 2001)
     equations = {"A_eq": np.vander(grid, 5, True).T, "b_eq": [1, *map(float, moments)]}
-    lower, upper = mb.MomentClass(moments).envelope(points)
+    lower, upper = mb.MomentClass(moments, support=(0, 1)).envelope(points)
     for x, low, high in zip(points, lower, upper, strict=True):
         assert 0 <= linprog(grid < x - 1e-9, **equations).fun - low + 1e-8 < 1e-4
         assert 0 <= linprog(-1.0 * (grid < x + 1e-9), **equations).fun + high + 1e-8 < 1e-4
@@ -145,7 +146,9 @@ def test_the_envelope_agrees_with_a_linear_program_on_a_grid():
 @pytest.mark.parametrize("error", [Fraction(1, 10**10), Fraction(1, 1000)])
 def test_the_envelope_covers_every_mean_within_its_error(error):
     mean = Fraction(1, 10)
-    lower, upper = mb.MomentClass([mean], errors=error).envelope([Fraction(1, 20), Fraction(1, 2)])
+    lower, upper = mb.MomentClass([mean], errors=error, support=(0, 1)).envelope(
+        [Fraction(1, 20), Fraction(1, 2)]
+    )
     # Markov's inequality, from either end of the support, is attained.
     assert 0 <= upper[0] - (1 - mean + error) / Fraction(19, 20) < 1e-6
     assert 0 <= 1 - 2 * (mean + error) - lower[1] < 1e-6
@@ -162,10 +165,11 @@ def test_at_the_edge_one_distribution_is_left():
 @pytest.mark.parametrize(
     ("moments", "options"),
     [
-        (["1/2", "1/5"], {}),
-        ([2], {}),
+        (["1/2", "1/5"], {"support": (0, 1)}),
+        ([2], {"support": (0, 1)}),
         ([0, 1, 0, "1/2"], {"support": LINE}),
-        (["0.9"], {"mode": 0}),
+        (["0.9"], {"mode": 0, "support": (0, 1)}),
+        ([0, -1], {"basis": "central", "errors": [2, 0]}),
     ],
 )
 def test_impossible_moments_are_refused(moments, options):
@@ -182,7 +186,7 @@ def test_an_irrational_break_point_leaves_no_gap():
 
 @pytest.fixture(scope="module")
 def tail():
-    return mb.MomentClass(beta_moments(5)).sf("0.6")
+    return mb.MomentClass(beta_moments(5), support=(0, 1)).sf("0.6")
 
 
 def with_term(bracket, **changes):
@@ -207,7 +211,7 @@ def test_other_tampering_fails_the_recheck(tail):
 
 
 def test_a_moved_quantile_fails_the_recheck():
-    found = mb.MomentClass(beta_moments(4)).quantile("0.9")
+    found = mb.MomentClass(beta_moments(4), support=(0, 1)).quantile("0.9")
     proof = dataclasses.replace(found.upper_proof, point=Fraction(1, 2))
     assert not dataclasses.replace(found, upper=0.5, upper_proof=proof).verify()
 
@@ -228,13 +232,13 @@ def test_a_failed_check_gives_the_trivial_bound_and_says_so(monkeypatch):
     monkeypatch.setattr(
         "momentbounds.brackets.majorants.point_not_above", lambda r, piece: piece.span.low
     )
-    found = mb.MomentClass(beta_moments(2)).sf("0.6")
+    found = mb.MomentClass(beta_moments(2), support=(0, 1)).sf("0.6")
     assert (found.lower, found.upper) == (0, 1)
     assert "trivial bound" in str(found)
 
 
 def test_the_envelope_takes_exact_points_as_they_are():
-    lower, upper = mb.MomentClass(["1/3", "1/9"]).envelope([Fraction(1, 3)])
+    lower, upper = mb.MomentClass(["1/3", "1/9"], support=(0, 1)).envelope([Fraction(1, 3)])
     assert (lower[0], upper[0]) == pytest.approx((1, 1))
 
 
@@ -268,3 +272,96 @@ def test_a_tiny_class_on_the_edge_is_resolved():
 def test_bad_options_are_refused(options):
     with pytest.raises(mb.InputError):
         mb.MomentClass([0.5, 0.3], **options)
+
+
+def test_without_a_support_it_is_the_line_and_a_remark_says_so():
+    known = mb.MomentClass(["0.08", "0.04"], basis="central")
+    found = known.quantile(0.05)
+    assert known.support == LINE
+    assert found.lower == pytest.approx(0.08 - 0.2 * math.sqrt(19), abs=1e-8)  # Cantelli
+    assert "anywhere on the line" in found.remarks[0]
+    legendre = mb.MomentClass([0, 0], basis="legendre")
+    assert legendre.support == (0, 1)
+    assert "[0, 1]" in legendre.remarks[0]
+    assert not mb.MomentClass([0, 1], support=LINE).remarks
+
+
+def test_every_report_repeats_the_moments_and_their_errors():
+    known = mb.MomentClass(["1/2", 0.3], errors=[0, 0.01], support=(0, 1))
+    for result in known, known.sf(0.9), known.distance(known, "tv"):
+        for text in str(result), result._repr_html_(), result.to_dict()["given"]:
+            assert "2 raw moments (1/2, 0.3 +/- 0.01) on [0, 1]" in text
+
+
+def has_central_moments(witness, mean, error, variance):
+    if isinstance(witness, mb.Discrete):
+        x, w = witness.points.ravel(), witness.masses
+        first, second = w @ x, w @ x**2
+    else:
+        a, b, w = witness.mode, witness.ends, witness.weights
+        first, second = w @ (a + b) / 2, w @ (a * a + a * b + b * b) / 3
+    return abs(first - mean) <= error + 1e-6 and abs(second - first**2 - variance) < 1e-6
+
+
+def test_with_an_error_on_the_mean_the_gap_admits_the_sharp_end():
+    known = mb.MomentClass([10, 1], basis="central", errors=[2, 0], support=LINE)
+    # Cantelli's inequality at the mean 12.
+    for found, sharp in (known.sf(15), 0.1), (known.quantile(0.9), 15):
+        assert found.upper - found.upper_gap == pytest.approx(sharp, abs=1e-6)
+        assert found.upper >= sharp
+        assert found.verify()
+
+
+@pytest.mark.parametrize("options", [{}, {"support": (9, 20)}, {"mode": 10}])
+def test_with_an_error_on_the_mean_witnesses_have_the_central_moments(options):
+    known = mb.MomentClass([10, 1], basis="central", errors=[2, 0], **options)
+    found = known.probability(9.5, 13)
+    assert has_central_moments(found.lower_witness, 10, 2, 1)
+    assert has_central_moments(found.upper_witness, 10, 2, 1)
+
+
+def test_with_an_error_on_the_mean_the_witnesses_of_a_distance_are_members():
+    known = mb.MomentClass([10, 1], basis="central", errors=[2, 0], support=(0, 20))
+    other = mb.MomentClass([10, 5], basis="central", support=(0, 20))
+    found = known.distance(other, "kolmogorov")
+    for first, second in found.lower_witness, found.upper_witness:
+        assert has_central_moments(first, 10, 2, 1)
+        assert has_central_moments(second, 10, 0, 5)
+
+
+@pytest.mark.parametrize("options", [{"support": (0, math.inf)}, {}, {"mode": 0}])
+@pytest.mark.parametrize("x", [0, 0.5])
+def test_mass_that_escapes_from_a_lone_mean_empties_a_tail(options, x):
+    found = mb.MomentClass([1], **options).sf(x)
+    assert (found.lower, found.upper) == (0, 1)
+    assert found.gap < 1e-7
+    assert "trivial" not in str(found)
+
+
+def test_a_kink_far_from_a_lone_mean_gives_jensen():
+    found = mb.MomentClass(["1e-6"]).expect(abs(sympy.Symbol("x") - 2))
+    assert found.lower == pytest.approx(2 - 1e-6, abs=1e-9)
+
+
+@pytest.mark.parametrize("third", [mpmath.mpf(1) / 3, np.longdouble(1) / 3, sympy.sqrt(3) ** -1])
+def test_any_rounded_kind_of_number_is_widened(third):
+    exact = Fraction(1, 3) if third < 0.5 else Fraction(str(sympy.N(third, 40)))
+    (term,) = mb.MomentClass([third]).expect(sympy.Symbol("x")).upper_proof.to_dict()["terms"]
+    (moment,) = term["moments"]
+    assert abs(Fraction(moment["mean"]) - exact) <= Fraction(moment["error"]) < 1e-15
+
+
+@pytest.mark.parametrize("moments", [["1e390"], [0, "1e390"], [10**390], [0, 10**390]])
+def test_moments_beyond_floats_are_refused(moments):
+    with pytest.raises(mb.InputError, match="rescale"):
+        mb.MomentClass(moments)
+
+
+def test_a_proof_does_not_vouch_for_more_than_its_bound():
+    found = mb.MomentClass([0, 1], support=LINE).quantile("0.8")
+    # Cantelli's limit is 2, where the probability is 0.8 and no more.
+    for level in Fraction(9, 10), found.upper_proof.probability.bound:
+        proof = dataclasses.replace(found.upper_proof, level=level)
+        assert not dataclasses.replace(found, upper_proof=proof).verify()
+    assert not dataclasses.replace(found, upper=1.99).verify()
+    assert not dataclasses.replace(found, lower=-0.49).verify()

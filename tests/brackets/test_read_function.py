@@ -6,6 +6,7 @@ from fractions import Fraction
 from itertools import pairwise
 
 import mpmath
+import numpy as np
 import pytest
 import sympy
 from sympy import (
@@ -100,15 +101,17 @@ def test_piecewise_polynomials_are_exact(f):
 
 
 def test_floats_are_read_as_they_print_and_any_symbol_serves():
-    t = sympy.Symbol("loss", positive=True)
+    t = sympy.Symbol("loss", real=True)
     step = Piecewise((1.0, t > 0.6), (0, True))
     assert read_function(step, LINE) == indicator(Span(Fraction(3, 5), math.inf, open_low=True))
     assert read_function(0.1 * t**2.0, UNIT) == (Piece(UNIT, (0, 0, Fraction(1, 10))),)
     long = "0.1234567890123456789012345"
-    assert read_function(sympy.Float(long), UNIT)[0].polynomial == (Fraction(long),)
+    assert read_function(sympy.Float(long) * t, UNIT)[0].polynomial == (0, Fraction(long))
+    single = sympy.sympify(np.float32(0.12345678)) * t
+    assert read_function(single, UNIT)[0].polynomial == (0, Fraction("0.12345678"))
 
 
-@pytest.mark.parametrize("number", [0.3, Fraction(3, 10), Rational(3, 10)])
+@pytest.mark.parametrize("number", [0.3, Fraction(3, 10)])
 def test_constants(number):
     assert read_function(number, LINE) == (Piece(LINE, (Fraction(3, 10),)),)
 

@@ -16,6 +16,7 @@ from momentbounds.brackets.polynomials import polynomial, value_at
 from momentbounds.brackets.rows import model_of
 from momentbounds.brackets.stored_moments import MapChart
 from momentbounds.core.errors import InputError
+from momentbounds.moments.sketch_file import read_document, write_document
 
 X = sympy.Symbol("x")
 STORED = Path(__file__).parents[1] / "data" / "sketch-v1.json"
@@ -287,3 +288,97 @@ def test_delta_widens_a_probability_by_the_margin():
     margin = math.sqrt(math.log(40) / 4000)
     assert (wider.lower, wider.upper) == pytest.approx((own.lower - margin, own.upper + margin))
     assert mb.MomentClass.of(sketch, delta=0.05).quantile(0.99).upper == math.inf
+
+
+def test_the_allowance_covers_updates_that_rounding_swallows(tmp_path):
+    sketch, row = mb.sketch([0, 1, 1, 1], support=(0, 1), m=1), 0.75 + 0.9 * 2.0**-15
+    for _ in range(38):
+        sketch.merge(mb.sketch(sketch))
+    mean = sketch.legendre[0, 0]
+    sketch.update([row])
+    assert sketch.legendre[0, 0] == mean
+    # The mean would stay put for 2^30 such updates, so the sketch may stand for those rows.
+    sketch.save(tmp_path / "rows.json")
+    write_document(
+        tmp_path / "rows.json", read_document(tmp_path / "rows.json") | {"rows": 2**40 + 2**30}
+    )
+    found = mb.MomentClass.of(tmp_path / "rows.json", m=1).expect(X)
+    assert found.lower <= (3 * 2**38 + 2**30 * Fraction(row)) / (2**40 + 2**30) <= found.upper
+
+
+def test_the_allowance_grows_when_few_rows_are_inside_the_map():
+    beyond = mb.sketch([0, 1, 1, 1], support=(2, 3), m=1)
+    for _ in range(38):
+        beyond.merge(mb.sketch(beyond))
+    # Rounding in a mean over all rows moves the mean of the two inside by far more.
+    beyond.update([2.1, 2.2, 3])
+    (main, _) = mb.MomentClass.of(beyond, m=1).expect(X).upper_proof.to_dict()["terms"]
+    (moment,) = main["moments"]
+    mean = value_at([Fraction(c) for c in moment["of"]], Fraction(73, 30))
+    assert 1e-3 > abs(mean - Fraction(moment["mean"])) > 0
+    assert abs(mean - Fraction(moment["mean"])) <= Fraction(moment["error"])
+
+
+A = 1700000000000001200
+WRITTEN = {
+    "doubles": (["0.1", "0.3"], np.float64),
+    "doubles that round the other way": (["0.3", "1.1"], np.float64),
+    "constant": (["0.1"], np.float64),
+    "far from zero": (["1000000000000.1", "1000000000000.3"], np.float64),
+    "singles": (["0.1", "0.7"], np.float32),
+    "singles between round extremes": (["1000", "1000.1", "1001"], np.float32),
+    "halves": (["0.1", "0.3"], np.float16),
+    "long integers": ([str(A - 10**9), str(A)], np.int64),
+}
+
+
+@pytest.mark.parametrize("sketched", [False, True])
+@pytest.mark.parametrize("kind", WRITTEN)
+def test_brackets_hold_the_truth_of_the_rows_as_they_were_written(kind, sketched):
+    texts, dtype = WRITTEN[kind]
+    rows, exact = np.array(texts * 5).astype(dtype), [Fraction(text) for text in texts]
+    known = mb.MomentClass.of(mb.sketch(rows, m=3) if sketched else rows, m=2 * len(texts))
+    for i, (text, t) in enumerate(zip(texts, exact, strict=True)):
+        number = int(text) if dtype is np.int64 else float(text)
+        below, upto = Fraction(i, len(texts)), Fraction(i + 1, len(texts))
+        cases = [
+            *((known.cdf(point), upto) for point in (number, text, t)),
+            (known.sf(number), 1 - upto),
+            (known.probability(number, number), upto - below),
+            (known.quantile((below + upto) / 2), t),
+            (known.expect(sympy.Piecewise((1, number >= X), (0, True))), upto),
+            (known.expect(sympy.Heaviside(X - number, 1)), 1 - below),
+            (known.expect(sympy.Max(X - number, 0)), np.mean([max(v - t, 0) for v in exact])),
+            (known.expect(sympy.Abs(X - number)), np.mean([abs(v - t) for v in exact])),
+        ]
+        for found, truth in cases:
+            assert Fraction(repr(found.lower)) <= truth <= found.upper, found.quantity
+            assert found.verify()
+        (lower,), (upper,) = known.envelope([number])
+        assert lower <= upto <= upper
+
+
+def test_a_threshold_at_an_extreme_row_stays_sharp():
+    known = mb.MomentClass.of([0.3, 0.5, 1.1], m=2)
+    assert known.cdf(1.1).lower == known.cdf("1.1").lower == known.probability(0.3, 2).lower == 1
+
+
+def test_a_function_may_end_at_an_extreme_row():
+    found = mb.MomentClass.of([0.0, 0.6, 1.0], m=6).expect(sympy.sqrt(1 - X**2))
+    assert found.lower <= 0.6 <= found.upper < 0.601
+
+
+def test_singles_may_reach_the_ends_of_their_support():
+    known = mb.MomentClass.of(np.float32([0.7, 1.1]), m=1, delta=0.05, support=(0.7, 1.1))
+    assert known.support == pytest.approx((0.7, 1.1))
+
+
+def test_a_distance_allows_for_the_rounding_of_long_integers():
+    # Each row moves by 2, and its float by 256.
+    rows = np.array([A - 10**9, A]) // 256 * 256 + 127
+    first, second = (mb.MomentClass.of(rows + shift, m=2) for shift in (0, 2))
+    found = first.distance(second, "wasserstein")
+    assert found.lower <= 2 <= found.upper
+    assert found.verify()
+    with pytest.raises(InputError, match="offset"):
+        mb.MomentClass.of([A]).distance(mb.MomentClass.of([A + 1]), "kolmogorov")

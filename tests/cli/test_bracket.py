@@ -1,4 +1,5 @@
 import json
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -31,7 +32,7 @@ def sites(tmp_path):
 def test_each_flag_asks_its_own_question(cli):
     cdf, tail, between, quantile, mean, excess = brackets(
         cli,
-        *f"--moments {BETA} --cdf 0.6 --tail 0.6 --between 0.6:1".split(),
+        *f"--moments {BETA} --support 0:1 --cdf 0.6 --tail 0.6 --between 0.6:1".split(),
         *["--quantile", "0.9", "--mean", "--excess", "0.6"],
     )
     assert ends(tail) == ends(between) == pytest.approx((0.000673186, 0.136306866), abs=2e-8)
@@ -39,7 +40,8 @@ def test_each_flag_asks_its_own_question(cli):
     assert ends(quantile) == pytest.approx((0.343, 0.637), abs=1e-3)
     assert ends(mean) == pytest.approx((2 / 7, 2 / 7), abs=1e-8)
     assert ends(excess) == pytest.approx((0.000269274, 0.004654853), abs=2e-8)
-    assert tail["upper_proof"] == mb.MomentClass(BETA.split(",")).sf("0.6").upper_proof.to_dict()
+    known = mb.MomentClass(BETA.split(","), support=(0, 1))
+    assert tail["upper_proof"] == known.sf("0.6").upper_proof.to_dict()
 
 
 @pytest.mark.parametrize(
@@ -57,8 +59,33 @@ def test_classical_inequalities(cli, line, side, expected):
     assert found[side] == pytest.approx(expected, abs=1e-6)
 
 
+def test_without_a_support_nothing_is_assumed(cli):
+    line = ["--moments", "0.08,0.04", "--basis", "central", "--quantile", "0.05"]
+    (found,) = brackets(cli, *line)
+    assert found["lower"] == pytest.approx(0.08 - 0.2 * 19**0.5, abs=1e-8)  # Cantelli
+    report = cli("bracket", *line, "--errors", "0,0.001").out
+    assert "(0.08, 0.04 +/- 0.001) on [-inf, inf]" in report
+    assert "No --support was given" in report
+
+
+@pytest.mark.parametrize(
+    ("low", "high"), [("0.1", "0.3"), ("1699999999000001200", "1700000000000001200")]
+)
+def test_thresholds_meet_the_cells_of_a_file_as_they_are_written(cli, tmp_path, low, high):
+    table, sketch = tmp_path / "rows.csv", tmp_path / "rows.json"
+    table.write_text("t\n" + f"{low}\n{high}\n" * 5)
+    mb.sketch(table, m=2).save(sketch)
+    line = f"--m 4 --cdf {low},{high} --tail {high} --between {low}:{high} --excess {high},{low}"
+    truths = [Fraction(1, 2), 1, 0, 1, 0, (Fraction(high) - Fraction(low)) / 2]
+    for file in table, sketch:
+        for found, truth in zip(brackets(cli, file, *line.split()), truths, strict=True):
+            assert found["lower"] <= truth <= found["upper"]
+
+
 def test_questions_repeat_and_take_lists(cli):
-    found = brackets(cli, "--moments", "0.1", "--tail", "0.2,0.4", "--tail", "0.5")
+    found = brackets(
+        cli, *["--moments", "0.1", "--support", "0:1", "--tail", "0.2,0.4", "--tail", "0.5"]
+    )
     assert [each["upper"] for each in found] == pytest.approx([0.5, 0.25, 0.2], abs=1e-7)
 
 
@@ -94,7 +121,15 @@ def test_the_report_rounds_outward(cli):
     [
         ("", "give one or two classes"),
         ("0.5,0.3", "write: --moments 0.5,0.3"),
-        ("--moments 4.2,19.3", "--support (0:1 by default)"),
+        ("--moments 4.2,19.3 --support 0:1", "the mean lies outside the support"),
+        ("--moments 0.5,0.3 --errors 0,01 --tail 0.9", "--errors, commas separate numbers"),
+        ("--moments 0,05 --tail 0.9", "0,05 is unclear"),
+        ("--moments 1 --cdf 1,000", "1,000 is unclear"),
+        ("--moments 1 --tail -0,05", "-0,05 is unclear"),
+        ("--moments 1 --excess 2,05", "2,05 is unclear"),
+        ("--moments 1 --quantile 0,05", "0,05 is unclear"),
+        ("--moments 1 --between 0:1,05:2", "is unclear"),
+        ("--moments 0,1e390", "rescale"),
         ("--moments 0.5 --delta 0.05", "--delta goes with a file"),
         ("--moments 0.5 --sheet a", "do not go with --moments"),
         ("north.csv --mode 1", "--mode goes with --moments"),

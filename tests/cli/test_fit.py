@@ -86,3 +86,18 @@ def test_bad_input_gets_one_line(cli, arguments, message):
 def test_exponents_may_have_spaces(cli):
     run = cli("fit", "--moments", "1 : 1 = 0.3", "--json")
     assert json.loads(run.out)["moments"][0]["order"] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--moments 0.5,0.3 --errors 0,01", "0,01 is unclear"),
+        ("--moments 0,05", "0,05 is unclear"),
+        ("--moments 0,1e390 --support -inf:inf", "rescale"),
+        ("--moments 0.5 --errors 1e390", "rescale"),
+    ],
+)
+def test_decimal_commas_and_numbers_beyond_floats_are_refused(cli, line, message):
+    run = cli("fit", *line.split())
+    assert (run.status, run.out) == (2, "")
+    assert message in run.err

@@ -109,7 +109,7 @@ def test_errors_rescue_rounded_moments():
 @pytest.mark.parametrize("errors", [None, 0.002])
 def test_a_fitted_cdf_lies_in_the_envelope(errors):
     moments, x = [0.3, 0.12, 0.06], np.linspace(0.02, 0.9, 12)
-    lower, upper = mb.MomentClass(moments, errors=errors).envelope(x)
+    lower, upper = mb.MomentClass(moments, errors=errors, support=(0, 1)).envelope(x)
     cdf = mb.fit_maxent(moments, errors=errors).cdf(x)
     assert (lower <= cdf).all()
     assert (cdf <= upper).all()

@@ -11,7 +11,7 @@ BETA = ["2/7", "3/28", "1/21", "1/42", "1/77"]
 
 
 def test_a_coarse_band_holds_between_its_points():
-    corners, lower, upper = band(mb.MomentClass(["1/2", "1/3"]), (0, 1), 20)
+    corners, lower, upper = band(mb.MomentClass(["1/2", "1/3"], support=(0, 1)), (0, 1), 20)
     x = np.linspace(0.001, 0.999, 700)
     # Cantelli's limits, which are sharp where their two-point laws fit into [0, 1].
     cantelli = 1 / (1 + 12 * (x - 0.5) ** 2)
@@ -24,7 +24,11 @@ def test_a_coarse_band_holds_between_its_points():
 @pytest.mark.parametrize("sketched", [False, True])
 def test_the_fit_lies_in_the_band(sketched):
     rows = np.random.default_rng(0).gamma(3, size=500)
-    known = mb.MomentClass.of(mb.sketch(rows, m=2)) if sketched else mb.MomentClass(BETA)
+    known = (
+        mb.MomentClass.of(mb.sketch(rows, m=2))
+        if sketched
+        else mb.MomentClass(BETA, support=(0, 1))
+    )
     (fit,) = mb.plot(known).lines
     x, cdf = fit.get_xydata()[5:-5:20].T
     lower, upper = known.envelope(x)
@@ -41,7 +45,9 @@ def test_a_class_without_a_fit_still_has_its_band(moments, support):
 
 
 def test_each_polynomial_stays_on_its_side_and_touches_f_at_the_atoms():
-    for ax, sign in zip(mb.plot(mb.MomentClass(BETA).sf("0.6")), (-1, 1), strict=True):
+    for ax, sign in zip(
+        mb.plot(mb.MomentClass(BETA, support=(0, 1)).sf("0.6")), (-1, 1), strict=True
+    ):
         x, r = ax.lines[-1].get_data()
         assert (sign * (r - (x > 0.6)) >= 0).all()
         atoms, heights = ax.collections[0].get_offsets().T
@@ -51,7 +57,7 @@ def test_each_polynomial_stays_on_its_side_and_touches_f_at_the_atoms():
 
 
 def test_a_distance_shows_the_pair_that_is_furthest_apart():
-    uniform = mb.MomentClass(["1/2", "1/3", "1/4", "1/5", "1/6"])
+    uniform = mb.MomentClass(["1/2", "1/3", "1/4", "1/5", "1/6"], support=(0, 1))
     ax = mb.plot(uniform.distance(uniform, "kolmogorov"), ax=Figure().add_subplot())
     first, second = (line.get_ydata() for line in ax.lines)
     assert abs(first - second).max() == pytest.approx(4 / 9, abs=1e-3)

@@ -62,7 +62,7 @@ def example_results():
     dipals = adapt.DIPALS(n_components=1).fit(
         np.vstack([source, target]), np.r_[source[:, 0], np.full(200, np.nan)], sample_domain=domain
     )
-    known = mb.MomentClass([0.5, 0.3])
+    known = mb.MomentClass([0.5, 0.3], support=(0, 1))
     joint = mb.fit_maxent({(1, 0): 0.5, (0, 1): 0.5, (1, 1): 0.3})
     return [
         known,

@@ -1,0 +1,136 @@
+"""Rows are held as floats. A bracket must also hold for the numbers that were rounded to them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+
+from momentbounds.brackets.pieces import Function, Piece, Span, restricted
+from momentbounds.brackets.polynomials import add, derivative, monomial, multiply, scaled
+from momentbounds.brackets.positivity import constant_above
+from momentbounds.brackets.variation import variation
+from momentbounds.core.arrays import LONG
+
+_Kind = type[np.floating]
+_TELLING_DIGITS = 5
+
+
+@dataclass(frozen=True)
+class Precision:
+    """The rows lie in `extent`. Each is a float of one of `kinds`, such as float32.
+
+    `share` limits how far rounding has moved a row, as a share of its size.
+    """
+
+    extent: Span
+    kinds: tuple[_Kind, ...]
+    share: Fraction
+
+    @classmethod
+    def of(cls, extent: Span, seen: Sequence[float], *, whole: bool) -> "Precision":
+        """`seen` are some of the rows. `whole` says that all rows are whole numbers."""
+        if whole and max(-extent.low, extent.high) < 2**24:
+            return cls(extent, (np.float64,), Fraction(0))
+        rows = [float(extent.low), float(extent.high), *seen]
+        shown: list[_Kind] = [np.float64]
+        if any(_was_widened(row, np.float32) for row in rows):
+            shown.append(np.float32)
+        if _mostly_fit(rows, np.float16) and any(_was_widened(row, np.float16) for row in rows):
+            shown.append(np.float16)
+        # Round extremes are all that a sketch may show of its float32 rows.
+        possible = [np.float32] * _mostly_fit(rows, np.float32)
+        share = Fraction(float(np.finfo(shown[-1]).eps)) / 2
+        return cls(extent, tuple(dict.fromkeys([*shown, *possible])), share)
+
+    def slack(self, x: Fraction | float) -> Fraction:
+        """How far a row at x may be from its number, beyond what the float x stands for."""
+        size = abs(Fraction(x))
+        return size * self.share if self.share > 1 / LONG or size >= LONG else Fraction(0)
+
+    def around(self, threshold: Fraction) -> tuple[Fraction, Fraction]:
+        """Every row up to the first point is at most the threshold, and none past the last."""
+        doubtful = self._doubtful_rows(threshold)
+        below = (Fraction(math.nextafter(row, -math.inf)) for row in doubtful)
+        return min([threshold, *below]), max([threshold, *doubtful])
+
+    def widened(self, support: Span) -> Span:
+        """This support, with room for the numbers of the least and the greatest row."""
+        low, high = Fraction(self.extent.low), Fraction(self.extent.high)
+        return Span(
+            min(support.low, low - self._spread(low)), max(support.high, high + self._spread(high))
+        )
+
+    def excess(self, function: Function) -> Fraction:
+        """The most by which `above` raises a function away from its breaks."""
+        return max(map(self._rise, function))
+
+    def above(self, function: Function) -> Function:
+        """A function whose value at a row is at least that of this one at the row's number."""
+        raised = tuple(
+            replace(piece, polynomial=add(piece.polynomial, (self._rise(piece),)))
+            for piece in function
+        )
+        for cut in {left.span.high for left, _ in pairwise(function)}:
+            for row in self._doubtful_rows(Fraction(cut)):
+                cell = Span(min(row, cut), max(row, cut))
+                reach = Span(cell.low - self._spread(row), cell.high + self._spread(row))
+                top = Fraction(constant_above(restricted(raised, reach)))
+                left = restricted(raised, Span(-math.inf, cell.low, open_high=True))
+                right = restricted(raised, Span(cell.high, math.inf, open_low=True))
+                raised = _joined((*left, Piece(cell, (top,)), *right))
+        return raised
+
+    def _doubtful_rows(self, threshold: Fraction) -> list[Fraction]:
+        """The floats whose numbers may lie at this threshold, or on its other side."""
+        rows = (_nearest(threshold, kind) for kind in self.kinds)
+        return [
+            Fraction(row)
+            for row in rows
+            if row in self.extent and (row != threshold or abs(row) >= LONG)
+        ]
+
+    def _spread(self, row: Fraction) -> Fraction:
+        return abs(row) * max(self.share, 1 / Fraction(LONG))
+
+    def _rise(self, piece: Piece) -> Fraction:
+        """The most that rounding a row changes this piece: `share` times |x f'(x)|."""
+        span = piece.span.meet(self.widened(self.extent))
+        if span is None or len(piece.polynomial) == 1:
+            return Fraction(0)
+        rate = multiply(derivative(piece.polynomial), monomial(1))
+        most = constant_above((Piece(span, rate), Piece(span, scaled(rate, -1))))
+        # A narrow piece, as at the end of sqrt(1 - x), is steep but changes little.
+        return Fraction(min(2 * self.share * most, variation((piece,), span)))
+
+
+def _nearest(x: Fraction | float, kind: _Kind) -> float:
+    with np.errstate(over="ignore"):
+        return float(kind(float(min(max(x, -1e308), 1e308))))
+
+
+def _mostly_fit(rows: Sequence[float], kind: _Kind) -> bool:
+    """A knot of a sketch may lie between two rows, so not all need fit."""
+    return 2 * sum(_nearest(row, kind) == row for row in rows) > len(rows)
+
+
+def _was_widened(row: float, kind: _Kind) -> bool:
+    """Whether it is a float of that kind and prints far shorter as one, like 0.10000000149."""
+    if _nearest(row, kind) != row:
+        return False
+    narrow, wide = (np.format_float_scientific(value) for value in (kind(row), row))
+    return len(wide) - len(narrow) >= _TELLING_DIGITS
+
+
+def _joined(function: Function) -> Function:
+    """Equal neighbours as one piece, so that a step stays a step."""
+    pieces = [function[0]]
+    for piece in function[1:]:
+        if piece.polynomial == pieces[-1].polynomial:
+            before = pieces.pop().span
+            span = replace(piece.span, low=before.low, open_low=before.open_low)
+            piece = replace(piece, span=span)
+        pieces.append(piece)
+    return tuple(pieces)
