@@ -38,7 +38,9 @@ class Precision:
         shown: list[_Kind] = [np.float64]
         if any(_was_widened(row, np.float32) for row in rows):
             shown.append(np.float32)
-        if _mostly_fit(rows, np.float16) and any(_was_widened(row, np.float16) for row in rows):
+        # One float32 in 8,192 is also a float16, so one such row among many shows nothing.
+        telling = rows if _mostly_fit(rows, np.float16) else rows[:2]
+        if _mostly_fit(telling, np.float16) and any(_was_widened(r, np.float16) for r in telling):
             shown.append(np.float16)
         # Round extremes are all that a sketch may show of its float32 rows.
         possible = [np.float32] * _mostly_fit(rows, np.float32)

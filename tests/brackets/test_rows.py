@@ -290,33 +290,38 @@ def test_delta_widens_a_probability_by_the_margin():
     assert mb.MomentClass.of(sketch, delta=0.05).quantile(0.99).upper == math.inf
 
 
-def test_the_allowance_covers_updates_that_rounding_swallows(tmp_path):
-    sketch, row = mb.sketch([0, 1, 1, 1], support=(0, 1), m=1), 0.75 + 0.9 * 2.0**-15
-    for _ in range(38):
-        sketch.merge(mb.sketch(sketch))
-    mean = sketch.legendre[0, 0]
+def after_swallowed_updates(sketch, row, count, path):
+    """The class after `count` more updates with this row, each too slight to move the mean."""
+    sketch.save(path)
+    before = read_document(path)
     sketch.update([row])
-    assert sketch.legendre[0, 0] == mean
-    # The mean would stay put for 2^30 such updates, so the sketch may stand for those rows.
-    sketch.save(tmp_path / "rows.json")
-    write_document(
-        tmp_path / "rows.json", read_document(tmp_path / "rows.json") | {"rows": 2**40 + 2**30}
-    )
-    found = mb.MomentClass.of(tmp_path / "rows.json", m=1).expect(X)
+    sketch.save(path)
+    after = read_document(path)
+    assert after["chebyshev"][0][0] == before["chebyshev"][0][0]
+    below = before["below"][0] + count * (after["below"][0] - before["below"][0])
+    write_document(path, after | {"rows": before["rows"] + count, "below": [below]})
+    return mb.MomentClass.of(path, m=1)
+
+
+def doubled(sketch, times):
+    for _ in range(times):
+        sketch.merge(mb.sketch(sketch))
+    return sketch
+
+
+def test_the_allowance_grows_with_the_rows(tmp_path):
+    sketch, row = doubled(mb.sketch([0, 1, 1, 1], support=(0, 1), m=1), 38), 0.75 + 0.9 * 2.0**-15
+    found = after_swallowed_updates(sketch, row, 2**30, tmp_path / "rows.json").expect(X)
     assert found.lower <= (3 * 2**38 + 2**30 * Fraction(row)) / (2**40 + 2**30) <= found.upper
 
 
-def test_the_allowance_grows_when_few_rows_are_inside_the_map():
-    beyond = mb.sketch([0, 1, 1, 1], support=(2, 3), m=1)
-    for _ in range(38):
-        beyond.merge(mb.sketch(beyond))
-    # Rounding in a mean over all rows moves the mean of the two inside by far more.
-    beyond.update([2.1, 2.2, 3])
-    (main, _) = mb.MomentClass.of(beyond, m=1).expect(X).upper_proof.to_dict()["terms"]
-    (moment,) = main["moments"]
-    mean = value_at([Fraction(c) for c in moment["of"]], Fraction(73, 30))
-    assert 1e-3 > abs(mean - Fraction(moment["mean"])) > 0
-    assert abs(mean - Fraction(moment["mean"])) <= Fraction(moment["error"])
+def test_the_allowance_grows_when_few_rows_are_inside_the_map(tmp_path):
+    sketch = doubled(mb.sketch([-1, -1], support=(0, 1), m=1), 29)
+    sketch.update([0.25, 0.25, 1])
+    known = after_swallowed_updates(sketch, -1, 2**29, tmp_path / "rows.json")
+    # The stale mean puts the three rows inside the map at 3/4 on average, and not at 1/2.
+    found = known.expect(sympy.Max(X, 0))
+    assert found.lower <= Fraction(3, 2) / (2**30 + 2**29 + 3) <= found.upper
 
 
 A = 1700000000000001200
@@ -352,7 +357,8 @@ def test_brackets_hold_the_truth_of_the_rows_as_they_were_written(kind, sketched
             (known.expect(sympy.Abs(X - number)), np.mean([abs(v - t) for v in exact])),
         ]
         for found, truth in cases:
-            assert Fraction(repr(found.lower)) <= truth <= found.upper, found.quantity
+            low, high = (Fraction(repr(end)) for end in (found.lower, found.upper))
+            assert low <= truth <= high, found.quantity
             assert found.verify()
         (lower,), (upper,) = known.envelope([number])
         assert lower <= upto <= upper
