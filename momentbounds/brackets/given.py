@@ -159,7 +159,8 @@ def _as_given(value: Any) -> str:
     above, below = exact_number(value, "a moment").as_integer_ratio()
     if isinstance(value, Rational) and max(abs(above), below) > 10**20:
         return f"{decimal_context('nearest', 17).divide(above, below):g}"
-    return str(value).strip()
+    is_tensor = hasattr(value, "__dlpack__")
+    return str(np.asarray(value) if is_tensor else value).strip()
 
 
 def _listed(values: Any, what: str) -> list[Any]:
@@ -201,7 +202,8 @@ def _rounding(value: Any) -> Fraction:
     if getattr(value, "is_Float", False):
         return size / (1 << int(value._prec) - 1)
     if isinstance(value, mpmath.mpf):
-        return size / (1 << max(int(value.bc), mpmath.mp.prec) - 1)
+        # It does not record its precision. Its length shows that, unless it is short, like 1/4.
+        return size / (1 << (int(value.bc) if value.bc > 24 else mpmath.mp.prec) - 1)
     kind = np.asarray(value).dtype
     if not size or kind.kind in "iu":
         return Fraction(0)

@@ -364,6 +364,18 @@ def test_brackets_hold_the_truth_of_the_rows_as_they_were_written(kind, sketched
         assert lower <= upto <= upper
 
 
+def test_a_long_row_may_lie_on_either_side_of_its_float():
+    stored = A // 256 * 256
+    known = mb.MomentClass.of([stored - 10**9, stored + 1], m=4)
+    assert known.cdf(stored).lower <= 0.5
+    assert known.envelope([stored])[0] <= 0.5
+
+
+def test_a_linear_sketch_with_round_extremes_may_hold_singles():
+    sketch = mb.sketch(np.float32([10000, 10000.2, 10001]), support=(10000, 10001), m=3)
+    assert mb.MomentClass.of(sketch).cdf(10000.2).upper >= 2 / 3
+
+
 def test_a_threshold_at_an_extreme_row_stays_sharp():
     known = mb.MomentClass.of([0.3, 0.5, 1.1], m=2)
     assert known.cdf(1.1).lower == known.cdf("1.1").lower == known.probability(0.3, 2).lower == 1
