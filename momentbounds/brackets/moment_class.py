@@ -226,7 +226,7 @@ class MomentClass(Result):
         return f"MomentClass({self.given})"
 
     def _point(self, value: Any, what: str) -> Position:
-        return read_point(value, what, self._model.precision is not None)
+        return read_point(value, what, self._model.binary)
 
     def _event(self, quantity: str, span: Span) -> Bracket:
         event = span.meet(LINE)

@@ -78,6 +78,11 @@ class Model:
     subclasses: tuple["Model", ...] | None = None
 
     @property
+    def binary(self) -> bool:
+        """Whether a float threshold means its binary value, as rows do, or what it prints as."""
+        return self.precision is not None
+
+    @property
     def whole_support(self) -> Span:
         """Where a member may have mass. A population reaches beyond its rows."""
         return self.population.support if self.population else self.support
