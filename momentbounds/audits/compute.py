@@ -79,6 +79,7 @@ def assemble(sample: Sample, settings: AuditSettings) -> Audit:
         _notes=(*sample.remarks, *_advice(sample, settings, classes)),
         _table_too_small=too_many,
         _ordered=sample.ordered,
+        _all_slices=settings.slices is not None,
     )
     result = _without_limits(result, settings) if sample.ordered else result
     return replace(result, _history=_History(losses, result, failing["tolerance"]))
@@ -150,8 +151,8 @@ def _slices(sample: Sample, losses: _Quantity, low: Budget) -> Iterator[Slice]:
         limit = f"`slices=` is {settings.slices:,}" if settings.slices else ""
         limit = limit if len(present) <= MOST_SLICES else f"at most {MOST_SLICES} can be shown"
         raise InputError(f"`by=` has {len(present):,} values, and {limit}")
-    among, groups = settings.slices, sample.groups
-    if groups is not None and len(np.unique([groups, codes], axis=1).T) > len(np.unique(groups)):
+    among = settings.slices
+    if sample.groups is not None:
         among = among or MOST_SLICES  # Which slices a group shows may depend on its losses.
     elif settings.once:  # Half of delta is left for a slice that no label shows.
         among = among or max(len(present), 1 + (settings.slice_tolerance is not None))
@@ -262,6 +263,8 @@ def _withheld(sample: Sample, losses: _Quantity) -> Iterator[str]:
             )
         elif len(seen) < 2:
             yield "The labels show only one class, so the recall of the others is unknown."
+        if not known.all():
+            yield "No recall is decided while a row has no label, as it may hide a class."
         open_ended.append("class")
     unseen_level = Budget(settings.delta).part("a slice or class that no label shows", 0.5).spend()
     needed = math.ceil(math.log(unseen_level) / math.log1p(-RAREST_COVERED))
@@ -306,7 +309,7 @@ def _more_labels(losses: _Quantity, overall: Limits) -> int | None:
     if settings.tolerance is None or overall.mean == settings.tolerance:
         return None
     if len(rows) < len(losses.values):
-        return len(losses.values) - len(rows)
+        return None
     units = losses.units(rows, 0.0)
     target = float(settings.to_unit(np.array(settings.tolerance / float(settings.share))))
     if units.ratio > target:

@@ -99,6 +99,7 @@ class Audit(Result):
     _notes: tuple[str, ...] = ()
     _table_too_small: bool = False
     _ordered: bool = False
+    _all_slices: bool = False
     _history: Callable[[], list[tuple[int, float, float, float]]] = field(compare=False)
 
     def history(self) -> list[tuple[int, float, float, float]]:
@@ -183,11 +184,13 @@ class Audit(Result):
         classes = [one.name for one in self.classes if one.verdict == verdict]
         if self.least_recall is not None and classes:
             which = "every class" if verdict == "pass" else f"class {first_few(classes, 6)}"
-            side = {"pass": "at least", "fail": "below"}.get(verdict, "not yet proved to reach")
+            side = {"pass": "at least", "fail": "below"}.get(verdict, "not yet decided against")
             found.append(f"the recall of {which} is {side} {figure(self.least_recall, digits=17)}")
         return found
 
     def _next_step(self) -> str:
+        if self.skipped > self.labelled:
+            return "Most rows have no label: draw some at random, and label those."
         if self.skipped:
             return f"Start with the {counted(self.skipped, 'skipped row')}."
         if self.withheld or self.tolerance is None or self.upper <= self.tolerance:
@@ -226,7 +229,8 @@ class Audit(Result):
         if self.disagreeing_share is not None:
             paired += (
                 f" Only rows where the two disagree were drawn, and the figures are scaled by "
-                f"their share of the table, {figure(self.disagreeing_share, digits=4)}."
+                f"their share of the table, {figure(self.disagreeing_share, digits=4)}. "
+                "So their sign speaks of new rows, and their size of this table."
             )
         return (
             f"Each limit holds with {self._confidence} confidence, {looks}. It assumes that the "
@@ -247,7 +251,7 @@ class Audit(Result):
             "so do their lower limits."
         )
         if self.slice_tolerance is not None:
-            text += _coverage("slice")
+            text += "" if self._all_slices else _coverage("slice")
         elif self.tolerance is not None:
             text += " They join the audit's verdict only with `slice_tolerance=`."
             if failing := [part.name for part in self.slices if part.verdict == "fail"]:

@@ -8,10 +8,10 @@ import numpy as np
 
 from momentbounds.audits.drawing.sheet import ORDER, Order
 from momentbounds.audits.settings import MOST_SLICES, AuditSettings
-from momentbounds.confidence.order import order_predicts_loss
+from momentbounds.confidence.order import order_predicts
 from momentbounds.core.errors import InputError
 from momentbounds.core.wording import counted, first_few
-from momentbounds.losses.columns import Column, Labels, as_categories, in_order, spelt_twice
+from momentbounds.losses.columns import Column, Labels, as_slices, spelt_twice
 from momentbounds.losses.rules import Losses, check_lengths
 from momentbounds.numeric.floats import Floats, Indices
 
@@ -85,7 +85,7 @@ def read_sample(
             cell = columns["groups"].address(int(missing.argmax()))
             raise InputError(f"{cell} is missing; with `groups=`, a row needs its group's ID")
     if "by" in columns:
-        (by,) = in_order(as_categories([columns["by"].labels], columns["by"].options))
+        by = as_slices(columns["by"].labels)
         check_lengths(first, len(losses), columns["by"], len(by.codes))
         if (blank := labelled & (by.codes < 0)).any():
             by = Labels(np.where(blank, len(by.values), by.codes), [*by.values, _BLANK])
@@ -104,8 +104,8 @@ def read_sample(
             f"Without a label: {counted(unlabelled, 'row')}. The limits allow for any loss there, "
             "since they may be the hard ones. If chance chose which rows to label, pass `random=`.",
         )
-    series = [(each.values, each.errors) for each in (new, *old)]
-    return replace(sample, ordered=any(order_predicts_loss(*each, groups) for each in series))
+    series = [(each.values, each.errors) for each in (new, *old)] + [(losses, None)] * len(old)
+    return replace(sample, ordered=any(order_predicts(*each, groups) for each in series))
 
 
 def _spelling_remarks(column: Labels, kind: str) -> list[str]:
@@ -120,12 +120,18 @@ def _difference(new: Losses, old: Losses, first: Column, against: Column) -> Flo
     if (lacking := ~np.isnan(new.values) & (np.isnan(old.values) | old.unpredicted)).any():
         cell = against.address(int(lacking.argmax()))
         raise InputError(f"{cell} is missing; a comparison needs both models on every labelled row")
-    if old.classes and (pair := spelt_twice(old.classes[0].values)):
-        truth = old.classes[0]
-        if not all((truth.among([name]) >= 0).any() for name in pair):
+    if old.classes and new.classes:
+        truth, theirs, ours = (
+            {column.values[code] for code in np.unique(column.codes[column.codes >= 0])}
+            for column in (*old.classes, new.classes[1])
+        )
+        strange, unused = sorted(theirs - truth - ours), sorted(truth - theirs)
+        pair = spelt_twice(old.classes[0].values)
+        if (pair and not truth.issuperset(pair)) or (strange and unused):
+            one, other = pair or (strange[0], unused[0])
             raise InputError(
-                f"{pair[0]!r} and {pair[1]!r} could be one class or two, which would decide the "
-                "comparison; spell the classes alike"
+                f"{one!r} and {other!r} could be one class or two, which would decide the "
+                "comparison; spell the classes alike, or compare two columns of losses"
             )
     return new.values - old.values
 

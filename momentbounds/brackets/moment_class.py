@@ -77,6 +77,7 @@ class MomentClass(Result):
         m: int | None = None,
         delta: float | None = None,
         support: Any = None,
+        random: bool = False,
         **reading: Unpack[ReadKeywords],
     ) -> Self:
         """All distributions with the moments of one column of a table or a sketch.
@@ -88,6 +89,8 @@ class MomentClass(Result):
             delta: With it, brackets hold together, with probability 1 - delta, for the population
                 that the rows were drawn from independently. Without it they are about the rows.
             support: With `delta`, the (low, high) that the population is known to lie in.
+            random: States that chance chose the rows. Without it, `delta` refuses a table whose
+                order predicts its values.
             **reading: How to read a file, as in `fit`.
 
         >>> median = MomentClass.of(np.arange(101.0)).quantile(0.5)
@@ -96,7 +99,13 @@ class MomentClass(Result):
         """
         known = object.__new__(cls)
         model = model_of(
-            source, column=column, m=m, delta=delta, support=support, reading=dict(reading)
+            source,
+            column=column,
+            m=m,
+            delta=delta,
+            support=support,
+            random=random,
+            reading=dict(reading),
         )
         object.__setattr__(known, "_model", model)
         return known

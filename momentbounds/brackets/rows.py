@@ -13,9 +13,10 @@ from momentbounds.brackets.pieces import LINE, Span
 from momentbounds.brackets.precision import Precision
 from momentbounds.brackets.stored_moments import StoredColumn
 from momentbounds.confidence.ledger import Budget
+from momentbounds.confidence.order import order_predicts
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import Rounded, decimal_context, figure
-from momentbounds.core.validate import PROBABILITY, one_of, real_number, whole_number
+from momentbounds.core.validate import checked_flag, failure_probability, one_of, whole_number
 from momentbounds.core.wording import counted
 from momentbounds.moments.samples import load_sketch, source_name
 from momentbounds.moments.sketch import MomentSketch
@@ -41,16 +42,18 @@ def model_of(
     delta: float | None,
     support: Any,
     reading: Mapping[str, Any],
+    random: bool = False,
 ) -> Model:
     """The class of one column's rows or, with `delta`, of the population they were drawn from."""
     m = None if m is None else whole_number("m", m, 1, _LARGEST_M)
-    delta = None if delta is None else real_number("delta", delta, PROBABILITY)
+    delta = None if delta is None else failure_probability(delta)
     declared = None if support is None else read_support(support)
     options = ReadOptions(**reading)
     column = _named_column(column, options)
+    test_order = not checked_flag("random", random) and delta is not None
     if (sketch := load_sketch(source)) is None:
         name, m = source_name(source, "the sample"), m or _TABLE_M
-        sketch, seen = _table_sketch(source, name, column, m, options)
+        sketch, seen = _table_sketch(source, name, column, m, options, test_order)
         whole = not seen
         j, remarks = 0, [*options.unused([source]), _ROWS_DO_BETTER]
     else:
@@ -125,7 +128,7 @@ def _stored_order(sketch: MomentSketch, name: str, m: int | None) -> int:
 
 
 def _table_sketch(
-    source: object, name: str, column: str | None, m: int, options: ReadOptions
+    source: object, name: str, column: str | None, m: int, options: ReadOptions, test_order: bool
 ) -> tuple[MomentSketch, list[float]]:
     """The sketch, and a few rows that are not whole, from two passes in constant memory."""
     opened = open_source(source, name, options)
@@ -137,6 +140,12 @@ def _table_sketch(
     broken: list[float] = []
     for block in table.blocks():
         low, high = min(low, float(block.min())), max(high, float(block.max()))
+        if test_order and order_predicts(block[:, 0]):
+            raise InputError(
+                f"{name}: neighbouring rows are alike, as in a time series, so they are no "
+                "independent draws; omit `delta=`, or pass `random=` if chance did choose them"
+            )
+        test_order = False  # One block shows it, and more would add false alarms.
         broken += block[block != block.round()][: _ROWS_SEEN - len(broken)].tolist()
     if math.isinf(high - low):
         raise InputError(f"the range of {name} is too wide for floating point; rescale it")

@@ -9,7 +9,7 @@ from momentbounds.certificates.curve import Curve, largest_epsilon
 from momentbounds.certificates.power import is_weak, overlooked
 from momentbounds.certificates.samples import SampleCount
 from momentbounds.certificates.shifts import ColumnShift
-from momentbounds.certificates.warnings import Doubt
+from momentbounds.certificates.warnings import SAME_ROWS, Doubt
 from momentbounds.confidence.ledger import Budget
 from momentbounds.core.result import Result
 from momentbounds.core.rounding import Rounded, decimal_context
@@ -115,15 +115,17 @@ class Findings(Result):
 
     @property
     def withheld(self) -> tuple[str, ...]:
-        """The warnings that distrust the bound at `epsilon`, and so keep the gate from passing."""
-        return tuple(str(warning) for warning in self.warnings if isinstance(warning, Doubt))
+        """The warnings that distrust the deciding bound, and so keep the gate from passing."""
+        doubts = (str(warning) for warning in self.warnings if isinstance(warning, Doubt))
+        return tuple(doubt for doubt in doubts if doubt == SAME_ROWS or not labels_decide(self))
 
     @property
     def labels_pass(self) -> bool | None:
         """Whether the labelled rows alone meet the tolerance. None without either."""
         if self.labelled_upper is None or self.tolerance is None:
             return None
-        return self.labelled_upper <= self.tolerance and not self.labels_veto
+        is_new = SAME_ROWS not in self.warnings
+        return self.labelled_upper <= self.tolerance and not self.labels_veto and is_new
 
     @property
     def labels_veto(self) -> bool | None:

@@ -84,7 +84,7 @@ def _gate_lines(result: Certificate) -> Iterator[str]:
         outcome = "met by the labelled rows alone."
     elif labels_decide(result):
         outcome = "NOT met by the labelled rows alone."
-        outcome += " More labels may meet it." * (result._label_doubt is None)
+        outcome += " More labels may meet it." * (not (result._label_doubt or result.withheld))
     else:
         met = "met under these assumptions" if result.certified else "NOT met"
         outcome = f"{met}. {_break_even(result)}"

@@ -22,7 +22,7 @@ class Doubt(str):
     """A warning that the bound cannot be trusted. The gate does not pass beside one."""
 
 
-_SAME_ROWS = Doubt(
+SAME_ROWS = Doubt(
     "The source and the target seem to share their rows. The confidence needs two independent "
     "samples."
 )
@@ -48,7 +48,7 @@ def shared_row_warnings(source: RowSample, target: RowSample) -> list[str]:
         if np.count_nonzero(np.diff(whole)) >= 0.95 * len(whole):
             found = whole[np.minimum(np.searchsorted(whole, part), len(whole) - 1)] == part
             same |= bool(found.mean() > 0.5)
-    return [_SAME_ROWS] if same else []
+    return [SAME_ROWS] if same else []
 
 
 def own_sketch_warnings(source: RowSample, sketch: MomentSketch, positions: list[int]) -> list[str]:
@@ -59,7 +59,7 @@ def own_sketch_warnings(source: RowSample, sketch: MomentSketch, positions: list
     rows = np.zeros((len(source), len(sketch.columns)))
     rows[:, positions] = source.numbers
     gaps = (sketch.unit_map(rows).mean(axis=0) - summary.central[:, 0])[positions]
-    return [_SAME_ROWS] if np.abs(gaps).max() < 1e-12 else []
+    return [SAME_ROWS] if np.abs(gaps).max() < 1e-12 else []
 
 
 def leak_warnings(

@@ -78,6 +78,9 @@ def bracket(
         float | None,
         typer.Option(help="Bracket a file's population, with this chance of failure per file."),
     ] = None,
+    random: Annotated[
+        bool, typer.Option("--random", help="With --delta: chance chose the rows, in any order.")
+    ] = False,
     cdf: Annotated[list[str] | None, _list_option("X,Y", "Ask for P(value <= X).")] = None,
     tail: Annotated[list[str] | None, _list_option("X,Y", "Ask for P(value > X).")] = None,
     between: Annotated[list[str] | None, _list_option("A:B", "Ask for P(A <= value <= B).")] = None,
@@ -111,7 +114,7 @@ def bracket(
     if not lists:
         _refuse("`moments=`", basis=basis, errors=errors, mode=mode)
     if not files:
-        _refuse("a file", column=column, m=m, delta=delta)
+        _refuse("a file", column=column, m=m, delta=delta, random=random or None)
         if ReadOptions(**reading) != ReadOptions():
             raise InputError("options for reading a file do not go with `moments=`; omit them")
     questions = _questions(cdf, tail, between, quantile, mean, excess)
@@ -137,7 +140,9 @@ def bracket(
     reading["columns"] = None
     subjects = []
     for name in _with_progress(columns):
-        read = partial(mb.MomentClass.of, column=name, m=m, delta=delta, support=ends, **reading)
+        read = partial(
+            mb.MomentClass.of, column=name, m=m, delta=delta, support=ends, random=random, **reading
+        )
         sides = [(str(file), read(file)) for file in files] + given
         for source, known in sides:
             subjects.append(Subject(name, source, (known,), [ask(known) for ask in questions]))

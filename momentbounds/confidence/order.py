@@ -12,7 +12,9 @@ _LEVEL = 0.0008  # for each reach; random rows fail one or another about once in
 _LEAST_ROWS = 16
 
 
-def order_predicts_loss(losses: Floats, errors: Floats | None, groups: Indices | None) -> bool:
+def order_predicts(
+    losses: Floats, errors: Floats | None = None, groups: Indices | None = None
+) -> bool:
     """Whether neighbouring rows, or groups, have like losses, as in a stretch of time.
 
     Where misses are rare, the sizes of the errors show it far sooner. Rows that someone has sorted
@@ -25,7 +27,7 @@ def order_predicts_loss(losses: Floats, errors: Floats | None, groups: Indices |
         means = (np.bincount(places, values) / np.bincount(places) for values in series)
         series = [values[np.argsort(first)] for values in means]
     series = [np.nan_to_num(values) for values in series]
-    return not any(map(is_sorted, series)) and any(map(neighbours_are_alike, series))
+    return not is_sorted(series[-1]) and any(map(neighbours_are_alike, series))
 
 
 def is_sorted(values: Floats) -> bool:

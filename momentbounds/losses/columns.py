@@ -23,7 +23,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.' ])\d{3}(\1\d{3})*([.,]\d*)?")
 _BOOLEANS = {"false": "0", "true": "1"}
 #: How programs write one whole number, depending only on the column's type.
 _PLAIN = re.compile(r"-?(0|[1-9]\d*)([.,]0)?|true|false")
-_PADDED = re.compile(r"[+-]?0\d.*")
+_PADDED = re.compile(r"[+-]?0\d.*|\d+[eE]\d+")
 _CODE = re.compile(r"[^\W\d]+-?\d[\w.]*")
 
 
@@ -170,11 +170,19 @@ def number_in(text: str, options: ReadOptions) -> str | None:
 
 
 def as_categories(columns: Sequence[Labels], options: ReadOptions) -> list[Labels]:
-    """For features and slices, where a merged or split value makes no figure wrong."""
+    """For features, where a merged or split value makes no figure wrong."""
     texts = (text for column in columns for text in column.without_gap_words().values)
     if all(number_in(text, options) for text in texts):
         return [column.by_value(options) for column in columns]
     return list(columns)
+
+
+def as_slices(column: Labels) -> Labels:
+    """Sorted, and as written: a merged slice could hide a bad one. Only 1.0 is the same as 1."""
+    plain = column.respelt(
+        lambda text: re.sub("[.,]0$", "", text) if _PLAIN.fullmatch(text) else text
+    )
+    return in_order([plain])[0]
 
 
 def as_classes(columns: Sequence[Labels], options: ReadOptions, name: str) -> list[Labels]:
@@ -185,7 +193,7 @@ def as_classes(columns: Sequence[Labels], options: ReadOptions, name: str) -> li
 
     - They differ among codes: where two columns hold one such as V10, or both spellings of 0389.
     - They are the same where nothing else looks like a code, and either each column keeps to one
-      spelling, or these are only 1, 1.0 and true.
+      spelling, or all classes are whole and these are only 1, 1.0 and true.
     - Anything else is refused.
     """
     columns = [column.without_gap_words() for column in columns]
@@ -198,7 +206,7 @@ def as_classes(columns: Sequence[Labels], options: ReadOptions, name: str) -> li
     among_codes = sum(any(map(_CODE.fullmatch, texts & words)) for texts in held) > 1
     signs_of_codes = sorted(
         {word for word in words if re.search(r"\d", word)}
-        | {text for alike in spellings.values() for text in alike if _PADDED.fullmatch(text)}
+        | {text for texts in held for text in _unlike_numbers(texts - words)}
     )
     renamed: dict[str, str | None] = {}
     for number, alike in spellings.items():
@@ -206,7 +214,7 @@ def as_classes(columns: Sequence[Labels], options: ReadOptions, name: str) -> li
         plain = all(map(_PLAIN.fullmatch, alike))
         if among_codes or (mixing > 1 and not plain) or (signs_of_codes and len(alike) == 1):
             continue
-        if signs_of_codes or (mixing and not plain):
+        if signs_of_codes or (mixing and (not plain or any("." in str(n) for n in spellings))):
             first, second, *_ = sorted(alike)
             beside = [f" beside {text[:40]!r}" for text in signs_of_codes if text not in alike]
             raise InputError(
@@ -215,6 +223,14 @@ def as_classes(columns: Sequence[Labels], options: ReadOptions, name: str) -> li
             )
         renamed |= dict.fromkeys(alike, min(alike, key=len) if words else number)
     return in_order([column.respelt(lambda text: renamed.get(text, text)) for column in columns])
+
+
+def _unlike_numbers(texts: set[str]) -> set[str]:
+    """The cells of a column that no number format would write: 0389, 1E3, or 3.10 beside 3.9."""
+    digits = {text: found[1] for text in texts if (found := re.search(r"[.,](\d+)$", text))}
+    uneven = len({len(each) for each in digits.values()}) > 1
+    trailing = {text for text, each in digits.items() if uneven and re.search(r"\d0$", each)}
+    return trailing | set(filter(_PADDED.fullmatch, texts))
 
 
 def in_order(columns: Sequence[Labels]) -> list[Labels]:

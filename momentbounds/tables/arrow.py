@@ -140,7 +140,7 @@ def index_names(schema: pa.Schema) -> frozenset[str]:
 
 def vector_source(values: Any, name: str) -> ArrowSource:
     """A list or an array of numbers, Booleans or any other values, as a table of one column."""
-    with reading(name, TypeError, OverflowError):
+    with reading(name, TypeError, OverflowError, RuntimeError):
         cells = unmasked(values, None)
         array = np.asarray(cells)
         # NumPy would turn a list's NaN into text beside text, and its long integers into floats.
@@ -150,7 +150,7 @@ def vector_source(values: Any, name: str) -> ArrowSource:
     if array.shape[1:] not in ((), (1,)) or not array.ndim:
         raise InputError(f"{name} must have one value per row, not the shape {array.shape}")
     array = array.ravel()
-    if array.dtype.kind in "OM":
+    if array.dtype.kind in "OM" or array.dtype == np.longdouble:
         column = pa.array(list(map(_cell_text, array)), pa.string())
     else:
         column = pa.array(array.astype(array.dtype.newbyteorder("=")))

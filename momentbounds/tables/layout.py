@@ -191,7 +191,7 @@ def _count_titles(rows: list[Record]) -> int:
 
 def _is_header(rows: list[Record], name: str) -> bool:
     first = [field for field in rows[0].fields if field]
-    if not any(map(_is_number, first)):
+    if not any(map(_is_number, first)) or "audit_order" in first:  # A draw always has names.
         return True
     if all(map(_is_number, first)) and not _could_be_labels(first, rows[1:]):
         return False

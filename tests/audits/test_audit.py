@@ -191,6 +191,7 @@ def test_blanks_are_unlabelled_and_equal_numbers_are_one_class():
         ({"losses": [0, 1], "against": [0, None]}, "both models"),
         ({"losses": [0, 1], "against": [0, 1], "metric": "rmse"}, "no mean over rows"),
         ({"label": ["a", "b"], "prediction": ["a", "b"], "against": ["A", "b"]}, "decide the"),
+        ({"label": ["a", "b"], "prediction": ["a", "b"], "against": ["c", "b"]}, "decide the"),
         ({"losses": [0] * 2000, "by": range(2000)}, "at most 500"),
         ({"label": [0, 1]}, "prediction"),
     ],

@@ -31,6 +31,7 @@ def test_the_sizes_of_errors_show_an_order_that_no_miss_does():
     drift = np.random.default_rng(0).normal(size=300).cumsum() / 10
     options = {"prediction": np.zeros(300), "error_above": 10, "tolerance": 0.2}
     assert mb.audit(label=drift, **options).withheld
+    assert mb.audit(label=np.r_[drift[1:], 99], **options).withheld
     assert mb.audit(label=np.random.default_rng(0).permutation(drift), **options).verdict == "pass"
 
 
@@ -187,3 +188,18 @@ def test_a_class_left_blank_cannot_pass_the_recall():
     label = np.array([0, 1] * 300 + [None] * 5)
     result = mb.audit(label=label, prediction=[0, 1] * 300 + [0] * 5, least_recall=0.8)
     assert result.verdict == "label more"
+
+
+def test_slices_that_are_equal_as_numbers_stay_apart():
+    version = np.random.default_rng(0).choice(["3.1", "3.10", "3.9"], 2000, p=[0.45, 0.05, 0.5])
+    assert mb.audit(version == "3.10", by=version, slice_tolerance=0.3).verdict == "fail"
+
+
+def test_a_difference_that_drifts_proves_nothing():
+    noise = np.random.default_rng(0).uniform(0.1, 0.9, 300)
+    assert mb.audit(noise + np.linspace(-0.03, 0, 300) % -0.02, against=noise, tolerance=0).withheld
+
+
+def test_a_draw_with_a_number_for_a_name_is_read(tmp_path):
+    mb.draw_rows({"2023": [0, 1, 0]}, 3, draw := tmp_path / "draw.csv")
+    assert mb.audit("2023", table=draw).mean == 1 / 3

@@ -400,3 +400,10 @@ def test_a_distance_allows_for_the_rounding_of_long_integers():
     assert found.verify()
     with pytest.raises(InputError, match="offset"):
         mb.MomentClass.of([A]).distance(mb.MomentClass.of([A + 1]), "kolmogorov")
+
+
+def test_a_time_series_is_no_sample_of_a_population():
+    walk = np.random.default_rng(0).normal(size=500).cumsum()
+    with pytest.raises(mb.InputError, match="`random=`"):
+        mb.MomentClass.of(walk, delta=0.05)
+    assert mb.MomentClass.of(walk, delta=0.05, random=True).m == mb.MomentClass.of(walk).m

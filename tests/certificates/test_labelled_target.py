@@ -211,3 +211,8 @@ def test_a_bound_that_the_report_distrusts_does_not_pass(source, target, losses,
     assert (result.upper < 0.25, result.certified) == (True, False)
     assert reason in " ".join(result.withheld)
     assert "cannot be trusted" in said(result)
+
+
+def test_the_sources_own_labels_pass_no_target():
+    result = mb.certify(SOURCE, SOURCE, LOSSES, target_losses=LOSSES, m=1, tolerance=0.2)
+    assert (result.labelled_upper < 0.2, result.certified) == (True, False)

@@ -97,6 +97,8 @@ def draw_rows(
     True
     """
     count, seed = whole_number("count", count), whole_number("seed", seed, 0, 2**53)
+    if not all(isinstance(name, str | None) for name in (label, prediction, against)):
+        raise InputError("`label=`, `prediction=` and `against=` must be names of columns")
     options = ReadOptions(**reading)
     file = None if path is None else _destination(path, table)
     source = open_source(table, "the table", options)

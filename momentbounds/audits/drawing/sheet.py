@@ -176,7 +176,7 @@ def without_apostrophes(table: Source) -> Source:
     def plain(cells: pa.Array) -> pa.Array:
         if cells.type not in (pa.string(), pa.large_string(), pa.string_view()):
             return cells
-        return pc.replace_substring_regex(cells.cast(pa.string()), f"^'({_FORMULA})", r"\1")
+        return pc.replace_substring_regex(cells.cast(pa.string()), f"^ *'({_FORMULA})", r"\1")
 
     def read(positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
         for batch in table.read(positions):

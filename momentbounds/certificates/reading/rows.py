@@ -19,7 +19,7 @@ from momentbounds.certificates.reading.cells import (
 from momentbounds.certificates.reading.columns import Choice, TableColumns, unmatched
 from momentbounds.certificates.samples import Columns, DroppedLabels, RowSample
 from momentbounds.certificates.warnings import Doubt
-from momentbounds.confidence.order import order_predicts_loss
+from momentbounds.confidence.order import order_predicts
 from momentbounds.core.errors import InputError
 from momentbounds.losses.columns import Column, Labels, read_numbers
 from momentbounds.losses.rules import Losses, LossRule
@@ -251,5 +251,5 @@ def _rows(
         None if ids is None else np.bincount(ids.codes),
         complete if dropped else None,
         DroppedLabels(losses[known], known[:0] if ids is None else ids.codes[known]),
-        order_predicts_loss(found.values, found.errors, None if ids is None else ids.codes),
+        order_predicts(found.values, found.errors, None if ids is None else ids.codes),
     )
