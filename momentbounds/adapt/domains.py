@@ -113,6 +113,28 @@ def equals(labels: NDArray[Any], marker: Any) -> Mask:
     return np.array([label in forms for label in labels.tolist()], dtype=bool)
 
 
+def refuse_minus_ones(labels: NDArray[Any], true: NDArray[Any], remedy: str) -> None:
+    """Refuse a regressor's labels if -1 is far commoner than among `true` ones, or out of range."""
+    marked, true = equals(labels, -1), true.astype(np.float64)
+    frequent = marked.sum() > 1 and marked.mean() > 0.1 + 2 * np.mean(true == -1)
+    if frequent or (marked.any() and true.min() >= 0):
+        raise InputError(
+            f"y is -1 in {marked.sum():,} of {len(marked):,} rows, which looks like a placeholder; "
+            f"mark unlabelled rows with NaN, or if these are true labels, {remedy}"
+        )
+
+
+def refuse_unmarked_target(y: Any, sample_domain: ArrayLike | None) -> None:
+    """Without `sample_domain`, the target's placeholders would be learnt as labels."""
+    if sample_domain is None:
+        found = {str(x).removesuffix(".0") for x in label_array(y).ravel().tolist()}
+        if {x for x in found if x.startswith("-")} == {"-1"} and found - {"-1", "1"}:
+            raise InputError(
+                "y holds -1, the mark of an unlabelled row, but there is no `sample_domain=`; pass "
+                "it, with zeros if all rows are labelled source rows"
+            )
+
+
 def missing(labels: NDArray[Any]) -> Mask:
     """True for None, NaN and pandas' NA, also where they have become text."""
     if labels.dtype.kind in "OU":

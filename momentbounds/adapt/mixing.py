@@ -16,6 +16,8 @@ from momentbounds.adapt.domains import (
     intact,
     label_array,
     labels_of,
+    refuse_minus_ones,
+    refuse_unmarked_target,
     source_mask,
 )
 from momentbounds.adapt.mixing_bound import LOSS_INPUTS, Estimates, best_alpha, theorem_3
@@ -66,6 +68,7 @@ class AlphaMix(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             the labels. A classifier's is the error rate.
         unlabelled: The label that marks an unlabelled target row, besides NaN and None. "auto" is
             -1 for a classifier, unless -1 is a source class or the only other class is 1.
+            For a regressor it refuses a -1 that looks like a placeholder.
         random_state: Seeds the estimates, and the estimator where it has no seed of its own.
 
     Attributes:
@@ -137,11 +140,15 @@ class AlphaMix(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         else:
             alpha = real_number("alpha", self.alpha, UNIT_INTERVAL)
         X, y = _table_and_labels(X, y)
+        if self.unlabelled == "auto":
+            refuse_unmarked_target(y, sample_domain)
         is_source = source_mask(sample_domain, len(y))
         marker = self.unlabelled
         if marker == "auto":
             marker = class_marker(y, is_source) if is_classifier(estimator) else None
         known = labelled_mask(y, is_source, marker)
+        if self.unlabelled == "auto" and is_regressor(estimator):
+            refuse_minus_ones(y[known & ~is_source], y[is_source], "set `unlabelled=` to None")
         rows = MixedRows(MixedRows(X, y, is_source)[known].X, labels_of(y, known), is_source[known])
         inputs |= {"m_source": int(is_source.sum()), "m_target": int((~rows.is_source).sum())}
         given = set(inputs)

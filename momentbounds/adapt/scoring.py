@@ -19,6 +19,7 @@ from momentbounds.adapt.domains import (
     label_array,
     labels_of,
     missing,
+    refuse_minus_ones,
 )
 from momentbounds.core.errors import InputError
 
@@ -71,7 +72,9 @@ def _placeholders(model: Any, labels: NDArray[Any], is_target: Mask) -> Mask:
     blank, minus_one = missing(labels), equals(labels, -1)
     fills_target = is_target.any() and (blank | minus_one)[is_target].all()
     if not is_classifier(model):
-        return blank | (minus_one & is_target & fills_target)
+        blank |= minus_one & is_target & fills_target
+        refuse_minus_ones(labels[~blank], model._fitted_rows.labels, "use scikit-learn's r2_score")
+        return blank
     if not equals(model.classes_, -1).any():
         return blank | minus_one
     if is_target.any() and minus_one[is_target].all():

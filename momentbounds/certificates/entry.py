@@ -15,6 +15,7 @@ from momentbounds.certificates.result import Certificate
 from momentbounds.certificates.samples import Sample
 from momentbounds.certificates.settings import CertifySettings
 from momentbounds.certificates.source_reference import refuse_too_many_moments
+from momentbounds.certificates.uniform_reference import refuse_too_many_columns
 from momentbounds.core.errors import InputError
 from momentbounds.core.options import checked_options, no_effect
 from momentbounds.losses.rules import LossRule
@@ -132,6 +133,8 @@ def certify(
         refuse_too_many_moments(
             sum(1 if at in ours.contents else settings.m for at in ours.features)
         )
+    else:
+        refuse_too_many_columns(len(ours.features))
     request = Request(choice, rule, (losses, target_losses), groups, options, keep_missing)
 
     sample: Sample

@@ -22,15 +22,24 @@ from momentbounds.certificates.settings import CertifySettings
 from momentbounds.certificates.shifts import column_shifts
 from momentbounds.confidence.ledger import Budget
 from momentbounds.confidence.mean_limits import count_upper, mean_upper
-from momentbounds.core.errors import MomentBoundsError
+from momentbounds.core.errors import InputError, MomentBoundsError
 from momentbounds.maxent.column import fit_column
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.moments.unit_map import UnitMap
 from momentbounds.numeric.floats import Floats, Indices
 
 _LEAST_ROWS = 20
+_MOST_COLUMNS = 500
 _ADVICE = "add rows, or use a smaller m, fewer columns or a tighter support"
 _FIT_MARGIN = 1e-9
+
+
+def refuse_too_many_columns(count: int) -> None:
+    if count > _MOST_COLUMNS:
+        raise InputError(
+            f"the uniform reference takes at most {_MOST_COLUMNS} columns, not {count:,}; "
+            "choose some with `columns=`"
+        )
 
 
 def certify_from_uniform(

@@ -58,8 +58,9 @@ def check(
             (one per independent column), or a sample: an array, a data frame, a sketch or a path.
             A table that is compared with a sketch goes through the sketch's map to [0, 1].
         m: The number of moments per column, from 2 to 16.
-        support: One (low, high), or one per column. Densities are cut to it and renormalised. By
-            default it is the range of the samples, else of the fitted densities, else [0, 1].
+        support: One (low, high), or one per column. Densities are cut to it and renormalised,
+            and samples must lie in it. By default it is the range of the samples, else of the
+            fitted densities, else [0, 1].
         epsilon: A limit on the entropy gap, in nats: how far a density's entropy lies below that
             of its maximum-entropy fit. By default the measured gap is used.
         k: The number of rows to draw from each of two densities.
@@ -129,7 +130,7 @@ def _read(
         if densities:
             refuse_mapped_units(unit_map)
         for summary in summaries:
-            _refuse_all_outside(summary, unit_map.supports, sketched=any(map(is_sketch, sources)))
+            _refuse_all_outside(summary, unit_map.supports)
         mapped = not is_linear(unit_map)
     else:
         options.refuse_without_tables()
@@ -148,17 +149,13 @@ def _read(
     return sides, Subject(source, target, columns, supports, rows, notes, mapped)
 
 
-def _refuse_all_outside(
-    sample: SampleSummary, supports: Sequence[tuple[float, float]], *, sketched: bool
-) -> None:
+def _refuse_all_outside(sample: SampleSummary, supports: Sequence[tuple[float, float]]) -> None:
     for j, (low, high) in enumerate(supports):
         if sample.below[j] + sample.above[j] == sample.rows:
-            interval = "the sketch's map" if sketched else "the support"
-            remedy = "sketch again with" if sketched else "give"
             raise InputError(
                 f"column {sample.columns[j]!r} of {sample.name} runs from {sample.minimum[j]:g} to "
-                f"{sample.maximum[j]:g}, with every row outside {interval} ({low:g} to {high:g}); "
-                f"{remedy} a `support=` that covers both sides"
+                f"{sample.maximum[j]:g}, with every row outside the sketch's map ({low:g} to "
+                f"{high:g}); sketch again with a `support=` that covers both sides"
             )
 
 

@@ -3,10 +3,12 @@
 import gc
 import io
 import sys
+from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import momentbounds
 from momentbounds.cli.audit import audit
@@ -23,7 +25,7 @@ from momentbounds.cli.learning_bound import evaluate, plan
 from momentbounds.cli.output import with_flags
 from momentbounds.cli.sketch import sketch
 from momentbounds.cli.worst_case import worst_case
-from momentbounds.core.errors import MomentBoundsError
+from momentbounds.core.errors import InputError, MomentBoundsError
 from momentbounds.core.render import printable
 
 _BAD_INPUT = 2
@@ -52,8 +54,22 @@ _COMMANDS = (
     errata,
     figure,
 )
+
+
+class _Command(TyperCommand):
+    """Refuses an option that takes one value and is given twice. Click would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter[Any](given).items():
+            if count > 1 and not option.multiple and (option.secondary_opts or not option.is_flag):
+                names = "/".join([max(option.opts, key=len), *option.secondary_opts])
+                raise InputError(f"{names} is given more than once, but takes one value; keep one")
+        return super().parse_args(ctx, args)
+
+
 for command in _COMMANDS:
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 @app.callback(invoke_without_command=True)
@@ -74,8 +90,11 @@ def _overview(
         raise typer.Exit
 
 
-def run(arguments: Sequence[str]) -> int:
-    """Runs one command and returns its exit status."""
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Runs one command and returns its exit status.
+
+    Without `arguments` Click reads the process's own, and on Windows expands their wildcards.
+    """
     try:
         return app(arguments, prog_name="momentbounds", standalone_mode=False) or 0
     except typer.TyperException as error:
@@ -97,6 +116,6 @@ def main() -> None:
     gc.set_threshold(500_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
-    status = run(sys.argv[1:])
+    status = run()
     gc.freeze()
     sys.exit(status)

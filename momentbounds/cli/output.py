@@ -4,15 +4,16 @@ import json
 import re
 import shutil
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.output import check_destination, replacing
-from momentbounds.core.render import WIDTH, to_text
+from momentbounds.core.render import WIDTH, printable, to_text
 from momentbounds.core.report import Table
 from momentbounds.core.result import Result
 
@@ -60,6 +61,16 @@ def emit_latex(latex: str, as_json: bool) -> None:
     print(json.dumps({"latex": latex}) if as_json else latex)
 
 
+def _figure(result: object) -> Any:
+    from momentbounds.plots import entry as drawing
+
+    with warnings.catch_warnings(record=True) as remarks:
+        axes = drawing.plot(result)
+    for remark in remarks:
+        print("note:", printable(str(remark.message)), file=sys.stderr)
+    return drawing.figure_of(axes)
+
+
 def plot_saver(path: str | None, *inputs: str | None) -> Callable[[object], None]:
     """A function that draws a result to `path`, if any. A bad path is refused before the work."""
     if path is None:
@@ -69,7 +80,7 @@ def plot_saver(path: str | None, *inputs: str | None) -> Callable[[object], None
     check_destination(drawing.figure_path(path), inputs)
 
     def save(result: object) -> None:
-        drawing.save(drawing.figure_of(drawing.plot(result)), path)
+        drawing.save(_figure(result), path)
 
     return save
 
@@ -83,10 +94,9 @@ def page_saver(path: str | None, title: str, *inputs: str | None) -> Callable[[R
     check_destination(path, inputs)
 
     def save(result: Result) -> None:
-        from momentbounds.plots import entry as drawing
         from momentbounds.plots.page import page
 
-        text = page(title, result.report(), drawing.figure_of(drawing.plot(result)))
+        text = page(title, result.report(), _figure(result))
         with replacing(path) as file:
             file.write(with_flags(text).encode(errors="backslashreplace"))
 

@@ -69,6 +69,7 @@ def fit_maxent(
         return fit_cross(moments, basis, support, errors, tolerance)
     if isinstance(moments, Mapping):
         return fit_any_column(moments, basis, support, errors, digits, tolerance)
+    _refuse_orders_in_index(moments)
     given = np.asarray(unmasked(moments, "masked"), dtype=object)
     if given.ndim == 1 and {list, tuple}.isdisjoint(map(type, values := given.tolist())):
         return fit_any_column(values, basis, support, errors, digits, tolerance)
@@ -89,3 +90,17 @@ def fit_maxent(
         except MomentBoundsError as error:
             raise type(error)(f"column {j}: {error}") from None
     return ProductDensity(tuple(marginals))
+
+
+def _refuse_orders_in_index(moments: Any) -> None:
+    """A pandas Series is read by position, so whole-number labels must not say otherwise."""
+    labels = np.asarray(moments.keys() if hasattr(moments, "keys") else [])
+    if (
+        labels.dtype.kind in "iu"
+        and labels.size
+        and (labels[0] > 1 or (np.diff(labels) != 1).any())
+    ):
+        raise InputError(
+            f"the moments are labelled {labels.tolist()}; pass .to_dict() if those are their "
+            "orders, or a list for the orders 1 to m"
+        )

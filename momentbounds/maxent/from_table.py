@@ -18,7 +18,7 @@ from momentbounds.maxent.density import MaxEntDensity
 from momentbounds.maxent.fit import fit_maxent
 from momentbounds.maxent.joint.box import all_exponents, product_basis
 from momentbounds.maxent.joint.density import JointDensity
-from momentbounds.maxent.joint.solve import NEEDS_BOX, check_size
+from momentbounds.maxent.joint.solve import NEEDS_BOX, CollinearError, check_size
 from momentbounds.maxent.product import ProductDensity
 from momentbounds.maxent.table_fit import TableFit
 from momentbounds.moments.bases import MAX_ORDER
@@ -64,8 +64,8 @@ def fit(
             If that goes through quantiles, the densities are those of the mapped columns.
         m: The number of moments per column, up to 24. With `cross`, the total degree: 4 by
             default, and up to 6 for two columns or 4 for three.
-        support: One (low, high), or one per column. By default, each column's range. An end may
-            be infinite, except for a sketch or with `cross`.
+        support: One (low, high), or one per column. By default, each column's range. It must
+            hold every row. An end may be infinite, except for a sketch or with `cross`.
         cross: Fit two or three columns jointly, to their cross moments too. The report says how
             many nats those explain. It needs the rows, since a sketch has no cross moments.
         columns: The name or names of the columns to use. By default, all that hold numbers.
@@ -91,7 +91,7 @@ def fit(
         return _fit_unbounded(source, m, support, options)
     unit_map, (sample,), _ = read_samples([source], ["the sample"], options, m=m, support=support)
     intervals = enumerate(zip(unit_map.supports, shown_supports(unit_map), strict=True))
-    marginals = (_fit_one(sample, j, *pair, sketched=is_sketch(source)) for j, pair in intervals)
+    marginals = (_fit_one(sample, j, *pair) for j, pair in intervals)
     notes = options.unused([] if is_sketch(source) else [source])
     return TableFit(sample, ProductDensity(tuple(marginals)), not is_linear(unit_map), notes)
 
@@ -114,9 +114,7 @@ def _fit_unbounded(source: Any, m: int, support: Support, options: ReadOptions) 
         ranges.append((float(low), float(high)) if np.isinf(ends).any() else ends)
     _, (sample,) = summarise([table], m=m, support=ranges)
     marginals = (
-        _fit_one(sample, j, ends, ends, sketched=False)
-        if ends == read_on
-        else _fit_one_unbounded(sample, j, ends)
+        _fit_one(sample, j, ends, ends) if ends == read_on else _fit_one_unbounded(sample, j, ends)
         for j, (ends, read_on) in enumerate(zip(supports, ranges, strict=True))
     )
     return TableFit(sample, ProductDensity(tuple(marginals)), False, options.unused([source]))
@@ -162,7 +160,7 @@ def _fit_jointly(source: Any, m: int, support: Support | None, options: ReadOpti
     check_size(d, m)
     unit_map, (sample,) = summarise([table], m=m, support=support)
     for j, ends in enumerate(unit_map.supports):
-        _fit_one(sample, j, ends, ends, sketched=False)  # Its errors name the column at fault.
+        _fit_one(sample, j, ends, ends)  # Its errors name the column at fault.
     sums = np.zeros(len(all_exponents(d, m)))
     for block in table.for_moments().blocks():
         for start in range(0, len(block), _ROWS_AT_ONCE):
@@ -171,6 +169,8 @@ def _fit_jointly(source: Any, m: int, support: Support | None, options: ReadOpti
     moments = dict(zip(exponents, sums[1:] / sums[0], strict=True))
     try:
         joint = cast(JointDensity, fit_maxent(moments, basis="legendre", support=unit_map.supports))
+    except CollinearError:
+        raise
     except NumericalError:
         raise NumericalError(
             f"the rows of {sample.name} lie too close to a curve or a few points for a joint fit "
@@ -181,19 +181,16 @@ def _fit_jointly(source: Any, m: int, support: Support | None, options: ReadOpti
 
 
 def _fit_one(
-    sample: SampleSummary,
-    j: int,
-    support: tuple[float, float],
-    shown: tuple[float, float],
-    *,
-    sketched: bool,
+    sample: SampleSummary, j: int, support: tuple[float, float], shown: tuple[float, float]
 ) -> MaxEntDensity:
     column = f"column {sample.columns[j]!r} of {sample.name}"
     low, high = sample.minimum[j], sample.maximum[j]
     _refuse_constant(column, low, high)
     if high <= support[0] or low >= support[1] or support[0] == support[1]:
-        fault = "its map; sketch it again with `support=`" if sketched else "`support=`; widen it"
-        raise InputError(f"{column} runs from {low:g} to {high:g}, outside {fault}")
+        raise InputError(
+            f"{column} runs from {low:g} to {high:g}, outside its map; sketch it again with "
+            "`support=`"
+        )
     try:
         return fit_column(sample.legendre[j].tolist(), "legendre", shown)
     except ImpossibleMomentsError:
@@ -203,5 +200,5 @@ def _fit_one(
         ) from None
     except NumericalError:
         raise NumericalError(
-            f"{column} is too concentrated to fit; lower `m=`, or cut off outliers with `support=`"
+            f"{column} is too concentrated to fit; lower `m=`, or remove its outliers"
         ) from None

@@ -140,6 +140,7 @@ class Columnwise:
         settings, support = self._problem.settings, self._problem.supports[j]
         if modelled:
             assert support is not None, "a sample is bounded"
+            self._problem.refuse_points_outside(j)
             if settings.density == "histogram":
                 p, q = (_histogram(side, support, settings.bins) for side in (p, q))
             else:
@@ -158,8 +159,8 @@ def _why_infinite(metric: str, pair: _Pair) -> str:
 
 def _fit(sample: Discrete, support: Interval, m: int) -> MaxEntDensity:
     advice = "set `density=` to histogram or atoms"
-    if np.ptp(np.clip(sample.points, *support)) == 0:
-        raise InputError(f"a sample is constant on the support, so it has no density; {advice}")
+    if np.ptp(sample.points) == 0:
+        raise InputError(f"a sample is constant, so it has no density; {advice}")
     if max(map(abs, support)) > 1e300:
         raise NumericalError(f"a fit cannot reach beyond 1e300; rescale the pair, or {advice}")
     moments = legendre_moments([Factor(sample.points[:, None], sample.masses)], [support], m)

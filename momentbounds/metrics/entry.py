@@ -79,7 +79,8 @@ def distance(p: object, q: object, metric: str, **options: Unpack[DistanceKeywor
         metric: One of the names above.
         m: The highest moment order of moment, cmd and the "maxent" model; 5 by default.
         support: One (low, high), or one per column. moment and cmd rescale it to [0, 1], and the
-            density models live on it. By default it is the range of p and q together.
+            density models live on it. All but cmd refuse points outside it. By default it is the
+            range of p and q together.
         density: The model of a sample: "maxent" (the default, a maximum-entropy fit), "histogram",
             or "atoms", which leaves the sample as point masses.
         bins: The number of cells of the "histogram" model; 20 by default.

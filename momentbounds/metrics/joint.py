@@ -50,6 +50,8 @@ def _moment(problem: Problem) -> Distance:
     m, supports = problem.settings.m, [each for each in problem.supports if each is not None]
     if len(supports) < len(problem.columns):
         raise InputError("Legendre moments need a bounded interval; pass `support=`")
+    for j in range(len(supports)):
+        problem.refuse_points_outside(j)
     pairs = zip(problem.p.columns, problem.q.columns, supports, strict=True)
     beyond = any(a < low or b > high for *pair, (low, high) in pairs for a, b in map(extent, pair))
     method = f"l1 distance of {m} Legendre moments on {problem.support_text()}"

@@ -23,6 +23,7 @@ from momentbounds.metrics.line.lattice import Lattice
 from momentbounds.metrics.result import Distance
 from momentbounds.metrics.scipy_distribution import SciPyDistribution
 from momentbounds.moments.running import RunningMoments
+from momentbounds.moments.samples import WIDEN
 from momentbounds.moments.unit_map import Support, UnitMap, column_supports
 from momentbounds.numeric.floats import Floats
 from momentbounds.tables.arrays import ArraySource
@@ -209,6 +210,18 @@ class Problem:
             ends = [end for own in map(extent, pair) if np.isfinite(own).all() for end in own]
             supports.append((min(ends), max(ends)) if ends else None)
         return supports
+
+    def refuse_points_outside(self, j: int) -> None:
+        """For the metrics that would move the points of column j to the ends of its support."""
+        low, high = self.supports[j] or (-math.inf, math.inf)
+        for role, side in zip(ROLES, (self.p, self.q), strict=True):
+            if isinstance(column := side.columns[j], Discrete) and (
+                outside := np.count_nonzero((column.points < low) | (column.points > high))
+            ):
+                raise InputError(
+                    f"{role} has {outside:,} of {len(column.points):,} values of "
+                    f"{self.columns[j]!r} outside the support ({low:.15g} to {high:.15g}); {WIDEN}"
+                )
 
     def support_text(self) -> str:
         """The supports, for a method's description."""

@@ -73,7 +73,6 @@ def _measure(
     else:
         value, check = cmd(*fine), cmd(*coarse)
         method = f"central moments to order {m} on the sketch's map"
-        # The cmd of two tables clips nothing, so it can be far larger.
         if any(isinstance(s, SampleSummary) and (s.below + s.above).any() for s in sides):
             method += ", with points clipped to it"
     integrated = any(isinstance(side, Operand) and side.has_density for side in sides)

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -60,16 +60,16 @@ def pilot_rows(tables: Sequence[Table], seed: int) -> NDArray[np.float64]:
     return np.concatenate(dask.compute(*picks))
 
 
-def add_tables(total: MomentSketch, tables: Sequence[Table]) -> None:
-    """Add every row. Only sketches leave the workers."""
+def sketches(pattern: MomentSketch, tables: Sequence[Table]) -> Generator[MomentSketch, None, None]:
+    """A sketch of each table. Only sketches leave the workers."""
     import dask
 
-    work = partial(_sketched, total.empty())
+    work = partial(_sketched, pattern.empty())
     parts = dask.compute(*(_tree(_tasks(table, work)) for table in tables))
     for table, part in zip(tables, parts, strict=True):
         if part is None or not part.rows:
             raise no_complete_rows(table.name)
-        total.merge(part)
+        yield part
 
 
 def _tasks(table: Table, work: Callable[[Table], Any]) -> list[Any]:
@@ -128,8 +128,9 @@ def _merged(*parts: MomentSketch | None) -> MomentSketch | None:
     if not found:
         return None
     total = found[0].empty()
-    for part in found:
-        total.merge(part)
+    for part in found:  # Partitions are pieces of one table, and may be alike.
+        total._add_moments(part)
+        total._content += part._content
     return total
 
 

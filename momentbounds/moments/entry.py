@@ -4,9 +4,9 @@ import os
 import sys
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import cycle
 from typing import Any, Unpack
 
@@ -18,8 +18,9 @@ from momentbounds.core.options import checked_options, no_effect
 from momentbounds.core.validate import whole_number
 from momentbounds.moments import cluster
 from momentbounds.moments.cluster import connected
+from momentbounds.moments.content import Content
 from momentbounds.moments.pilot import LARGEST_SEED, PilotCollector, fingerprint
-from momentbounds.moments.samples import load_sketch, source_name, with_sketch_columns
+from momentbounds.moments.samples import is_sketch, load_sketch, source_name, with_sketch_columns
 from momentbounds.moments.sketch import LARGEST_M, MomentSketch
 from momentbounds.moments.unit_map import Support, UnitMap, column_supports
 from momentbounds.tables.inputs import ReadKeywords, ReadOptions, Table, open_source, open_tables
@@ -51,7 +52,8 @@ def sketch(
     the pilot rows, and lays the map through their quantiles.
 
     The result is a new sketch of all the sources, which stay as they are. Memory does not grow
-    with the number of rows.
+    with the number of rows. A table that would count twice, by itself or within a sketch, is
+    refused.
 
     Args:
         *sources: Tables (paths, arrays or data frames), sketches, or paths of sketches. Dask's
@@ -100,23 +102,19 @@ def sketch_with_notes(
         total = (sketches[0][1] if like is None else _pattern(like)).empty()
         _check_agreement(total, m, support, options)
         for name, part in sketches:
-            try:
-                total.merge(part)
-            except InputError as error:
-                raise InputError(f"{name}: {error}") from None
+            _merge(total, part, name)
     remote = scheduler is not None or any(map(is_dask, unread.values()))
     with connected(scheduler):
         opener = cluster.open_for_workers if remote else _open_here
         tables, rows = opener(unread, options, None if total is None else total.columns), None
         if total is None:
             total, rows = _new_sketch(tables, m or _DEFAULT_M, support, seed, remote)
-        if remote:
-            cluster.add_tables(total, tables)
-        else:
-            with row_progress("Sketching", rows) as advance:
-                add_blocks(total, (each for table in tables for each in table.scan()), advance)
-    for table in tables:
-        total.left_out |= table.left_out
+        parts = cluster.sketches(total, tables) if remote else _sketches(total, tables, rows)
+        with closing(parts):
+            for source, table, part in zip(unread.values(), tables, parts, strict=True):
+                part._origin = _file_identity(source) or part._origin
+                part.left_out = dict(table.left_out)
+                _merge(total, part, table.name)
     matches = [note for table in tables for note in table.notes]
     total.notes = (*matches, *options.unused(unread.values()))
     if support is not None or like is not None or sketches:
@@ -133,18 +131,25 @@ def _check_sources(sources: Sequence[object]) -> None:
     for source in sources:
         if isinstance(source, list | tuple) and source and isinstance(source[0], _NOT_ROWS):
             raise InputError("give each path or sketch as its own argument, as in sketch(*paths)")
-        identity: object
-        if isinstance(source, str | os.PathLike) and os.path.exists(source):
-            status = os.stat(source)
-            identity = (status.st_dev, status.st_ino or os.path.realpath(source))
-        elif isinstance(source, MomentSketch):
-            identity = id(source)
-        else:
-            continue
-        if identity in seen:
-            name = source_name(source, "a sketch")
+        if (identity := _file_identity(source) or id(source)) in seen:
+            name = source_name(source, "a sketch" if is_sketch(source) else "a table")
             raise InputError(f"{name} is given twice, so its rows would count twice; give it once")
         seen.add(identity)
+
+
+def _file_identity(source: object) -> str | None:
+    """The same for every path to a file, until the file is written again."""
+    if not isinstance(source, str | os.PathLike) or not os.path.exists(source):
+        return None
+    status = os.stat(source)
+    return f"{status.st_dev} {status.st_ino or os.path.realpath(source)} {status.st_mtime_ns}"
+
+
+def _merge(total: MomentSketch, part: MomentSketch, name: str) -> None:
+    try:
+        total.merge(part)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 def _pattern(like: object) -> MomentSketch:
@@ -202,6 +207,16 @@ def _pilot(tables: Sequence[Table], seed: int) -> tuple[NDArray[np.float64], int
     return collector.rows(), rows
 
 
+def _sketches(
+    pattern: MomentSketch, tables: Sequence[Table], rows: int | None
+) -> Generator[MomentSketch, None, None]:
+    with row_progress("Sketching", rows) as advance:
+        for table in tables:
+            part = pattern.empty()
+            add_blocks(part, table.scan(), advance)
+            yield part
+
+
 _BLOCKS_WAITING = 2 * _LANES
 
 
@@ -215,18 +230,18 @@ def add_blocks(
     Other threads read a block after it is yielded, so the caller must not reuse its memory.
     """
     parts = [total.empty() for _ in range(_LANES)]
-    waiting: deque[Future[None]] = deque()
+    waiting: deque[Future[Content]] = deque()
+    content = Content()
     with ExitStack() as stack:
         lanes = [(stack.enter_context(ThreadPoolExecutor(1)), part) for part in parts]
         for (block, dropped), (thread, part) in zip(blocks, cycle(lanes)):
-            waiting.append(thread.submit(part.update, block, dropped=dropped))
+            waiting.append(thread.submit(part._add_rows, block, dropped))
             if len(waiting) >= _BLOCKS_WAITING:
-                waiting.popleft().result()
+                content += waiting.popleft().result()
             advance(len(block))
-    for update in waiting:
-        update.result()
+    total._content += sum((update.result() for update in waiting), content)
     for part in parts:
-        total.merge(part)
+        total._add_moments(part)
 
 
 @contextmanager

@@ -22,7 +22,7 @@ class PilotCollector:
     """Gathers the rows at `pilot_indices` from a stream of blocks, in constant memory."""
 
     def __init__(self, seed: int) -> None:
-        self._offset = _mixed(np.array([whole_number("seed", seed, 0, LARGEST_SEED)], np.uint64))
+        self._offset = split_mix(np.array([whole_number("seed", seed, 0, LARGEST_SEED)], np.uint64))
         self._seen = self._held = 0
         self._largest_useful = np.uint64(2**64 - 1)
         self._keys: list[NDArray[np.uint64]] = []
@@ -31,7 +31,7 @@ class PilotCollector:
     def update(self, block: Floats) -> None:
         """Offer the next rows of the stream."""
         positions = np.arange(self._seen, self._seen + len(block), dtype=np.uint64)
-        keys = _mixed(positions * np.uint64(0x9E3779B97F4A7C15) + self._offset)
+        keys = split_mix(positions * np.uint64(0x9E3779B97F4A7C15) + self._offset)
         self._seen += len(block)
         useful = np.flatnonzero(keys <= self._largest_useful)
         if len(useful):
@@ -78,7 +78,7 @@ def fingerprint(pilot_rows: ArrayLike) -> str:
     return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
 
 
-def _mixed(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def split_mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """The SplitMix64 bijection (Steele, Lea and Flood), so no two positions share a key."""
     words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

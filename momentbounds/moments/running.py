@@ -15,7 +15,7 @@ from momentbounds.moments.chebyshev import (
     legendre_moments,
     widened,
 )
-from momentbounds.moments.unit_map import UnitMap, is_linear
+from momentbounds.moments.unit_map import UnitMap
 from momentbounds.numeric.floats import Floats
 
 _BLOCK_CELLS = 1 << 18
@@ -46,7 +46,6 @@ class SampleSummary:
     maximum: Floats
     below: NDArray[np.int64]
     above: NDArray[np.int64]
-    _linear_map: bool = True
 
     def describe(self) -> str:
         """One sentence on what was read, and on anything that was left out or moved."""
@@ -58,8 +57,7 @@ class SampleSummary:
             parts.append(f"left out {first_few(tuple(reasons))}")
         counts = zip(self.columns, self.below + self.above, strict=True)
         if beyond := tuple(f"{count:,} in {name}" for name, count in counts if count):
-            extent = "the support" if self._linear_map else "the quantile map"
-            parts.append(f"moved values outside {extent} to its ends ({first_few(beyond)})")
+            parts.append(f"moved values outside the quantile map to its ends ({first_few(beyond)})")
         return "; ".join(parts) + "."
 
 
@@ -143,7 +141,6 @@ class RunningMoments:
             maximum=self._maximum,
             below=below,
             above=above,
-            _linear_map=is_linear(self._map),
         )
 
     def _add_block(self, block: Floats) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import one_of
+from momentbounds.core.wording import counted
 from momentbounds.moments.running import RunningMoments, SampleSummary
 from momentbounds.moments.sketch import MomentSketch, map_difference
 from momentbounds.moments.sketch_file import is_sketch_path
@@ -20,6 +21,8 @@ MAPPED_UNITS = (
     "Results are in mapped units: the sketch's quantile map takes each column to [0, 1]. "
     "For the columns' own units, make the sketch with `support=`."
 )
+WIDEN = "widen `support=`, omit it, or remove those rows"
+_SKETCH_AGAIN = "sketch again with a `support=` that covers all rows, or use bracket"
 
 
 def load_sketch(source: object) -> MomentSketch | None:
@@ -57,7 +60,7 @@ def read_samples(
 ) -> tuple[UnitMap, list[SampleSummary], tuple[str, ...]]:
     """Like `summarise`, for tables and sketches, and with the notes that a report should show.
 
-    A sketch imposes its map and columns.
+    A sketch imposes its map and columns. Values beyond a linear map are refused.
     """
     sketched = {}
     for i, source in enumerate(sources):
@@ -86,6 +89,8 @@ def read_samples(
             opened = open_source(source, names[i], options)
             tables.append(with_sketch_columns(opened, first.columns, options))
             samples.append(_summary(tables[-1], unit_map, m))
+    for sample in samples:
+        _refuse_clipped(sample, unit_map, "the sketch's map", _SKETCH_AGAIN)
     return unit_map, samples, _notes(unit_map, samples, tables)
 
 
@@ -138,14 +143,30 @@ def summarise(
     """Moments of order 1..m of tables with the same columns, and the linear map that they share.
 
     `support` is one (low, high) or one per column. Without it, an extra pass finds the pooled
-    minimum and maximum.
+    minimum and maximum. Values beyond it are refused.
     """
     tables = [table.for_moments() for table in tables]
     if support is None:
         unit_map = UnitMap.linear(_pooled_range(tables))
     else:
         unit_map = UnitMap.linear(column_supports(support, len(tables[0].columns)))
-    return unit_map, [_summary(table, unit_map, m) for table in tables]
+    samples = [_summary(table, unit_map, m) for table in tables]
+    for sample in samples:
+        _refuse_clipped(sample, unit_map, "the support", WIDEN)
+    return unit_map, samples
+
+
+def _refuse_clipped(sample: SampleSummary, unit_map: UnitMap, extent: str, remedy: str) -> None:
+    """Results on a linear map are in the columns' own units, which clipping would falsify."""
+    beyond = sample.below + sample.above
+    if beyond.any() and is_linear(unit_map):
+        j = int(beyond.argmax())
+        (low, high), rows = unit_map.supports[j], counted(sample.rows, "row")
+        raise InputError(
+            f"column {sample.columns[j]!r} of {sample.name} runs from {sample.minimum[j]:.15g} to "
+            f"{sample.maximum[j]:.15g}, with {beyond[j]:,} of {rows} outside "
+            f"{extent} ({low:.15g} to {high:.15g}); {remedy}"
+        )
 
 
 def _pooled_range(tables: Sequence[Table]) -> Support:

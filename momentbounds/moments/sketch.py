@@ -1,6 +1,7 @@
 """A summary of any number of rows that merges, and saves to a few kilobytes."""
 
 import os
+import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -14,8 +15,9 @@ from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_bl
 from momentbounds.core.result import Result, json_data
 from momentbounds.core.validate import whole_number
 from momentbounds.core.wording import first_few
+from momentbounds.moments.content import Content
 from momentbounds.moments.running import RunningMoments, SampleSummary
-from momentbounds.moments.sketch_file import damaged, read_document, write_document
+from momentbounds.moments.sketch_file import checksum, damaged, read_document, write_document
 from momentbounds.moments.unit_map import UnitMap, is_linear
 from momentbounds.numeric.floats import Floats
 
@@ -58,6 +60,9 @@ class MomentSketch(Result):
         self.rows = self.dropped = 0
         self.left_out: dict[str, str] = {}
         self._moments = RunningMoments(unit_map, 2 * self.m)
+        # A mark for each table that was merged in, and the content of the rows from `update`.
+        self._marks: set[str] = set()
+        self._content, self._origin = Content(), secrets.token_hex()
 
     def empty(self) -> Self:
         """A sketch without rows that merges with this one."""
@@ -71,13 +76,13 @@ class MomentSketch(Result):
 
         `dropped` counts the rows that the caller left out for missing values.
         """
-        block, dropped = checked_rows(rows, self.columns), whole_number("dropped", dropped, 0)
-        self._moments.update(block)
-        self.rows += len(block)
-        self.dropped += dropped
+        self._content += self._add_rows(rows, whole_number("dropped", dropped, 0))
 
     def merge(self, other: "MomentSketch") -> None:
-        """Add the rows of `other`, which stays as it is and must have this map, columns and m."""
+        """Add the rows of `other`, which stays as it is and must have this map, columns and m.
+
+        It is refused if both hold the same table.
+        """
         if not isinstance(other, MomentSketch):
             raise InputError("only a sketch can be merged; open a file with MomentSketch.load")
         difference = map_difference(self.columns, self.unit_map, other.columns, other.unit_map)
@@ -89,12 +94,38 @@ class MomentSketch(Result):
             raise InputError(
                 f"the sketches cannot be merged: {difference}; make one with `like=` the other"
             )
-        self._moments.merge(other._moments)
-        self.rows += other.rows
-        self.dropped += other.dropped
+        held, added = self._tables(), other._tables()
+        if not held.isdisjoint(added):
+            raise InputError(
+                "some or all of its rows are already in the sketch, and would count twice; "
+                "give each table once, by itself or within one sketch"
+            )
+        self._marks, self._content = held, Content()
+        self._marks |= added
+        self._add_moments(other)
         self.left_out |= other.left_out
         if self.fingerprint is None:
             self.seed, self.fingerprint = other.seed, other.fingerprint
+
+    def _add_rows(self, rows: ArrayLike, dropped: int) -> Content:
+        block = checked_rows(rows, self.columns)
+        self._moments.update(block)
+        self.rows += len(block)
+        self.dropped += dropped
+        return Content.of(block)
+
+    def _add_moments(self, other: "MomentSketch") -> None:
+        self._moments.merge(other._moments)
+        self.rows += other.rows
+        self.dropped += other.dropped
+
+    def _tables(self) -> set[str]:
+        """The marks of all rows. A stream keeps its first, which ties its later states to it."""
+        if not self._content.rows:
+            return self._marks
+        marks = self._marks | {self._content.mark(self._origin)}
+        self._marks = self._marks or marks
+        return marks
 
     def summary(self, name: str = "the sketch") -> SampleSummary:
         """The Legendre and central moments so far, to order 2m."""
@@ -133,7 +164,8 @@ class MomentSketch(Result):
         """Write the sketch as JSON. If that fails, an existing file stays whole."""
         if not self.rows:
             raise InputError("the sketch has no rows to save; add some with update()")
-        write_document(path, self._description() | json_data(self._moments.state()))
+        state = json_data(self._moments.state()) | {"tables": sorted(self._tables())}
+        write_document(path, self._description() | state)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -176,6 +208,7 @@ class MomentSketch(Result):
         sketch.rows = whole_number("rows", document["rows"])
         sketch.dropped = whole_number("dropped", document["dropped"], 0)
         sketch.left_out = dict(document["left_out"])
+        sketch._marks = set(map(str, document.get("tables") or [checksum(document)[:16]]))
         if np.shape(document["chebyshev"])[1] != 2 * sketch.m:
             raise InputError("its moments do not reach order 2m")
         return sketch

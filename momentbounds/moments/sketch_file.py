@@ -47,7 +47,7 @@ def holds_sketch(path: str | os.PathLike[str]) -> bool:
 def write_document(path: str | os.PathLike[str], body: Mapping[str, Any]) -> None:
     """Replace the file in one step, so that a failure leaves the old one whole."""
     document = {"format": _FORMAT, "version": _VERSION, **body}
-    document["checksum"] = _checksum(document)
+    document["checksum"] = checksum(document)
     lines = (
         f" {json.dumps(key)}: {json.dumps(value, allow_nan=False, separators=(',', ':'))}"
         for key, value in document.items()
@@ -80,7 +80,7 @@ def read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"{name} is a sketch of version {version}, and this release reads up to version "
             f"{_VERSION}; upgrade momentbounds"
         )
-    if document.pop("checksum", None) != _checksum(document) or version != _VERSION:
+    if document.pop("checksum", None) != checksum(document) or version != _VERSION:
         raise damaged(path, "its checksum does not match its contents")
     return document
 
@@ -92,7 +92,7 @@ def damaged(path: str | os.PathLike[str], why: str) -> InputError:
     )
 
 
-def _checksum(document: Mapping[str, Any]) -> str:
+def checksum(document: Mapping[str, Any]) -> str:
     # It covers the values, not their spelling, since editors reorder keys and write 1.0 as 1.
     def number(text: str) -> float:
         return float(text) + 0.0

@@ -40,7 +40,15 @@ from momentbounds.plots.curves import (
     plot_sketch,
 )
 from momentbounds.plots.sizes import Size, plot_bound, plot_evaluation, plot_plan, plot_sizes
-from momentbounds.plots.style import Panels, check_axes, figure_of, figure_path, save, style
+from momentbounds.plots.style import (
+    Panels,
+    add_fallback_fonts,
+    check_axes,
+    figure_of,
+    figure_path,
+    save,
+    style,
+)
 from momentbounds.plots.worst_case import plot_worst_case
 from momentbounds.symbolic.bound_array import BoundArray
 from momentbounds.tightness.result import WorstCase
@@ -116,8 +124,10 @@ def plot(result: object, ax: Axes | None = None) -> Panels:
     check_axes(ax)
     for kind, draw in _PLOTS.items():
         if isinstance(result, kind):
-            with style():
-                return draw(result, ax)
+            with style(ax):
+                axes = draw(result, ax)
+                add_fallback_fonts(ax or figure_of(axes))
+                return axes
     if isinstance(result, Result):
         raise InputError(f"this {type(result).__name__} has nothing to draw; print it instead")
     kinds = ", ".join(kind.__name__ for kind in _PLOTS)

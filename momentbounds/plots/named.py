@@ -114,7 +114,7 @@ def figure(
     """
     chosen = _variant(name, variant, metrics)
     check_axes(ax)
-    with style():
+    with style(ax):
         return _FIGURES[name][chosen](ax) if metrics is None else _relations(chosen, ax, metrics)
 
 

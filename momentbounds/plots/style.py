@@ -6,23 +6,26 @@ Figures are made without pyplot, so that none is kept alive or opens a window.
 import io
 import math
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-from matplotlib import rc_context, rcsetup
+from matplotlib import font_manager, rc_context, rcsetup
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
-from matplotlib.ticker import LogFormatter, NullFormatter
+from matplotlib.text import Text
+from matplotlib.ticker import LogFormatter, NullFormatter, ScalarFormatter
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.output import check_destination, replacing
+from momentbounds.core.wording import first_few
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, SKY, PINK = PALETTE = (
@@ -49,10 +52,17 @@ _TRUETYPE: dict[Any, int] = {"pdf.fonttype": 42, "ps.fonttype": 42}
 
 
 @contextmanager
-def style() -> Iterator[None]:
-    """Draw in the package's style inside the block. Column names stay text, never mathtext."""
+def style(ax: Axes | None = None) -> Iterator[None]:
+    """Draw in the package's style inside the block. Column names stay text, never mathtext.
+
+    That goes for ticks too, so those of a caller's `ax` are told not to write mathtext.
+    """
+    for axis in (ax.xaxis, ax.yaxis) if ax else ():
+        if isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
+            formatter.set_useMathText(False)
     with rc_context(
         {
+            "axes.formatter.use_mathtext": False,
             "axes.prop_cycle": rcsetup.cycler(color=PALETTE),
             "axes.spines.top": False,
             "axes.spines.right": False,
@@ -67,6 +77,39 @@ def style() -> Iterator[None]:
         }
     ):
         yield
+
+
+def add_fallback_fonts(drawn: Artist) -> None:
+    """Give each text the installed fonts that its characters need, or warn once."""
+    unreadable = []
+    for text in drawn.findobj(Text):
+        lacking = set(filter(str.isprintable, text.get_text()))
+        lacking -= _drawn_by(font_manager.findfont(text.get_fontproperties()), lacking)
+        for font in _fonts() if lacking else ():
+            if found := _drawn_by(font.fname, lacking):
+                text.set_fontfamily([*text.get_fontfamily(), font.name])
+                if not (lacking := lacking - found):
+                    break
+        unreadable += [repr(text.get_text())] * bool(lacking)
+    if unreadable:
+        warnings.warn(
+            f"no font that Matplotlib knows can draw {first_few(list(dict.fromkeys(unreadable)))}, "
+            "so the plot shows boxes; install one, such as Noto Sans CJK, and clear Matplotlib's "
+            "font cache, or rename the columns",
+            stacklevel=4,  # past `plot` and `checked_options`
+        )
+
+
+def _fonts() -> list[font_manager.FontEntry]:
+    """Upright fonts in a fixed order. The Last Resort font has a box for every character."""
+    known = (f for f in font_manager.fontManager.ttflist if f.style == "normal")
+    usable = (f for f in known if os.path.isfile(f.fname) and "Resort" not in f.name)
+    return sorted(usable, key=lambda f: (f.weight != 400, "Sans" not in f.name, f.name, f.fname))
+
+
+def _drawn_by(path: str, characters: set[str]) -> set[str]:
+    font = font_manager.get_font(path)
+    return {each for each in characters if font.get_char_index(ord(each))}
 
 
 def series(index: int) -> dict[str, Any]:
@@ -160,7 +203,8 @@ class NotebookFigure(Figure):
         return super().add_subplot(*args, **options)
 
     def savefig(self, *args: Any, **options: Any) -> None:
-        with rc_context(_TRUETYPE):
+        with rc_context(_TRUETYPE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")  # `plot` has said so once.
             super().savefig(*args, **options)
 
     def _repr_png_(self) -> bytes:

@@ -15,7 +15,7 @@ from momentbounds.core.errors import InputError
 from momentbounds.tables.arrow import ArrowSource
 from momentbounds.tables.layout import Layout, find_layout, open_bytes, open_text, records
 from momentbounds.tables.options import ReadOptions
-from momentbounds.tables.quoting import checked_blocks
+from momentbounds.tables.quoting import checked_blocks, refuse_swallowed_rows
 
 _TOTAL_LABELS = ("total", "totals", "grand total", "sum")
 
@@ -76,6 +76,7 @@ class _TextTable:
             try:
                 for batch in self._stream(floats):
                     next(checks, None)
+                    refuse_swallowed_rows(batch, self.name, layout.delimiter)
                     yield batch
             except pa.ArrowInvalid:
                 if not floats:  # Otherwise the file is read again, as text.

@@ -1,17 +1,19 @@
-"""Refuses malformed quoting, after which Arrow would read whole rows as the text of one cell.
+"""Refuses stray quotes, after which Arrow would read whole rows as the text of one cell.
 
 Python's strict CSV parser is too slow for this, and rejects padding after a closing quote. So
 Arrow's regular expressions check the text against the grammar of a cell.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from momentbounds.core.errors import InputError
+from momentbounds.tables.cells import looks_numeric, tidy
 
 _OPEN_CELL = '"[^"]*(?:""[^"]*)*'
 
@@ -45,6 +47,42 @@ def checked_blocks(
         line += block.count("\n")
         block = following
         yield
+
+
+def refuse_swallowed_rows(batch: pa.RecordBatch, name: str, delimiter: str) -> None:
+    """Two stray quotes in one column, such as ditto marks, make a valid cell of the rows between.
+
+    Each line then has the table's fields, with numbers where the cell's own row has them. Prose
+    differs by the space after its commas.
+    """
+    between = batch.num_columns - 1
+    for j, cells in enumerate(batch.columns):
+        if not between or cells.type != pa.string() or not _holds(cells, delimiter):
+            continue
+        breaks = pc.count_substring_regex(cells, r"[\r\n]+").to_numpy(zero_copy_only=False)
+        marks = pc.count_substring(cells, delimiter).to_numpy(zero_copy_only=False)
+        for i in np.flatnonzero((breaks > 0) & (marks == breaks * between)):
+            row = [str(column[i].as_py()) for column in batch.columns]
+            lines = [line.split(delimiter) for line in re.split(r"[\r\n]+", row[j])]
+            lines[0], lines[-1] = row[:j] + lines[0], lines[-1] + row[j + 1 :]
+            if f"{delimiter} " in row[j] or any(len(line) != len(row) for line in lines):
+                continue
+            others = (fields for k, fields in enumerate(zip(*lines, strict=True)) if k != j)
+            if all(map(_of_one_kind, others)):
+                raise InputError(
+                    f"{name}: the quotes round {row[j]!r:.60} make one cell of {len(lines)} rows; "
+                    "remove them, or if it is one cell, save the table as Parquet or xlsx"
+                )
+
+
+def _holds(cells: pa.Array, delimiter: str) -> bool:
+    """A quick look at the text of all cells together."""
+    text = bytes(cells.buffers()[2] or b"")
+    return delimiter.encode() in text and (b"\n" in text or b"\r" in text)
+
+
+def _of_one_kind(fields: Sequence[str]) -> bool:
+    return len(looks_numeric(tidy(pa.array(fields)).drop_null()).unique()) < 2
 
 
 def _lines(text: TextIO, size: int) -> str:

@@ -148,7 +148,9 @@ def test_ways_to_mark_unlabelled_rows(y):
         (LogisticRegression(), 2 * CLASSES - 1, {}),
         (LogisticRegression(), np.where(BLANK, -1, 1), {}),
         (LogisticRegression(), np.where(BLANK, -1, CLASSES), {"unlabelled": None}),
-        (Ridge(), np.where(BLANK, -1, REAL), {}),
+        (Ridge(), np.where(BLANK, -1, REAL), {"unlabelled": None}),
+        (Ridge(), np.append(REAL[:-1], -1), {}),
+        (Ridge(), REAL.round(), {}),
     ],
 )
 def test_a_true_minus_one_is_kept(model, y, options):

@@ -91,3 +91,22 @@ def test_ragged_input_to_the_bound_terms_is_named():
     model = ScITSM().fit(series, parameters=settings)
     with pytest.raises(InputError, match="y needs equally many"):
         model.bound_terms(series, [[0, 1]] * 11 + [[0]], parameters=settings, predictions=[0] * 12)
+
+
+def test_a_regressor_takes_no_placeholder_for_a_label():
+    partly, once = np.where(np.arange(60) >= 45, -1, VALUES), np.append(VALUES[:-1] ** 2, -1)
+    for y in partly, once:
+        with pytest.raises(InputError, match="looks like a placeholder"):
+            AlphaMix(Ridge()).fit(X, y, sample_domain=DOMAIN)
+        for domains in DOMAIN, None:
+            with pytest.raises(InputError, match="looks like a placeholder"):
+                DIPALS().fit(X, y, DOMAIN).score(X, y, domains)
+
+
+@pytest.mark.parametrize("model", [NETWORK, DIPALS(), AlphaMix(Ridge())])
+def test_placeholders_are_not_learnt_when_the_domains_are_forgotten(model):
+    y = np.where(TARGET, -1, CLASSES)
+    with pytest.raises(InputError, match="no `sample_domain=`"):
+        model.fit(X, y)
+    with pytest.warns(NoTargetWarning):
+        model.fit(X, y, sample_domain=np.zeros(60))

@@ -7,16 +7,16 @@ import pytest
 EXAMPLE = ("evaluate", "--m", 5, "--k", "6.3e9")
 
 
-@pytest.mark.parametrize("extra", [(), ("--m", 2, "--c", 5, "--c-r", 10), ("--m", 30)])
+@pytest.mark.parametrize("extra", [("--m", 5), ("--m", 2, "--c", 5, "--c-r", 10), ("--m", 30)])
 def test_the_report_fits_100_columns(cli, extra):
-    run = cli(*EXAMPLE, *extra)
+    run = cli("evaluate", "--k", "6.3e9", *extra)
     assert run.status == 0
     assert max(map(len, run.out.splitlines())) <= 100
     assert "as stated: does not apply: it needs k >=" in run.out or "FAILS" in run.out
 
 
 def test_json_is_strict_where_floats_overflow(cli):
-    run = cli(*EXAMPLE, "--m", 2, "--c", 5, "--c-r", 10, "--json")
+    run = cli("evaluate", "--k", "6.3e9", "--m", 2, "--c", 5, "--c-r", 10, "--json")
     s4 = json.loads(run.out, parse_constant=pytest.fail)["variants"]["s4"]
     assert (s4["slack"], s4["applies"]) == ("inf", False)
 

@@ -13,14 +13,14 @@ def tables(tmp_path, monkeypatch):
 
 
 def test_sites_sketch_merge_and_compare(cli):
-    first = cli("sketch", "a.csv", "--support", "0:38", "-o", "a.json")
+    first = cli("sketch", "a.csv", "--support", "0:40", "-o", "a.json")
     assert (first.status, first.err) == (0, "")
     assert "Left out: id" in first.out
     assert cli("sketch", "b.csv", "--like", "a.json", "-o", "no-suffix").status == 0
     for command in "check", "distances":
         assert "Read 100 rows of x from no-suffix" in cli(command, "a.json", "no-suffix").out
     merged = json.loads(cli("sketch", "a.json", "no-suffix", "-o", "a.json", "--json").out)
-    assert (merged["rows"], merged["above"]) == (300, [4])
+    assert (merged["rows"], merged["maximum"]) == (300, [40])
     assert "Read 300 rows" in cli("fit", "a.json").out
 
 

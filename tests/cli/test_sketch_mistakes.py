@@ -23,7 +23,7 @@ def test_the_like_sketch_is_replaced_only_if_its_rows_are_kept(cli, sites):
 
 def test_check_refuses_a_sample_wholly_outside(cli, sites):
     refusal = cli("check", "south.npy", "south.npy", "--support", "2:3").err
-    assert "every row outside the support (2 to 3)" in refusal
+    assert "100 of 100 rows outside the support (2 to 3)" in refusal
     with pytest.raises(mb.InputError, match=r"the target .* outside the sketch's map"):
         mb.check("north.json", np.vstack([ROWS - 5, ROWS + 5]))
 
@@ -46,12 +46,14 @@ def test_help_names_the_inputs(cli, command):
     assert "sketch" in text
 
 
-@pytest.mark.parametrize(("high", "clipped"), [(0.5, True), (1, False)])
-def test_cmd_says_when_it_clipped(high, clipped):
-    found = mb.distance(mb.sketch(ROWS, support=(0, high)), ROWS / 2, "cmd")
-    assert ("clipped" in found.method) == clipped
-    expected = mb.cmd(ROWS.clip(0, high), ROWS / 2, support=(0, high))
-    assert found.value == pytest.approx(expected, rel=1e-10)
+def test_cmd_clips_only_on_a_quantile_map_and_says_so():
+    found = mb.distance(mb.sketch(ROWS, support=(0, 1)), ROWS / 2, "cmd")
+    assert "clipped" not in found.method
+    assert found.value == pytest.approx(mb.cmd(ROWS, ROWS / 2), rel=1e-10)
+    sketch = mb.sketch(ROWS)
+    found = mb.distance(sketch, ROWS / 2, "cmd")
+    assert "clipped" in found.method
+    assert found.value == pytest.approx(mb.cmd(*map(sketch.unit_map, (ROWS, ROWS / 2))), rel=1e-10)
 
 
 def test_wrong_arguments_in_python():

@@ -12,8 +12,8 @@ TEXT = "x,loss\n" + "".join(f"{x:.4f},{x * x:.4f}\n" for x in _rng.uniform(size=
 @pytest.fixture
 def pipe(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    for name in ("a.csv", "b.csv"):
-        (tmp_path / name).write_text(TEXT)
+    (tmp_path / "a.csv").write_text(TEXT)
+    (tmp_path / "b.csv").write_text(TEXT + "0.5,0.25\n")
     return lambda content: monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
 
 

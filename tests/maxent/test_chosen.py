@@ -164,3 +164,12 @@ def test_a_series_of_errors_is_not_matched_to_the_wrong_orders():
         mb.fit_maxent(moments, errors=pd.Series({3: 0.01, 1: 0}))
     for errors in pd.Series({1: 0, 3: 0.01}), pd.Series([0, 0.01]):
         assert mb.fit_maxent(moments, errors=errors).moment(3) == pytest.approx(0.21)
+
+
+def test_a_series_is_no_list_if_its_index_names_other_orders():
+    pd = pytest.importorskip("pandas")
+    for moments in {1: 0.5, 3: 0.3}, {2: 0.3}, {2: 0.3, 1: 0.5}:
+        with pytest.raises(mb.InputError, match="to_dict"):
+            mb.fit_maxent(pd.Series(moments))
+    for index in None, [1, 2], ["mean", "square"]:
+        assert mb.fit_maxent(pd.Series([0.5, 0.3], index)).moment(2) == pytest.approx(0.3)

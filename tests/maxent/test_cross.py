@@ -277,3 +277,21 @@ def test_an_open_end_is_refused_for_its_cause():
         mb.fit_maxent({(1, 1): 0.3}, support=(0, " inf"))
     with pytest.raises(mb.InputError, match="bounded box"):
         mb.fit(np.random.default_rng(0).random((50, 2)), cross=True, support=(0, np.inf))
+
+
+@pytest.mark.parametrize(("m", "noise"), [(2, 1e-4), (4, 1e-4), (4, 0.02)])
+@pytest.mark.parametrize("mixing", [[[1, 2, -1], [0, 0, 0]], [[1, 0, 1], [0, 1, 1]]])
+def test_nearly_collinear_columns_are_refused_before_any_search(monkeypatch, mixing, m, noise):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(500, 2)) @ mixing + rng.normal(0, noise, (500, 3)) * [0, 1, 1]
+    monkeypatch.setattr("momentbounds.maxent.joint.box.mesh_for", None)
+    with pytest.raises(mb.NumericalError, match="nearly collinear"):
+        mb.fit(rows, cross=True, m=m)
+
+
+def test_a_thin_ridge_is_fitted_if_that_is_quick():
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    rows = np.column_stack([x, x + noise / 50])
+    expected = -log(1 - np.corrcoef(rows.T)[0, 1] ** 2) / 2
+    found = mb.fit(rows, cross=True, m=2, support=(-8, 8)).density.explained
+    assert found == pytest.approx(expected, rel=1e-6)

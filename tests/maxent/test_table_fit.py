@@ -39,7 +39,7 @@ def test_column_of_few_values_is_refused_by_name(tmp_path):
 
 
 def test_support_that_misses_the_data_is_refused():
-    with pytest.raises(InputError, match="runs from 5 to 9, outside"):
+    with pytest.raises(InputError, match="runs from 5 to 9, with 3 of 3 rows outside"):
         fit([5, 6, 9], support=(0, 1))
 
 

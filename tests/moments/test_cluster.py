@@ -61,9 +61,9 @@ def test_a_frame_may_have_partitions_without_complete_rows():
 
 def test_a_frame_joins_a_sketch_and_other_tables():
     rows = frame()
-    first, reordered = mb.sketch(rows), rows[["b", "a"]]
-    found = mb.sketch(first, dd.from_pandas(reordered, npartitions=3), rows)
-    assert_same(found, mb.sketch(first, reordered, rows))
+    first, reordered = mb.sketch(rows), rows[["b", "a"]] / 2
+    found = mb.sketch(first, dd.from_pandas(reordered, npartitions=3), rows[["a", "b"]] / 3)
+    assert_same(found, mb.sketch(first, reordered, rows[["a", "b"]] / 3))
     assert (first.rows, found.rows) == (600, 1800)
 
 

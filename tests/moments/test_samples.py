@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 
+from momentbounds import MomentSketch, UnitMap, sketch
 from momentbounds.moments.samples import summarise
-from momentbounds.tables.inputs import ReadOptions, open_tables
+from momentbounds.tables.inputs import open_tables
 
 
 def test_moments_over_many_blocks_match_scipy_on_the_pooled_range():
@@ -37,11 +38,11 @@ def test_a_large_offset_costs_no_digits(support):
 
 def test_the_description_owns_up_to_everything_not_used_as_it_stood():
     frame = pd.DataFrame({"a": [-1, 0.5, np.nan, 2, 3], "b": 5, "who": "x"})
-    tables = open_tables([frame], ReadOptions(drop_missing=True))
-    _, (summary,) = summarise(tables, m=2, support=[(0, 1), (0, 5)])
+    like = MomentSketch(["a", "b"], UnitMap(((0, 0.5, 1), (0, 5)), ((0, 0.5, 1), (0, 1))))
+    summary = sketch(frame, like=like, drop_missing=True).summary("sample 1")
     assert (summary.below.tolist(), summary.above.tolist()) == ([1, 0], [2, 0])
     assert summary.central[:, 0].tolist() == [0.625, 1]
     assert summary.describe() == (
         "Read 4 rows of a, b from sample 1; dropped 1 row with missing values; "
-        "left out who (text); moved values outside the support to its ends (3 in a)."
+        "left out who (text); moved values outside the quantile map to its ends (3 in a)."
     )

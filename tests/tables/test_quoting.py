@@ -95,3 +95,24 @@ def test_written_tables_keep_their_rows_or_are_refused(first_column, delimiter, 
         except InputError:
             continue
         assert found == ids
+
+
+@pytest.mark.parametrize("how", ["numbers", "texts"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        'a,note\n1,ok\n2,"big\n3,ok\n4,5 inch"\n5,ok\n',
+        'a;note;b\r\n1;ok;x\r\n2;";y\r\n3;";z\r\n4;ok;x\r\n',
+        'a,note,b\n1,ok,1\n2,"big,2\n\n3,ok,NA\n4,5",3\n',
+        f'a,note\n{MANY}2,"big\n3,5"\n',
+    ],
+    ids=["inches", "ditto marks", "gaps", "late"],
+)
+def test_two_stray_quotes_swallow_no_rows(first_column, text, how):
+    with pytest.raises(InputError, match=r"make one cell of [23] rows"):
+        first_column(text, how)
+
+
+@pytest.mark.parametrize("note", ["Dear all\nBest,Bob", "12 Main St\n5, Rue X", "1,2\n3,4\n5,6"])
+def test_lines_that_are_not_like_rows_stay_one_cell(first_column, note):
+    assert first_column(f'a,note\n1,ok\n2,"{note}"\n3,ok\n') == [1, 2, 3]

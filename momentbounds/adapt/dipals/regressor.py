@@ -21,6 +21,7 @@ from momentbounds.adapt.domains import (
     DOMAIN_REQUEST,
     domain_numbers,
     intact,
+    refuse_unmarked_target,
     source_labels,
     source_mask,
 )
@@ -81,6 +82,7 @@ class DIPALS(
         count = whole_number("n_components", self.n_components)
         gamma = self._checked_gamma()
         rows = validate_data(self, intact(X), dtype=np.float64)
+        refuse_unmarked_target(y, sample_domain)
         is_source = source_mask(sample_domain, len(rows))
         labels = column_or_1d(intact(source_labels(y, is_source), "y"), dtype=np.float64, warn=True)
         assert_all_finite(labels, input_name="y")

@@ -15,7 +15,13 @@ from sklearn.base import (
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from momentbounds.adapt.domains import DOMAIN_REQUEST, intact, source_classes, source_mask
+from momentbounds.adapt.domains import (
+    DOMAIN_REQUEST,
+    intact,
+    refuse_unmarked_target,
+    source_classes,
+    source_mask,
+)
 from momentbounds.adapt.mann.network import (
     Matrix,
     Penalty,
@@ -106,6 +112,7 @@ class MANNClassifier(
         rows = validate_data(
             self, intact(X), accept_sparse="csr", dtype=np.float32, reset=not resume
         )
+        refuse_unmarked_target(y, sample_domain)
         is_source = source_mask(sample_domain, rows.shape[0], warn=settings.penalty is not None)
         classes, labels = source_classes(y, is_source)
         if resume:

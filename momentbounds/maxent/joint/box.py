@@ -64,17 +64,21 @@ class OnBox:
     A mesh can have millions of nodes, too many to tabulate the basis on. So a rule is condensed
     to a few rows with the same mass, means and covariance, which is all that a Newton step uses.
 
-    Any polynomial that it meets may prove the `target` impossible, and then it raises.
+    Any polynomial that it meets may prove the `target` impossible, and then it raises. It also
+    raises once it has used its `share` of the usual allowance of work.
     """
 
-    def __init__(self, d: int, degree: int, rows: Floats, target: Target, slack: float) -> None:
+    def __init__(
+        self, d: int, degree: int, rows: Floats, target: Target, slack: float, share: float = 1.0
+    ) -> None:
+        self.share = share
         self._d, self._degree, self._rows = d, degree, rows
         self._target, self._slack, self._work = target, slack, 0.0
         grid = np.array(list(product(np.linspace(0, 1, 25 if d == 2 else 9), repeat=d)))
         self._probes = product_basis(grid, degree)[:, 1:] @ rows.T
 
     def mesh(self, coefficients: Floats) -> Mesh | None:
-        if self._work > _WORK:
+        if self._work >= _WORK * self.share:
             raise OutOfWorkError
         mesh = mesh_for(as_tensor(coefficients @ self._rows, self._d, self._degree))
         cells = 1000 if mesh is None else len(mesh.local)

@@ -44,8 +44,14 @@ _HIGHEST_DEGREE = {2: 6, 3: 4}
 _DIRECT_STEPS = 70
 _ENTROPY_DOUBT = 1e-4
 _NOISE, _COLLAPSE = 1e-13, 1e8
+_THIN = 0.045
+_LEAST_THICKNESS = {2: 0.001, 3: 0.001, 4: 0.02}  # of three columns, by total degree
 
 Exponents = tuple[int, ...]
+
+
+class CollinearError(NumericalError):
+    """The mass lies too near a line or plane for a fit in reasonable time."""
 
 
 def check_size(d: int, degree: int) -> None:
@@ -160,13 +166,14 @@ def _solve(
 ) -> Solution:
     """`blur` is how far rounding to floats may have moved the target."""
     d, degree = len(keys[0]), sum(keys[-1])
-    least = np.inf
+    least, share = np.inf, 1.0
     try:
         if np.any(np.abs(target.centre) - target.widths > 100 + min(blur, 1e50)):
             raise impossible("they are far too large or too small for it")
         if target.reach is None:
             _check_squares(keys, target.centre @ rows, tolerance, blur)
-        family = OnBox(d, degree, rows, target, tolerance + blur)
+            share = _share_of_work(keys, target.centre @ rows)
+        family = OnBox(d, degree, rows, target, tolerance + blur, share)
         for found in _attempts(keys, rows, family, target, tolerance, blur):
             # Near point masses, a tiny residual still leaves the entropy anywhere.
             doubt = max(found.residual, 1e-15) * np.abs(found.coefficients).sum()
@@ -178,7 +185,11 @@ def _solve(
                 least = np.inf
                 break
     except OutOfWorkError:
-        pass
+        if share < 1:
+            raise CollinearError(
+                "the columns are too nearly collinear for a joint fit; leave one out, or replace "
+                "it by what is left of it after a regression on the others"
+            ) from None
     advice = (
         f"rounding to floats may have moved them by {blur:.0e}: {ROUNDING_ADVICE}"
         if blur > tolerance
@@ -202,11 +213,31 @@ def _attempts(
     enough = tolerance * 1e-4
     if 0 < low < len(keys) and target.reach is None:
         d, first = len(keys[0]), Target(target.centre[:low])
-        quadratic = OnBox(d, 2, rows[:low, : len(all_exponents(d, 2)) - 1], first, tolerance + blur)
+        own = rows[:low, : len(all_exponents(d, 2)) - 1]
+        quadratic = OnBox(d, 2, own, first, tolerance + blur, family.share)
         start[:low] = solve_from(quadratic, start[:low], first, enough, _DIRECT_STEPS).coefficients
     if family.mesh(start) is not None:
         yield solve_from(family, start, target, enough, _DIRECT_STEPS)
     yield solve_by_continuation(family, np.zeros(len(keys)), target)
+
+
+def _share_of_work(keys: list[Exponents], legendre: Floats) -> float:
+    """Nearly collinear columns are fitted soon or not at all, so they get less time.
+
+    The thickness is the least standard deviation of a unit combination of standardised columns.
+    """
+    d = len(keys[0])
+    terms = all_exponents(d, 2)[1:].tolist()
+    if not set(map(tuple, terms)) <= set(keys):
+        return 1.0
+    mean, unit = legendre[:d], np.eye(d, dtype=int)
+    second = legendre[[[terms.index((a + b).tolist()) for b in unit] for a in unit]]
+    np.fill_diagonal(second, 1 + 2 / sqrt(5) * second.diagonal())  # eta_1^2 in terms of eta_2
+    covariance = second - np.outer(mean, mean)
+    least = eigh(covariance, np.diag(np.maximum(covariance.diagonal(), _NOISE)))[0][0]
+    if d == 3 and least < _LEAST_THICKNESS[sum(keys[-1])] ** 2:
+        return 0.0
+    return 0.2 if least < _THIN**2 else 1.0
 
 
 def _check_squares(keys: list[Exponents], legendre: Floats, tolerance: float, blur: float) -> None:
