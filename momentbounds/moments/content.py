@@ -16,7 +16,7 @@ from momentbounds.numeric.floats import Floats
 _VARIED = 8  # distinct rows
 _LEAST_UNUSUAL = 16  # rows other than the commonest
 _BASE, _WORD = 0x9E3779B97F4A7C15, 2**64
-_CACHED_CELLS = 1 << 16
+_CACHED_CELLS = 1 << 15
 
 
 @dataclass(frozen=True)

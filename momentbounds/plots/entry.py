@@ -42,10 +42,10 @@ from momentbounds.plots.curves import (
 from momentbounds.plots.sizes import Size, plot_bound, plot_evaluation, plot_plan, plot_sizes
 from momentbounds.plots.style import (
     Panels,
-    add_fallback_fonts,
     check_axes,
     figure_of,
     figure_path,
+    make_readable,
     save,
     style,
 )
@@ -124,9 +124,9 @@ def plot(result: object, ax: Axes | None = None) -> Panels:
     check_axes(ax)
     for kind, draw in _PLOTS.items():
         if isinstance(result, kind):
-            with style(ax):
+            with style():
                 axes = draw(result, ax)
-                add_fallback_fonts(ax or figure_of(axes))
+                make_readable(ax or figure_of(axes))
                 return axes
     if isinstance(result, Result):
         raise InputError(f"this {type(result).__name__} has nothing to draw; print it instead")

@@ -21,7 +21,15 @@ from momentbounds.plots.gallery import (
 )
 from momentbounds.plots.relations import plot_relations, tikz
 from momentbounds.plots.relations_scene import Scene, scene_of
-from momentbounds.plots.style import Panels, check_axes, figure_of, figure_path, save, style
+from momentbounds.plots.style import (
+    Panels,
+    check_axes,
+    figure_of,
+    figure_path,
+    make_readable,
+    save,
+    style,
+)
 from momentbounds.symbolic.relations import METRICS, RELATIONS
 
 _CERTIFIED_ROWS = (3_000, 10_000, 30_000, 100_000, 300_000)
@@ -114,8 +122,11 @@ def figure(
     """
     chosen = _variant(name, variant, metrics)
     check_axes(ax)
-    with style(ax):
-        return _FIGURES[name][chosen](ax) if metrics is None else _relations(chosen, ax, metrics)
+    with style():
+        axes = _FIGURES[name][chosen](ax) if metrics is None else _relations(chosen, ax, metrics)
+    if ax is not None:
+        make_readable(ax)
+    return axes
 
 
 def _variant(name: str, variant: str | None, metrics: Sequence[str] | None) -> str:

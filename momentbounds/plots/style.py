@@ -16,6 +16,7 @@ import numpy as np
 from matplotlib import font_manager, rc_context, rcsetup
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 from matplotlib.text import Text
@@ -52,14 +53,8 @@ _TRUETYPE: dict[Any, int] = {"pdf.fonttype": 42, "ps.fonttype": 42}
 
 
 @contextmanager
-def style(ax: Axes | None = None) -> Iterator[None]:
-    """Draw in the package's style inside the block. Column names stay text, never mathtext.
-
-    That goes for ticks too, so those of a caller's `ax` are told not to write mathtext.
-    """
-    for axis in (ax.xaxis, ax.yaxis) if ax else ():
-        if isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
-            formatter.set_useMathText(False)
+def style() -> Iterator[None]:
+    """Draw in the package's style inside the block. Column names stay text, never mathtext."""
     with rc_context(
         {
             "axes.formatter.use_mathtext": False,
@@ -79,8 +74,15 @@ def style(ax: Axes | None = None) -> Iterator[None]:
         yield
 
 
-def add_fallback_fonts(drawn: Artist) -> None:
-    """Give each text the installed fonts that its characters need, or warn once."""
+def make_readable(drawn: Artist) -> None:
+    """Give each text the installed fonts that its characters need, or warn once.
+
+    Ticks that are numbers may be mathtext, as on a caller's own axes.
+    """
+    for axis in drawn.findobj(Axis):
+        if isinstance(axis.get_major_formatter(), ScalarFormatter | LogFormatter):
+            for text in set(axis.findobj(Text)) - {axis.label}:
+                text.set_parse_math(True)
     unreadable = []
     for text in drawn.findobj(Text):
         lacking = set(filter(str.isprintable, text.get_text()))

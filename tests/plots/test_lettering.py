@@ -14,15 +14,16 @@ import momentbounds as mb
 TABLE = {"温度": np.linspace(0, 1e-7, 50), "湿度": np.linspace(0, 1, 50)}
 
 
+@pytest.mark.parametrize("scale", ["linear", "log"])
 @pytest.mark.parametrize("own_axes", [False, True])
-def test_ticks_are_numbers_where_the_user_prefers_mathtext(own_axes):
+def test_no_tick_shows_its_mathtext_source(own_axes, scale):
     with matplotlib.rc_context({"axes.formatter.use_mathtext": True}):
         ax = Figure().add_subplot() if own_axes else None
         ax = mb.plot(mb.fit_maxent([4e-8], support=(0, 1e-7)), ax)
+        ax.set_yscale(scale)
         ax.figure.savefig(io.BytesIO())
-    texts = [text.get_text() for text in ax.findobj(Text)]
-    assert "0.4" in texts
-    assert not any("$" in text for text in texts)
+    assert "0.4" in "".join(text.get_text() for text in ax.get_xticklabels())
+    assert all(text.get_parse_math() for text in ax.findobj(Text) if "$" in text.get_text())
 
 
 @pytest.fixture
