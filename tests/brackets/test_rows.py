@@ -100,7 +100,7 @@ def test_the_radii_are_small_for_ordinary_rows():
 def test_the_radius_covers_updates_that_rounding_swallows():
     sketch, row = mb.sketch([0, 1, 1, 1], support=(0, 1), m=1), 0.75 + 0.9 * 2.0**-15
     for _ in range(38):
-        sketch.merge(mb.sketch(sketch))
+        sketch._add_moments(mb.sketch(sketch))  # `merge` refuses to double the rows.
     for _ in range(500):
         sketch.update([row])
     known = model(sketch).parts[0].knowledge

@@ -122,7 +122,7 @@ def test_a_stream_may_repeat_rows_but_its_snapshots_overlap():
 
 def test_a_file_without_marks_merges_once():
     old = DATA / "sketch-v1.json"
-    mb.sketch(old, NORTH).save("total.json")
+    mb.sketch(old, {"x": NORTH[:, 0], "°C": NORTH[:, 1]}).save("total.json")
     assert mb.MomentSketch.load("total.json").rows == 305
     Path("copy.json").write_text(json.dumps(json.loads(old.read_text()), indent=3))
     for holder in old, "total.json":
