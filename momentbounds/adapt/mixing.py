@@ -28,8 +28,8 @@ from momentbounds.core.validate import (
     COUNT,
     NON_NEGATIVE,
     POSITIVE,
-    PROBABILITY,
     UNIT_INTERVAL,
+    failure_probability,
     one_of,
     real_number,
 )
@@ -113,7 +113,7 @@ class AlphaMix(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def _given(self) -> dict[str, float]:
-        given = {"delta": real_number("delta", self.delta, PROBABILITY)}
+        given = {"delta": failure_probability(self.delta)}
         for name, domain in _DOMAINS.items():
             if (value := getattr(self, name)) is not None:
                 number = real_number(name, value, domain)

@@ -108,6 +108,11 @@ def audit(
         if is_draw(source):
             source = without_apostrophes(source)
             order = Order.read(source)
+        elif (gap := getattr(source, "hidden_gap", None)) and not random and (line := gap()):
+            raise InputError(
+                f"{source.name}: line {line} is blank, and could be a row without a label; write "
+                "NA there, or remove the line"
+            )
         columns = _named_columns(source, given, options)
         unused += options.unused([table])
         unused += no_effect(ReadOptions, "only the named columns are read", columns=options.columns)

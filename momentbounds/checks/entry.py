@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from momentbounds.checks.result import Check, Subject
 from momentbounds.checks.sweep import Sweep, run_sweep
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
 from momentbounds.core.options import checked_options, no_effect
-from momentbounds.core.validate import PROBABILITY, real_number, whole_number
+from momentbounds.core.validate import failure_probability, real_number, whole_number
 from momentbounds.maxent.column import fit_column
 from momentbounds.maxent.density import MaxEntDensity
 from momentbounds.metrics.distributions import common_dimension, marginals, marginals_text
@@ -72,12 +72,15 @@ def check(
     'holds'
     """
     m, seed = whole_number("m", m, 2, _LARGEST_M), whole_number("seed", seed, 0)
-    k, delta = whole_number("k", k, 2, 1e15), real_number("delta", delta, PROBABILITY)
+    k, delta = whole_number("k", k, 2, 1e15), failure_probability(delta)
     epsilon = None if epsilon is None else real_number("epsilon", epsilon)
     sides, subject = _read((p, q), m, support, ReadOptions(**reading))
     if subject.rows is not None:
         unused = no_effect(check, "rows are drawn only if p and q are densities", k=k, seed=seed)
         subject = replace(subject, notes=subject.notes + unused)
+    elif support is None:
+        for side in sides:
+            _refuse_mostly_cut(cast(list[Any], side), subject.supports)
     try:
         source, target = (_on_unit_interval(side, subject) for side in sides)
     except _NoFitError as error:
@@ -103,6 +106,15 @@ def sweep(pairs: int, *, m: int = 5, seed: int = 0) -> Sweep:
     """
     pairs = whole_number("pairs", pairs, 1, 100_000)
     return run_sweep(pairs, whole_number("m", m, 3, 8), whole_number("seed", seed, 0))
+
+
+def _refuse_mostly_cut(densities: list[Any], supports: Sequence[tuple[float, float]]) -> None:
+    for density, (low, high) in zip(densities, supports, strict=True):
+        if density.cdf(high) - density.cdf(low) < 0.01:
+            raise InputError(
+                f"over 99% of a distribution lies outside the default support {low:g}:{high:g}; "
+                "pass the `support=` to cut it to"
+            )
 
 
 class _NoFitError(Exception):

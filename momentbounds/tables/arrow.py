@@ -42,6 +42,7 @@ class ArrowSource:
     has_header: bool = True
     read_numbers: Reader | None = None
     saved_index: frozenset[str] = frozenset()
+    hidden_gap: Callable[[], int | None] | None = None
 
     def __post_init__(self) -> None:
         self.names = Names(self.names)

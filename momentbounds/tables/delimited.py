@@ -24,7 +24,11 @@ def delimited_source(file: Path | pa.Buffer, name: str, options: ReadOptions) ->
     """A text table, streamed anew on each read."""
     layout = find_layout(file, name, options)
     text = _TextTable(file, name, layout, options)
-    return ArrowSource(name, layout.names, text.read, options, layout.has_header, text.read_numbers)
+    source = ArrowSource(
+        name, layout.names, text.read, options, layout.has_header, text.read_numbers
+    )
+    source.hidden_gap = text.hidden_gap
+    return source
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,13 @@ class _TextTable:
         except pa.ArrowInvalid:
             self._refuse_ragged_line()
             raise
+
+    def hidden_gap(self) -> int | None:
+        """In a file of one column, a blank line between two rows, which may be an empty cell."""
+        with open_text(self.file, self.options) as text:
+            lines = itertools.islice(enumerate(text, 1), self.layout.lines_before, None)
+            pairs = itertools.pairwise(lines if len(self.layout.names) == 1 else ())
+            return next((at for (at, a), (_, b) in pairs if b.strip() and not a.strip()), None)
 
     def read_numbers(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
         """Floats up to the first block that Arrow refuses, then text, whose cells can be named."""

@@ -203,3 +203,11 @@ def test_a_difference_that_drifts_proves_nothing():
 def test_a_draw_with_a_number_for_a_name_is_read(tmp_path):
     mb.draw_rows({"2023": [0, 1, 0]}, 3, draw := tmp_path / "draw.csv")
     assert mb.audit("2023", table=draw).mean == 1 / 3
+
+
+def test_a_blank_line_in_a_file_of_one_column_hides_no_row(tmp_path):
+    (file := tmp_path / "losses.csv").write_text("loss\n" + "0\n\n0\n" * 50)
+    with pytest.raises(mb.InputError, match="line 3 is blank"):
+        mb.audit("loss", table=file)
+    file.write_text("loss\n0\n1\n\n\n")
+    assert mb.audit("loss", table=file).mean == 0.5

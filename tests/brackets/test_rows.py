@@ -167,7 +167,7 @@ def test_the_chart_pulls_a_function_back_exactly():
     assert chart.position(Fraction(11)) is None
 
 
-@pytest.mark.parametrize(("delta", "n"), [(0.05, 1000), (1e-300, 4000), (0.9, 3), (0.1, 77)])
+@pytest.mark.parametrize(("delta", "n"), [(0.05, 1000), (1e-300, 4000), (0.5, 3), (0.1, 77)])
 def test_the_margin_is_massarts_rounded_up(delta, n):
     margin = model(np.arange(n), m=1, delta=delta).population.margin
     with mpmath.workdps(60):
@@ -305,7 +305,7 @@ def after_swallowed_updates(sketch, row, count, path):
 
 def doubled(sketch, times):
     for _ in range(times):
-        sketch.merge(mb.sketch(sketch))
+        sketch._add_moments(mb.sketch(sketch))
     return sketch
 
 

@@ -124,3 +124,8 @@ def test_turbine_years_are_far_past_the_thresholds(shared_data):
 def test_bad_input(pair, options, message):
     with pytest.raises(InputError, match=message):
         check(*pair, **options)
+
+
+def test_the_default_support_does_not_cut_away_most_of_a_distribution():
+    with pytest.raises(InputError, match="outside the default support 0:1"):
+        check("norm(5, 1)", "norm(6, 1)")
