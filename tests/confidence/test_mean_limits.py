@@ -108,3 +108,10 @@ def test_no_loss_at_all_leaves_at_least_the_exact_limit():
     assert (
         1 - 0.05**0.01 < ratio_upper(np.ones(100), np.zeros(100), Budget(0.05)) < odds / (1 + odds)
     )
+
+
+@pytest.mark.parametrize(("hits", "trials"), [(3, 20), (40, 200), (999, 5000)])
+def test_a_proposal_that_is_only_just_too_small_is_not_accepted(monkeypatch, hits, trials):
+    short = count_upper(hits, trials, Budget(0.05)) - 1e-8
+    monkeypatch.setattr("momentbounds.confidence.mean_limits.brentq", lambda *_, **__: short)
+    assert exact_tail(hits, trials, count_upper(hits, trials, Budget(0.05))) <= 0.05
