@@ -22,7 +22,7 @@ from momentbounds.adapt.mann.network import (
     initial_weights,
     mmd_with_gradient,
 )
-from momentbounds.metrics.central.definition import cmd_with_gradient
+from momentbounds.metrics.central import cmd_with_gradient
 
 CATEGORIES = ("books", "dvd", "electronics", "kitchen")
 REGULARISERS = {"plain": None, "CORAL": "coral", "MMD": "mmd", "CMD": "cmd"}

@@ -18,7 +18,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 
 import momentbounds as mb
-from momentbounds.confidence.betting import Units
+from momentbounds.risk.limits import Units
 
 DELTA, RUNS, LABELS = 0.05, 1000, 200
 COIN = (1, 0.0), (1, 1.0)  # two kinds of unit, each as (rows, loss per row), the better one first

@@ -33,7 +33,7 @@ def trial(design: str, risks: tuple[float, ...], seed: int, groups: int = 600) -
     (ours, losses), (theirs, truth) = table(), table()
     chosen = DESIGNS[design](rng, theirs, np.arange(len(theirs)) - np.searchsorted(theirs, theirs))
     # The unlabelled test takes most of the time, and the labelled limits do not depend on it.
-    with patch("momentbounds.certificates.source_reference.rows_floor", return_value=0.0):
+    with patch("momentbounds.risk.certificates.source_reference.rows_floor", return_value=0.0):
         return mb.certify(
             rng.random(len(ours)),
             rng.random(len(theirs)),

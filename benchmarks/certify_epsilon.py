@@ -22,7 +22,7 @@ def trial(shift: float, seed: int) -> tuple[float, ...]:
     rng = np.random.default_rng([seed, 2])
     source, target = rng.normal(0, 1, SOURCE_ROWS), rng.normal(shift, 1, TARGET_ROWS)
     # The unlabelled test takes most of the time, and the curve does not depend on it.
-    with patch("momentbounds.certificates.source_reference.rows_floor", return_value=0.0):
+    with patch("momentbounds.risk.certificates.source_reference.rows_floor", return_value=0.0):
         result = mb.certify(source, target, source > FAILS_ABOVE, m=M, seed=seed)
     order = np.argsort(source)
     q = norm.pdf(GRID, shift)

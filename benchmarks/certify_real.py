@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import momentbounds as mb
-from momentbounds.confidence.bernoulli import largest_mean_under_p
+from momentbounds.risk.limits import largest_mean_under_p
 
 LABELLED = 100
 Losses = Callable[[pd.DataFrame], np.ndarray]

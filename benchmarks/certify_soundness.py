@@ -19,7 +19,7 @@ from scipy.special import rel_entr
 from soundness_settings import SETTINGS, Setting
 
 import momentbounds as mb
-from momentbounds.certificates import source_reference, uniform_reference
+from momentbounds.risk.certificates import source_reference, uniform_reference
 
 DELTA = 0.1
 ROUNDING = 1e-12  # of a true epsilon, which is a sum over thousands of cells

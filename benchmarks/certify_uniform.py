@@ -7,9 +7,9 @@ from unittest import mock
 import numpy as np
 
 import momentbounds as mb
-from momentbounds.certificates import moment_region
-from momentbounds.confidence.ledger import Budget
-from momentbounds.confidence.mean_limits import mean_upper
+from momentbounds.core.ledger import Budget
+from momentbounds.risk.certificates import uniform_reference as moment_region
+from momentbounds.risk.limits import mean_upper
 
 D, DELTA, RISK = 5, 0.2, 0.05
 

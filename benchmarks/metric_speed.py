@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
+from momentbounds.metrics.atomic import LinePair
 from momentbounds.metrics.discrete import Discrete
-from momentbounds.metrics.line.atomic import LinePair
 
 SIZE = 1_000_000
 

@@ -14,10 +14,10 @@ import time
 import sympy
 
 import momentbounds as mb
-from momentbounds.chains.route import Route
+from momentbounds.checks.search import search
+from momentbounds.checks.worst_cases import own_claim, route_claim
 from momentbounds.symbolic.relations import RELATIONS
-from momentbounds.tightness.metric_claims import own_claim, route_claim
-from momentbounds.tightness.search import search
+from momentbounds.theory.chains import Route
 
 #: (bounded, by) of the classical edges that are met, or approached, by a pair in closed form.
 SHARP = {

@@ -1,21 +1,21 @@
-"""Writes docs/best-examples.md from chains/examples.toml. Run it after changing that or an edge."""
+"""Writes docs/best-examples.md from theory/examples.toml. Run it after changing that or an edge."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import momentbounds as mb
-from momentbounds.chains.examples import (
+from momentbounds.core.rounding import figure
+from momentbounds.symbolic.parameters import x
+from momentbounds.symbolic.relations import NEEDS, RELATIONS, Relation
+from momentbounds.symbolic.symbols import Trailing
+from momentbounds.symbolic.typeset import plain_text
+from momentbounds.theory.examples import (
     NOTATION,
     Example,
     edge_example,
     theorem_examples,
     why_no_example,
 )
-from momentbounds.core.rounding import figure
-from momentbounds.symbolic.parameters import x
-from momentbounds.symbolic.relations import NEEDS, RELATIONS, Relation
-from momentbounds.symbolic.symbols import Trailing
-from momentbounds.symbolic.typeset import plain_text
 
 PAGE = Path(__file__).parents[1] / "docs" / "best-examples.md"
 #: A ratio below this needs a better bound beside it, or is an open problem.

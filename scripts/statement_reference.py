@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import momentbounds as mb
-from momentbounds.symbolic import description
+from momentbounds.symbolic import typeset as description
 
 PAGE = Path(__file__).parents[1] / "docs" / "statement-reference.md"
 

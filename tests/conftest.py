@@ -43,7 +43,7 @@ def shrink(monkeypatch):
 
     shrunk = {}
     monkeypatch.setattr(
-        "momentbounds.checks.population.statement",
+        "momentbounds.checks.theorems.statement",
         lambda name: shrunk.get(name) or statement(name),
     )
 

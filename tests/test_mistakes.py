@@ -1,9 +1,9 @@
 import pytest
 from scipy import stats
 
-from momentbounds.checks.entry import check
+from momentbounds.checks.checking import check
 from momentbounds.core.errors import InputError
-from momentbounds.maxent.from_table import fit
+from momentbounds.maxent.table_fit import fit
 
 
 def test_unknown_column_of_a_fit_lists_the_fitted_ones():

@@ -4,9 +4,8 @@
 negative number a target row.
 """
 
-from momentbounds.adapt.bound_terms import BoundTerms
 from momentbounds.adapt.dipals.regressor import DIPALS
-from momentbounds.adapt.domains import NoTargetWarning
+from momentbounds.adapt.domains import BoundTerms, NoTargetWarning
 from momentbounds.adapt.mann.classifier import MANNClassifier
 from momentbounds.adapt.mixing import AlphaMix
 from momentbounds.adapt.reverse_validation import ReverseValidation

@@ -1,15 +1,21 @@
-"""Which rows are source rows, and which have a label. Every estimator reads both here."""
+"""Which rows are source rows and which have a label, and the scores that respect that."""
 
 import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import is_classifier
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import assert_all_finite, column_or_1d
+from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d
 
 from momentbounds.core.arrays import has_masked, refuse_blurred_array, unmasked
 from momentbounds.core.errors import InputError
+from momentbounds.core.result import Block, Heading, Remarks, Result, Table
+from momentbounds.core.rounding import figure
 
 #: Asks scikit-learn's metadata routing for `sample_domain`.
 DOMAIN_REQUEST = {"sample_domain": True}
@@ -146,3 +152,85 @@ def missing(labels: NDArray[Any]) -> Mask:
 def labels_of(labels: NDArray[Any], kept: Mask) -> NDArray[Any]:
     """The kept labels, in a type that the placeholders have no say in."""
     return np.array(labels[kept].tolist()) if labels.dtype == object else labels[kept]
+
+
+class LabelledScoreMixin:
+    """List it before scikit-learn's mixins, whose `score` it replaces."""
+
+    predict: Callable[..., Any]
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_domain: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        """The accuracy or R squared on the rows that have a label. Placeholders are skipped."""
+        predictions = self.predict(X, sample_domain)
+        labels = column_or_1d(label_array(y))
+        is_target = np.zeros(len(labels), dtype=bool)
+        if sample_domain is not None:
+            is_target = domain_numbers(sample_domain, len(labels)) < 0
+        kept = ~_placeholders(self, labels, is_target)
+        if not kept.any():
+            raise InputError("there is no labelled row to score; pass the true labels as y")
+        if is_target.any() and not kept[is_target].any():
+            message = "no target row has a label, so this is the score on the source"
+            warnings.warn(message, NoTargetWarning, stacklevel=2)
+        return score_on(kept, self, predictions, labels, sample_weight)
+
+
+def score_on(
+    kept: Mask,
+    model: Any,
+    predictions: NDArray[Any],
+    labels: NDArray[Any],
+    sample_weight: ArrayLike | None,
+) -> float:
+    """A classifier's accuracy or a regressor's R^2 on the kept rows."""
+    check_consistent_length(labels, predictions, sample_weight)
+    metric = accuracy_score if is_classifier(model) else r2_score
+    weights = None
+    if sample_weight is not None:
+        weights = np.asarray(intact(sample_weight, "`sample_weight=`"))[kept]
+    return float(metric(labels_of(labels, kept), predictions[kept], sample_weight=weights))
+
+
+def _placeholders(model: Any, labels: NDArray[Any], is_target: Mask) -> Mask:
+    blank, minus_one = missing(labels), equals(labels, -1)
+    fills_target = is_target.any() and (blank | minus_one)[is_target].all()
+    if not is_classifier(model):
+        blank |= minus_one & is_target & fills_target
+        refuse_minus_ones(labels[~blank], model._fitted_rows.labels, "use scikit-learn's r2_score")
+        return blank
+    if not equals(model.classes_, -1).any():
+        return blank | minus_one
+    if is_target.any() and minus_one[is_target].all():
+        raise InputError(
+            "every target label is -1, which is also a class; mark unlabelled rows with NaN, or "
+            "omit `sample_domain=` if these are true labels"
+        )
+    return blank
+
+
+@dataclass(frozen=True)
+class BoundTerms(Result):
+    """Estimates of some terms of a theorem. They are no bound and no guarantee."""
+
+    #: The theorem's name, as `momentbounds.statement` takes it.
+    statement: str
+    estimates: Mapping[str, float]
+    #: The names of the terms that stay symbols.
+    not_estimated: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def report(self) -> list[Block]:
+        rows = [(name, figure(value, digits=4)) for name, value in self.estimates.items()]
+        rows += [(name, "not estimated") for name in self.not_estimated]
+        return [
+            Heading(f"Terms of {self.statement}: estimates, not a guarantee"),
+            Table(("Term", "estimate"), tuple(rows)),
+            *map(Remarks, self.notes),
+        ]

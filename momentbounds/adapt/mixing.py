@@ -1,29 +1,40 @@
-"""Training on a weighted mix of source rows and labelled target rows."""
+"""Training on a weighted mix of source rows and labelled target rows, with the report's bound."""
 
-from collections.abc import Callable
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn import config_context
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
-from sklearn.utils import check_random_state, get_tags, indexable
+from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
 from momentbounds.adapt.domains import (
     DOMAIN_REQUEST,
+    Mask,
     domain_numbers,
+    equals,
     intact,
     label_array,
     labels_of,
+    missing,
     refuse_minus_ones,
     refuse_unmarked_target,
+    score_on,
     source_mask,
 )
-from momentbounds.adapt.mixing_bound import LOSS_INPUTS, Estimates, best_alpha, theorem_3
-from momentbounds.adapt.mixing_rows import MixedRows, class_marker, labelled_mask, weight_keyword
-from momentbounds.adapt.scoring import score_on
-from momentbounds.core.errors import InputError
+from momentbounds.core.arrays import Floats
+from momentbounds.core.bound import Bound, Term
+from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import (
     COUNT,
     NON_NEGATIVE,
@@ -33,7 +44,251 @@ from momentbounds.core.validate import (
     one_of,
     real_number,
 )
-from momentbounds.quantities.classifier_divergence import seeded
+from momentbounds.theory.quantities import seeded
+
+
+def class_marker(labels: NDArray[Any], is_source: Mask) -> int | None:
+    """-1, unless the labels show that it is a class."""
+    minus_one = equals(labels, -1)
+    if minus_one[is_source].any():
+        if not is_source.all() and minus_one[~is_source].all():
+            raise InputError(
+                "every target label is -1, which is also a source class; mark unlabelled rows "
+                "with NaN, and set `unlabelled=` to None if these are true labels"
+            )
+        return None
+    signs = (minus_one | equals(labels, 1) | missing(labels)).all()
+    return None if signs else -1
+
+
+def labelled_mask(labels: NDArray[Any], is_source: Mask, marker: Any) -> Mask:
+    """False for the target rows that hold NaN, None or the marker."""
+    blank = missing(labels)
+    if blank[is_source].any():
+        raise InputError("y is None or NaN in a source row; only target rows may be unlabelled")
+    if marker is not None:
+        marked = equals(labels, marker)
+        if marked[is_source].any():
+            raise InputError(f"a source row has the label {marker!r}; change `unlabelled=`")
+        blank |= marked
+    return ~blank
+
+
+def weight_keyword(estimator: Any) -> str:
+    """The argument of `fit` that reaches the final estimator's sample weights."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{weight_keyword(last)}"
+    # Ensembles and searches take the weights as **params, and pass them on or refuse them.
+    kinds = [each.kind for each in inspect.signature(estimator.fit).parameters.values()]
+    if (
+        not has_fit_parameter(estimator, "sample_weight")
+        and inspect.Parameter.VAR_KEYWORD not in kinds
+    ):
+        raise InputError(
+            f"`estimator=` must take sample_weight; {type(estimator).__name__} does not"
+        )
+    return "sample_weight"
+
+
+@dataclass(frozen=True)
+class MixedRows:
+    """The labelled rows of both domains."""
+
+    X: Any
+    y: NDArray[Any]
+    is_source: Mask
+
+    def __getitem__(self, kept: Mask) -> "MixedRows":
+        if kept.all():
+            return self
+        index = np.flatnonzero(kept)
+        return MixedRows(_safe_indexing(self.X, index), self.y[index], self.is_source[index])
+
+    def fit(self, estimator: Any, alpha: float) -> Any:
+        """A copy of the estimator, fitted with the share `alpha` of the weight on the target."""
+        sizes = np.where(self.is_source, self.is_source.sum(), (~self.is_source).sum())
+        shares = np.where(self.is_source, 1 - alpha, alpha) / sizes
+        # Weights add up to the effective number of rows, so a penalty counts as it would on that
+        # many plain rows. They are all 1 at alpha = 0, 1 and the pooled share.
+        weights = shares[shares > 0] * shares.sum() / (shares @ shares)
+        used = self[shares > 0]
+        # Some estimators draw other random numbers once they are given weights, even equal ones.
+        plain = np.allclose(weights, 1, rtol=0, atol=1e-12)
+        options = {} if plain else {weight_keyword(estimator): weights}
+        model = clone(estimator)
+        with config_context(enable_metadata_routing=False):  # routing forbids step__ keywords
+            model.fit(used.X, used.y, **options)
+        return model
+
+
+# The report's Theorem 3 as `AlphaMix` uses it, and estimates of its inputs from refits.
+#
+# SymPy is loaded on the first use.
+# Estimates steer alpha and never enter a bound: a few refits only probe a supremum or an infimum.
+
+
+#: The inputs that are measured in the loss's unit.
+LOSS_INPUTS = ("d_hat", "lambda_star", "rad_source", "rad_target")
+
+_ROUNDING = 1e-12  # covers the float error in a mean of losses up to 1
+_ANY_MEMBER = (
+    "The loss is the {loss}. The fitted model lies in the class that the inputs describe. It need "
+    "not be a minimiser: its own training loss has been allowed for."
+)
+_SHUFFLES = 3
+_FOLDS = 3
+_GRID = (0.0, 0.25, 0.5, 0.75, 0.9, 1.0)
+
+
+def best_alpha(inputs: Mapping[str, float]) -> float:
+    """The target's weight at which the bound is least."""
+    from momentbounds.symbolic.catalogue import statement
+
+    # Lemma 1 takes losses up to 2 only, and the weight does not depend on their unit.
+    scaled = {name: inputs[name] / inputs["loss_range"] for name in LOSS_INPUTS}
+    shared = {"loss_range": 1, "delta": inputs["delta"]}
+    distance = statement("report-lemma-1").evaluate(d_hat=scaled["d_hat"], n=inputs["n"], **shared)
+    weight = statement("report-best-alpha").evaluate(
+        shift=(math.nan if distance.total is None else distance.total) + scaled["lambda_star"],
+        rad_source=scaled["rad_source"],
+        rad_target=scaled["rad_target"],
+        m_source=inputs["m_source"],
+        m_target=inputs["m_target"],
+        **shared,
+    )
+    if weight.value is None:
+        raise NumericalError("the bound gives no weight at these inputs; set `alpha=` to a number")
+    return float(weight.value)
+
+
+def theorem_3(
+    inputs: Mapping[str, float], alpha: float, training_loss: float, *, classifier: bool
+) -> Bound:
+    """The repaired theorem, raised where needed to cover a model that is no exact minimiser."""
+    from momentbounds.symbolic.catalogue import statement
+
+    theorem = statement("report-theorem-3")
+    bound = theorem.evaluate(alpha=alpha, **inputs)
+    loss = "error rate" if classifier else "capped error min(|error|, R)"
+    bound = replace(bound, assumptions=(*bound.assumptions, _ANY_MEMBER.format(loss=loss)))
+    margin = theorem.evaluate(alpha=alpha, **{**inputs, "best_risk": 0}).total
+    if margin is None:
+        raise NumericalError("the bound cannot be evaluated at these inputs")
+    # The proof's first half gives every hypothesis risk_T <= training loss + margin / 2.
+    excess = training_loss + _ROUNDING - margin / 2 - inputs.get("best_risk", 0)
+    if excess <= 0:
+        return bound
+    total = None if bound.total is None else math.nextafter(bound.total + excess, math.inf)
+    return replace(
+        bound,
+        terms=(*bound.terms, Term("excess training loss", excess)),
+        total=total,
+        value=None if total is None else min(total, 1.0),
+        vacuous=bound.vacuous or training_loss + margin / 2 >= 1,
+        latex=bound.latex + r" + \text{excess training loss}",
+    )
+
+
+@dataclass
+class Estimates:
+    """Each input is computed when asked for. `X` and `is_source` include the unlabelled rows."""
+
+    estimator: Any
+    labelled: MixedRows
+    X: Any
+    is_source: Mask
+    loss_range: float
+    seed: int
+
+    def _loss(self, first: NDArray[Any], second: NDArray[Any]) -> Floats:
+        if is_classifier(self.estimator):
+            return np.asarray(first != second, dtype=float)
+        return np.asarray(np.minimum(np.abs(first - second), self.loss_range))
+
+    def _fit(self, rows: MixedRows, alpha: float) -> Any:
+        lone_class = is_classifier(self.estimator) and len(np.unique(rows.y)) == 1
+        return rows.fit(DummyClassifier() if lone_class else self.estimator, alpha)
+
+    def _side(self, alpha: int) -> MixedRows:
+        return self.labelled[self.labelled.is_source != bool(alpha)]
+
+    def _on_shuffled_labels(self, alpha: int) -> tuple[float, list[Any]]:
+        """How much better than chance the estimator fits shuffled labels, and the models.
+
+        For two balanced classes and an exact minimiser, this is close to the Rademacher complexity.
+        """
+        rows, rng = self._side(alpha), np.random.default_rng([self.seed, alpha])
+        gains, models = [], []
+        for _ in range(_SHUFFLES):
+            shuffled = replace(rows, y=rng.permutation(rows.y))
+            models.append(self._fit(shuffled, alpha))
+            fitted = models[-1].predict(rows.X)
+            chance = np.mean([self._loss(fitted, rng.permutation(rows.y)) for _ in range(10)])
+            gains.append(chance - self._loss(fitted, shuffled.y).mean())
+        return max(0.0, float(np.mean(gains))), models
+
+    @cached_property
+    def _shuffled(self) -> list[tuple[float, list[Any]]]:
+        return [self._on_shuffled_labels(alpha) for alpha in (0, 1)]
+
+    def rad_source(self) -> float:
+        return self._shuffled[0][0]
+
+    def rad_target(self) -> float:
+        return self._shuffled[1][0]
+
+    def d_hat(self) -> float:
+        """The largest gap between the domains in how much two of the refitted models disagree."""
+        models = [self._fit(self._side(alpha), alpha) for alpha in (0, 1)]
+        models += [model for _, each in self._shuffled for model in each]
+        pairs = combinations([model.predict(self.X) for model in models], 2)
+        losses = (self._loss(*pair) for pair in pairs)
+        return float(max(abs(x[self.is_source].mean() - x[~self.is_source].mean()) for x in losses))
+
+    def _out_of_fold(self, alpha: float) -> NDArray[Any]:
+        """Each labelled row's prediction by a model that has not seen it."""
+        rows, rng = self.labelled, np.random.default_rng(self.seed)
+        folds = np.empty(len(rows.y), dtype=int)
+        for side in rows.is_source, ~rows.is_source:
+            if side.sum() < _FOLDS:
+                raise InputError(
+                    f"cross-validation takes {_FOLDS} labelled rows of each domain; set `alpha=` "
+                    'to a number, or to "bound" with `lambda_star=`'
+                )
+            folds[side] = rng.permutation(int(side.sum())) % _FOLDS
+        parts = [
+            self._fit(rows[folds != fold], alpha).predict(rows[folds == fold].X)
+            for fold in range(_FOLDS)
+        ]
+        return np.asarray(np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))])
+
+    def training_loss(self, model: Any, alpha: float) -> float:
+        """The weighted mean loss of a fitted model on the labelled rows. It is no estimate."""
+        rows = self.labelled
+        losses = self._loss(model.predict(rows.X), rows.y)
+        losses = np.nan_to_num(losses, nan=self.loss_range)
+        source, target = losses[rows.is_source].mean(), losses[~rows.is_source].mean()
+        return float(alpha * target + (1 - alpha) * source)
+
+    def lambda_star(self) -> float:
+        """Cross-validated source risk plus target risk, with equal weight on the two domains."""
+        rows = self.labelled
+        losses = self._loss(self._out_of_fold(0.5), rows.y)
+        return float(losses[rows.is_source].mean() + losses[~rows.is_source].mean())
+
+    def validated_alpha(self) -> float:
+        """The weight with the least cross-validated error rate or squared error on the target."""
+        is_target = ~self.labelled.is_source
+        pooled = float(is_target.mean())
+
+        def error(alpha: float) -> float:
+            losses = self._loss(self._out_of_fold(alpha), self.labelled.y)
+            return float(np.mean(losses[is_target] ** 2))
+
+        # Of equally good weights, the one nearest the pooled share has the least variance.
+        return min(sorted({pooled, *_GRID}, key=lambda alpha: abs(alpha - pooled)), key=error)
+
 
 _DOMAINS = dict.fromkeys(LOSS_INPUTS, NON_NEGATIVE) | {
     "n": COUNT,

@@ -17,15 +17,15 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from momentbounds.adapt.domains import (
     DOMAIN_REQUEST,
+    LabelledScoreMixin,
     domain_numbers,
     intact,
     source_classes,
     source_mask,
 )
-from momentbounds.adapt.scoring import LabelledScoreMixin
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import PROBABILITY, real_number
-from momentbounds.quantities.classifier_divergence import seeded
+from momentbounds.theory.quantities import seeded
 
 
 def _delegated(method: str) -> Any:

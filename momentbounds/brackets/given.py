@@ -11,19 +11,26 @@ from typing import Any
 import mpmath
 import numpy as np
 
-from momentbounds.brackets.knowledge import Knowledge
+from momentbounds.brackets.constraints import Knowledge
 from momentbounds.brackets.majorants import least_majorant
-from momentbounds.brackets.parts import Chart, Model, Part
-from momentbounds.brackets.pieces import Piece, Position, Span
-from momentbounds.brackets.polynomials import ZERO, Polynomial, monomial, polynomial, substituted
-from momentbounds.brackets.unimodal import ModeChart
+from momentbounds.brackets.model import Chart, ModeChart, Model, Part
+from momentbounds.brackets.piecewise import (
+    ZERO,
+    Piece,
+    Polynomial,
+    Position,
+    Span,
+    monomial,
+    polynomial,
+    substituted,
+)
 from momentbounds.core.arrays import LONG
 from momentbounds.core.errors import ImpossibleMomentsError, InputError
+from momentbounds.core.result import counted
 from momentbounds.core.rounding import decimal_context, figure
 from momentbounds.core.validate import one_of
-from momentbounds.core.wording import counted
-from momentbounds.maxent.feasibility import why_impossible
 from momentbounds.moments.bases import BASES, MAX_ORDER, exact_number, shifted_legendre
+from momentbounds.moments.orthogonal import why_impossible
 
 _ROOT_UNIT = 1 << 160
 _INFINITIES = {

@@ -1,32 +1,44 @@
 """All distributions with given moments, and the questions that one can ask of them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import groupby
 from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentbounds.brackets.bounds import Extreme, extreme, witnessed
 from momentbounds.brackets.distances import distance_bracket
-from momentbounds.brackets.envelope import cdf_limit
-from momentbounds.brackets.functions import read_function
+from momentbounds.brackets.ends import (
+    RAREST,
+    Extreme,
+    cdf_limit,
+    extreme,
+    quantile_extreme,
+    witnessed,
+)
+from momentbounds.brackets.expressions import read_function
 from momentbounds.brackets.given import point_text, read_point, stated_model
-from momentbounds.brackets.parts import Model
-from momentbounds.brackets.pieces import LINE, Function, Piece, Position, Span, indicator
-from momentbounds.brackets.polynomials import ZERO
+from momentbounds.brackets.model import Model
+from momentbounds.brackets.piecewise import LINE, ZERO, Function, Piece, Position, Span, indicator
 from momentbounds.brackets.proofs import Side
-from momentbounds.brackets.quantiles import RAREST, quantile_extreme
-from momentbounds.brackets.result import Bracket, rounded
+from momentbounds.brackets.result import GAP_MEANING, HEADER, Bracket, rounded
 from momentbounds.brackets.rows import model_of
+from momentbounds.core.arrays import Floats, finite_array
 from momentbounds.core.errors import InputError
-from momentbounds.core.options import checked_options
-from momentbounds.core.report import Block, Paragraph, remark_blocks
-from momentbounds.core.result import Result
-from momentbounds.numeric.floats import Floats, finite_array
+from momentbounds.core.result import (
+    Block,
+    Heading,
+    Paragraph,
+    Result,
+    Table,
+    first_few,
+    remark_blocks,
+)
+from momentbounds.core.validate import checked_options
 from momentbounds.tables.options import ReadKeywords
 
 
@@ -253,3 +265,68 @@ class MomentClass(Result):
             low = witnessed(low, (find(each, "lower") for each in subclasses), "lower")
             high = witnessed(high, (find(each, "upper") for each in subclasses), "upper")
         return Bracket.between(quantity, self.given, low, high, self._model.remarks)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One class, or the pair that a distance is between, with the brackets asked of it."""
+
+    column: str | None
+    source: str
+    classes: tuple[MomentClass, ...]
+    brackets: Sequence[Bracket]
+
+    @property
+    def title(self) -> str:
+        return self.source if self.column is None else f"{self.column} of {self.source}"
+
+
+@dataclass(frozen=True, eq=False)
+class Answers(Result):
+    """The brackets of one or two sources, column by column."""
+
+    subjects: Sequence[Subject]
+    notes: tuple[str, ...] = ()
+
+    def report(self) -> list[Block]:
+        asked = [subject for subject in self.subjects if subject.brackets]
+        blocks: list[Block] = []
+        for subject in asked:
+            rows = [bracket.row() for bracket in subject.brackets]
+            blocks += [
+                Heading(f"Brackets for {subject.title}"),
+                Paragraph(f"Given {subject.brackets[0].given}."),
+                Table(HEADER, rows, "l" + "r" * (len(HEADER) - 1)),
+            ]
+        return [*blocks, Paragraph(GAP_MEANING), *remark_blocks(*_remarks(asked), *self.notes)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Each bracket with its column, source, witnesses and proofs, as strict JSON."""
+        brackets = [
+            {"column": subject.column, "source": subject.source} | bracket.to_dict()
+            for subject in self.subjects
+            for bracket in subject.brackets
+        ]
+        return {"brackets": brackets, "remarks": list(self.remarks)}
+
+    def by_column(self) -> list[list[Subject]]:
+        """The single classes, with those of one column together."""
+        singles = (subject for subject in self.subjects if len(subject.classes) == 1)
+        return [list(group) for _, group in groupby(singles, lambda subject: subject.column)]
+
+
+def _remarks(subjects: Sequence[Subject]) -> list[str]:
+    """Each remark once. One that does not hold for every bracket says which it is about."""
+    about: dict[str, dict[str, None]] = {}
+    for subject in subjects:
+        for bracket in subject.brackets:
+            for remark in bracket.remarks:
+                where = [subject.title] * (len(subjects) > 1)
+                if any(remark not in other.remarks for other in subject.brackets):
+                    where.insert(0, bracket.quantity)
+                about.setdefault(remark, {})[" for ".join(where)] = None
+    everywhere = {subject.title if len(subjects) > 1 else "" for subject in subjects}
+    return [
+        remark if set(places) == everywhere else f"{first_few([*places], 4)}: {remark}"
+        for remark, places in about.items()
+    ]

@@ -8,19 +8,21 @@ from typing import Any, Literal, Protocol
 
 import sympy
 
-from momentbounds.brackets.parts import Part, Population
-from momentbounds.brackets.pieces import (
+from momentbounds.brackets.model import Part, Population
+from momentbounds.brackets.piecewise import (
+    ONE,
     Function,
     Piece,
+    Polynomial,
     Position,
     Span,
     ceiling,
     indicator,
+    point_not_above,
     restricted,
+    scaled,
+    variation,
 )
-from momentbounds.brackets.polynomials import ONE, Polynomial, scaled
-from momentbounds.brackets.positivity import point_not_above
-from momentbounds.brackets.variation import variation
 
 Side = Literal["lower", "upper"]
 SIGNS: dict[Side, int] = {"lower": -1, "upper": 1}

@@ -6,13 +6,12 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import ClassVar
 
-from momentbounds.brackets.bounds import Extreme, Witness
-from momentbounds.brackets.pieces import Position
+from momentbounds.brackets.ends import Extreme, Witness
+from momentbounds.brackets.piecewise import Position
 from momentbounds.brackets.proofs import Proof, Side
-from momentbounds.core.options import checked_options
-from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
-from momentbounds.core.result import Result
+from momentbounds.core.result import Block, Heading, Paragraph, Result, Table, remark_blocks
 from momentbounds.core.rounding import Direction, Rounded, decimal_context, figure
+from momentbounds.core.validate import checked_options
 
 HEADER = ("Quantity", "At least", "At most", "Gap")
 GAP_MEANING = (

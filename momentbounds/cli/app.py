@@ -11,22 +11,13 @@ import typer
 from typer.core import TyperCommand
 
 import momentbounds
-from momentbounds.cli.audit import audit
 from momentbounds.cli.bracket import bracket
-from momentbounds.cli.catalogue import errata, show
-from momentbounds.cli.certify import certify
-from momentbounds.cli.chain import chain
-from momentbounds.cli.check import check
-from momentbounds.cli.derive import derive
-from momentbounds.cli.distances import distances
-from momentbounds.cli.figure import figure
-from momentbounds.cli.fit import fit
-from momentbounds.cli.learning_bound import evaluate, plan
-from momentbounds.cli.output import with_flags
-from momentbounds.cli.sketch import sketch
-from momentbounds.cli.worst_case import worst_case
+from momentbounds.cli.densities import check, distances, fit, sketch, worst_case
+from momentbounds.cli.options import with_flags
+from momentbounds.cli.risk import audit, certify
+from momentbounds.cli.theory import chain, derive, errata, evaluate, figure, plan, show
 from momentbounds.core.errors import InputError, MomentBoundsError
-from momentbounds.core.render import printable
+from momentbounds.core.result import printable
 
 _BAD_INPUT = 2
 _CLOSED_PIPE = 141  # what a shell reports for other programs

@@ -10,12 +10,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 import typer
 
 import momentbounds as mb
-from momentbounds.cli.fit import split_numbers
-from momentbounds.cli.output import JsonOption, emit, plot_saver
-from momentbounds.cli.reading import NUMBERS, TABLE_FILE, ReadKeywords, with_reading
+from momentbounds.cli.densities import split_numbers
+from momentbounds.cli.options import (
+    NUMBERS,
+    TABLE_FILE,
+    JsonOption,
+    ReadKeywords,
+    emit,
+    plot_saver,
+    with_reading,
+)
 from momentbounds.core.errors import InputError
+from momentbounds.core.result import first_few
 from momentbounds.core.validate import one_of
-from momentbounds.core.wording import first_few
 from momentbounds.tables.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -107,7 +114,7 @@ def bracket(
     Both ends of each bracket are proved, and --json includes the proofs. With no question, it gives
     five quantiles of one class, or the Kolmogorov and Wasserstein distances between two.
     """
-    from momentbounds.brackets.answers import Answers, Subject
+    from momentbounds.brackets.moment_class import Answers, Subject
 
     files, lists = files or [], moments or []
     _check_sources(files, lists)
@@ -233,8 +240,8 @@ def _columns(
 ) -> tuple[Sequence[str | None], tuple[str, ...]]:
     """The columns to bracket, and a remark on those that only one file has."""
     from momentbounds.moments.samples import load_sketch
-    from momentbounds.tables.inputs import open_tables
     from momentbounds.tables.source import spelling
+    from momentbounds.tables.table import open_tables
 
     if column is not None and options.columns is not None:
         raise InputError("give either `column=` or `columns=`, not both")

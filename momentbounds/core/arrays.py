@@ -1,13 +1,15 @@
-"""What a plain conversion to floats would change in silence: masks and long integers."""
+"""Users' arrays as floats, without what a plain conversion would change in silence."""
 
+import math
 from collections.abc import Iterable
 from itertools import chain
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from momentbounds.core.errors import InputError
+from momentbounds.core.errors import InputError, NumericalError
 
 #: From here on, floats skip whole numbers.
 LONG = 2.0**53
@@ -102,3 +104,50 @@ def refuse_blurred_array(values: Any, name: str) -> None:
         exact = np.asarray(values, dtype=object).reshape(sizes.shape)
         for j in long.tolist():
             refuse_blurred((int(v) for v in exact[:, j] if isinstance(v, Integral)), name)
+
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+
+def as_floats(values: ArrayLike, name: str) -> Floats:
+    """A user's array as floats, or an error that calls it `name`. Masked values become NaN."""
+    values = unmasked(values)
+    try:
+        if values is not None and not np.iscomplexobj(values):
+            return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"{name} must be real numbers, in rows of equal length without gaps")
+
+
+def finite_array(values: ArrayLike, name: str) -> Floats:
+    """Like `as_floats`, but refuses NaN, infinity, masks and integers that floats would blur."""
+    array = as_floats(values, name)
+    bad = np.atleast_1d(~np.isfinite(array))
+    if bad.any():
+        row = np.argwhere(bad)[0, 0]
+        raise InputError(
+            f"row {row} of {name} holds a missing or infinite value; correct or remove it"
+        )
+    refuse_blurred_array(values, name)
+    return array
+
+
+def binary_unit(size: float) -> float:
+    """A power of two near `size`. Dividing by it is exact."""
+    return math.ldexp(0.5, math.frexp(size)[1])
+
+
+def norm(values: Floats) -> float:
+    """The Euclidean norm, even where the squares would underflow or overflow."""
+    unit = binary_unit(float(np.abs(values).max()))
+    return float(np.linalg.norm(values / unit)) * unit
+
+
+def scaled_back(value: float, unit: float, degree: int) -> float:
+    """value * unit^degree, or an error where a positive result would lose its digits."""
+    result = math.prod([unit] * degree, start=value)
+    if value > 0 and result < np.finfo(np.float64).tiny:
+        raise NumericalError("the distance underflows in floating point; rescale the columns")
+    return result

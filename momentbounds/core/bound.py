@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from momentbounds.core.report import Block, Formula, Heading, Table, remark_blocks
-from momentbounds.core.result import Result
+from momentbounds.core.result import Block, Formula, Heading, Result, Table, remark_blocks
 from momentbounds.core.rounding import figure
 
 Verdict = Literal["holds", "fails", "open", "undecided"]

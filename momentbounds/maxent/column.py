@@ -4,14 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from momentbounds.core.errors import InputError
-from momentbounds.maxent.chosen import fit_chosen
 from momentbounds.maxent.constraints import Constraints
 from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.maxent.newton import solve_quickly
+from momentbounds.maxent.dual import solve_quickly
+from momentbounds.maxent.interval import DEFAULT_TOLERANCE, fit_chosen, solve_carefully
 from momentbounds.maxent.refine import refine
-from momentbounds.maxent.solve import DEFAULT_TOLERANCE, solve_carefully
-from momentbounds.maxent.unbounded.solve import fit_unbounded
-from momentbounds.maxent.unbounded.standardised import unbounded_support
+from momentbounds.maxent.unbounded_fit import fit_unbounded, unbounded_support
 from momentbounds.moments.bases import Moments, exact_support
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from momentbounds.core.errors import InputError
-from momentbounds.core.report import Table
+from momentbounds.core.result import Table
 from momentbounds.moments.bases import MAX_ORDER, check_basis_and_order, exact_number, plain_float
 
 

@@ -1,27 +1,132 @@
-"""A fitted density in one column: its values, distribution function, quantiles and draws."""
+"""Fitted densities: their values, distribution functions, quantiles and expectations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from math import inf, log
+from math import fsum, inf, log
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentbounds.core.errors import InputError
-from momentbounds.core.options import checked_options
-from momentbounds.core.report import Block, Heading, Paragraph, Table
-from momentbounds.core.result import Result
-from momentbounds.core.validate import whole_number
+from momentbounds.core.arrays import Floats, as_floats
+from momentbounds.core.errors import InputError, NumericalError
+from momentbounds.core.result import Block, Heading, Paragraph, Result, Table
+from momentbounds.core.validate import checked_options, whole_number
 from momentbounds.maxent import divergences
 from momentbounds.maxent.constraints import MetMoment, met_table
-from momentbounds.maxent.cumulative import UNDERFLOW_DEPTH, Cumulative
-from momentbounds.maxent.expectation import expectation
-from momentbounds.maxent.mesh import PANEL_NODES, legendre_series, panel_edges, series_at
+from momentbounds.maxent.dual import PANEL_NODES, legendre_series, panel_edges, series_at
 from momentbounds.maxent.refine import PreciseFit
-from momentbounds.numeric.floats import Floats, as_floats
-from momentbounds.numeric.legendre import panel_rule
+from momentbounds.numeric.divergences import product_l1
+from momentbounds.numeric.quadrature import gauss_rule, integrate, panel_rule
+
+UNDERFLOW_DEPTH = 750.0
+_CELLS_PER_PANEL = 16
+_CELL_NODES = 7
+_QUANTILE_STEPS = 7
+
+
+class Cumulative:
+    """Masses of cells so small that the density is monotone and nearly flat on each."""
+
+    def __init__(self, log_density: Callable[[Floats], Floats], panels: Floats) -> None:
+        """The panels must follow the density down to `UNDERFLOW_DEPTH` below its peak."""
+        self._log_density = log_density
+        positions = np.arange((len(panels) - 1) * _CELLS_PER_PANEL + 1) / _CELLS_PER_PANEL
+        self._edges = np.interp(positions, np.arange(len(panels)), panels)
+        masses = self._integral(self._edges[:-1], self._edges[1:])
+        self._below = np.concatenate([[0.0], np.cumsum(masses)])
+
+    def mass_below(self, x: Floats) -> Floats:
+        x = np.clip(x, self._edges[0], self._edges[-1])
+        cell = np.searchsorted(self._edges, x, side="right") - 1
+        mass = self._below[cell] + self._integral(self._edges[cell], x)
+        return np.asarray(np.minimum(mass / self._below[-1], 1.0))
+
+    def quantiles(self, levels: Floats) -> Floats:
+        wanted = levels * self._below[-1]
+        cell = np.maximum(np.searchsorted(self._below, wanted) - 1, 0)
+        left, right = self._edges[cell], self._edges[cell + 1]
+        x, remaining = left, wanted - self._below[cell]
+        for _ in range(_QUANTILE_STEPS):
+            slope = np.maximum(self._density(x), np.finfo(float).tiny)
+            x = np.clip(x + (remaining - self._integral(left, x)) / slope, left, right)
+        return np.asarray(x)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Rejection sampling under each cell's higher end, which accepts most proposals."""
+        heights, widths = self._density(self._edges), np.diff(self._edges)
+        ceilings = np.maximum(heights[:-1], heights[1:])
+        chances = ceilings * widths / (ceilings @ widths)
+        draws = np.empty(0)
+        while (missing := count - len(draws)) > 0:
+            cell = rng.choice(len(widths), size=missing, p=chances)
+            x = self._edges[cell] + widths[cell] * rng.random(missing)
+            accepted = rng.random(missing) * ceilings[cell] <= self._density(x)
+            draws = np.concatenate([draws, x[accepted]])
+        return draws
+
+    def _density(self, x: Floats) -> Floats:
+        return np.exp(self._log_density(x))
+
+    def _integral(self, left: Floats, right: Floats) -> Floats:
+        width, total = right - left, np.zeros_like(right)
+        for node, weight in zip(*gauss_rule(_CELL_NODES), strict=True):
+            total += weight * self._density(left + node * width)
+        return width * total
+
+
+_FAINT = 1e-305
+_ACCURACY = 1e-7
+
+
+def expectation(
+    function: Callable[[float], float] | None,
+    to_points: Callable[[Floats], Floats],
+    log_density: Callable[[Floats], Floats],
+    edges: Floats,
+    open_ends: tuple[bool, bool],
+) -> tuple[float, float]:
+    """The integral and the mass on these panels, which stop short of the limits at `open_ends`."""
+    if len(edges) < 2:
+        return 0.0, 0.0
+
+    def integrands(unit: Floats) -> Floats:
+        density, values = np.exp(log_density(unit)), np.zeros(len(unit))
+        held = density > 0
+        points = to_points(unit[held])
+        values[held] = points if function is None else _values(function, points)
+        return np.stack([values * density, np.abs(values) * density, density])
+
+    integral = integrate(integrands, edges, atol=_FAINT)
+    total, size, mass = integral.value
+    nodes, weights = integral.rule.nodes, integral.rule.weights
+    # What the function gathers just before the density underflows shows whether more would follow.
+    faint = (log_density(nodes) < np.log(_FAINT)) & any(open_ends) & (mass > 1e-250)
+    doubt = integral.error[0] + weights[faint] @ integrands(nodes[faint])[1]
+    if not doubt <= _ACCURACY * size + _FAINT:
+        raise NumericalError(
+            "this expectation does not settle: `func=` grows too fast in a tail, or is too "
+            "rough; narrow the range with `lb=` and `ub=`"
+        )
+    return float(total), float(mass)
+
+
+def _values(function: Callable[[float], float], points: Floats) -> Floats:
+    try:
+        with np.errstate(all="ignore"):
+            values = as_floats([function(x) for x in points.tolist()], "the values of `func=`")
+    except OverflowError:
+        values = np.full(len(points), np.inf)
+    if values.shape != points.shape:
+        raise InputError("`func=` must give one number for each point")
+    if not np.isfinite(values).all():
+        raise NumericalError(
+            "`func=` overflows or is undefined where the density has mass, so the expectation "
+            "may not exist; narrow the range with `lb=` and `ub=`"
+        )
+    return values
+
 
 _HIGHEST_MOMENT = 100
 
@@ -324,3 +429,84 @@ def _fitted(other: object) -> MaxEntDensity:
     if not isinstance(other, MaxEntDensity):
         raise InputError(f"expected a density fitted to one column, got {type(other).__name__}")
     return other
+
+
+_L1_PANELS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class ProductDensity(Result):
+    """The density of largest entropy with given moments in each of d columns.
+
+    It is the product of the columns' own fits, so entropies and KL add over `marginals`
+    (Lemma 3.10 of the thesis). Points have the d columns along their last axis.
+    """
+
+    marginals: tuple[MaxEntDensity, ...]
+
+    @property
+    def residual(self) -> float:
+        return max(marginal.residual for marginal in self.marginals)
+
+    def logpdf(self, x: ArrayLike) -> Floats:
+        return np.asarray(np.sum([p.logpdf(column) for p, column in self._columns(x)], axis=0))[()]
+
+    def pdf(self, x: ArrayLike) -> Floats:
+        return np.exp(self.logpdf(x))
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        """The probability that every column is at most its entry of x."""
+        return np.asarray(np.prod([p.cdf(column) for p, column in self._columns(x)], axis=0))[()]
+
+    def ppf(self, q: ArrayLike) -> Floats:
+        """Each column's own quantile at its entry of q."""
+        return np.stack([p.ppf(column) for p, column in self._columns(q)], axis=-1)
+
+    @checked_options
+    def rvs(self, size: int | tuple[int, ...] = (), random_state: Seed = None) -> Floats:
+        rng = generator(random_state)
+        return np.stack([p.rvs(size, rng) for p in self.marginals], axis=-1)
+
+    def entropy(self) -> float:
+        return fsum(p.entropy() for p in self.marginals)
+
+    def entropy_gap(self, distributions: Sequence[Any]) -> float:
+        """The gap of independent columns with these distributions; dependence would add to it."""
+        if not isinstance(distributions, Sequence) or len(distributions) != len(self.marginals):
+            raise InputError(f"give a list of {len(self.marginals)} distributions, one per column")
+        return fsum(p.entropy_gap(d) for p, d in zip(self.marginals, distributions, strict=True))
+
+    def kl(self, other: "ProductDensity") -> float:
+        return fsum(p.kl(q) for p, q in self._pairs(other))
+
+    def l1(self, other: "ProductDensity") -> float:
+        """The integral of the absolute difference: an estimate, to about four digits, if d > 1."""
+        pairs = self._pairs(other)
+        if len(pairs) == 1:
+            return pairs[0][0].l1(pairs[0][1])
+        return product_l1([_common_masses(p, q) for p, q in pairs])[0]
+
+    def report(self) -> list[Block]:
+        blocks: list[Block] = []
+        for index, marginal in enumerate(self.marginals):
+            blocks += [Heading(f"Column {index}"), *marginal.report()]
+        return blocks
+
+    def _columns(self, x: ArrayLike) -> list[tuple[MaxEntDensity, Floats]]:
+        points = checked_points(x, len(self.marginals))
+        return [(p, points[..., j]) for j, p in enumerate(self.marginals)]
+
+    def _pairs(self, other: object) -> list[tuple[MaxEntDensity, MaxEntDensity]]:
+        if not isinstance(other, ProductDensity) or len(other.marginals) != len(self.marginals):
+            raise InputError(f"expected a density fitted to {len(self.marginals)} columns")
+        return list(zip(self.marginals, other.marginals, strict=True))
+
+
+def _common_masses(p: MaxEntDensity, q: MaxEntDensity) -> tuple[Floats, Floats]:
+    tails = 2.0 ** -np.arange(9, 50)
+    levels = np.concatenate([np.linspace(0, 1, _L1_PANELS + 1), tails, 1 - tails])
+    quantiles = [points[np.isfinite(points)] for points in (p.ppf(levels), q.ppf(levels))]
+    even = [np.linspace(points.min(), points.max(), _L1_PANELS + 1) for points in quantiles]
+    nodes, weights = panel_rule(np.unique(np.concatenate([*quantiles, *even])), 4)
+    p_masses, q_masses = weights * p.pdf(nodes), weights * q.pdf(nodes)
+    return p_masses / p_masses.sum(), q_masses / q_masses.sum()

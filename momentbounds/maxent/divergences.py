@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import Legendre, legendre, polynomial
 
+from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import InputError, NumericalError
-from momentbounds.maxent.mesh import (
+from momentbounds.maxent.dual import (
     PANEL_NODES,
     checking_rule,
     roots_inside,
     series_at,
 )
-from momentbounds.numeric.floats import Floats
-from momentbounds.numeric.legendre import panel_rule
-from momentbounds.numeric.quadrature import integrate
+from momentbounds.numeric.quadrature import integrate, panel_rule
 
 _EXP_TAIL = [0.0, 0.0, *(1 / factorial(k) for k in range(2, 12))]
 

@@ -12,10 +12,11 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.optimize import linprog
 
+from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, MomentBoundsError
 from momentbounds.maxent.dual import Target
-from momentbounds.numeric.floats import Floats
-from momentbounds.numeric.legendre import gauss_rule, legendre_basis
+from momentbounds.moments.orthogonal import why_degenerate, why_impossible
+from momentbounds.numeric.quadrature import gauss_rule, legendre_basis
 
 _ARITHMETIC_NOISE = 2e-14
 # A narrow density's margins shrink gradually with the order; those of point masses collapse.
@@ -107,30 +108,3 @@ def _factors(x: Floats, basis: Floats) -> list[tuple[str, Floats, Floats]]:
     if odd:
         return [("x", x, q), ("1-x", 1 - x, q)]
     return [("1", np.ones_like(x), q), ("x(1-x)", x * (1 - x), q[:, :-1])]
-
-
-def why_impossible(order: int, weight: str) -> str:
-    advice = "check the moments, `basis=` and `support=`"
-    if order == 1:
-        reason = "the mean lies outside the support"
-    elif order == 2 and weight == "1":
-        reason = "they imply a negative variance"
-    elif order == 2:
-        reason = "the variance exceeds (mean - low)(high - mean), the most the support allows"
-    else:
-        side = "small" if weight in ("1", "x") else "large"
-        reason = f"moment {order} is too {side} for the moments before it"
-        advice += ", or give more digits or `errors=`"
-    return f"no distribution has these moments: {reason}; {advice}"
-
-
-def why_degenerate(order: int, weight: str) -> str:
-    if order == 1:
-        return "only a point mass has these moments: the mean is an end of the support; widen it"
-    if order == 2:
-        reason = "the variance is 0" if weight == "1" else "all mass is at the ends of the support"
-        return f"only point masses have these moments, no density: {reason}; check the moments"
-    return (
-        f"only point masses have these moments, no density: they fix at most {order // 2 + 1} "
-        f"distinct values; use at most {order - 1} moments"
-    )

@@ -11,13 +11,12 @@ from typing import Any
 import mpmath
 import numpy as np
 
+from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import NumericalError
-from momentbounds.core.report import Block, Paragraph, Table
-from momentbounds.core.result import Result
-from momentbounds.maxent.mesh import panel_edges
+from momentbounds.core.result import Block, Paragraph, Result, Table
+from momentbounds.maxent.dual import panel_edges
 from momentbounds.moments.bases import Moments, exact_number, shifted_legendre
-from momentbounds.numeric.floats import Floats
-from momentbounds.numeric.legendre import gauss_rule
+from momentbounds.numeric.quadrature import gauss_rule
 
 MIN_DIGITS, MAX_DIGITS = 16, 200
 _MAX_STEPS = 25

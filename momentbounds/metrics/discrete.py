@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentbounds.core.arrays import LONG
+from momentbounds.core.arrays import LONG, Floats, finite_array
 from momentbounds.core.errors import InputError
-from momentbounds.core.options import checked_options
-from momentbounds.numeric.floats import Floats, finite_array
+from momentbounds.core.validate import checked_options
 
 
 @checked_options

@@ -1,22 +1,124 @@
-"""Distributions as arguments. Their text, such as "beta(2, 5)", is parsed and never run."""
+"""Distributions as arguments: samples, atoms, SciPy's families and their text."""
 
 import ast
 import difflib
+import math
 import os
 import re
-from collections.abc import Collection, Sequence
-from typing import Any
+import warnings
+from collections.abc import Callable, Collection, Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import stats
 
+from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import InputError, NumericalError
-from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.maxent.joint.density import JointDensity
-from momentbounds.maxent.joint.marginal import Marginal
-from momentbounds.maxent.product import ProductDensity
+from momentbounds.maxent.density import UNDERFLOW_DEPTH, MaxEntDensity, ProductDensity
+from momentbounds.maxent.joint_fit import JointDensity, Marginal
 from momentbounds.maxent.table_fit import TableFit
-from momentbounds.metrics.scipy_distribution import SciPyDistribution, is_frozen, is_new_style
+from momentbounds.maxent.unbounded_fit import UnboundedDensity
+from momentbounds.metrics.discrete import Discrete
+from momentbounds.moments.bases import MAX_ORDER
+from momentbounds.numeric.quadrature import integrate, panel_rule
+
+_NEW_NAMES = {"sf": "ccdf", "ppf": "icdf", "isf": "iccdf"}
+_PROBABILITY_SLACK = 1e-6
+
+
+def is_frozen(value: object) -> bool:
+    """Whether this is a distribution in the old style, such as `stats.norm(0, 1)`."""
+    return isinstance(value, stats.distributions.rv_frozen)
+
+
+def is_new_style(kind: type) -> bool:
+    """Whether this is a class like `stats.Normal`. SciPy does not export their common base."""
+    return all(hasattr(kind, name) for name in ("icdf", "iccdf", "logpdf", "support"))
+
+
+def distribution_text(distribution: Any) -> str:
+    """A distribution as it would be typed, on one line."""
+    if not is_frozen(distribution):
+        return " ".join(str(distribution).split())
+    values = [_typed(value) for value in distribution.args]
+    values += [f"{name}={_typed(value)}" for name, value in distribution.kwds.items()]
+    return f"{distribution.dist.name}({', '.join(values)})"
+
+
+def _typed(parameter: Any) -> str:
+    return f"[{', '.join(map(_typed, parameter))}]" if np.ndim(parameter) else f"{parameter:.15g}"
+
+
+class SciPyDistribution:
+    """`given`, of either style, under the old style's names and without warnings."""
+
+    def __init__(self, given: Any) -> None:
+        self.given = given
+
+    def __str__(self) -> str:
+        return distribution_text(self.given)
+
+    @property
+    def discrete(self) -> bool:
+        if is_frozen(self.given):
+            return isinstance(self.given.dist, stats.rv_discrete)
+        return any(base.__name__ == "DiscreteDistribution" for base in type(self.given).__mro__)
+
+    def support(self) -> Floats:
+        return self._call("support")
+
+    def logpdf(self, x: ArrayLike) -> Floats:
+        return self._call("logpdf", x)
+
+    def pmf(self, x: ArrayLike) -> Floats:
+        return self._call("pmf", x)
+
+    def logpmf(self, x: ArrayLike) -> Floats:
+        return self._call("logpmf", x)
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        return self._probabilities("cdf", x)
+
+    def sf(self, x: ArrayLike) -> Floats:
+        return self._probabilities("sf", x)
+
+    def ppf(self, levels: ArrayLike) -> Floats:
+        return self._quantiles("ppf", levels)
+
+    def isf(self, levels: ArrayLike) -> Floats:
+        return self._quantiles("isf", levels)
+
+    def _quantiles(self, name: str, levels: ArrayLike) -> Floats:
+        try:
+            return self._call(name, levels)
+        except NumericalError:
+            if is_frozen(self.given):
+                raise
+            # SciPy 1.17 means to invert by itself far in a tail, but passes its arguments wrongly.
+            return self._call(name, levels, method="inversion")
+
+    def _probabilities(self, name: str, x: ArrayLike) -> Floats:
+        values = self._call(name, x)
+        if not (np.abs(values - 0.5) <= 0.5 + _PROBABILITY_SLACK).all():
+            raise NumericalError(
+                f"SciPy's {name} of {self} gives values that are no probabilities; "
+                "pass a sample of it"
+            )
+        return values
+
+    def _call(self, name: str, *arguments: ArrayLike, **options: str) -> Floats:
+        method = getattr(self.given, name if is_frozen(self.given) else _NEW_NAMES.get(name, name))
+        try:
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                return np.asarray(method(*arguments, **options), dtype=np.float64)
+        except (ArithmeticError, MemoryError, RuntimeError, TypeError, ValueError) as error:
+            raise NumericalError(
+                f"SciPy cannot compute the {name} of {self} everywhere; pass a sample of it"
+            ) from error
+
 
 _CALL = re.compile(r"\s*(?:scipy\.)?(?:stats\.)?([A-Za-z_]\w*)\s*(\(.*\))\s*")
 _LONGEST = 200
@@ -146,3 +248,278 @@ def _family(name: str) -> Any:
         advice = f"did you mean {close[0]!r}?" if close else "use a name from scipy.stats"
         raise InputError(f"SciPy has no distribution {name!r}; {advice}")
     return families[name]
+
+
+_LEVELS = np.concatenate([np.linspace(1, 0.125, 8), 8.0 ** -np.arange(2, 41)])
+_LINE = (-math.inf, math.inf)
+
+
+class Factor(NamedTuple):
+    """Points of shape (n, k), with weights that sum to 1."""
+
+    points: Floats
+    weights: Floats
+
+
+Law = Sequence[Factor]
+"""Independent groups of columns: one factor for a sample, or one per column for marginals."""
+
+
+def dimension(law: Law) -> int:
+    return sum(factor.points.shape[1] for factor in law)
+
+
+def density_factors(density: Any, cut: tuple[float, float] = _LINE) -> tuple[Factor, Factor]:
+    """A fine and a coarse quadrature of a density, cut to an interval and renormalised.
+
+    The coarse one also stops earlier in the tails, so the two disagree on an infinite moment.
+    """
+    if isinstance(density, MaxEntDensity):
+        quantiles = density.ppf(np.append(_LEVELS, 1 - _LEVELS))
+        if isinstance(density, UnboundedDensity):
+            others = density.break_points(MAX_ORDER, None if cut == _LINE else UNDERFLOW_DEPTH)
+        else:
+            others = np.linspace(*density.support, 65)
+        edges = np.unique(np.clip(np.append(quantiles[np.isfinite(quantiles)], others), *cut))
+        rules = [panel_rule(edges, nodes) for nodes in (16, 10)]
+        parts = [[(nodes, weights * density.pdf(nodes)) for nodes, weights in rules]]
+    else:
+        low, high = cut
+        halves = [
+            (density.ppf, density.cdf(low), min(density.cdf(high), 0.5)),
+            (density.isf, density.sf(high), min(density.sf(low), 0.5)),
+        ]
+        # SciPy warns about far quantiles, whose weights are too small to matter.
+        with warnings.catch_warnings(action="ignore"):
+            parts = [_over_levels(*half) for half in halves if half[1] < half[2]]
+    if not sum(fine[1].sum() for fine, _ in parts) > 1e-250:
+        raise InputError(
+            f"a distribution has no mass between {cut[0]:g} and {cut[1]:g}; "
+            "pass a `support=` that covers it"
+        )
+    fine, coarse = (np.hstack([part[rule] for part in parts]) for rule in (0, 1))
+    return _normalised(*fine), _normalised(*coarse)
+
+
+def _over_levels(
+    quantile: Callable[[Floats], Floats], start: float, stop: float
+) -> list[tuple[Floats, Floats]]:
+    """Two rules over quantile levels, where a pole of the density is harmless."""
+    breaks = start + (stop - start) * _LEVELS
+    values = quantile(breaks)
+    breaks = breaks[np.isfinite(values)]
+    centre, scale = values[0], abs(values[4] - values[0]) or 1.0
+    integral = integrate(lambda u: np.arctan((quantile(u) - centre) / scale), breaks, atol=1e-12)
+    fine, coarse = integral.rule, integral.coarse_rule
+    near = coarse.nodes - start > (stop - start) * _LEVELS[len(breaks) - 1] ** 0.85
+    return [
+        (quantile(fine.nodes), fine.weights),
+        (quantile(coarse.nodes[near]), coarse.weights[near]),
+    ]
+
+
+def _normalised(nodes: Floats, weights: Floats) -> Factor:
+    return Factor(nodes[:, None], weights / weights.sum())
+
+
+def has_moments(fine: Factor, coarse: Factor, order: int) -> bool:
+    """Whether two quadratures of a density agree on its absolute moment of this order."""
+    centre = fine.points[fine.weights.argmax()]
+    scale = fine.weights @ np.abs(fine.points - centre)
+    with np.errstate(all="ignore"):
+        first, second = (w @ np.abs((x - centre) / scale) ** order for x, w in (fine, coarse))
+        return bool(np.abs(second / first - 1) < 1e-4)
+
+
+_FLOOR = 1e-300
+_RADII = 1 << np.arange(4, 21)
+_PROBES = np.append(0, 2.0 ** np.arange(53))
+
+
+class Lattice:
+    """A discrete distribution, listed as far as floating point holds its masses.
+
+    SciPy is asked only at whole numbers, since it misses the points that `loc=0.1` has rounded.
+    """
+
+    def __init__(self, distribution: SciPyDistribution) -> None:
+        self._unshifted, shift = _without_shift(distribution)
+        # In decimal, so that shifts of 0.1 and 1.1 give the same points.
+        whole, fraction = divmod(Fraction(repr(shift)), 1)
+        self._whole, self._fraction = float(whole), float(fraction)
+        own = getattr(getattr(distribution.given, "dist", None), "xk", None)
+        steps = _steps(self._unshifted) if own is None else np.asarray(own, dtype=np.float64)
+        masses = self._unshifted.pmf(steps)
+        if not abs(masses.sum() - 1) < 1e-8:
+            raise NumericalError(
+                f"the masses of {distribution} do not add up to 1; "
+                "pass its points and weights as a Discrete"
+            )
+        kept = masses > (_FLOOR if own is None else 0)
+        self.atoms = Discrete(self._placed(steps[kept]), masses[kept])
+        if (np.diff(self.atoms.points) == 0).any():
+            raise NumericalError(f"floats cannot tell the points of {distribution} apart; shift it")
+        # A family has mass all over its support, unless it is degenerate like bernoulli(0).
+        self.complete = own is not None or kept.sum() == 1
+        self.low, self.high = map(float, self._placed(self._unshifted.support()))
+
+    def log_masses(self, points: Floats) -> Floats:
+        """Minus infinity only where there is no mass. One that underflows is merely very low."""
+        steps = np.rint(points - self._whole - self._fraction)
+        held = (self._placed(steps) == points) & (points >= self.low) & (points <= self.high)
+        logs = np.full(len(points), -np.inf)
+        logs[held] = np.fmax(self._unshifted.logpmf(steps[held]), 2 * math.log(_FLOOR))
+        return logs
+
+    def beyond(self, points: Floats) -> Floats:
+        """Its own ends, and its points just outside the range of `points`."""
+        steps = np.rint(np.array([points.min(), points.max()]) - self._whole - self._fraction)
+        return np.append(self._placed(steps + np.array([-1, 1])), [self.low, self.high])
+
+    def _placed(self, steps: Floats) -> Floats:
+        return steps + self._whole + self._fraction
+
+
+def _without_shift(distribution: SciPyDistribution) -> tuple[SciPyDistribution, float]:
+    given = distribution.given
+    if not is_frozen(given):
+        return distribution, 0.0
+    named, count = dict(given.kwds), given.dist.numargs
+    shift = named.pop("loc", given.args[count] if len(given.args) > count else 0)
+    return SciPyDistribution(given.dist(*given.args[:count], **named)), float(shift)
+
+
+def _steps(distribution: SciPyDistribution) -> Floats:
+    too_wide = InputError(
+        f"{distribution} spreads over more than two million points; "
+        "pass a sample of it, or its main points as a Discrete"
+    )
+    # SciPy finds some medians by adding up masses, which never ends for a heavy tail.
+    low = distribution.support()[0]
+    held = _PROBES[distribution.pmf((low if np.isfinite(low) else 0) + _PROBES) > _FLOOR]
+    if len(held) and np.ptp(held) > 2 * _RADII[-1]:
+        raise too_wide
+    median = float(distribution.ppf(0.5))
+    radii = _RADII[distribution.pmf(median - _RADII) + distribution.pmf(median + _RADII) < _FLOOR]
+    if not len(radii):
+        raise too_wide
+    return median + np.arange(-radii[0], radii[0] + 1.0)
+
+
+def matched_atoms(p: Lattice | Discrete, q: Lattice | Discrete) -> list[tuple[Discrete, Discrete]]:
+    """Both sides on common points, with the tails followed far and less far.
+
+    A point where one mass underflows is left out of both, lest it be taken for an empty cell. A
+    point that only one side can reach is kept, however small its mass.
+    """
+    sides = [side.atoms if isinstance(side, Lattice) and side.complete else side for side in (p, q)]
+    lattices = [side for side in sides if isinstance(side, Lattice)]
+    listed = (side.atoms if isinstance(side, Lattice) else side for side in sides)
+    points = np.concatenate([atoms.points.ravel() for atoms in listed])
+    for _ in range(2):  # first out to the ends of both supports, then one step past them
+        points = np.unique(np.concatenate([points, *(side.beyond(points) for side in lattices)]))
+        points = points[np.isfinite(points)]
+    logs = np.stack([_log_masses(side, points) for side in sides])
+    alone = (logs == -np.inf).any(axis=0)
+    masses = np.where(logs == -np.inf, 0.0, np.maximum(np.exp(logs), _FLOOR))
+    pairs = []
+    for floor in (_FLOOR, math.sqrt(_FLOOR)):
+        kept = alone | (logs > math.log(floor)).all(axis=0)
+        if masses[:, ~kept].sum() > 1e-12:
+            raise NumericalError("one side has mass where the other's underflows; use tv instead")
+        first, second = (Discrete(points[kept], row[kept]) for row in masses)
+        pairs.append((first, second))
+    return pairs
+
+
+def _log_masses(side: Lattice | Discrete, points: Floats) -> Floats:
+    if isinstance(side, Lattice):
+        return side.log_masses(points)
+    cells = np.searchsorted(points, side.points.ravel())
+    with np.errstate(divide="ignore"):
+        return np.log(np.bincount(cells, side.masses, len(points)))
+
+
+Estimate = tuple[float, float]
+"""A value and its absolute error."""
+
+_TAILS = 2.0 ** -np.arange(8, 45)
+_DENSITIES_LEVELS = np.concatenate([_TAILS, np.arange(1, 128) / 128, 1 - _TAILS])
+
+
+class InfiniteError(ArithmeticError):
+    """A distance is infinite. The message is the reason, and completes "infinite because"."""
+
+
+class Density:
+    """A distribution on the line with a density, evaluated quietly however far out."""
+
+    def __init__(self, distribution: Any) -> None:
+        if not all(hasattr(distribution, name) for name in ("logpdf", "cdf", "sf", "ppf")):
+            raise InputError("expected a continuous distribution, such as stats.norm(0, 1)")
+        self._distribution = distribution
+        fitted = isinstance(distribution, MaxEntDensity)
+        ends = np.asarray(distribution.support if fitted else distribution.support())
+        if ends.shape != (2,) or not ends[0] < ends[1]:
+            raise InputError("a distribution has invalid parameters; give one valid value for each")
+        self.low, self.high = float(ends[0]), float(ends[1])
+        self.quartiles = _quietly(distribution.ppf, [0.25, 0.5, 0.75])
+        self.width = float(self.quartiles[2] - self.quartiles[0])
+        if not 0 < self.width < np.inf:
+            raise NumericalError("a distribution is too narrow for floats; centre and rescale it")
+
+    def require_usual_scale(self) -> None:
+        """Integrals follow tails and poles over a hundred decades, which floats must still hold."""
+        if not 1e-100 < self.width < 1e100:
+            raise NumericalError(
+                f"a distribution of width {self.width:.0e} is too extreme to integrate; rescale it"
+            )
+
+    def require_falling_tails(self) -> None:
+        """Some of SciPy's densities stick at a floor far out, which would mimic a heavy tail."""
+        reach = min(self.width * 2.0**200, 1e300)
+        if (self.pdf(self.quartiles[1] + np.array([-reach, reach])) > 2 / reach).any():
+            raise NumericalError("a density stops falling far in its tail; use tv or kolmogorov")
+
+    def logpdf(self, x: ArrayLike) -> Floats:
+        return _quietly(self._distribution.logpdf, x)
+
+    def pdf(self, x: ArrayLike) -> Floats:
+        return _quietly(lambda points: np.exp(self.logpdf(points)), x)
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        return _probabilities(self._distribution.cdf, x)
+
+    def sf(self, x: ArrayLike) -> Floats:
+        return _probabilities(self._distribution.sf, x)
+
+    def ppf(self, levels: ArrayLike) -> Floats:
+        return _quietly(self._distribution.ppf, levels)
+
+    def mass_outside(self, low: float, high: float) -> float:
+        return float(self.cdf(low) + self.sf(high))
+
+    @cached_property
+    def landmarks(self) -> Floats:
+        """Finite ends, and quantiles out to 6e-14 in each tail: they show where the mass lies."""
+        points = np.append(self.ppf(_DENSITIES_LEVELS), [self.low, self.high])
+        return np.unique(np.clip(points[np.isfinite(points)], self.low, self.high))
+
+
+def subdivide(edges: Floats, parts: int) -> Floats:
+    """Cut each gap between sorted `edges` into equal parts."""
+    inner = edges[:-1, None] + np.diff(edges)[:, None] * (np.arange(parts) / parts)
+    return np.unique(np.append(inner, edges[-1]))
+
+
+def _quietly(function: Callable[[ArrayLike], ArrayLike], x: ArrayLike) -> Floats:
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        return np.asarray(function(x), dtype=np.float64)
+
+
+def _probabilities(function: Callable[[ArrayLike], ArrayLike], x: ArrayLike) -> Floats:
+    values = _quietly(function, x)
+    if np.isnan(values).any():
+        raise NumericalError("a distribution function returned NaN; check its parameters")
+    return values

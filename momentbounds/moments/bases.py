@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from mpmath.libmp import to_rational
 
+from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import one_of
-from momentbounds.numeric.floats import Floats
-from momentbounds.numeric.legendre import legendre_norms
+from momentbounds.numeric.quadrature import legendre_norms
 
 BASES = ("raw", "central", "legendre")
 MAX_ORDER = 24

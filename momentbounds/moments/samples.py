@@ -7,15 +7,20 @@ from dataclasses import replace
 import numpy as np
 
 from momentbounds.core.errors import InputError
+from momentbounds.core.result import counted
 from momentbounds.core.validate import one_of
-from momentbounds.core.wording import counted
 from momentbounds.moments.running import RunningMoments, SampleSummary
-from momentbounds.moments.sketch import MomentSketch, map_difference
-from momentbounds.moments.sketch_file import is_sketch_path
+from momentbounds.moments.sketch import MomentSketch, is_sketch_path, map_difference
 from momentbounds.moments.unit_map import Support, UnitMap, column_supports, is_linear
-from momentbounds.tables.inputs import ReadOptions, open_source, open_tables
+from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import Names, Source, spelling
-from momentbounds.tables.table import Table, choose_columns, sketch_pattern
+from momentbounds.tables.table import (
+    Table,
+    choose_columns,
+    open_source,
+    open_tables,
+    sketch_pattern,
+)
 
 MAPPED_UNITS = (
     "Results are in mapped units: the sketch's quantile map takes each column to [0, 1]. "

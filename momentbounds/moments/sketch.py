@@ -1,25 +1,207 @@
-"""A summary of any number of rows that merges, and saves to a few kilobytes."""
+"""A summary of any number of rows that merges, and its file of a few kilobytes."""
 
+import hashlib
+import json
 import os
+import re
 import secrets
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from momentbounds.core.arrays import refuse_blurred_array, unmasked
+from momentbounds.core.arrays import Floats, refuse_blurred_array, unmasked
 from momentbounds.core.errors import InputError
-from momentbounds.core.options import checked_options
-from momentbounds.core.report import Block, Heading, Paragraph, Table, remark_blocks
-from momentbounds.core.result import Result, json_data
-from momentbounds.core.validate import whole_number
-from momentbounds.core.wording import first_few
-from momentbounds.moments.content import Content
+from momentbounds.core.output import check_destination, replacing, same_file
+from momentbounds.core.result import (
+    Block,
+    Heading,
+    Paragraph,
+    Result,
+    Table,
+    first_few,
+    json_data,
+    remark_blocks,
+)
+from momentbounds.core.validate import checked_options, whole_number
 from momentbounds.moments.running import RunningMoments, SampleSummary
-from momentbounds.moments.sketch_file import checksum, damaged, read_document, write_document
-from momentbounds.moments.unit_map import UnitMap, is_linear
-from momentbounds.numeric.floats import Floats
+from momentbounds.moments.unit_map import UnitMap, is_linear, split_mix
+
+# Digests of rows, by which a sketch knows the tables that it holds.
+#
+# Sketch files store these marks, so the way they are computed may not change.
+
+
+_VARIED = 8  # distinct rows
+_LEAST_UNUSUAL = 16  # rows other than the commonest
+_BASE, _WORD = 0x9E3779B97F4A7C15, 2**64
+_CACHED_CELLS = 1 << 15
+
+
+@dataclass(frozen=True)
+class Content:
+    """Sums, modulo 2^64, over the hashes h_i of rows. `a + b` is a's rows and then b's.
+
+    `total` sums h_i, and `ordered` sums h_i base^i. `ordered` and the `counts` of each hash are
+    complete only while there are fewer than `_VARIED` distinct rows.
+    """
+
+    rows: int = 0
+    total: int = 0
+    ordered: int = 0
+    counts: Counter[int] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, block: Floats) -> "Content":
+        hashes, ordered = _row_hashes(block), 0
+        for part in hashes[: 4 * _VARIED], hashes:  # The first rows usually spare a long sort.
+            values, counts = (each[:_VARIED] for each in np.unique(part, return_counts=True))
+            if len(values) == _VARIED:
+                break
+        else:
+            ordered = int(np.full(len(hashes), _BASE, np.uint64).cumprod() @ hashes)
+        tally = Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+        return cls(len(block), int(hashes.sum()), ordered, tally)
+
+    def __add__(self, other: "Content") -> "Content":
+        return Content(
+            self.rows + other.rows,
+            (self.total + other.total) % _WORD,
+            (self.ordered + other.ordered * pow(_BASE, self.rows, _WORD)) % _WORD,
+            self.counts + other.counts if len(self.counts) < _VARIED else self.counts,
+        )
+
+    def mark(self, origin: str) -> str:
+        """What only a copy of these rows shares. The plainer they are, the more must agree."""
+        known = f"{self.rows} {self.total}"
+        if len(self.counts) < _VARIED:
+            known += f" {self.ordered}"
+            if self.rows - max(self.counts.values()) < _LEAST_UNUSUAL:
+                known += f" {origin}"
+        return hashlib.sha256(known.encode()).hexdigest()[:16]
+
+
+def _row_hashes(block: Floats) -> NDArray[np.uint64]:
+    weights = split_mix(np.arange(1, block.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    hashes, step = np.empty(len(block), np.uint64), max(256, _CACHED_CELLS // len(weights))
+    for start in range(0, len(block), step):
+        bits = block[start : start + step].view(np.uint64)
+        folded = bits >> np.uint64(32)  # Round numbers differ only in their top bits.
+        folded ^= bits
+        hashes[start : start + step] = split_mix(np.einsum("ij,j->i", folded, weights))
+    return hashes
+
+
+_FORMAT, _VERSION = "momentbounds-sketch", 1
+_FIRST_LINES = f'{{\n "format": "{_FORMAT}",\n'.encode()
+_MOST_BYTES = 1 << 28
+_JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[^"]*"\s*:')
+
+
+def is_sketch_path(path: str | os.PathLike[str]) -> bool:
+    """Whether a file is meant as a sketch, by its suffix or by starting as a JSON object.
+
+    Rows saved as JSON, in a list or one to a line, are not.
+    """
+    suffix = Path(path).suffix.lower()
+    named = suffix in (".json", ".sketch")
+    if suffix in (".jsonl", ".ndjson") or not os.path.isfile(path):
+        return named
+    with open(path, "rb") as file:
+        start = file.read(1 << 20)
+    rows = re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*\{|\{[^\n]*\}\s*\n\s*\{)", start)
+    return not rows and (named or bool(_JSON_OBJECT.match(start)))
+
+
+def holds_sketch(path: str | os.PathLike[str]) -> bool:
+    """Whether an existing file is a sketch, even a damaged one, and not some other JSON."""
+    if os.path.getsize(path) > _MOST_BYTES:
+        return False
+    content = Path(path).read_bytes()
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        return content.startswith(_FIRST_LINES) and content.count(_FORMAT.encode()) == 1
+    return isinstance(document, dict) and document.get("format") == _FORMAT
+
+
+def write_document(path: str | os.PathLike[str], body: Mapping[str, Any]) -> None:
+    """Replace the file in one step, so that a failure leaves the old one whole."""
+    document = {"format": _FORMAT, "version": _VERSION, **body}
+    document["checksum"] = checksum(document)
+    lines = (
+        f" {json.dumps(key)}: {json.dumps(value, allow_nan=False, separators=(',', ':'))}"
+        for key, value in document.items()
+    )
+    with replacing(path) as file:
+        file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii"))
+
+
+def read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The fields of a sketch file whose format, version and checksum are in order."""
+    name = os.fspath(path)
+    foreign = InputError(f"{name} is not a sketch file; make one with `momentbounds sketch`")
+    try:
+        if os.path.getsize(path) > _MOST_BYTES:
+            raise foreign
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}") from None
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        if _FORMAT.encode() in content or not content.strip():
+            raise damaged(path, "it is cut short or is no longer JSON") from None
+        raise foreign from None
+    if not isinstance(document, dict) or document.get("format") != _FORMAT:
+        raise foreign
+    version = document.get("version")
+    if isinstance(version, int) and version > _VERSION:
+        raise InputError(
+            f"{name} is a sketch of version {version}, and this release reads up to version "
+            f"{_VERSION}; upgrade momentbounds"
+        )
+    if document.pop("checksum", None) != checksum(document) or version != _VERSION:
+        raise damaged(path, "its checksum does not match its contents")
+    return document
+
+
+def damaged(path: str | os.PathLike[str], why: str) -> InputError:
+    """The error for a sketch file that cannot be trusted."""
+    return InputError(
+        f"{os.fspath(path)} is damaged: {why}; copy it again, or sketch the data anew"
+    )
+
+
+def checksum(document: Mapping[str, Any]) -> str:
+    # It covers the values, not their spelling, since editors reorder keys and write 1.0 as 1.
+    def number(text: str) -> float:
+        return float(text) + 0.0
+
+    values = json.loads(json.dumps(document), parse_int=number, parse_float=number)
+    canonical = json.dumps(values, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def check_output(
+    path: str | os.PathLike[str], like: str | None = None, sources: Sequence[str] = ()
+) -> None:
+    """Refuse, before a long run, a path that cannot be written or holds something else."""
+    name = os.fspath(path)
+    check_destination(name)
+    if os.path.isfile(name) and os.path.getsize(name) and not holds_sketch(name):
+        raise InputError(f"{name} exists and is not a sketch; choose another name for the output")
+    # A sketch among the sources may be replaced, since the new one holds all its rows.
+    if like and same_file(name, like) and not any(same_file(name, each) for each in sources):
+        raise InputError(
+            f"{name} is the `like=` sketch, and replacing it would lose its rows; choose another "
+            "name for the output, or list it among the files to add to it"
+        )
+
 
 LARGEST_M = 16
 _COLUMNS_SHOWN = 40

@@ -1,21 +1,26 @@
-"""Results that are curves: swept statements, chains of inequalities and fitted densities."""
+"""Results that are curves, contours or a few named sizes."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
-from momentbounds.chains.result import Chain
+from momentbounds.core.arrays import Floats
+from momentbounds.core.bound import Bound, Term, inputs_text
 from momentbounds.core.errors import InputError
-from momentbounds.core.render import printable
+from momentbounds.core.result import printable
 from momentbounds.core.rounding import figure
-from momentbounds.maxent.batch import MaxEntBatch
-from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.maxent.product import ProductDensity
+from momentbounds.maxent.density import MaxEntDensity, ProductDensity
+from momentbounds.maxent.fit import MaxEntBatch
+from momentbounds.maxent.joint_fit import JointDensity, Marginal, pair_density
 from momentbounds.moments.sketch import MomentSketch
-from momentbounds.plots.sizes import Size, plot_sizes
 from momentbounds.plots.style import (
     BLUE,
     GREY,
@@ -23,16 +28,129 @@ from momentbounds.plots.style import (
     MOST_PANELS,
     PALETTE,
     Panels,
+    drawable,
     grid_shape,
     legend_below,
     log_scale,
+    log_span,
     new_figure,
+    note,
     one_or_array,
     panels,
     series,
 )
-from momentbounds.symbolic.bound_array import BoundArray
+from momentbounds.symbolic.evaluation import BoundArray
 from momentbounds.symbolic.parameters import x as known_distance
+from momentbounds.theory.chains import Chain
+from momentbounds.theory.learning_bound import LABELS, Evaluation, Plan
+
+_MOST_ROWS = 25
+
+
+def plot_evaluation(evaluation: Evaluation, ax: Axes | None) -> Axes:
+    bounds = {LABELS[key]: bound for key, bound in evaluation.variants.items()}
+    return _plot_terms(bounds, f"Theorem 3.2 at {inputs_text(evaluation.setting)}", ax)
+
+
+def plot_bound(bound: Bound, ax: Axes | None) -> Axes:
+    title = f"{bound.title} at {inputs_text(bound.inputs)}" if bound.inputs else bound.title
+    return _plot_terms({bound.name: bound}, title, ax)
+
+
+def _objection(bound: Bound) -> str | None:
+    if bound.false_as_printed:
+        return "false as printed"
+    if not bound.applies:
+        return "does not apply"
+    return "unproved here" if any(each.unmet for each in bound.caveats) else None
+
+
+def _standing(bound: Bound) -> str:
+    pending = any(each.verdict == "open" for each in bound.conditions)
+    words = "conditions still open" if pending else "applies"
+    return _objection(bound) or ("vacuous" if bound.vacuous else words)
+
+
+def _plot_terms(bounds: Mapping[str, Bound], title: str, ax: Axes | None) -> Axes:
+    """One band per term, in which each bound has a lane. All the bounds have the same terms."""
+    names = [term.name for term in next(iter(bounds.values())).terms]
+    ax = ax or new_figure(8, 1.7 + len(names) * (0.25 + 0.1 * len(bounds))).add_subplot()
+    sizes = [t.value for b in bounds.values() for t in b.terms if t.value and drawable(t.value)]
+    left, right = log_span(sizes or [1])
+    log_scale(ax)
+    ax.set(xlim=(left, right), ylim=(len(names) - 0.5, -0.5))
+    ax.set_yticks(range(len(names)), names)
+    ax.set_title(textwrap.fill(title, 85))
+    ax.set_xlabel("size of the term (the largest known one in bold)")
+    ax.tick_params(axis="y", length=0)
+    if not sizes:
+        ax.xaxis.set_visible(False)
+    for row in range(0, len(names), 2):
+        ax.axhspan(row - 0.5, row + 0.5, color="0.95", linewidth=0, zorder=0)
+
+    handles = []
+    for index, (label, bound) in enumerate(bounds.items()):
+        colour, lane = PALETTE[index], 0.9 * (index + 0.5) / len(bounds) - 0.45
+        face = "white" if _objection(bound) else colour
+        look: dict[str, Any] = {"marker": MARKERS[index], "color": colour, "mfc": face, "ls": ""}
+        handles.append(Line2D([], [], label=f"{label}: {_standing(bound)}", **look))
+        largest = max(term.value or 0 for term in bound.terms)
+        for row, term in enumerate(bound.terms):
+            if term.value and drawable(term.value):
+                ax.hlines(row + lane, left, term.value, colour, ":" if face == "white" else "-")
+                ax.plot(term.value, row + lane, label=f"_{label}: {term.name}", **look)
+                weight = "bold" if term.value == largest else "normal"
+                note(ax, term.value, row + lane, _written(term), weight=weight)
+            elif len({_written(each.terms[row]) for each in bounds.values()}) > 1:
+                note(ax, left, row + lane, f"{_written(term)} ({label})", color=GREY)
+            elif index == 0:
+                note(ax, left, row, _written(term), color=GREY)
+    legend_below(ax, handles)
+    return ax
+
+
+def _written(term: Term) -> str:
+    if term.value is not None:
+        return figure(term.value, digits=3)
+    scaled = term.coefficient is not None and term.coefficient != 1
+    factor = f"{figure(term.coefficient or 0, digits=3)} " * scaled
+    return f"not given: {factor}{textwrap.shorten(str(term.symbol), 70)}"
+
+
+class Size(NamedTuple):
+    name: str
+    value: float | None
+    text: str
+
+
+def plot_sizes(sizes: Sequence[Size], ax: Axes | None, *, title: str, label: str) -> Axes:
+    """A row each on a logarithmic axis. A value that has no place there is only written."""
+    shown = sizes[:_MOST_ROWS]
+    if len(shown) < len(sizes):
+        title += f", the first {len(shown)} of {len(sizes)}"
+    ax = ax or new_figure(7.5, 1.3 + 0.28 * len(shown)).add_subplot()
+    values = {row: x for row, (_, x, _) in enumerate(shown) if x and drawable(x)}
+    left, right = log_span([*values.values()] or [1])
+    log_scale(ax)
+    ax.hlines([*values], left, [*values.values()], BLUE)
+    ax.plot([*values.values()], [*values], "o", color=BLUE)
+    for row, size in enumerate(shown):
+        note(ax, values.get(row, left), row, size.text, color="black" if row in values else GREY)
+    ax.set_yticks(range(len(shown)), [printable(s.name)[:30] for s in shown], parse_math=False)
+    ax.set(xlim=(left, right), ylim=(len(shown) - 0.5, -0.5), xlabel=label)
+    ax.set_title(textwrap.fill(printable(title), 78))
+    ax.xaxis.set_visible(bool(values))
+    return ax
+
+
+def plot_plan(plan: Plan, ax: Axes | None) -> Axes:
+    sizes = [
+        Size(LABELS[key], size.k, "no k will do" if size.k is None else figure(size.k, "up", 3))
+        for key, size in plan.variants.items()
+    ]
+    title = f"A slack of {figure(plan.slack, digits=15)} at {inputs_text(plan.setting)}"
+    return plot_sizes(sizes, ax, title=title, label="least rows per sample")
+
 
 _SHOWN = (1e-4, 1 - 1e-4)  # the quantiles at which an unbounded density's panel ends
 _WIDE_RANGE = 50  # the ratio of its ends from which an axis is logarithmic
@@ -136,3 +254,54 @@ def plot_batch(batch: MaxEntBatch, ax: Axes | None) -> Axes:
     plot_density(ProductDensity(tuple(batch[row] for row in rows)), ax, [f"row {r}" for r in rows])
     ax.set_title(f"Maximum-entropy fits, {len(rows)} of {len(batch):,} rows")
     return ax
+
+
+#: The share of the mass inside each contour, and how dark it is filled.
+_SHADES = {0.99: 0.12, 0.9: 0.3, 0.75: 0.5, 0.5: 0.72, 0.25: 0.95}
+_POINTS = 200
+
+
+def plot_joint(joint: JointDensity, ax: Axes | None, names: Sequence[str] = ()) -> Panels:
+    """Every pair of columns, or on `ax` the first."""
+    d = len(joint.support)
+    labels = list(map(printable, names)) or [f"column {k}" for k in range(d)]
+    pairs = list(combinations(range(d), 2))
+    explained = f"cross moments explain {round(joint.explained, 8):.3g} nats"
+    title = f"Maximum-entropy density, total degree {joint.m}: {explained}"
+    if ax is None:
+        figure = new_figure(3.5 + 2.4 * len(pairs), 5 if d == 2 else 4)
+        figure.suptitle(title, fontsize=10)
+    axes = panels(figure, len(pairs)) if ax is None else [ax]
+    grids = list(map(_grid, joint.marginals))
+    colours = [to_rgba(BLUE, shade) for shade in _SHADES.values()]
+    for panel, (i, j) in zip(axes, pairs, strict=False):
+        density = pair_density(joint, {i: grids[i], j: grids[j]})
+        levels = _levels(density, np.outer(np.gradient(grids[i]), np.gradient(grids[j])))
+        panel.contourf(grids[i], grids[j], density.T, levels, colors=colours)
+        panel.set(xlabel=labels[i], ylabel=labels[j])
+        panel.locator_params(nbins=5)
+    handles = [Patch(color=c, label=f"{s:.0%}") for c, s in zip(colours, _SHADES, strict=True)]
+    heading = "smallest region with this share of the mass"
+    if ax is None:
+        figure.legend(handles=handles[::-1], title=heading, loc="outside lower center", ncols=5)
+    else:
+        legend_below(ax, handles[::-1], columns=5)
+        ax.set_title(f"Shares of the mass; {explained}")
+    return ax or one_or_array(axes)
+
+
+def _grid(marginal: Marginal) -> Floats:
+    """Where the mass is, with more points where there is more of it."""
+    low, high = marginal.ppf([1e-4, 1 - 1e-4])
+    room = (high - low) / 5
+    ends = max(low - room, marginal.support[0]), min(high + room, marginal.support[1])
+    quantiles = marginal.ppf((np.arange(_POINTS) + 0.5) / _POINTS)
+    return np.union1d(np.linspace(*ends, _POINTS), quantiles)
+
+
+def _levels(density: Floats, areas: Floats) -> Floats:
+    order = np.argsort(-density, axis=None)
+    held = np.cumsum((density * areas).flat[order])
+    levels = density.flat[order[np.searchsorted(held, held[-1] * np.array(list(_SHADES)))]]
+    # Levels must rise even where the density is flat, and a flat one gets the darkest shade.
+    return np.append(levels * (1 - 1e-9 * np.arange(len(levels), 0, -1)), 2 * density.max())

@@ -1,23 +1,498 @@
-"""Draws the relation graph, with Matplotlib or as TikZ."""
+"""The relation graph as a figure, with Matplotlib or as TikZ."""
 
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from string import ascii_lowercase
+from typing import NamedTuple
 
 import numpy as np
+import sympy
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Circle, FancyBboxPatch, PathPatch, Polygon
 from matplotlib.path import Path
+from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Bbox
+from numpy.typing import NDArray
+from sympy.printing.latex import LatexPrinter
 
-from momentbounds.plots.relations_layout import (
-    FONT,
-    HEAD_LENGTH,
-    MATH_FONT,
-    NODE_RADIUS,
-    Point,
-    Points,
-    rounded,
+from momentbounds.plots.style import BLUE, RED, NotebookAxes, NotebookFigure
+from momentbounds.symbolic import constants, zolotarev
+from momentbounds.symbolic.parameters import x
+from momentbounds.symbolic.relations import METRICS, NEEDS, Relation
+from momentbounds.symbolic.symbols import Expr, constants_in, parameters_in
+from momentbounds.symbolic.typeset import plain_text
+from momentbounds.theory.examples import is_sharp
+
+Point = tuple[float, float]
+Points = NDArray[np.float64]
+
+WIDTH = 6.5
+FONT, MATH_FONT, FONT_SIZE = "STIXGeneral", "stix", 7.5
+NODE_RADIUS = 0.19
+HEAD_LENGTH = 0.075
+_ARROW_GAP, _LANE, _CORNER = 0.015, 0.036, 0.15
+#: TeX's fonts run a little wider than the ones that are measured.
+_TEX_ALLOWANCE = 1.06
+_LABEL_GAP, _ENOUGH_ROOM, _STEP = 0.018, 0.08, 0.02
+
+NODES: dict[str, Point] = {
+    "kolmogorov": (1.3, 0.0),
+    "levy": (0.35, 1.15),
+    "zolotarev": (1.3, 2.25),
+    "discrepancy": (2.75, 0.0),
+    "prokhorov": (2.75, 1.15),
+    "wasserstein": (2.75, 2.25),
+    "tv": (4.25, 1.15),
+    "hellinger": (4.25, 0.0),
+    "cmd": (1.3, 3.25),
+    "moment": (4.25, 3.25),
+    "kl": (5.55, 0.42),
+    "chi2": (6.2, 1.4),
+    "separation": (5.75, 2.25),
+}
+#: The corners of the arrows that are not straight. The opposite arrow runs beside the same route.
+CORNERS: dict[tuple[str, str], tuple[Point, ...]] = {
+    ("hellinger", "chi2"): ((6.2, 0.0),),
+    ("cmd", "levy"): ((0.62, 2.6),),
+    ("moment", "levy"): ((3.8, 3.68), (0.2, 3.68), (0.2, 2.0)),
+    ("tv", "cmd"): ((4.85, 2.1), (4.85, 3.8), (1.85, 3.8)),
+    ("zolotarev", "tv"): ((1.85, 2.56), (3.45, 2.56)),
+}
+
+
+@dataclass(frozen=True)
+class Label:
+    """Text centred on `at` or, if not `centred`, starting there on its baseline."""
+
+    name: str
+    text: str
+    at: Point
+    colour: str = "#000000"
+    angle: float = 0
+    size: float = FONT_SIZE
+    centred: bool = True
+
+
+@cache
+def measure(text: str) -> tuple[float, float, float]:
+    """The width to reserve for a text, its height, and how much of that is below the baseline."""
+    font = FontProperties(family=FONT, size=FONT_SIZE, math_fontfamily=MATH_FONT)
+    width, height, depth = text_to_path.get_text_width_height_descent(text, font, "$" in text)
+    above, below = max(height - depth, 0.78 * FONT_SIZE), max(depth, 0.24 * FONT_SIZE)
+    return _TEX_ALLOWANCE * width / 72, (above + below) / 72, below / 72
+
+
+def route(start: str, end: str, *, two_way: bool) -> Points:
+    """The corners of an arrow from one node's rim to the other's. Two-way traffic keeps left."""
+    corners = CORNERS.get((start, end)) or CORNERS.get((end, start), ())[::-1]
+    points, lane = np.array([NODES[start], *corners, NODES[end]]), _LANE * two_way
+    headings = _headings(points)
+    lefts = headings[:, ::-1] * (-1, 1)
+    before, after = np.vstack([lefts[:1], lefts]), np.vstack([lefts, lefts[-1:]])
+    points += lane * (before + after) / (1 + (before * after).sum(axis=1, keepdims=True))
+    inset = np.sqrt((NODE_RADIUS + _ARROW_GAP) ** 2 - lane**2)
+    points[0] += inset * headings[0]
+    points[-1] -= inset * headings[-1]
+    return points
+
+
+def _headings(points: Points) -> Points:
+    steps = np.diff(points, axis=0)
+    return np.asarray(steps / np.linalg.norm(steps, axis=1, keepdims=True))
+
+
+def rounded(points: Points) -> Path:
+    headings = _headings(points)
+    vertices, codes = [points[0]], [Path.MOVETO]
+    for corner, into, out in zip(points[1:-1], headings[:-1], headings[1:], strict=True):
+        vertices += [corner - _CORNER * into, corner, corner + _CORNER * out]
+        codes += [Path.LINETO, Path.CURVE3, Path.CURVE3]
+    return Path([*vertices, points[-1]], [*codes, Path.LINETO])
+
+
+def _dots(points: Points) -> Points:
+    """Points along a polygonal line, at most a step apart."""
+    counts = 2 + (np.linalg.norm(np.diff(points, axis=0), axis=1) / _STEP).astype(int)
+    return np.vstack(list(map(np.linspace, points[:-1], points[1:], counts)))
+
+
+def _outline(centre: Points, axes: Points, half: Points) -> Points:
+    signs = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)])
+    return _dots(centre + signs * half @ axes)
+
+
+def _best_place(points: Points, half: Points, obstacles: Points) -> tuple[Points, Points]:
+    """The centre and the axes of the box beside a route that has room and is most central."""
+    places = []
+    for start, end, heading in zip(points[:-1], points[1:], _headings(points), strict=True):
+        along = heading if (round(heading[0], 6), heading[1]) > (0, 0) else -heading
+        axes = np.array([along, (-along[1], along[0])])
+        length = np.linalg.norm(end - start)
+        reach = int(max(length / 2 - half[0], 0) / _STEP)
+        shifts = _STEP * np.arange(-reach, reach + 1)
+        near = (obstacles - (start + end) / 2) @ axes.T
+        near = near[np.abs(near[:, 1]) < 2 * half[1] + _LABEL_GAP + _ENOUGH_ROOM]
+        for side in (1, -1):
+            centres = np.column_stack([shifts, np.full_like(shifts, side * (half[1] + _LABEL_GAP))])
+            gaps = (np.abs(near - centres[:, None]) - half).max(axis=2)
+            room = gaps.min(axis=1, initial=_ENOUGH_ROOM) - max(2 * half[0] - length, 0)
+            scores = room + 1e-3 * (length - np.abs(shifts)) + 1e-5 * side
+            best = scores.argmax()
+            places.append((scores[best], (start + end) / 2 + centres[best] @ axes, axes))
+    return max(places, key=lambda place: place[0])[1:]
+
+
+def place_labels(
+    routes: Mapping[str, Points], texts: Mapping[str, str], nodes: Sequence[str], fixed: list[Label]
+) -> dict[str, tuple[Point, float]]:
+    """The centre and angle of each arrow's label, clear of the nodes, arrows and other labels."""
+    turn = np.linspace(0, 2 * np.pi, 60)
+    rim = NODE_RADIUS * np.column_stack([np.cos(turn), np.sin(turn)])
+    halves = {text: np.array(measure(text)[:2]) / 2 for text in texts.values()}
+    scenery = [rim + NODES[name] for name in nodes]
+    scenery += [_dots(np.array([(edge, -1), (edge, 5)])) for edge in (0.0, WIDTH)]
+    for each in fixed:
+        scenery.append(_outline(np.array(each.at), np.eye(2), np.array(measure(each.text)[:2]) / 2))
+    lines = {name: _dots(points) for name, points in routes.items()}
+    boxes: dict[str, Points] = {}
+    places = {}
+    # Short arrows have the least choice, so they go first. The second pass sees every label.
+    for name in 2 * sorted(routes, key=lambda name: len(lines[name])):
+        others = [dots for key, dots in (*lines.items(), *boxes.items()) if key != name]
+        half = halves[texts[name]]
+        centre, axes = _best_place(routes[name], half, np.vstack(scenery + others))
+        boxes[name] = _outline(centre, axes, half)
+        places[name] = (centre[0], centre[1]), float(np.degrees(np.arctan2(*axes[0, ::-1])))
+    return places
+
+
+def flow(
+    texts: Sequence[str], left: float, top: float, columns: int = 200
+) -> tuple[list[Point], float]:
+    """Where texts start when they fill lines from `top` down, and where the last line ends.
+
+    Each starts at a column. The default has so many that they read as running text.
+    """
+    margin, gap = 0.03, 0.11
+    column = (WIDTH - 2 * margin + gap) / columns
+    lines: list[list[tuple[int, str]]] = []
+    used = columns
+    for text in texts:
+        cells = int(np.ceil((measure(text)[0] + gap) / column))
+        if used + cells > columns:
+            lines.append([])
+            used = 0
+        lines[-1].append((used, text))
+        used += cells
+    starts = []
+    for line in lines:
+        sizes = [measure(text) for _, text in line]
+        baseline = top - max(height - depth for _, height, depth in sizes)
+        starts += [(left + margin + cell * column, baseline) for cell, _ in line]
+        top = baseline - max(depth for *_, depth in sizes) - 0.012
+    return starts, top
+
+
+#: The thesis uses one symbol for two constants in these places.
+_RENAMED = {
+    constants.SMOOTH_C: r"C_{\mathrm{s}}",
+    zolotarev.MOMENT_C_L: r"C_{L,\mathrm{M}}",
+    zolotarev.CMD_C_L: r"C_{L,\mathrm{CMD}}",
+}
+#: Symbols that occur only inside the printed form of a sum, by a pattern that finds them.
+_GLOSSES = {
+    r"\br_\{?[tn]": r"$r_t$: sum of the absolute coefficients of $u^t$ in $\eta_1, \dots, \eta_m$",
+    r"\bA_": r"$A_t$: Euclidean norm of the coefficients of $u^t$ in $\eta_1, \dots, \eta_m$",
+    r"\bb_\{?t": r"$b_t = t^t/(t+1)^{t+1} + 2^{-t-1}$",
+    r"\bw_j": r"$w_j = \theta\,\cot(j \theta)$ with $\theta = \pi/(2m+2)$",
+    r"\\eta": r"$\eta_j(u)$: orthonormal Legendre polynomials on [0, 1]",
+}
+#: Conditions and parameters whose usual wording would clash with a symbol, or needs context.
+_REWORDED = {
+    "r": "order of the derivative that $c_r$ limits, here $r = m$",
+    "growth": r"$q(B^s) \leq q(B) + \phi(s)$ for all Borel sets $B$ and $s > 0$",
+    "smooth": r"entropy gaps $\leq \epsilon$, and limits $c_\infty$, $c_r$ on $\log p$, $\log q$",
+}
+_SIGNS = {"<=": r"\leq", ">=": r"\geq"}
+_NUMBERED_SOURCE = re.compile(r"([TLCF])(?:heorem|emma|orollary|igure) ([\d.]*\d)|(S)(\d+)")
+#: The longest formula, in characters of plain text, that is written on its arrow.
+_SHORT = 9
+_RULE = (
+    r"An arrow from $A$ to $B$ with $f(x)$ means $d_A(p, q) \leq f(d_B(p, q))$ for distributions "
+    "$p$ and $q$, under the conditions in square brackets.",
+    "(1), (2), ...: formulas below.",
+    "T, L, C, F: Theorem, Lemma, Corollary, Figure in Zellinger's thesis.",
+    "S1, S2, ...: statements of momentbounds.",
+    "*: sharp. Some pairs reach or approach equality, in one setting and part of the curve.",
 )
-from momentbounds.plots.relations_scene import Arrow, Scene
-from momentbounds.plots.style import NotebookAxes, NotebookFigure
+
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Wording:
+    """The label of each arrow, and the paragraphs under the graph."""
+
+    labels: dict[Pair, str]
+    rule: Sequence[str]
+    key: list[tuple[Relation, str]]
+    metrics: list[str]
+    conditions: list[str]
+    symbols: list[str]
+
+
+class _OneLinePrinter(LatexPrinter):  # type: ignore[misc]  # SymPy ships no types
+    """Writes fractions with a slash, since stacked ones would be set in smaller type."""
+
+    def _print_Rational(self, number: Expr) -> str:
+        return str(number)
+
+    def _print_Mul(self, product: Expr) -> str:
+        above, below = sympy.fraction(product, exact=True)
+        if below == 1:
+            factor, rest = product.as_coeff_Mul()
+            if not factor.is_Rational or factor.q == 1:
+                return str(super()._print_Mul(product))
+            above, below = factor.p * rest, sympy.Integer(factor.q)
+        top, bottom = self._print(above), self._print(below)
+        top = f"({top})" if above.is_Add else top
+        return f"{top}/({bottom})" if below.is_Add or below.is_Mul else f"{top}/{bottom}"
+
+    def _print_Pow(self, power: Expr) -> str:
+        if power.exp == -1:
+            return self._print_Mul(power)
+        return str(super()._print_Pow(power))
+
+
+def formula(expression: Expr, symbols: Mapping[Expr, str]) -> str:
+    stand_ins = {each: sympy.Symbol(tex, positive=True) for each, tex in symbols.items()}
+    names = {symbol: symbol.name for symbol in stand_ins.values()}
+    printer = _OneLinePrinter({"symbol_names": names, "root_notation": False})
+    tex = str(printer.doprint(expression.xreplace(stand_ins)))
+    for pattern, plain in (
+        (r"\\(?:left|right|[Bb]igg?[lr])(?![a-z])", ""),
+        (r"\\([lg]e)\b", r"\\\1q"),
+        # Matplotlib would stack the limits of these, on a line three times as tall.
+        (r"\\sum(?![a-z])", r"\\Sigma"),
+        (r"\\max_", r"\\mathrm{max}_"),
+        # Without a thin space, a word or a root runs into the x that follows it.
+        (r"(\}|\\sup q) x", r"\1\\,x"),
+    ):
+        tex = re.sub(pattern, plain, tex)
+    return tex
+
+
+def _prose(text: str) -> str:
+    """Set the letters that stand alone, other than the article, as mathematics."""
+    spelled = {"sup|log p|": r"\sup|\log p|", "log p": r"\log p", "L2": "L^2"}
+    pattern = "|".join([*map(re.escape, spelled), r"(?<!')\b[b-z]\b"])
+    return re.sub(pattern, lambda word: f"${spelled.get(word[0], word[0])}$", text)
+
+
+def _formulas(relation: Relation) -> list[Expr]:
+    sides = (side for each in relation.conditions.values() for side in (each.left, each.right))
+    return [relation.function, *map(sympy.sympify, sides)]
+
+
+def distinct_symbols(relations: Sequence[Relation]) -> dict[Expr, str]:
+    """A symbol for each constant. One that is taken already gets a prime."""
+    symbols: dict[Expr, str] = {}
+    used = (c for each in relations for part in _formulas(each) for c in constants_in(part))
+    for constant in dict.fromkeys(used):
+        tex = _RENAMED.get(constant, constant.tex)
+        while tex in symbols.values():
+            tex = f"{{{tex}}}'"
+        symbols[constant] = tex
+    return symbols
+
+
+def _definitions(relations: Sequence[Relation], symbols: Mapping[Expr, str]) -> list[str]:
+    lines = [f"${tex} = {formula(each.definition, symbols)}$" for each, tex in symbols.items()]
+    formulas = [part for each in relations for part in _formulas(each)]
+    printed = " ".join([*lines, *(formula(part, symbols) for part in formulas)])
+    for pattern, gloss in _GLOSSES.items():
+        if re.search(pattern, printed):
+            lines.append(gloss)
+            printed += gloss
+    parameters = {each for part in formulas for each in parameters_in(part)} - {x}
+    ordered = sorted(parameters, key=lambda each: each.name)
+    return lines + [f"${p.tex}$: {_REWORDED.get(p.name) or _prose(p.meaning)}" for p in ordered]
+
+
+def _side_conditions(relation: Relation, symbols: Mapping[Expr, str]) -> list[str]:
+    needs = [_REWORDED.get(need) or _prose(NEEDS[need].text) for need in relation.needs]
+    return needs + [
+        f"${formula(sympy.sympify(each.left), symbols)} {_SIGNS[each.relation]} "
+        f"{formula(sympy.sympify(each.right), symbols)}$"
+        for each in relation.conditions.values()
+    ]
+
+
+def _cited(relation: Relation) -> str:
+    """T2.3 for Theorem 2.3. A source without a number gives its initials."""
+    if found := _NUMBERED_SOURCE.search(relation.source):
+        return "".join(filter(None, found.groups()))
+    return "".join(re.findall(r"\b[A-Z]", relation.source))
+
+
+def _fits_on_arrow(relation: Relation) -> bool:
+    return (
+        len(plain_text(relation.function)) <= _SHORT
+        and relation.function.free_symbols == {x}
+        and bool(_NUMBERED_SOURCE.fullmatch(relation.source))
+    )
+
+
+def wording(arrows: Mapping[Pair, Sequence[Relation]], names: Sequence[str]) -> Wording:
+    relations = [each for sharing in arrows.values() for each in sharing]
+    symbols = distinct_symbols(relations)
+    conditions = {each: _side_conditions(each, symbols) for each in relations}
+    distinct = dict.fromkeys(text for texts in conditions.values() for text in texts)
+    letters = {text: ascii_lowercase[i % 26] * (i // 26 + 1) for i, text in enumerate(distinct)}
+
+    def claim(relation: Relation) -> str:
+        notes = ",".join(sorted(letters[text] for text in conditions[relation]))
+        return f"${formula(relation.function, symbols)}$" + f" [{notes}]" * bool(notes)
+
+    labels, key, numbers = {}, [], count(1)
+    for pair, sharing in arrows.items():
+        # Where two formulas share a source, the key tells which of them is the sharp one.
+        sharp = {_cited(each) for each in sharing if is_sharp(each)}
+        sources = ", ".join(s + "*" * (s in sharp) for s in dict.fromkeys(map(_cited, sharing)))
+        if len(sharing) == 1 and _fits_on_arrow(sharing[0]):
+            labels[pair] = f"{claim(sharing[0])}, {sources}"
+            continue
+        entries = {next(numbers): each for each in sharing}
+        span = "\N{EN DASH}".join(map(str, sorted({min(entries), max(entries)})))
+        labels[pair] = f"({span}) {sources}"
+        ends = r" \rightarrow ".join(METRICS[name].latex for name in pair)
+        for n, each in entries.items():
+            source = each.source + "*" * is_sharp(each)
+            key.append((each, f"({n}) ${ends}$: {claim(each)}, {source}"))
+    return Wording(
+        labels,
+        _RULE,
+        key,
+        [f"${METRICS[name].latex}$: {METRICS[name].title}" for name in names],
+        [f"[{letter}] {text}" for text, letter in letters.items()],
+        _definitions(relations, symbols),
+    )
+
+
+class Origin(NamedTuple):
+    title: str
+    colour: str
+    #: Lengths on and off, in points. They tell the origins apart in black and white.
+    dashes: tuple[float, ...]
+
+
+_ORIGINS = {
+    "classical": Origin("classical (Gibbs and Su)", "#000000", ()),
+    "thesis": Origin("added by Zellinger's thesis", BLUE, (4, 2)),
+    "ours": Origin("added by momentbounds", RED, (1, 1)),
+}
+#: Title, colour, and whether the title goes above the nodes, where no arrow crosses it.
+_GROUPS = {
+    "cube": ("unit cube", "#FCF1D9", True),
+    "line": ("real line", "#E2F1FA", False),
+    "metric": ("metric spaces", "#E3F4EC", False),
+    "non-metric": ("non-metric", "#F0EDF2", True),
+}
+_GROUP_PAD, _TITLE_ROOM, _PARAGRAPH_GAP, _SAMPLE = NODE_RADIUS + 0.06, 0.1, 0.05, 0.35
+_LABEL_ROOM = 0.14
+
+
+@dataclass(frozen=True)
+class Arrow:
+    name: str
+    points: Points
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class Scene:
+    """In inches."""
+
+    frame: Bbox
+    shades: list[tuple[Bbox, str]]
+    nodes: dict[str, Point]
+    arrows: list[Arrow]
+    labels: list[Label]
+
+
+def scene_of(relations: Sequence[Relation], names: Sequence[str]) -> Scene:
+    """Lay out the metrics and the relations. Relations in the same direction share an arrow."""
+    sharing: dict[Pair, list[Relation]] = {}
+    for each in sorted(relations, key=lambda each: list(_ORIGINS).index(each.origin)):
+        sharing.setdefault((each.bounded, each.by), []).append(each)
+    words = wording(sharing, names)
+    shades, labels = _groups(names)
+    arrows = [
+        Arrow(f"{a}-{b}", route(a, b, two_way=(b, a) in sharing), _ORIGINS[first.origin])
+        for (a, b), (first, *_) in sharing.items()
+    ]
+    texts = {"-".join(pair): text for pair, text in words.labels.items()}
+    places = place_labels({each.name: each.points for each in arrows}, texts, names, labels)
+    for arrow in arrows:
+        at, angle = places[arrow.name]
+        labels.append(
+            Label(f"label-{arrow.name}", texts[arrow.name], at, arrow.origin.colour, angle)
+        )
+    labels += [Label(f"symbol-{n}", f"${METRICS[n].latex}$", NODES[n], size=9) for n in names]
+    routes = [Bbox([each.points.min(axis=0), each.points.max(axis=0)]) for each in arrows]
+    graph = Bbox.union([box for box, _ in shades] + [box.padded(_LABEL_ROOM) for box in routes])
+    left = graph.intervalx.mean() - WIDTH / 2  # a subset may lie to one side
+    origins = [name for name in _ORIGINS if any(each.origin == name for each in relations)]
+    samples, legend, bottom = _legend(words, origins, left, graph.y0 - _PARAGRAPH_GAP)
+    frame = Bbox.from_extents(left, bottom, left + WIDTH, graph.y1 + 0.01)
+    return Scene(frame, shades, {n: NODES[n] for n in names}, arrows + samples, labels + legend)
+
+
+def _groups(names: Sequence[str]) -> tuple[list[tuple[Bbox, str]], list[Label]]:
+    shades, titles = [], []
+    for group in dict.fromkeys(METRICS[name].group for name in names):
+        title, colour, above = _GROUPS[group]
+        centres = [Bbox([NODES[name]] * 2) for name in names if METRICS[name].group == group]
+        span = Bbox.union(centres)
+        for_title = (measure(title)[0] - span.width) / 2 + 0.02
+        x0, y0, x1, y1 = span.padded(max(_GROUP_PAD, for_title), _GROUP_PAD).extents
+        y0, y1 = (y0, y1 + _TITLE_ROOM) if above else (y0 - _TITLE_ROOM, y1)
+        shades.append((Bbox.from_extents(x0, y0, x1, y1), colour))
+        at = ((x0 + x1) / 2, y1 - 0.08 if above else y0 + 0.08)
+        titles.append(Label(f"group-{group}", title, at, "#444444"))
+    return shades, titles
+
+
+def _legend(
+    words: Wording, origins: Sequence[str], left: float, top: float
+) -> tuple[list[Arrow], list[Label], float]:
+    samples, labels = [], []
+    titles = [_ORIGINS[name].title for name in origins]
+    starts, top = flow(titles, left, top, columns=len(_ORIGINS))
+    for name, (start, y) in zip(origins, starts, strict=True):
+        origin = _ORIGINS[name]
+        samples.append(
+            Arrow(name, np.array([(start, y + 0.03), (start + _SAMPLE, y + 0.03)]), origin)
+        )
+        labels.append(
+            Label(f"origin-{name}", origin.title, (start + _SAMPLE + 0.06, y), centred=False)
+        )
+    for kind, texts in (
+        ("rule", [*words.rule, *words.metrics]),
+        ("key", [text for _, text in words.key]),
+        ("condition", words.conditions),
+        ("definition", words.symbols),
+    ):
+        starts, top = flow(texts, left, top - _PARAGRAPH_GAP * bool(texts))
+        for index, (text, at) in enumerate(zip(texts, starts, strict=True)):
+            colour = _ORIGINS[words.key[index][0].origin if kind == "key" else "classical"].colour
+            labels.append(Label(f"{kind}-{index + 1}", text, at, colour, centred=False))
+    return samples, labels, top - 0.02
+
 
 _LINE_WIDTH, _ROUNDING = 0.7, 0.1
 #: Scales TeX's 10 pt fonts, whose own 7 pt sizes are much wider, to a label's size.

@@ -26,7 +26,7 @@ from numpy.typing import NDArray
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.output import check_destination, replacing
-from momentbounds.core.wording import first_few
+from momentbounds.core.result import first_few
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, SKY, PINK = PALETTE = (

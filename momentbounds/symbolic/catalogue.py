@@ -7,34 +7,34 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from momentbounds.core.options import checked_options
-from momentbounds.core.report import Block, Paragraph, Table
-from momentbounds.core.result import Result
-from momentbounds.core.validate import one_of
+from momentbounds.core.result import Block, Paragraph, Result, Table
+from momentbounds.core.validate import checked_options, one_of
 from momentbounds.symbolic.statement import Statement
 
 #: The modules of `statements`, in reading order. Building records is slow, so they load on demand.
+#: Each subject's module under statements/, and the list in it. Modules load only when needed.
 _SUBJECTS = {
-    "metrics": "Probability metrics",
-    "learning_theory": "Learning theory",
-    "adaptation": "Domain adaptation",
-    "approximation": "Approximation",
-    "networks": "Neural networks",
-    "lemmas": "Lemmas of chapter 3",
-    "densities": "Densities",
-    "learning_bound": "Learning bound",
-    "central_moments": "Central moments",
-    "regression": "Regression",
-    "report_transfer": "The report: source labels only",
-    "report_mixing": "The report: labels from both domains",
-    "report_weights": "The report: weighting the domains",
-    "report_linear": "The report: linear models",
+    "Probability metrics": ("metrics", "STATEMENTS"),
+    "Learning theory": ("learning_theory", "LEARNING_THEORY"),
+    "Domain adaptation": ("learning_theory", "ADAPTATION"),
+    "Approximation": ("lemmas", "APPROXIMATION"),
+    "Neural networks": ("learning_theory", "NETWORKS"),
+    "Lemmas of chapter 3": ("lemmas", "LEMMAS"),
+    "Densities": ("densities", "STATEMENTS"),
+    "Learning bound": ("learning_bound", "STATEMENTS"),
+    "Central moments": ("central_moments", "STATEMENTS"),
+    "Regression": ("learning_theory", "REGRESSION"),
+    "The report: source labels only": ("report", "REPORT_TRANSFER"),
+    "The report: labels from both domains": ("report", "REPORT_MIXING"),
+    "The report: weighting the domains": ("report", "REPORT_WEIGHTS"),
+    "The report: linear models": ("report", "REPORT_LINEAR"),
 }
 
 
 @cache
-def _subject(module: str) -> tuple[Statement, ...]:
-    return tuple(importlib.import_module(f"momentbounds.symbolic.statements.{module}").STATEMENTS)
+def _subject(title: str) -> tuple[Statement, ...]:
+    module, name = _SUBJECTS[title]
+    return tuple(getattr(importlib.import_module(f"{__package__}.statements.{module}"), name))
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def statements() -> Catalogue:
     >>> "theorem-3.1" in [each.name for each in statements()]
     True
     """
-    return Catalogue({title: _subject(module) for module, title in _SUBJECTS.items()})
+    return Catalogue({title: _subject(title) for title in _SUBJECTS})
 
 
 @checked_options
@@ -88,8 +88,8 @@ def statement(name: str) -> Statement:
     """
     wanted = re.sub(r"\.?[\s_]+", "-", str(name).strip().lower())
     known: dict[str, Statement] = {}
-    for module in _SUBJECTS:
-        known |= {key: each for each in _subject(module) for key in (each.name, *each.aliases)}
+    for title in _SUBJECTS:
+        known |= {key: each for each in _subject(title) for key in (each.name, *each.aliases)}
         if wanted in known:
             break
     return known[one_of("statement", wanted, known)]

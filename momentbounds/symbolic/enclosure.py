@@ -1,33 +1,235 @@
-"""Encloses the value of a SymPy expression, exactly where it is rational.
+"""Encloses the value of a SymPy expression: exactly where it is rational, else in an interval."""
 
-The one guarantee: the true value lies inside the enclosure. Where an expression is undefined,
-the enclosure is the whole line.
-"""
-
-from collections.abc import Mapping
+import math
+import operator
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial, reduce
 from typing import Any
 
 import sympy
+from mpmath.ctx_iv import MPIntervalContext
 from mpmath.libmp import finf, fnan, fninf, to_rational
 
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import Direction, Rounded, decimal_context
-from momentbounds.symbolic.arithmetic import (
-    NUMBERS,
-    OPERATIONS,
-    Enclosure,
-    UndefinedError,
-    at_most,
-    hull,
-    is_sharp,
-    iv,
-    total,
+from momentbounds.symbolic.symbols import (
+    LONGEST_SUM,
+    Constant,
+    Expr,
+    Largest,
+    Root,
+    Summed,
+    entries,
 )
-from momentbounds.symbolic.identities import beside_zero_log_zero, is_zero
-from momentbounds.symbolic.indexed import LONGEST_SUM, Largest
-from momentbounds.symbolic.symbols import Constant, Expr, Root, Summed, entries
+
+#: A Fraction or an mpmath interval.
+Enclosure = Any
+
+iv = MPIntervalContext()  # private, so that the user's mpmath precision is left alone
+iv.prec = 192
+#: exp is open-ended beyond this argument. Lemma 3.8's double exponential could fill any memory.
+_LARGEST_EXPONENT = 10**16
+_LARGEST_EXACT_POWER = 512
+_LARGEST_EXACT_FACTORIAL = 2000
+
+
+class UndefinedError(ArithmeticError):
+    pass
+
+
+def _interval(x: Enclosure) -> Enclosure:
+    return iv.mpf(x.numerator) / x.denominator if isinstance(x, Fraction) else x
+
+
+def _fold(operation: Callable[[Any, Any], Any], values: tuple[Enclosure, ...]) -> Enclosure:
+    if all(isinstance(value, Fraction) for value in values):
+        return reduce(operation, values)
+    return reduce(operation, map(_interval, values))
+
+
+def _product(*factors: Enclosure) -> Enclosure:
+    # Zero times an overflowed factor is still zero.
+    if any(isinstance(factor, Fraction) and not factor for factor in factors):
+        return Fraction(0)
+    return _fold(operator.mul, factors)
+
+
+def _exp(x: Enclosure) -> Enclosure:
+    if isinstance(x, Fraction) and not x:
+        return Fraction(1)
+    x, limit = _interval(x), _LARGEST_EXPONENT
+    if -limit <= x.a and x.b <= limit:
+        return iv.exp(x)
+    low = 0 if x.a < -limit else iv.exp(min(x.a, iv.mpf(limit))).a
+    high = "inf" if x.b > limit else iv.exp(max(x.b, iv.mpf(-limit))).b
+    return iv.mpf([low, high])
+
+
+def _log(x: Enclosure) -> Enclosure:
+    if not _interval(x).a > 0:
+        raise UndefinedError
+    return Fraction(0) if isinstance(x, Fraction) and x == 1 else iv.log(_interval(x))
+
+
+def _cot(x: Enclosure) -> Enclosure:
+    sine = iv.sin(_interval(x))
+    if 0 in sine:
+        raise UndefinedError
+    return iv.cos(_interval(x)) / sine
+
+
+def _power(base: Enclosure, exponent: Enclosure) -> Enclosure:
+    if isinstance(base, Fraction) and not base:
+        if at_most(exponent, Fraction(0)) is not False:
+            raise UndefinedError
+        return base
+    if isinstance(exponent, Fraction) and abs(exponent) <= _LARGEST_EXACT_POWER:
+        if exponent.denominator == 1:
+            return base ** int(exponent)
+        if exponent.denominator == 2 and _interval(base).a >= 0:
+            return _square_root(base) ** exponent.numerator
+    return _exp(_product(exponent, _log(base)))
+
+
+def _square_root(x: Enclosure) -> Enclosure:
+    if isinstance(x, Fraction):
+        root = Fraction(math.isqrt(x.numerator), math.isqrt(x.denominator))
+        if root * root == x:
+            return root
+    return iv.sqrt(_interval(x))
+
+
+def hull(*values: Enclosure) -> Enclosure:
+    """An enclosure of whichever of the values is the true one."""
+    low, high = _extreme(min, values), _extreme(max, values)
+    if isinstance(low, Fraction) and low == high:
+        return low
+    return iv.mpf([_interval(low).a, _interval(high).b])
+
+
+def is_sharp(x: Enclosure) -> bool:
+    """Whether the enclosure fixes a float, or is all but zero."""
+    return isinstance(x, Fraction) or bool(x.delta.b <= (abs(x).a * 1e-17 + 1e-40).a)
+
+
+def _extreme(pick: Callable[..., Any], values: tuple[Enclosure, ...]) -> Enclosure:
+    if all(isinstance(value, Fraction) for value in values):
+        return pick(values)
+    intervals = [_interval(value) for value in values]
+    return iv.mpf([pick(x.a for x in intervals), pick(x.b for x in intervals)])
+
+
+def _factorial(n: Enclosure) -> Enclosure:
+    if not isinstance(n, Fraction) or n.denominator != 1 or n < 0:
+        raise UndefinedError
+    if n <= _LARGEST_EXACT_FACTORIAL:
+        return Fraction(math.factorial(int(n)))
+    return _exp(iv.loggamma(_interval(n + 1)))
+
+
+def _binomial(n: Enclosure, k: Enclosure) -> Enclosure:
+    if not all(isinstance(x, Fraction) and x.denominator == 1 and x >= 0 for x in (n, k)):
+        raise UndefinedError
+    if min(k, n - k) <= _LARGEST_EXACT_FACTORIAL:
+        return Fraction(math.comb(int(n), int(k)))
+    return _product(_factorial(n), *(_power(_factorial(x), Fraction(-1)) for x in (k, n - k)))
+
+
+def _floor(x: Enclosure) -> Enclosure:
+    if isinstance(x, Fraction):
+        return Fraction(math.floor(x))
+    if not abs(x).b < 2**iv.prec:
+        return x + iv.mpf([-1, 0])
+    low, high = (math.floor(Fraction(*map(int, to_rational(end)))) for end in x._mpi_)
+    return Fraction(low) if low == high else iv.mpf([low, high])
+
+
+def total(*terms: Enclosure) -> Enclosure:
+    return _fold(operator.add, (Fraction(0), *terms))
+
+
+NUMBERS = {sympy.E: iv.e, sympy.pi: iv.pi}
+OPERATIONS: dict[Any, Callable[..., Enclosure]] = {
+    sympy.Add: total,
+    sympy.Mul: _product,
+    sympy.Pow: _power,
+    Root: partial(_power, exponent=Fraction(1, 2)),
+    sympy.exp: _exp,
+    sympy.log: _log,
+    sympy.cot: _cot,
+    sympy.factorial: _factorial,
+    sympy.binomial: _binomial,
+    sympy.floor: _floor,
+    sympy.ceiling: lambda x: -_floor(-x),
+    sympy.Abs: abs,
+    sympy.Max: lambda *values: _extreme(max, values),
+    sympy.Min: lambda *values: _extreme(min, values),
+}
+
+
+def at_most(left: Enclosure, right: Enclosure) -> bool | None:
+    """Whether left <= right, or None where the enclosures cannot tell."""
+    if isinstance(left, Fraction) and isinstance(right, Fraction):
+        return left <= right
+    left, right = _interval(left), _interval(right)
+    if left.b <= right.a:
+        return True
+    return False if left.a > right.b else None
+
+
+_LARGEST_TRIAL_DIVISOR = 10**4
+
+
+def is_zero(number: Expr) -> bool:
+    """True only if algebra cancels `number`, with the logarithms of rationals split into primes."""
+
+    def split(logarithm: Expr) -> Expr:
+        powers = sympy.factorrat(logarithm.args[0], limit=_LARGEST_TRIAL_DIVISOR)
+        return sympy.Add(*(n * sympy.log(factor) for factor, n in powers.items()))
+
+    number = sympy.expand_log(number).replace(
+        lambda part: isinstance(part, sympy.log) and part.args[0].is_Rational and part.args[0] > 0,
+        split,
+    )
+    return bool(sympy.expand(sympy.numer(sympy.together(number))) == 0)
+
+
+def beside_zero_log_zero(product: Expr, vanishes: Callable[[Expr], bool]) -> list[Expr] | None:
+    """If `product` has the form 0 log 0, the parts that must be finite for it to tend to 0.
+
+    That is so where a positive power of u meets powers of log(u^a v), as in p log(p/q) at p = 0.
+    """
+    zeros, logarithms, others = [], [], []
+    for factor in product.args:
+        base, power = factor.as_base_exp()
+        if isinstance(base, sympy.log) and power.is_positive:
+            logarithms.append(base.args[0])
+        elif power.is_positive and vanishes(base):
+            zeros.append(base)
+        else:
+            others.append(factor)
+    found = False
+    for argument in logarithms:
+        rest = []
+        for factor in sympy.Mul.make_args(argument):
+            base, power = factor.as_base_exp()
+            if power.is_number and vanishes(base):
+                if not any(sympy.cancel(zero / base).is_number for zero in zeros):
+                    return None
+                found = True
+            else:
+                rest.append(factor)
+        others.append(sympy.log(sympy.Mul(*rest)))
+    return others if found else None
+
+
+# Encloses the value of a SymPy expression, exactly where it is rational.
+#
+# The one guarantee: the true value lies inside the enclosure. Where an expression is undefined,
+# the enclosure is the whole line.
+
 
 _DIGITS = 30
 _TYPED_DIGITS = 12

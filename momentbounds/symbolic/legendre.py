@@ -10,15 +10,11 @@ from typing import Any
 import sympy
 
 from momentbounds.core.errors import InputError
-from momentbounds.core.options import checked_options
-from momentbounds.core.validate import Domain, whole_number
+from momentbounds.core.validate import Domain, checked_options, whole_number
 from momentbounds.symbolic import parameters
-from momentbounds.symbolic.abbreviation import NoSeries, WritesCode
-from momentbounds.symbolic.arithmetic import at_most
-from momentbounds.symbolic.enclosure import Encloser
-from momentbounds.symbolic.formulas import symbol_or_number
-from momentbounds.symbolic.indexed import Largest, Sum, whole
-from momentbounds.symbolic.symbols import Expr
+from momentbounds.symbolic.enclosure import Encloser, at_most
+from momentbounds.symbolic.record import symbol_or_number
+from momentbounds.symbolic.symbols import Expr, Largest, NoSeries, Sum, WritesCode, whole
 
 x = sympy.Symbol("x")
 _LARGEST_DEGREE = 1000

@@ -12,12 +12,12 @@ from sympy import Rational, exp, log
 
 from momentbounds.core.validate import POSITIVE
 from momentbounds.symbolic import zolotarev
-from momentbounds.symbolic.constants import C_m, K_m
-from momentbounds.symbolic.edge_constants import F_m, J_m, R_m, S_m, V_m
+from momentbounds.symbolic.constants import C_m, F_m, J_m, K_m, R_m, S_m, V_m
 from momentbounds.symbolic.parameters import cmd, d, diameter, gap, gap_l2, m, r, x
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
-from momentbounds.symbolic.statements import chebyshev, densities
+from momentbounds.symbolic.statements import densities
+from momentbounds.symbolic.statements import densities as chebyshev
 from momentbounds.symbolic.symbols import Expr, Parameter, Root
 from momentbounds.symbolic.typeset import latex
 

@@ -8,21 +8,17 @@ import sympy
 
 from momentbounds.core.bound import Bound
 from momentbounds.core.errors import InputError
-from momentbounds.core.options import checked_options, refuse_unknown
-from momentbounds.core.report import Block
-from momentbounds.core.result import Result
-from momentbounds.core.validate import Domain, Number, one_of
-from momentbounds.symbolic import description
+from momentbounds.core.result import Block, Result
+from momentbounds.core.validate import Domain, Number, checked_options, one_of, refuse_unknown
+from momentbounds.symbolic import typeset as description
 from momentbounds.symbolic.evaluation import Values, evaluate, slack_terms, with_defaults
-from momentbounds.symbolic.formulas import by_symbol, is_array, put_in
-from momentbounds.symbolic.inversion import Solution, solve
-from momentbounds.symbolic.optimum import Optimum, best
-from momentbounds.symbolic.record import Record
+from momentbounds.symbolic.record import Record, by_symbol, is_array, put_in
+from momentbounds.symbolic.solving import Optimum, Solution, best, solve
 from momentbounds.symbolic.symbols import Expr, Parameter
 from momentbounds.symbolic.typeset import statement_latex
 
 if TYPE_CHECKING:
-    from momentbounds.symbolic.bound_array import BoundArray
+    from momentbounds.symbolic.evaluation import BoundArray
 
 
 @checked_options
@@ -77,7 +73,7 @@ class Statement(Record, Result):
         swept = {n: x for n, x in values.items() if is_array(x) and not self.parameters[n].listed}
         if not swept:
             return evaluate(self, self._bind(values))
-        from momentbounds.symbolic.bound_array import evaluate_arrays  # NumPy is slow to load
+        from momentbounds.symbolic.evaluation import evaluate_arrays  # NumPy is slow to load
 
         fixed = self._exact({name: x for name, x in values.items() if name not in swept})
         return evaluate_arrays(self, fixed, {self.parameters[n]: x for n, x in swept.items()})

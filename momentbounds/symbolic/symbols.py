@@ -1,4 +1,4 @@
-"""Symbols that know what they stand for, so a formula alone says what it needs."""
+"""Symbols that know what they stand for, and what makes our own SymPy nodes safe."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -6,15 +6,95 @@ from functools import cache
 from typing import Any, Self
 
 import sympy
+from sympy.concrete.expr_with_limits import ExprWithLimits
 
 from momentbounds.core.errors import InputError
-from momentbounds.core.options import checked_options
 from momentbounds.core.rounding import Direction
-from momentbounds.core.validate import NON_NEGATIVE, Domain
-from momentbounds.symbolic.abbreviation import Abbreviation, NoSeries, WritesCode, names
+from momentbounds.core.validate import NON_NEGATIVE, Domain, checked_options
+
+# What makes our own SymPy nodes safe to calculate with.
+#
+# SymPy takes a node that it does not know for a constant or for an arbitrary smooth function. Each
+# node here therefore answers as the formula that it stands for, or raises.
+
+Expr = Any
+
 
 #: A SymPy expression. SymPy ships no types.
-Expr = Any
+
+
+def names(old: Expr, symbol: Expr) -> bool:
+    """Whether `old`, in `subs`, asks for `symbol` by name. SymPy has made a Symbol of it."""
+    return type(old) is sympy.Symbol and old.name == getattr(symbol, "name", None)
+
+
+class WritesCode:
+    """Gives `lambdify` the same code for each of its Python targets."""
+
+    __slots__ = ()
+
+    def _code(self, printer: Any) -> str:
+        raise NotImplementedError
+
+    def _pythoncode(self, printer: Any) -> str:
+        return self._code(printer)
+
+    _lambdacode = _mpmathcode = _numpycode = _sympycode = _torchcode = _pythoncode
+    _tensorflowcode = _pythoncode
+
+
+class Abbreviation(WritesCode):
+    """A node that prints in its own way, and otherwise is the formula that `unfolded` gives."""
+
+    __slots__ = ()
+
+    def unfolded(self) -> Expr:
+        raise NotImplementedError
+
+    def doit(self, **hints: Any) -> Expr:
+        return self.unfolded().doit(**hints) if hints.get("deep", True) else self.unfolded()
+
+    def _eval_subs(self, old: Expr, new: Expr) -> Expr:
+        before = self.unfolded()
+        after = before._subs(old, new)
+        return self if after == before else after
+
+    def _eval_derivative(self, symbol: Expr) -> Expr:
+        return self.unfolded().diff(symbol)
+
+    def _eval_evalf(self, precision: int) -> Expr:
+        return self.unfolded()._evalf(precision)
+
+    def _eval_rewrite_as_tractable(self, *arguments: Expr, **hints: Any) -> Expr:
+        return self.unfolded().rewrite("tractable", **hints)
+
+    def _eval_nseries(self, x: Expr, n: int, logx: Expr, cdir: int = 0) -> Expr:
+        return self.unfolded().nseries(x, n=n, logx=logx, cdir=cdir)
+
+    def _eval_as_leading_term(self, x: Expr, logx: Expr, cdir: int) -> Expr:
+        return self.unfolded().as_leading_term(x, logx=logx, cdir=cdir)
+
+    def _code(self, printer: Any) -> str:
+        return f"({printer._print(self.unfolded())})"
+
+
+class NoSeries:
+    """A node whose limits SymPy would guess at."""
+
+    __slots__ = ()
+
+    def _eval_as_leading_term(self: Any, x: Expr, logx: Expr, cdir: int) -> Expr:
+        if x in self.free_symbols:
+            raise NotImplementedError(
+                f"no limit or series of {self} is known; first give its order or its lists"
+            )
+        return self
+
+    def _eval_nseries(self, x: Expr, n: int, logx: Expr, cdir: int = 0) -> Expr:
+        return self._eval_as_leading_term(x, logx, cdir)
+
+
+#: A SymPy expression. SymPy ships no types.
 
 
 def as_formula(role: str, value: object, kinds: Any = sympy.Expr) -> Expr:
@@ -303,3 +383,85 @@ def written_out(expression: Expr) -> Expr:
     for constant in reversed(constants_in(expression)):
         expression = expression.xreplace({constant: constant.definition})
     return with_plain_roots(expression)
+
+
+LONGEST_SUM = 2000
+
+
+def whole(number: Expr, role: str) -> int:
+    """`number` as an int. A float may pass, since `evalf` turns what it puts in into one."""
+    if not (number.is_finite and (number - int(number)).is_zero):
+        raise InputError(f"{role} must be a whole number, not {number}")
+    return int(number)
+
+
+class _OverRange(NoSeries):
+    __slots__ = ()
+
+    def _entries(self: Any) -> list[Expr] | None:
+        """The terms one by one, if there is a short range of them."""
+        index, *ends = self.limits[-1]
+        if not all(end.is_Number and end.is_finite for end in ends):
+            return None
+        first, last = (whole(end, f"each end of the range of {index.name}") for end in ends)
+        if not -1 <= last - first <= LONGEST_SUM:
+            return None
+        inner = self.func(self.function, *self.limits[:-1]) if self.limits[1:] else self.function
+        return [inner.xreplace({index: sympy.Integer(n)}) for n in range(first, last + 1)]
+
+    def _eval_subs(self: Any, old: Expr, new: Expr) -> Expr:
+        # Given a mere name, SymPy would replace it in the ends and not in the terms.
+        result = self
+        for symbol in [each for each in self.free_symbols if names(old, each)] or [old]:
+            result = ExprWithLimits._eval_subs(result, symbol, new)
+        finished = result != self and not result.free_symbols and isinstance(result, _OverRange)
+        return result.doit() if finished and result._entries() is not None else result
+
+    def _eval_evalf(self: Any, precision: int) -> Expr:
+        if self.free_symbols:
+            return None
+        exact = self.doit()
+        return None if isinstance(exact, _OverRange) else exact._evalf(precision)
+
+
+class Sum(_OverRange, sympy.Sum):
+    """SymPy's Sum, in which `subs` also finds our parameters by name."""
+
+    def doit(self, **hints: Any) -> Expr:
+        entries = self._entries()
+        if entries is not None:
+            return sympy.Add(*entries).doit(**hints)
+        # SymPy's hypergeometric forms cancel so badly that `evalf` gets no digit right.
+        closed = super().doit(**hints)
+        return (
+            self.func(self.function.doit(**hints), *self.limits)
+            if closed.has(sympy.hyper)
+            else closed
+        )
+
+
+class Largest(_OverRange, WritesCode, ExprWithLimits):
+    """`Largest(f, (t, 1, m))` is the maximum of f over t = 1, ..., m."""
+
+    is_extended_real = True
+
+    def doit(self, **hints: Any) -> Expr:
+        entries = [entry.doit(**hints) for entry in self._entries() or ()]
+        if not entries:
+            return self
+        return max(entries) if all(entry.is_number for entry in entries) else sympy.Max(*entries)
+
+    def _eval_derivative(self, symbol: Expr) -> Expr:
+        return None if symbol in self.free_symbols else sympy.S.Zero
+
+    def _parts(self, printer: Any) -> list[str]:
+        return [printer._print(part) for part in (self.function, *self.limits[0])]
+
+    def _sympystr(self, printer: Any) -> str:
+        return "max_{{{1}={2}..{3}}}({0})".format(*self._parts(printer))
+
+    def _latex(self, printer: Any) -> str:
+        return r"\left(\max_{{{2} \le {1} \le {3}}} {0}\right)".format(*self._parts(printer))
+
+    def _code(self, printer: Any) -> str:
+        return "builtins.max({} for {} in range({}, {} + 1))".format(*self._parts(printer))

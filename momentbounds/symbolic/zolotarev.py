@@ -6,12 +6,10 @@ import sympy
 from sympy import Max, Rational, binomial
 
 from momentbounds.core.validate import COUNT, POSITIVE
-from momentbounds.symbolic.indexed import Sum
 from momentbounds.symbolic.legendre import OfOrder, coefficient_sum, legendre_sum
 from momentbounds.symbolic.parameters import diameter, m, x
-from momentbounds.symbolic.proving import le
-from momentbounds.symbolic.steps import Step
-from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root, with_plain_roots
+from momentbounds.symbolic.proving import Step, le
+from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root, Sum, with_plain_roots
 from momentbounds.symbolic.typeset import plain_text
 
 c_z = Parameter("c_z", "Theorem 2.5's constant, of unknown size", POSITIVE, text="C_Z", latex="C_Z")

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from momentbounds.core.errors import InputError
-from momentbounds.core.options import no_effect
-from momentbounds.core.validate import whole_number
+from momentbounds.core.validate import no_effect, whole_number
 
 #: The options that only some kinds of table use. A frame's cells may hold numbers as text.
 _USED_BY = {

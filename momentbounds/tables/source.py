@@ -1,10 +1,11 @@
-"""What every format offers, and how its columns and cells are found and named."""
+"""What every format offers, how its cells are named, and the tables that Dask's workers read."""
 
 import difflib
 import unicodedata
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -118,3 +119,123 @@ def _folded(name: str) -> str:
 def listed_names(names: Sequence[str], most: int = 12) -> str:
     """The first few names, for a message."""
     return ", ".join(repr(name[:40]) for name in names[:most]) + ", ..." * (len(names) > most)
+
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Opener = Callable[[Any, str], Source]
+_Outline = tuple[tuple[str, ...], bool, frozenset[str]]
+_Found = TypeVar("_Found")
+
+
+def is_dask(source: object) -> bool:
+    """Whether this is a Dask array, data frame or series. Does not import Dask."""
+    return hasattr(source, "__dask_graph__") and hasattr(type(source), "to_delayed")
+
+
+class PartitionedSource:
+    """A Dask collection, or anything else as one partition. `opener` opens one, given its name."""
+
+    def __init__(self, source: Any, name: str, opener: Opener) -> None:
+        import dask
+
+        self.name, self._opener = name, opener
+        if not is_dask(source):
+            self._parts = [(dask.delayed(source, traverse=False), name)]
+        else:
+            if hasattr(source, "rechunk") and source.ndim > 1:
+                source = source.rechunk(dict.fromkeys(range(1, source.ndim), -1))
+            parts = source.to_delayed()
+            parts = parts.ravel() if isinstance(parts, np.ndarray) else parts
+            self._parts = [(part, f"{name}, partition {i}") for i, part in enumerate(parts)]
+        self.names, self.has_header, self.saved_index = next(self._in_turn(_outline))
+        self._opener = partial(_open_like, opener, self.names)
+
+    @property
+    def partitions(self) -> int:
+        """How many there are, counting empty ones."""
+        return len(self._parts)
+
+    def non_numeric(self) -> dict[int, str]:
+        """Each column is judged by the first partition in which it is not empty."""
+        reasons = dict.fromkeys(range(len(self.names)), "empty")
+        for found in self._in_turn(lambda source: source.non_numeric()):
+            reasons = {
+                i: found[i] if why == "empty" else why
+                for i, why in reasons.items()
+                if why != "empty" or i in found
+            }
+            if "empty" not in reasons.values():
+                break
+        return reasons
+
+    def numbers(self, positions: Sequence[int]) -> Iterator[NDArray[np.float64]]:
+        """Fetches one partition at a time."""
+        for blocks in self._in_turn(lambda source: list(source.numbers(positions))):
+            yield from blocks
+
+    def texts(self, positions: Sequence[int]) -> Iterator[list["pa.Array"]]:
+        """Fetches one partition at a time."""
+        for blocks in self._in_turn(lambda source: list(source.texts(positions))):
+            yield from blocks
+
+    def task(self, index: int, work: Callable[[Source], Any]) -> Any:
+        """The Dask task of `work` on one partition. It gives None if that has no rows."""
+        import dask
+
+        part, name = self._parts[index]
+        # Bound beforehand, or Dask would search the options and names for tasks.
+        return dask.delayed(partial(_on_partition, self._opener, name, work))(part)
+
+    def _in_turn(self, work: Callable[[Source], _Found]) -> Iterator[_Found]:
+        empty = True
+        for index in range(self.partitions):
+            if (found := self.task(index, work).compute()) is not None:
+                empty = False
+                yield found
+        if empty:
+            raise no_rows(self.name)
+
+
+def _on_partition(opener: Opener, name: str, work: Callable[[Source], Any], part: Any) -> Any:
+    return None if getattr(part, "shape", ())[:1] == (0,) else work(opener(part, name))
+
+
+def _outline(source: Source) -> _Outline:
+    return source.names, source.has_header, getattr(source, "saved_index", frozenset())
+
+
+def _open_like(opener: Opener, names: tuple[str, ...], part: Any, name: str) -> Source:
+    """Dask does not see to it that a frame's partitions have their columns in one order."""
+    source = opener(part, name)
+    if source.names == names:
+        return source
+    if len(source.names) != len(names):
+        raise InputError(
+            f"{name} has the columns {listed_names(source.names)}, but an earlier one has "
+            f"{listed_names(names)}; give all partitions the same"
+        )
+    order = [find_column(source, column) for column in names]
+    return _Reordered(source.name, names, source.has_header, source, order)
+
+
+@dataclass
+class _Reordered:
+    """Column i is column `order[i]` of `stored`."""
+
+    name: str
+    names: tuple[str, ...]
+    has_header: bool
+    stored: Source
+    order: list[int]
+
+    def non_numeric(self) -> dict[int, str]:
+        found = self.stored.non_numeric()
+        return {i: found[at] for i, at in enumerate(self.order) if at in found}
+
+    def numbers(self, positions: Sequence[int]) -> Iterator[NDArray[np.float64]]:
+        return self.stored.numbers([self.order[i] for i in positions])
+
+    def texts(self, positions: Sequence[int]) -> Iterator[list["pa.Array"]]:
+        return self.stored.texts([self.order[i] for i in positions])

@@ -1,26 +1,96 @@
-"""A table: chosen columns of a source, checked and served in blocks."""
+"""The one place where paths, arrays and frames become named, checked blocks of numbers."""
 
+import os
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from momentbounds.core.arrays import LONG
+from momentbounds.core.arrays import LONG, refuse_blurred
 from momentbounds.core.errors import InputError
-from momentbounds.tables.long_integers import LongIntegers
-from momentbounds.tables.options import ReadOptions
+from momentbounds.tables.arrow import frame_source, reading
+from momentbounds.tables.delimited import delimited_source
+from momentbounds.tables.formats import ArraySource, parquet_source, workbook_source
+from momentbounds.tables.options import PipedTable, ReadOptions, file_format
 from momentbounds.tables.source import (
     SAVED_INDEX,
+    PartitionedSource,
     Source,
     default_names,
     find_column,
     index_positions,
+    is_dask,
     listed_names,
     locate,
     no_rows,
 )
+
+_INTEGER = r"^(?P<digits>[+-]?(?:\d{1,308}|\d{1,3}(?:[^\d]\d{3}){5,100}))(?:[.,]0*)?$"
+_NEGLIGIBLE = 1e-9  # the spacing of floats, as a share of the column's range
+_MOST_REMEMBERED = 200_000
+
+
+@dataclass
+class LongIntegers:
+    """Shared by tables that are compared, because two values may merge across them.
+
+    With `moments_only`, values may merge if the column's range is so wide that no moment shows it.
+    """
+
+    moments_only: bool = False
+    _seen: dict[int, list[tuple[Source, int]]] = field(default_factory=dict)
+
+    def check(self, source: Source, positions: Sequence[int], ends: NDArray[np.float64]) -> None:
+        """`ends` holds the columns' minima, then their maxima. Short numbers cost no reading."""
+        sizes = np.abs(ends).max(axis=0)
+        for j in np.flatnonzero((sizes >= LONG) & np.isfinite(sizes)).tolist():
+            span = float(ends[1, j]) - float(ends[0, j])
+            if self.moments_only and sizes[j] * 2.0**-52 <= _NEGLIGIBLE * span:
+                continue
+            columns = self._seen.setdefault(j, [])
+            if not any(other is source for other, _ in columns):
+                self._refuse([*columns, (source, positions[j])])
+                columns.append((source, positions[j]))
+
+    def _refuse(self, columns: Sequence[tuple[Source, int]]) -> None:
+        rounded = [has_rounded(*column) for column in columns]
+        if any(rounded):
+            parts = (
+                _written(*column) if is_rounded else _as_read(*column)
+                for column, is_rounded in zip(columns, rounded, strict=True)
+            )
+            tables = " and ".join(source.name for source, _ in columns)
+            source, position = columns[-1]
+            refuse_blurred(
+                chain.from_iterable(parts),
+                f"{tables}, column {source.names[position]!r}",
+                most=_MOST_REMEMBERED if self.moments_only else np.inf,
+            )
+
+
+def has_rounded(source: Source, position: int) -> bool:
+    """Whether the column holds an integer that no float equals."""
+    return any(float(value) != value for value in _written(source, position))
+
+
+def _written(source: Source, position: int) -> Iterator[int]:
+    for (cells,) in source.texts([position]):
+        found = pc.extract_regex(cells, _INTEGER).drop_null()
+        for digits in found.field(0).unique().to_pylist():
+            yield int(digits if digits.isdecimal() else re.sub(r"[^\d-]", "", digits))
+
+
+def _as_read(source: Source, position: int) -> Iterator[int]:
+    for block in source.numbers([position]):
+        yield from map(int, np.unique(block[np.isfinite(block) & (np.abs(block) >= LONG)]))
 
 
 class NoCompleteRowsError(InputError):
@@ -164,3 +234,61 @@ def _match(source: Source, numeric: list[int], like: Pattern) -> list[int]:
             f"{len(numeric)}; without names they are matched in order, so give both the same"
         )
     return numeric
+
+
+ROLES = ("the source", "the target")
+
+
+def open_tables(
+    sources: Sequence[object],
+    options: ReadOptions | None = None,
+    *,
+    names: Sequence[str] | None = None,
+) -> list[Table]:
+    """Open several tables, all with the columns of the first, in its order.
+
+    Columns are matched by name in any letter case, or by position if a table has no names.
+    `names` is what to call the sources that are not files.
+    """
+    options = options or ReadOptions()
+    names = names or [f"sample {i + 1}" for i in range(len(sources))]
+    tables: list[Table] = []
+    for source, name in zip(sources, names, strict=True):
+        like = tables[0].pattern if tables else None
+        tables.append(choose_columns(open_source(source, name, options), options, like))
+    return tables
+
+
+def open_source(source: Any, name: str, options: ReadOptions) -> Source:
+    """Every column of a table, numeric or not. `name` is what to call it unless it is a file."""
+    if isinstance(source, str | os.PathLike):
+        return file_source(os.fspath(source), options)
+    if is_dask(source):
+        return PartitionedSource(source, name, partial(open_source, options=options))
+    if isinstance(source, Mapping) or hasattr(source, "columns") or hasattr(source, "to_frame"):
+        with reading(name, TypeError, OverflowError):
+            return frame_source(source, name, options)
+    return ArraySource(name, source)
+
+
+def file_source(name: str, options: ReadOptions) -> Source:
+    """Open a local file by its extension; an unknown one is taken for delimited text."""
+    path = Path(name.copy if isinstance(name, PipedTable) else os.path.expanduser(name))
+    kind, suffix = file_format(path), path.suffix.lower()
+    with reading(name):
+        if name and path.is_dir():
+            return parquet_source(path, name, options)
+        if not path.is_file():
+            problem = "is not a regular file" if path.exists() else "does not exist"
+            raise InputError(f"{name} {problem}; give the path of a table file")
+        if kind == "archive":
+            raise InputError(f"{name}: {suffix} files of this kind are not read; unpack it first")
+        if kind == "unread":
+            raise InputError(f"{name}: {suffix} files are not read; save it as CSV, Parquet or npy")
+        if kind == "array":
+            return ArraySource(name, np.lib.format.open_memmap(path, mode="r"))
+        if kind == "workbook":
+            return workbook_source(path, name, options)
+        if kind == "parquet":
+            return parquet_source(path, name, options)
+        return delimited_source(path, name, options)

@@ -11,10 +11,8 @@ import pytest
 from scipy import stats
 
 import momentbounds as mb
-from momentbounds.brackets.chebyshev_bound import ChebyshevProof
-from momentbounds.brackets.pieces import Piece
-from momentbounds.brackets.polynomials import scaled
-from momentbounds.brackets.staircases import StaircaseProof, limits_at
+from momentbounds.brackets.distance_proofs import ChebyshevProof, StaircaseProof, limits_at
+from momentbounds.brackets.piecewise import Piece, scaled
 from momentbounds.core.errors import InputError
 
 METRICS = ("kolmogorov", "levy", "wasserstein", "tv")

@@ -6,9 +6,14 @@ from fractions import Fraction
 
 import pytest
 
-from momentbounds.brackets.pieces import LINE, Piece, Span
-from momentbounds.brackets.polynomials import multiply
-from momentbounds.brackets.positivity import constant_above, point_not_above
+from momentbounds.brackets.piecewise import (
+    LINE,
+    Piece,
+    Span,
+    constant_above,
+    multiply,
+    point_not_above,
+)
 
 SPANS = [
     Span(Fraction(-2), Fraction(3)),

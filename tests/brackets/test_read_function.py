@@ -32,12 +32,10 @@ from sympy import (
     tanh,
 )
 
-from momentbounds.brackets import chebyshev_sums
-from momentbounds.brackets.formulas import formula_of
-from momentbounds.brackets.functions import read_function
-from momentbounds.brackets.pieces import LINE, Piece, Span, indicator
-from momentbounds.brackets.polynomials import value_at
-from momentbounds.brackets.ranges import value_range
+from momentbounds.brackets import enclosures as chebyshev_sums
+from momentbounds.brackets.enclosures import formula_of, value_range
+from momentbounds.brackets.expressions import read_function
+from momentbounds.brackets.piecewise import LINE, Piece, Span, indicator, value_at
 from momentbounds.core.errors import InputError
 
 x = sympy.Symbol("x")

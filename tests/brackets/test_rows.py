@@ -11,12 +11,10 @@ import pytest
 import sympy
 
 import momentbounds as mb
-from momentbounds.brackets.pieces import LINE, Piece, Span, indicator
-from momentbounds.brackets.polynomials import polynomial, value_at
-from momentbounds.brackets.rows import model_of
-from momentbounds.brackets.stored_moments import MapChart
+from momentbounds.brackets.piecewise import LINE, Piece, Span, indicator, polynomial, value_at
+from momentbounds.brackets.rows import MapChart, model_of
 from momentbounds.core.errors import InputError
-from momentbounds.moments.sketch_file import read_document, write_document
+from momentbounds.moments.sketch import read_document, write_document
 
 X = sympy.Symbol("x")
 STORED = Path(__file__).parents[1] / "data" / "sketch-v1.json"

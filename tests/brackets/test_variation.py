@@ -4,9 +4,8 @@ from fractions import Fraction
 import pytest
 import sympy
 
-from momentbounds.brackets.functions import read_function
-from momentbounds.brackets.pieces import LINE, Span, indicator
-from momentbounds.brackets.variation import variation
+from momentbounds.brackets.expressions import read_function
+from momentbounds.brackets.piecewise import LINE, Span, indicator, variation
 
 x = sympy.Symbol("x")
 ZERO, HALF, ONE = Fraction(0), Fraction(1, 2), Fraction(1)

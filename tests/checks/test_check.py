@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from momentbounds.checks.entry import check
+from momentbounds.checks.checking import check
 from momentbounds.core.errors import InputError
 from momentbounds.maxent.fit import fit_maxent
 

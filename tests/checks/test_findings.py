@@ -1,8 +1,8 @@
 import pytest
 
 import momentbounds as mb
-from momentbounds.checks.findings import judge
-from momentbounds.checks.pair_gaps import Measured
+from momentbounds.checks.density_pair import Measured
+from momentbounds.checks.theorems import judge
 
 
 @pytest.mark.parametrize(

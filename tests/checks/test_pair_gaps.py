@@ -3,11 +3,9 @@ import math
 import pytest
 from scipy import integrate, special, stats
 
-from momentbounds.checks.column_pair import pair_column, truncate
-from momentbounds.checks.pair_gaps import pair_gaps
+from momentbounds.checks.density_pair import pair_column, pair_gaps, truncate
 from momentbounds.core.errors import InputError, NumericalError
-from momentbounds.numeric.legendre import gauss_rule
-from momentbounds.numeric.quadrature import Rule
+from momentbounds.numeric.quadrature import Rule, gauss_rule
 
 
 def column(p, q, m=2, support=(0, 1), rules=None):

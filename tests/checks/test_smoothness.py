@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from momentbounds.checks.column_pair import truncate
-from momentbounds.checks.smoothness import Smoothness, smoothness
-from momentbounds.checks.sweep import random_pair
+from momentbounds.checks.checking import random_pair
+from momentbounds.checks.density_pair import Smoothness, smoothness, truncate
 
 PROBES = np.linspace(0.001, 0.999, 101)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from momentbounds.checks.sweep import run_sweep
+from momentbounds.checks.checking import run_sweep
 
 
 @pytest.mark.parametrize("m", [3, 5])

@@ -5,7 +5,7 @@ import typer
 from typer.testing import CliRunner
 
 from momentbounds.cli.app import run as run_command
-from momentbounds.cli.check import check
+from momentbounds.cli.densities import check
 from momentbounds.core.errors import InputError
 
 NEAR = ["norm(0.5, 0.25)", "norm(0.500002, 0.25)"]

@@ -2,8 +2,8 @@ import json
 from dataclasses import replace
 
 import momentbounds as mb
-from momentbounds.errata.catalogue import findings, recomputed
-from momentbounds.errata.finding import Check, Evidence
+from momentbounds.theory.errata.catalogue import findings, recomputed
+from momentbounds.theory.errata.finding import Check, Evidence
 
 
 def test_every_finding_recomputes(cli):

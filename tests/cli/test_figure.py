@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from momentbounds.plots import named as registry
+from momentbounds.plots import drawing as registry
 from momentbounds.plots.style import new_figure
 
 FIGURES = Path(__file__).parents[2] / "figures"

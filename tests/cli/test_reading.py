@@ -5,7 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from momentbounds.cli.reading import ReadKeywords, SupportOption, parse_support, with_reading
+from momentbounds.cli.options import ReadKeywords, SupportOption, parse_support, with_reading
 from momentbounds.core.errors import InputError
 from momentbounds.tables.options import ReadOptions
 

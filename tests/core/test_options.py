@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 import momentbounds as mb
-from momentbounds.core.options import checked_options, option_names
+from momentbounds.core.validate import checked_options, option_names
 
 PUBLIC = [name for name in mb.__all__ if inspect.isfunction(getattr(mb, name))]
 # The options of `substitute` are the symbols of its formula, so it has a test of its own.

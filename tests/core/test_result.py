@@ -4,9 +4,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from momentbounds.core.render import to_html
-from momentbounds.core.report import Formula, Heading, Paragraph, Table
-from momentbounds.core.result import Result
+from momentbounds.core.result import Formula, Heading, Paragraph, Result, Table, to_html
 
 
 @dataclass(frozen=True)

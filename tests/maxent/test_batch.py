@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from momentbounds.core.errors import ImpossibleMomentsError, InputError
-from momentbounds.maxent.batch import fit_maxent_batch
-from momentbounds.maxent.fit import fit_maxent
+from momentbounds.maxent.fit import fit_maxent, fit_maxent_batch
 
 
 def beta_rows(count, m):

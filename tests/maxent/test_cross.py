@@ -11,8 +11,7 @@ from numpy.polynomial.legendre import leggauss
 from scipy import stats
 
 import momentbounds as mb
-from momentbounds.maxent.joint.box import as_tensor, legendre_means, product_basis
-from momentbounds.maxent.joint.cells import mesh_for
+from momentbounds.maxent.cells import as_tensor, legendre_means, mesh_for, product_basis
 
 KINDS = ("gentle", "subset", "two peaks", "correlated", "far")
 
@@ -213,7 +212,7 @@ def test_moments_that_only_two_corners_have_get_no_entropy():
 
 
 def test_a_fit_that_runs_out_of_work_raises(monkeypatch):
-    monkeypatch.setattr("momentbounds.maxent.joint.box._WORK", 1e6)
+    monkeypatch.setattr("momentbounds.maxent.cells._WORK", 1e6)
     with pytest.raises(mb.NumericalError, match="edge of what is possible"):
         mb.fit_maxent(normal_moments(0.9), basis="central", support=(-40, 50))
 
@@ -284,7 +283,7 @@ def test_an_open_end_is_refused_for_its_cause():
 def test_nearly_collinear_columns_are_refused_before_any_search(monkeypatch, mixing, m, noise):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(500, 2)) @ mixing + rng.normal(0, noise, (500, 3)) * [0, 1, 1]
-    monkeypatch.setattr("momentbounds.maxent.joint.box.mesh_for", None)
+    monkeypatch.setattr("momentbounds.maxent.cells.mesh_for", None)
     with pytest.raises(mb.NumericalError, match="nearly collinear"):
         mb.fit(rows, cross=True, m=m)
 

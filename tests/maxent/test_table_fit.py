@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from momentbounds.core.errors import ImpossibleMomentsError, InputError
-from momentbounds.maxent.from_table import fit
+from momentbounds.maxent.table_fit import fit
 
 
 def write(tmp_path, **columns):

@@ -11,7 +11,7 @@ import pytest
 from scipy import integrate, stats
 
 import momentbounds as mb
-from momentbounds.maxent.unbounded.tails import falling_edges
+from momentbounds.maxent.unbounded_fit import falling_edges
 
 HALF, LEFT, LINE = (0, inf), (-inf, 0), (-inf, inf)
 LEVELS = np.array([1e-300, 1e-100, 1e-12, 0.01, 0.5, 0.9])

@@ -1,8 +1,7 @@
 import pytest
 
 from momentbounds.core.errors import InputError
-from momentbounds.metrics.distributions import parse_distribution
-from momentbounds.metrics.scipy_distribution import distribution_text
+from momentbounds.metrics.distributions import distribution_text, parse_distribution
 
 
 @pytest.mark.parametrize(

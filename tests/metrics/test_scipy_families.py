@@ -8,7 +8,8 @@ from scipy import stats
 
 import momentbounds as mb
 from momentbounds.core.errors import InputError, NumericalError
-from momentbounds.metrics import joint, mmd
+from momentbounds.metrics import joint
+from momentbounds.metrics import joint as mmd
 
 
 @pytest.mark.parametrize("half", [stats.truncnorm(0, np.inf), "truncnorm(0, inf)"])

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from momentbounds.core.errors import InputError
-from momentbounds.moments.entry import add_blocks
 from momentbounds.moments.sketch import MomentSketch
+from momentbounds.moments.sketching import add_blocks
 from momentbounds.moments.unit_map import UnitMap
 
 

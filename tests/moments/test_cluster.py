@@ -8,8 +8,9 @@ import pytest
 
 import momentbounds as mb
 from momentbounds.core.errors import InputError
-from momentbounds.tables.inputs import ReadOptions, open_source
-from momentbounds.tables.partitioned import PartitionedSource
+from momentbounds.tables.options import ReadOptions
+from momentbounds.tables.source import PartitionedSource
+from momentbounds.tables.table import open_source
 
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
@@ -107,7 +108,7 @@ def test_worker_processes_read_files_and_arrays(address, cli, tmp_path, monkeypa
 
 @pytest.mark.parametrize("listening", [False, True])
 def test_a_scheduler_that_does_not_answer(listening, monkeypatch):
-    monkeypatch.setattr("momentbounds.moments.cluster._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("momentbounds.moments.sketching._CONNECT_SECONDS", 0.2)
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         if listening:

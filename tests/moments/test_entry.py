@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 import momentbounds as mb
-from momentbounds.moments.pilot import fingerprint, pilot_indices
+from momentbounds.moments.unit_map import fingerprint, pilot_indices
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.beta(2, 3, (600, 2)), RNG.beta(3, 3, (400, 2))

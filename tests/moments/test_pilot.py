@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from momentbounds.moments.pilot import PilotCollector, fingerprint, pilot_indices
+from momentbounds.moments.unit_map import PilotCollector, fingerprint, pilot_indices
 
 
 def mix(word):

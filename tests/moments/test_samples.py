@@ -5,7 +5,7 @@ from scipy import special, stats
 
 from momentbounds import MomentSketch, UnitMap, sketch
 from momentbounds.moments.samples import summarise
-from momentbounds.tables.inputs import open_tables
+from momentbounds.tables.table import open_tables
 
 
 def test_moments_over_many_blocks_match_scipy_on_the_pooled_range():

@@ -7,8 +7,8 @@ import pytest
 from scipy.special import eval_sh_legendre
 
 from momentbounds import InputError, MomentSketch, UnitMap
-from momentbounds.moments.pilot import fingerprint
-from momentbounds.moments.sketch_file import read_document, write_document
+from momentbounds.moments.sketch import read_document, write_document
+from momentbounds.moments.unit_map import fingerprint
 
 SAMPLE = Path(__file__).parents[1] / "data" / "sketch-v1.json"
 TEXT = SAMPLE.read_text()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from momentbounds.numeric.density_gaps import kl_divergence, product_l1
+from momentbounds.numeric.divergences import kl_divergence, product_l1
 
 
 @pytest.mark.parametrize("d", [1, 2, 3, 5])

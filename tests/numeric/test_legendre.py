@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from momentbounds.numeric.legendre import gauss_rule, legendre_basis, panel_rule
+from momentbounds.numeric.quadrature import gauss_rule, legendre_basis, panel_rule
 
 
 def test_first_polynomials_match_their_closed_forms():

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import momentbounds as mb
-from momentbounds.plots.bands import band
+from momentbounds.plots.brackets import band
 
 BETA = ["2/7", "3/28", "1/21", "1/42", "1/77"]
 
@@ -66,7 +66,7 @@ def test_a_distance_shows_the_pair_that_is_furthest_apart():
 
 
 def test_more_moments_draw_a_narrower_band_around_the_truth(monkeypatch):
-    monkeypatch.setattr("momentbounds.plots.bands._POINTS", 100)
+    monkeypatch.setattr("momentbounds.plots.brackets._POINTS", 100)
     ax = mb.figure("bracket-bands")
     truth = ax.lines[0].get_xydata()[10:160:10]
     bands = [each.get_paths()[0] for each in ax.collections]

@@ -7,7 +7,7 @@ from matplotlib import rcParams
 from matplotlib.figure import Figure
 
 import momentbounds as mb
-from momentbounds.plots import named as registry
+from momentbounds.plots import drawing as registry
 from momentbounds.plots.style import save
 
 

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from momentbounds.checks.entry import check, sweep
+from momentbounds.checks.checking import check, sweep
 from momentbounds.core.errors import InputError
 from momentbounds.maxent.fit import fit_maxent
-from momentbounds.maxent.from_table import fit
-from momentbounds.plots.entry import plot, save
+from momentbounds.maxent.table_fit import fit
+from momentbounds.plots.drawing import plot, save
 
 
 def test_density_is_drawn_on_the_given_axes_with_global_settings_untouched():

@@ -13,13 +13,12 @@ from matplotlib.transforms import Affine2D
 from typer.testing import CliRunner
 
 import momentbounds as mb
-from momentbounds.chains.examples import is_sharp
 from momentbounds.cli.app import app
-from momentbounds.plots import named as registry
-from momentbounds.plots.relations_layout import NODE_RADIUS, NODES
-from momentbounds.plots.relations_text import formula
+from momentbounds.plots import drawing as registry
+from momentbounds.plots.relations import NODE_RADIUS, NODES, formula
 from momentbounds.symbolic.parameters import m, x
 from momentbounds.symbolic.relations import METRICS, RELATIONS
+from momentbounds.theory.examples import is_sharp
 
 FEW = ["tv", "cmd", "moment", "kl"]
 #: The options of each figure, and the edges that it must show.

@@ -9,11 +9,10 @@ from sympy import Rational, ceiling, floor, log, oo
 
 import momentbounds as mb
 from momentbounds.symbolic.enclosure import Encloser, rounded
-from momentbounds.symbolic.indexed import Largest
 from momentbounds.symbolic.legendre import OfOrder, coefficient_sum, notation
 from momentbounds.symbolic.parameters import m
 from momentbounds.symbolic.relations import RELATIONS, phi
-from momentbounds.symbolic.symbols import parameters_in, written_out
+from momentbounds.symbolic.symbols import Largest, parameters_in, written_out
 
 RECORDS = [record for group in mb.statements().subjects.values() for record in group]
 CHAINS = [

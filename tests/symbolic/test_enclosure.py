@@ -8,8 +8,7 @@ import sympy
 
 from momentbounds import InputError
 from momentbounds.core.rounding import figure
-from momentbounds.symbolic.arithmetic import at_most
-from momentbounds.symbolic.enclosure import Encloser, rounded
+from momentbounds.symbolic.enclosure import Encloser, at_most, rounded
 from momentbounds.symbolic.symbols import Parameter, Root, with_plain_roots
 
 x, y = Parameter("x", "first"), Parameter("y", "second")

@@ -7,7 +7,7 @@ import sympy
 from sympy import Piecewise, ceiling, floor, log, sqrt
 
 import momentbounds as mb
-from momentbounds.cli.catalogue import show
+from momentbounds.cli.theory import show
 
 x = mb.Parameter("x", "a share", mb.Domain(0, 1))
 y = mb.Parameter("y", "a size")

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import momentbounds as mb
-from momentbounds.symbolic.edge_constants import F_m, J_m, N_m, R_m, V_m
+from momentbounds.symbolic.constants import F_m, J_m, N_m, R_m, V_m
 from momentbounds.symbolic.parameters import m
 from momentbounds.symbolic.relations import RELATIONS
 

@@ -10,8 +10,9 @@ import pytest
 
 import momentbounds as mb
 from momentbounds.core.errors import InputError
-from momentbounds.tables.inputs import ReadOptions, open_source, open_tables
+from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import find_column
+from momentbounds.tables.table import open_source, open_tables
 
 DAYS = [dt.date(2024, 1, 31), None, dt.date(2024, 2, 2)]
 COLUMNS = {

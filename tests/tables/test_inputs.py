@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from momentbounds.core.errors import InputError
-from momentbounds.tables.inputs import ReadOptions, open_tables
+from momentbounds.tables.options import ReadOptions
+from momentbounds.tables.table import open_tables
 
 FRAME = pd.DataFrame(
     {

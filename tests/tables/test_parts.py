@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import momentbounds as mb
-from momentbounds.tables.inputs import open_tables
+from momentbounds.tables.table import open_tables
 
 FRAME = pd.DataFrame({"a": np.arange(24.0), "b": 100 + np.arange(24.0)})
 

@@ -5,8 +5,9 @@ import random
 import pytest
 
 from momentbounds.core.errors import InputError
-from momentbounds.tables.inputs import ReadOptions, open_source
-from momentbounds.tables.quoting import checked_blocks
+from momentbounds.tables.delimited import checked_blocks
+from momentbounds.tables.options import ReadOptions
+from momentbounds.tables.table import open_source
 
 MANY = "1,ok\n" * 250_000  # more than one block
 

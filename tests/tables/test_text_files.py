@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from momentbounds.core.errors import InputError
-from momentbounds.tables.inputs import ReadOptions, open_tables
+from momentbounds.tables.options import ReadOptions
+from momentbounds.tables.table import open_tables
 
 CLEAN = "load,höhe\n1000.25,-2\n0.5,3\n7,4e2\n"
 VALUES = [[1000.25, -2], [0.5, 3], [7, 400]]

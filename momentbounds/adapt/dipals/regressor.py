@@ -14,21 +14,21 @@ from sklearn.base import (
 from sklearn.model_selection import check_cv
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d, validate_data
 
-from momentbounds.adapt.bound_terms import BoundTerms
 from momentbounds.adapt.dipals.components import fit_components
 from momentbounds.adapt.dipals.terms import FittedRows, theorem_terms
 from momentbounds.adapt.domains import (
     DOMAIN_REQUEST,
+    BoundTerms,
+    LabelledScoreMixin,
     domain_numbers,
     intact,
     refuse_unmarked_target,
     source_labels,
     source_mask,
 )
-from momentbounds.adapt.scoring import LabelledScoreMixin
+from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import one_of, real_number, whole_number
-from momentbounds.numeric.floats import Floats
 
 _LIKE_SOURCE = (
     "these rows lie towards the source, but without `sample_domain=` they are centred as target "

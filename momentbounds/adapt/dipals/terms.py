@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momentbounds.adapt.bound_terms import BoundTerms
+from momentbounds.adapt.domains import BoundTerms
+from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import InputError
-from momentbounds.core.report import Formula
+from momentbounds.core.result import Formula
 from momentbounds.core.validate import Domain, real_number
-from momentbounds.numeric.floats import Floats
-from momentbounds.quantities.gaussian import fitted_normals, normal_kl
+from momentbounds.theory.quantities import fitted_normals, normal_kl
 
 
 class FittedRows(NamedTuple):
@@ -25,7 +25,9 @@ class FittedRows(NamedTuple):
 
 
 def theorem_terms(rows: FittedRows, label_range: tuple[float, float] | None) -> BoundTerms:
-    from momentbounds.symbolic.statements.regression import THEOREM_5_2  # SymPy is slow to load
+    from momentbounds.symbolic.statements.learning_theory import (
+        THEOREM_5_2,
+    )  # SymPy is slow to load
 
     if not len(rows.target_scores):
         raise InputError("the terms of Theorem 5.2 need a fit with target rows")

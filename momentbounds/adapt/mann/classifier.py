@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from momentbounds.adapt.domains import (
     DOMAIN_REQUEST,
+    LabelledScoreMixin,
     intact,
     refuse_unmarked_target,
     source_classes,
@@ -32,10 +33,9 @@ from momentbounds.adapt.mann.network import (
     probabilities,
 )
 from momentbounds.adapt.mann.training import OPTIMISERS, Training, TrainingSettings
-from momentbounds.adapt.scoring import LabelledScoreMixin
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import POSITIVE, checked_flag, one_of, real_number, whole_number
-from momentbounds.metrics.central.definition import Batch, cmd_with_gradient
+from momentbounds.metrics.central import Batch, cmd_with_gradient
 
 
 class MANNClassifier(

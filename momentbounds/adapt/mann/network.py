@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 from scipy.special import softmax
 
-from momentbounds.metrics.central.definition import Batch
+from momentbounds.metrics.central import Batch
 
 Penalty = Callable[[Batch, Batch], tuple[float, Batch, Batch]]
 

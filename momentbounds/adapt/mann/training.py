@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from momentbounds.adapt.mann.network import Matrix, Penalty, Weights, gradient
 from momentbounds.core.errors import NumericalError
-from momentbounds.metrics.central.definition import Batch
+from momentbounds.metrics.central import Batch
 
 _ADAGRAD_FLOOR = 1e-8
 _ADADELTA_FLOOR = 1e-6

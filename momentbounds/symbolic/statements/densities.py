@@ -1,11 +1,18 @@
-"""How far apart two densities with similar moments can be."""
+"""How far apart two distributions with similar moments can be."""
 
 from dataclasses import replace
 
 from sympy import E, Min
 
-from momentbounds.symbolic.constants import CLASS_C, SMOOTH_C, C_cmd, K_m, moment_threshold
-from momentbounds.symbolic.edge_constants import N_m
+from momentbounds.symbolic.constants import (
+    CLASS_C,
+    SMOOTH_C,
+    C_cmd,
+    K_m,
+    N_m,
+    favard_step,
+    moment_threshold,
+)
 from momentbounds.symbolic.parameters import (
     cmd,
     d,
@@ -13,6 +20,7 @@ from momentbounds.symbolic.parameters import (
     gap,
     gap_l2,
     lambda_star,
+    m,
     true_source_risk,
 )
 from momentbounds.symbolic.record import Quantity, Requirement
@@ -27,7 +35,7 @@ from momentbounds.symbolic.statements.common import (
     THESIS,
     TV,
 )
-from momentbounds.symbolic.symbols import Constant, Root
+from momentbounds.symbolic.symbols import Constant, Root, Trailing
 
 LEMMA_3_8 = Statement(
     name="lemma-3.8",
@@ -162,4 +170,26 @@ S10 = replace(
 STATEMENTS = (
     *(LEMMA_3_8, THEOREM_3_1, COROLLARY_3_1, COROLLARY_4_2),
     *(S1, S2, S6, S6_MOMENT, S6_CMD, S8, S8_TV, S10),
+)
+
+
+chebyshev_gap = Trailing(
+    "chebyshev_gap",
+    "l2 norm of the weighted Chebyshev gaps w_j dT_j",
+    text="|w dT|_2",
+    latex=r"\|w\,\Delta T\|_2",
+)
+
+S5 = Statement(
+    name="s5",
+    title="S5",
+    about="Wasserstein metric from Chebyshev moments, with no smoothness",
+    source=OURS,
+    quantity=Quantity("wasserstein", r"d_{\mathrm{W}}", trivial=1),
+    terms={"higher orders": favard_step(m), "moment gap": chebyshev_gap / 2},
+    assumptions=(
+        "p and q are distributions or samples on [0, 1]. For j = 1 to m, dT_j is the difference of "
+        "their means of the Chebyshev polynomial T_j(2x - 1), and w_j = a cot(j a) with "
+        "a = pi/(2(m+1)).",
+    ),
 )

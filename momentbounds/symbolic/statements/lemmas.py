@@ -1,22 +1,184 @@
-"""The lemmas of the thesis's chapter 3, from which Theorems 3.1 and 3.2 are put together."""
+"""The thesis's results on approximation, and the lemmas behind Theorems 3.1 and 3.2."""
 
 from dataclasses import replace
 
-from sympy import E, exp
+from sympy import E, binomial, exp
 
-from momentbounds.core.validate import Domain
+from momentbounds.core.validate import COUNT, Domain
 from momentbounds.symbolic.constants import (
     CLASS_C,
+    L2_ERROR,
     SMOOTH_C,
+    SUP_ERROR,
     least_rows,
     moment_threshold,
     norm_ratio,
 )
-from momentbounds.symbolic.parameters import c, delta, epsilon, gap_l2, k, m
+from momentbounds.symbolic.parameters import c, d, delta, epsilon, gap_l2, k, m, r
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.common import IN_CLASS, L1, SMOOTHNESS_CONDITIONS, THESIS
-from momentbounds.symbolic.symbols import Expr, Root, Trailing
+from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root, Trailing
+
+# These statements need no Legendre sums, so any degree will do.
+degree = Parameter("m", "degree of the polynomials", COUNT)
+ratio = Parameter(
+    "norm_ratio", "limit on sup|f| over the weighted L2 norm of f", Domain(1), text="A", latex="A"
+)
+density_ratio = Parameter("b", "limit on exp(sup|log(q/p0*)|)", Domain(1))
+moment_gap = Trailing(
+    "gap_l2", "l2 norm of the moments' difference", text=gap_l2.text, latex=gap_l2.tex
+)
+sup_error = Parameter("gamma", "limit on sup|log p - f|", latex=r"\gamma")
+l2_error = Parameter("xi", "limit on the L2(p) norm of log p - f", latex=r"\xi")
+l2_norm = Trailing("l2_norm", "L2 norm of the polynomial", text="|f|_2", latex=r"\|f\|_{L^2}")
+
+# The lemma allows any t from here up to 1. The least gives the smallest bounds.
+t = Constant("t", 4 * E * density_ratio * ratio * moment_gap)
+
+LEMMA_2_6_KL = Statement(
+    name="lemma-2.6-kl",
+    aliases=("lemma-2.6", "eq-2.65"),
+    title="Lemma 2.6, Eq. 2.65",
+    about="KL between maximum-entropy densities with close moments",
+    source=THESIS,
+    quantity=Quantity("KL(p0*, p*)", r"d_{\mathrm{KL}}(p_0^*, p^*)"),
+    terms={"moment gap": 2 * exp(t) * density_ratio * moment_gap**2},
+    conditions={"moment threshold": Requirement(t, "<=", 1)},
+    assumptions=(
+        "p0* and p* are maximum-entropy densities on [0, 1]. Their moments are taken in "
+        "polynomials that are orthonormal under a density q with bounded log q. Every polynomial "
+        "f of that degree has sup|f| at most A times its L2(q) norm.",
+    ),
+)
+
+LEMMA_2_6_SUP = replace(
+    LEMMA_2_6_KL,
+    name="lemma-2.6-sup",
+    aliases=("eq-2.64",),
+    title="Lemma 2.6, Eq. 2.64",
+    about="Log ratio of maximum-entropy densities with close moments",
+    quantity=Quantity("sup|log(p0*/p*)|", r"\|\log(p_0^*/p^*)\|_\infty"),
+    terms={"moment gap": 4 * exp(t) * density_ratio * ratio * moment_gap},
+)
+
+h = Constant("h", 4 * exp(4 * sup_error + 1) * ratio * l2_error)
+b = Constant("b", exp(2 * sup_error + h))
+
+COROLLARY_2_2 = Statement(
+    name="corollary-2.2",
+    title="Corollary 2.2",
+    about="Log ratio of a density to its maximum-entropy density",
+    source=THESIS,
+    quantity=Quantity("sup|log(p/p*)|", r"\|\log(p/p^*)\|_\infty"),
+    terms={"approximation": 2 * sup_error, "projection": h},
+    conditions={"smoothness": Requirement(h, "<=", 1)},
+    assumptions=(
+        "p is a density on [0, 1], and p* the maximum-entropy density with its first m moments. "
+        "One polynomial f of degree m meets both limits, gamma and xi. Every polynomial of that "
+        "degree has a supremum of at most A times its L2(p) norm.",
+    ),
+)
+
+COROLLARY_2_3_KL = Statement(
+    name="corollary-2.3-kl",
+    aliases=("corollary-2.3", "eq-2.66"),
+    title="Corollary 2.3, Eq. 2.66",
+    about="KL error of a maximum-entropy density fitted to a sample",
+    source=THESIS,
+    quantity=Quantity("KL(p*, p^)", r"d_{\mathrm{KL}}(p^*, \hat p)"),
+    terms={"sampling": 2 * E * b * degree / (k * delta)},
+    conditions={
+        **COROLLARY_2_2.conditions,
+        "sample size": Requirement(k, ">=", (4 * E * b * ratio) ** 2 * degree / delta),
+    },
+    assumptions=(
+        *COROLLARY_2_2.assumptions,
+        "p^ is the maximum-entropy density with the moments of k independent draws from p. It "
+        "exists and meets the bound with probability 1 - delta.",
+    ),
+)
+
+COROLLARY_2_3_SUP = replace(
+    COROLLARY_2_3_KL,
+    name="corollary-2.3-sup",
+    aliases=("eq-2.67",),
+    title="Corollary 2.3, Eq. 2.67",
+    about="Log error of a maximum-entropy density fitted to a sample",
+    quantity=Quantity("sup|log(p*/p^)|", r"\|\log(p^*/\hat p)\|_\infty"),
+    terms={"sampling": 1},
+)
+
+LEMMA_2_7 = Statement(
+    name="lemma-2.7",
+    aliases=("eq-2.68",),
+    title="Lemma 2.7",
+    about="Supremum of a polynomial from its L2 norm",
+    source=THESIS,
+    quantity=Quantity("sup|f|", r"\|f\|_\infty"),
+    terms={"norm": (degree + 1) * l2_norm},
+    assumptions=("f is a polynomial of degree at most m on [0, 1]. The bound is attained.",),
+)
+
+LEMMA_2_8_SUP = Statement(
+    name="lemma-2.8-sup",
+    aliases=("lemma-2.8", "eq-2.69"),
+    title="Lemma 2.8, Eq. 2.69",
+    about="Uniform error of the best polynomial for a smooth function",
+    source=THESIS,
+    quantity=Quantity("min sup|log p - f|", r"\min_f \|\log p - f\|_\infty"),
+    terms={"approximation": SUP_ERROR},
+    conditions={"derivative order": Requirement(r, "<=", m)},
+    assumptions=(
+        "log p stands for any function on [0, 1] whose r-th derivative has an L2 norm of at most "
+        "c_r. The minimum is over the polynomials f of degree at most m.",
+    ),
+)
+
+LEMMA_2_8_L2 = replace(
+    LEMMA_2_8_SUP,
+    name="lemma-2.8-l2",
+    aliases=("eq-2.70",),
+    title="Lemma 2.8, the root of Eq. 2.70",
+    about="L2 error of the best polynomial for a smooth function",
+    quantity=Quantity("min |log p - f|_2", r"\min_f \|\log p - f\|_{L^2}"),
+    terms={"approximation": L2_ERROR},
+)
+
+MONOMIALS_OF_DEGREE = Statement(
+    name="monomials-of-degree",
+    aliases=("zeta",),
+    title="Monomials of one degree",
+    about="Number of monomials of degree exactly m in d variables",
+    source=THESIS,
+    quantity=Quantity("zeta(m, d)", r"\zeta(m, d)", relation="="),
+    terms={"monomials": binomial(d + degree - 1, degree)},
+    assumptions=("The degree of a monomial is the sum of its exponents.",),
+)
+
+MONOMIALS_UP_TO_DEGREE = replace(
+    MONOMIALS_OF_DEGREE,
+    name="monomials-up-to-degree",
+    aliases=("monomials", "psi"),
+    title="Monomials up to a degree",
+    about="Number of monomials of degree 1 to m in d variables",
+    quantity=Quantity("psi(m, d)", r"\psi(m, d)", relation="="),
+    terms={"monomials": binomial(d + degree, degree) - 1},
+)
+
+APPROXIMATION = (
+    LEMMA_2_6_SUP,
+    LEMMA_2_6_KL,
+    COROLLARY_2_2,
+    COROLLARY_2_3_KL,
+    COROLLARY_2_3_SUP,
+    LEMMA_2_7,
+    LEMMA_2_8_SUP,
+    LEMMA_2_8_L2,
+    MONOMIALS_OF_DEGREE,
+    MONOMIALS_UP_TO_DEGREE,
+)
+
 
 _l1 = Trailing("l1", "L1 distance of p and q", Domain(0, 2), text="L1", latex=L1.latex)
 _kl = Trailing(
@@ -159,7 +321,7 @@ REMARK_3 = Statement(
     aliases=("eq-3.53",),
 )
 
-STATEMENTS = (
+LEMMAS = (
     LEMMA_3_2,
     LEMMA_3_5,
     LEMMA_3_7,

@@ -7,8 +7,8 @@ from momentbounds.symbolic.parameters import x
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.relations import METRICS, NEEDS, RELATIONS, Relation, phi
 from momentbounds.symbolic.statement import Statement
-from momentbounds.symbolic.statements.chebyshev import S5
 from momentbounds.symbolic.statements.common import OURS, THESIS
+from momentbounds.symbolic.statements.densities import S5
 from momentbounds.symbolic.symbols import Parameter, Trailing
 from momentbounds.symbolic.zolotarev import c_z
 

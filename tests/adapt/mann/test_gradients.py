@@ -15,7 +15,7 @@ from momentbounds.adapt.mann.network import (
     mmd_with_gradient,
 )
 from momentbounds.adapt.mann.training import OPTIMISERS
-from momentbounds.metrics.central.definition import cmd_with_gradient
+from momentbounds.metrics.central import cmd_with_gradient
 
 # Each penalty of training, beside the package's public route to the same number.
 PENALTIES = {

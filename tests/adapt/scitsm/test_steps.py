@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso
 
 from momentbounds.adapt import ScITSM
-from momentbounds.adapt.scitsm.steps import connection, mean_curves
+from momentbounds.adapt.scitsm.transformer import connection, mean_curves
 
 STEPS = 6
 

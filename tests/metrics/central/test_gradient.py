@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 import momentbounds as mb
-from momentbounds.metrics.central.definition import cmd_with_gradient
+from momentbounds.metrics.central import cmd_with_gradient
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.random((7, 3)), RNG.beta(2, 5, (5, 3))

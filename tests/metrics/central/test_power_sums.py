@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from momentbounds.metrics.central import streamed as module
+from momentbounds.metrics import central as module
 
 LAYOUTS = {"C": np.ascontiguousarray, "F": np.asfortranarray, "strided": lambda x: x[::-2, ::2]}
 

@@ -6,10 +6,10 @@ import pytest
 from scipy import optimize, sparse, stats
 
 from momentbounds.core.errors import InputError, NumericalError
+from momentbounds.metrics import atomic as prokhorov
+from momentbounds.metrics.atomic import LinePair
 from momentbounds.metrics.discrete import Discrete
-from momentbounds.metrics.line import prokhorov
-from momentbounds.metrics.line.atomic import LinePair
-from momentbounds.numeric.divergence_generators import DivergenceGenerator
+from momentbounds.numeric.divergences import DivergenceGenerator
 
 
 def random_pairs(count, largest):

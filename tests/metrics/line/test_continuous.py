@@ -6,10 +6,10 @@ from scipy import optimize, special, stats
 
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.maxent.density import MaxEntDensity
+from momentbounds.metrics.atomic import LinePair
+from momentbounds.metrics.continuous import DensityPair
 from momentbounds.metrics.discrete import Discrete
-from momentbounds.metrics.line.atomic import LinePair
-from momentbounds.metrics.line.continuous import DensityPair
-from momentbounds.numeric.divergence_generators import DivergenceGenerator
+from momentbounds.numeric.divergences import DivergenceGenerator
 
 N, U, B = stats.norm, stats.uniform, stats.beta
 CDF_METRICS = ["kolmogorov", "discrepancy", "levy", "prokhorov", "wasserstein"]

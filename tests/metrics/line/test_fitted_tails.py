@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import momentbounds as mb
-from momentbounds.metrics.line.density_divergences import tails_rule_chi2
+from momentbounds.metrics.continuous import tails_rule_chi2
 
 
 @pytest.mark.parametrize(("reach", "ruled"), [(1.9, True), (3.0, False)])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from momentbounds.core.errors import NumericalError
-from momentbounds.metrics.line.improper import improper_integral, ladder
+from momentbounds.metrics.continuous import improper_integral, ladder
 
 
 def test_two_power_laws_are_summed_to_infinity():

@@ -3,7 +3,7 @@ import pytest
 from scipy import optimize, stats
 
 from momentbounds.metrics.discrete import Discrete
-from momentbounds.metrics.line.zolotarev import zolotarev
+from momentbounds.metrics.zolotarev import zolotarev
 
 
 def by_definition(difference, horizon):

@@ -1,1 +1,0 @@
-"""`audit`: what labelled rows alone prove about a risk."""

@@ -1,1 +1,0 @@
-"""Rows in a random order, in a file that people label."""

@@ -1,0 +1,360 @@
+"""One end of a bracket on a mean, a CDF or a quantile, with its proof and its witness."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+from scipy.optimize import brentq
+
+from momentbounds.brackets.constraints import Knowledge
+from momentbounds.brackets.exchange import Mass
+from momentbounds.brackets.majorants import Majorant, Rule, least_majorant
+from momentbounds.brackets.model import Model, Part, Precision, UniformMixture
+from momentbounds.brackets.piecewise import (
+    Function,
+    Polynomial,
+    Position,
+    Span,
+    ceiling,
+    constant_above,
+    indicator,
+    restricted,
+    scaled,
+)
+from momentbounds.brackets.proofs import SIGNS, MeanProof, Proof, QuantileProof, Side, Term
+from momentbounds.core.errors import NumericalError
+from momentbounds.metrics.discrete import Discrete
+
+_SLIVER = Fraction(1, 2**46)
+
+Member = Discrete | UniformMixture
+Witness = Member | tuple[Member, Member] | None
+
+
+@dataclass(frozen=True)
+class Extreme:
+    """One end of a bracket: `bound` is proved, and the witness has the value `reached`."""
+
+    bound: Position
+    proof: Proof | None
+    witness: Witness
+    reached: Position
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class MeanExtreme(Extreme):
+    proof: MeanProof | None
+    witness: Member | None
+
+
+def witnessed(found: Extreme, others: Iterable[Extreme], side: Side) -> Extreme:
+    """This limit, with the best witness of the others in place of its own."""
+    sign = SIGNS[side]
+    nothing = replace(found, witness=None, reached=-sign * math.inf)
+    best = max(others, key=lambda each: sign * each.reached, default=nothing)
+    return replace(found, witness=best.witness, reached=best.reached)
+
+
+def extreme(
+    model: Model, function: Function, side: Side, precision: Precision | None = None
+) -> MeanExtreme:
+    """The limit of E f on one side. If the search or its check fails, it is the trivial limit.
+
+    With the rows' `precision`, it also holds for the numbers that were rounded to them.
+    """
+    sign = SIGNS[side]
+    exact = ceiling(function, sign)
+    above = precision.above(exact) if precision else exact
+    trivial = _trivial_proof(model, above, side)
+    fallback = sign * math.inf if trivial is None else trivial.bound
+    functions = [part.function(above) for part in model.parts]
+    try:
+        found = [
+            least_majorant(p.knowledge, f) for p, f in zip(model.parts, functions, strict=True)
+        ]
+    except NumericalError as error:
+        remark = f"The {side} end is the trivial bound, because {error}."
+        return MeanExtreme(fallback, trivial, None, -sign * math.inf, (remark,))
+    majorants = [each for each in found if each is not None]
+    if len(majorants) < len(found):
+        remark = f"The {side} end is infinite: the moments do not limit f on rare, far values."
+        return MeanExtreme(fallback, trivial, None, fallback, (remark,))
+    terms = tuple(
+        Term(part, ceiling(f, sign), scaled(each.polynomial, sign))
+        for part, f, each in zip(model.parts, functions, majorants, strict=True)
+    )
+    proof = MeanProof(
+        side, terms, model.population, ceiling(exact, sign) if model.population else ()
+    )
+    witness, reached = _witness(model, majorants), -math.inf * sign
+    if witness is not None:
+        mean = sum(p.share * each.reached for p, each in zip(model.parts, majorants, strict=True))
+        raised = precision.excess(exact) if precision else 0
+        reached = sign * (mean - 2 * _widest_error(function) - raised)
+    if sign * proof.bound < sign * fallback:
+        return MeanExtreme(proof.bound, proof, witness, reached)
+    return MeanExtreme(fallback, trivial, witness, reached)
+
+
+def _widest_error(function: Function) -> Fraction:
+    """Slivers around irrational break points do not count: rounding moves an atom out of them."""
+    return max(
+        (
+            piece.error
+            for piece in function
+            if not piece.span.bounded
+            or piece.span.high - piece.span.low > abs(Fraction(piece.span.high)) * _SLIVER
+        ),
+        default=Fraction(0),
+    )
+
+
+def _trivial_proof(model: Model, above: Function, side: Side) -> MeanProof | None:
+    """A constant beyond the function, which needs no moments."""
+    part = Part(Fraction(1), Knowledge((), (), (), model.whole_support))
+    pieces = restricted(above, model.whole_support)
+    top, sign = constant_above(pieces), SIGNS[side]
+    if isinstance(top, float):
+        return None
+    return MeanProof(side, (Term(part, ceiling(pieces, sign), (sign * top,)),))
+
+
+def _witness(model: Model, majorants: list[Majorant]) -> Member | None:
+    if any(each.reached == -math.inf for each in majorants):
+        return None
+    atoms = [
+        (part, mass)
+        for part, each in zip(model.parts, majorants, strict=True)
+        for mass in each.masses
+    ]
+    try:
+        points, index = np.unique([_place(*atom) for atom in atoms], return_inverse=True)
+    except OverflowError:
+        return None
+    weights = np.bincount(index, [float(part.share) * mass.mass for part, mass in atoms])
+    if model.mode is None:
+        return Discrete(points, weights)
+    return UniformMixture(float(model.mode), points, weights / weights.sum())
+
+
+def _place(part: Part, mass: Mass) -> float:
+    x = float(part.chart.point(mass.point))
+    return math.nextafter(x, mass.nudge * math.inf) if mass.nudge else x
+
+
+_SHARP = 1e-7
+_NONE, _ALL = Fraction(0), Fraction(1)
+
+Evidence = Rule | Polynomial
+"""What limits one part's CDF at a point: a canonical rule, or a polynomial beyond the step."""
+
+
+def cdf_limit(model: Model, points: Sequence[Fraction], side: Side) -> list[Fraction]:
+    """The lower or the upper limit of P(X <= x) at each point."""
+    return limit_with_evidence(model, points, side)[0]
+
+
+def limit_with_evidence(
+    model: Model, points: Sequence[Fraction], side: Side
+) -> tuple[list[Fraction], list[tuple[Evidence, ...]]]:
+    """`cdf_limit`, and at each point the evidence of every part."""
+    found = [_part_limits(part, points, SIGNS[side]) for part in model.parts]
+    evidence = [tuple(reason for _, reason in parts) for parts in zip(*found, strict=True)]
+    return _mixed(model, points, side, [[limit for limit, _ in part] for part in found]), evidence
+
+
+def rechecked_limit(
+    model: Model, points: Sequence[Fraction], side: Side, evidence: Sequence[tuple[Evidence, ...]]
+) -> list[Fraction]:
+    """What the evidence proves, with no search. Where it fails, that is the trivial limit."""
+    at_points = list(zip(points, evidence, strict=True))
+    by_part = [
+        [_rechecked(part, x, SIGNS[side], reasons[i]) for x, reasons in at_points]
+        for i, part in enumerate(model.parts)
+    ]
+    return _mixed(model, points, side, by_part)
+
+
+def _mixed(
+    model: Model, points: Sequence[Fraction], side: Side, by_part: list[list[Fraction]]
+) -> list[Fraction]:
+    totals = [SIGNS[side] * model.population.margin if model.population else _NONE] * len(points)
+    for part, limits in zip(model.parts, by_part, strict=True):
+        totals = [total + part.share * limit for total, limit in zip(totals, limits, strict=True)]
+    low, high = model.whole_support.low, model.whole_support.high
+    return [
+        _NONE if x < low else _ALL if x >= high else min(max(total, _NONE), _ALL)
+        for x, total in zip(points, totals, strict=True)
+    ]
+
+
+def _part_limits(
+    part: Part, points: Sequence[Fraction], sign: int
+) -> list[tuple[Fraction, Evidence]]:
+    known = part.knowledge.standard
+    positions = {i: v for i, v in enumerate(map(part.chart.position, points)) if v is not None}
+    quick: dict[int, tuple[Fraction, Evidence]] = {}
+    if known.m:
+        rules = part.canonical.rules([(v - known.centre) / known.scale for v in positions.values()])
+        for i, rule in zip(positions, rules, strict=True):
+            mass = part.canonical.mass_upper(rule, -sign) if rule else None
+            if (
+                rule
+                and mass is not None
+                and float(min(mass, Fraction(2))) - rule.mass(-sign) < _SHARP
+            ):
+                quick[i] = (mass if sign > 0 else 1 - mass), rule
+    return [quick[i] if i in quick else _searched(part, x, sign) for i, x in enumerate(points)]
+
+
+def _step(part: Part, x: Fraction, sign: int) -> Function:
+    return part.function(ceiling(indicator(Span(-math.inf, x)), sign))
+
+
+def _searched(part: Part, x: Fraction, sign: int) -> tuple[Fraction, Evidence]:
+    function = _step(part, x, sign)
+    if all(len(piece.polynomial + piece.divisor) == 2 for piece in function):
+        levels = {piece.polynomial[0] for piece in function}
+        if len(levels) == 1 or not part.knowledge.m:
+            return sign * max(levels), (max(levels),)
+    trivial, support = _ALL if sign > 0 else _NONE, part.knowledge.support
+    if part.knowledge.m == 1 and support.low == -math.inf and support.high == math.inf:
+        return trivial, (trivial,)  # No sloping line stays above a step.
+    known = part.knowledge
+    if sign < 0 and known.obstacle is None and part.chart.position(x) == known.support.low:
+        return _NONE, (_NONE,)  # Off the edge of the moment space, an end needs no atom.
+    try:
+        found = least_majorant(part.knowledge, function)
+    except NumericalError:
+        found = None
+    if found and (mean := part.knowledge.mean_upper(found.polynomial)) < trivial:
+        return sign * mean, found.polynomial
+    return trivial, (trivial,)
+
+
+def _rechecked(part: Part, x: Fraction, sign: int, evidence: Evidence) -> Fraction:
+    trivial = _ALL if sign > 0 else _NONE
+    if not isinstance(evidence, Rule):
+        term = Term(part, _step(part, x, sign), evidence)
+        return sign * term.mean(1) if term.holds(1) else trivial
+    known, v, rule = part.knowledge.standard, part.chart.position(x), evidence
+    low, high = known.support.low, known.support.high
+    fits = (
+        v is not None
+        and low < rule.t == known.position(v) < high
+        and set(rule.ends) <= {low, high}
+        and len(rule.ends) + 2 * len(rule.free) <= known.m
+        and len(rule.masses) == len(rule.points)
+    )
+    if not fits or (mass := part.canonical.mass_upper(rule, -sign)) is None:
+        return trivial
+    return mass if sign > 0 else 1 - mass
+
+
+RAREST = Fraction(1, 10**9)
+
+_ROOM = Fraction(1, 10**12)  # for the proof, whose polynomial is raised a little
+_STEPS_OUT = 12
+_STEPS_IN = (Fraction(0), Fraction(1, 10**7), Fraction(1, 10**4), Fraction(1, 100))
+
+
+def quantile_extreme(model: Model, level: Fraction, side: Side) -> Extreme:
+    """A limit of every q with P(X < q) <= level <= P(X <= q)."""
+    sign = SIGNS[side]
+    other: Side = "upper" if side == "lower" else "lower"
+    tried: dict[Fraction, float] = {}
+
+    def shortfall(x: Position) -> float:
+        """Negative where the envelope shows that x is a limit."""
+        point = Fraction(x)
+        if point not in tried:
+            tried[point] = float(sign * (level - cdf_limit(model, [point], other)[0]) + _ROOM)
+        return tried[point]
+
+    _search(model, shortfall, sign)
+    outer = model.support.high if sign > 0 else model.support.low
+    last = model.whole_support.high if sign > 0 else model.whole_support.low
+    proved = sorted((x for x in tried if tried[x] < 0), key=lambda x: sign * x)
+    refuted = sorted((x for x in tried if tried[x] >= 0), key=lambda x: sign * x)
+    remarks: tuple[str, ...] = ()
+    for point in (*proved[:1], outer, last):
+        if isinstance(point, float):
+            continue
+        found = extreme(model, indicator(Span(-math.inf, point, open_high=sign < 0)), other)
+        remarks = remarks or found.remarks
+        if found.proof is None or sign * found.bound <= sign * level:
+            continue
+        proof = QuantileProof(point, level, found.proof)
+        witness = found.witness if not refuted else _quantiles_witness(model, level, other, refuted)
+        slack = model.precision.slack(point) if model.precision else 0
+        return Extreme(
+            point + sign * slack, proof, witness, _quantile(witness, level, sign), remarks
+        )
+    remark = f"The {side} end is infinite: what is known does not limit this quantile."
+    return Extreme(sign * math.inf, None, None, sign * math.inf, remarks or (remark,))
+
+
+def _quantiles_witness(
+    model: Model, level: Fraction, side: Side, refuted: list[Fraction]
+) -> Member | None:
+    """A member whose CDF is extreme on `side`, with its quantile by the last refuted point.
+
+    One that falls just short of the level there has its quantile at its next atom, far away.
+    """
+    sign, members = -SIGNS[side], []
+    for step in _STEPS_IN:
+        x = refuted[-1] + step * (refuted[0] - refuted[-1])
+        members.append(extreme(model, indicator(Span(-math.inf, x)), side).witness)
+        if sign * (float(x) - _quantile(members[-1], level, sign)) <= 4 * math.ulp(x):
+            break
+    return max(members, key=lambda member: sign * _quantile(member, level, sign))
+
+
+def _search(model: Model, shortfall: Callable[[Position], float], sign: int) -> None:
+    """Calls `shortfall` closely on both sides of its change of sign."""
+    main = model.parts[0]
+    known, support = main.knowledge.standard, main.knowledge.support
+    around = (
+        max(known.centre - known.scale, support.low),
+        min(known.centre + known.scale, support.high),
+    )
+    first, second = (main.chart.point(Fraction(v)) for v in around)
+    ends = []
+    for end, direction in ((model.support.low, -1), (model.support.high, 1)):
+        for step in range(_STEPS_OUT if isinstance(end, float) else 0):
+            end = known.centre + direction * known.scale * 4 * 16**step
+            if (shortfall(end) < 0) == (direction == sign):
+                break
+        ends.append(end)
+    low, high = (Fraction(end) for end in ends)
+    if (shortfall(low) < 0) != (shortfall(high) < 0):
+        # In units of the spread, floats resolve a narrow class that lies far from 0.
+        unit = second - first or high - low
+        reach = float((low - first) / unit), float((high - first) / unit)
+
+        def scaled_shortfall(t: float) -> float:
+            x = low if t <= reach[0] else high if t >= reach[1] else first + unit * Fraction(t)
+            return shortfall(x) or math.ulp(0)
+
+        mean = known.powers[1] if known.m else 0
+        to_end = abs(float(min(mean - known.support.low, known.support.high - mean, Fraction(1))))
+        fine = 1e-10 * (to_end or 1)  # a mean near an end shows a finer scale
+        brentq(
+            scaled_shortfall, *reach, xtol=max(fine, 1e-300), rtol=1e-12, maxiter=200, disp=False
+        )
+
+
+def _quantile(witness: Member | None, level: Fraction, sign: int) -> float:
+    """The witness's greatest quantile for the sign 1 and its least for -1, up to rounding."""
+    if witness is None:
+        return -sign * math.inf
+    target = float(level + sign * min(level, 1 - level) / 10**10)
+    if isinstance(witness, UniformMixture):
+        knots = np.unique([*witness.ends, witness.mode])
+        points = np.column_stack([np.nextafter(knots, -np.inf), knots]).ravel()
+        return float(np.interp(target, witness.cdf(points), points))
+    index = np.searchsorted(np.cumsum(witness.masses), target)
+    return float(witness.points[min(int(index), len(witness.points) - 1)])

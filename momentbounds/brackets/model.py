@@ -1,0 +1,305 @@
+"""A class of distributions: parts whose moments are known in some variable."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
+from math import inf
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from momentbounds.brackets.constraints import Knowledge
+from momentbounds.brackets.majorants import Canonical
+from momentbounds.brackets.piecewise import (
+    Function,
+    Piece,
+    Polynomial,
+    Span,
+    add,
+    antiderivative,
+    constant_above,
+    derivative,
+    monomial,
+    multiply,
+    polynomial,
+    restricted,
+    scaled,
+    value_at,
+    variation,
+)
+from momentbounds.core.arrays import LONG, Floats, as_floats
+from momentbounds.core.validate import checked_options
+
+_Kind = type[np.floating]
+_TELLING_DIGITS = 5
+
+
+@dataclass(frozen=True)
+class Precision:
+    """The rows lie in `extent`. Each is a float of one of `kinds`, such as float32.
+
+    `share` limits how far rounding has moved a row, as a share of its size.
+    """
+
+    extent: Span
+    kinds: tuple[_Kind, ...]
+    share: Fraction
+
+    @classmethod
+    def of(cls, extent: Span, seen: Sequence[float], *, whole: bool) -> "Precision":
+        """`seen` are some of the rows. `whole` says that all rows are whole numbers."""
+        if whole and max(-extent.low, extent.high) < 2**24:
+            return cls(extent, (np.float64,), Fraction(0))
+        rows = [float(extent.low), float(extent.high), *seen]
+        shown: list[_Kind] = [np.float64]
+        if any(_was_widened(row, np.float32) for row in rows):
+            shown.append(np.float32)
+        # One float32 in 8,192 is also a float16, so one such row among many shows nothing.
+        telling = rows if _mostly_fit(rows, np.float16) else rows[:2]
+        if _mostly_fit(telling, np.float16) and any(_was_widened(r, np.float16) for r in telling):
+            shown.append(np.float16)
+        # Round extremes are all that a sketch may show of its float32 rows.
+        possible = [np.float32] * _mostly_fit(rows, np.float32)
+        share = Fraction(float(np.finfo(shown[-1]).eps)) / 2
+        return cls(extent, tuple(dict.fromkeys([*shown, *possible])), share)
+
+    def slack(self, x: Fraction | float) -> Fraction:
+        """How far a row at x may be from its number, beyond what the float x stands for."""
+        size = abs(Fraction(x))
+        return size * self.share if self.share > 1 / LONG or size >= LONG else Fraction(0)
+
+    def around(self, threshold: Fraction) -> tuple[Fraction, Fraction]:
+        """Every row up to the first point is at most the threshold, and none past the last."""
+        doubtful = self._doubtful_rows(threshold)
+        below = (Fraction(math.nextafter(row, -math.inf)) for row in doubtful)
+        return min([threshold, *below]), max([threshold, *doubtful])
+
+    def widened(self, support: Span) -> Span:
+        """This support, with room for the numbers of the least and the greatest row."""
+        low, high = Fraction(self.extent.low), Fraction(self.extent.high)
+        return Span(
+            min(support.low, low - self._spread(low)), max(support.high, high + self._spread(high))
+        )
+
+    def excess(self, function: Function) -> Fraction:
+        """The most by which `above` raises a function away from its breaks."""
+        return max(map(self._rise, function))
+
+    def above(self, function: Function) -> Function:
+        """A function whose value at a row is at least that of this one at the row's number."""
+        raised = tuple(
+            replace(piece, polynomial=add(piece.polynomial, (self._rise(piece),)))
+            for piece in function
+        )
+        for cut in {left.span.high for left, _ in pairwise(function)}:
+            for row in self._doubtful_rows(Fraction(cut)):
+                cell = Span(min(row, cut), max(row, cut))
+                reach = Span(cell.low - self._spread(row), cell.high + self._spread(row))
+                top = Fraction(constant_above(restricted(raised, reach)))
+                left = restricted(raised, Span(-math.inf, cell.low, open_high=True))
+                right = restricted(raised, Span(cell.high, math.inf, open_low=True))
+                raised = _joined((*left, Piece(cell, (top,)), *right))
+        return raised
+
+    def _doubtful_rows(self, threshold: Fraction) -> list[Fraction]:
+        """The floats whose numbers may lie at this threshold, or on its other side."""
+        rows = (_nearest(threshold, kind) for kind in self.kinds)
+        return [
+            Fraction(row)
+            for row in rows
+            if row in self.extent and (row != threshold or abs(row) >= LONG)
+        ]
+
+    def _spread(self, row: Fraction) -> Fraction:
+        return abs(row) * max(self.share, 1 / Fraction(LONG))
+
+    def _rise(self, piece: Piece) -> Fraction:
+        """The most that rounding a row changes this piece: `share` times |x f'(x)|."""
+        span = piece.span.meet(self.widened(self.extent))
+        if span is None or len(piece.polynomial) == 1:
+            return Fraction(0)
+        rate = multiply(derivative(piece.polynomial), monomial(1))
+        most = constant_above((Piece(span, rate), Piece(span, scaled(rate, -1))))
+        # A narrow piece, as at the end of sqrt(1 - x), is steep but changes little.
+        return Fraction(min(2 * self.share * most, variation((piece,), span)))
+
+
+def _nearest(x: Fraction | float, kind: _Kind) -> float:
+    with np.errstate(over="ignore"):
+        return float(kind(float(min(max(x, -1e308), 1e308))))
+
+
+def _mostly_fit(rows: Sequence[float], kind: _Kind) -> bool:
+    """A knot of a sketch may lie between two rows, so not all need fit."""
+    return 2 * sum(_nearest(row, kind) == row for row in rows) > len(rows)
+
+
+def _was_widened(row: float, kind: _Kind) -> bool:
+    """Whether it is a float of that kind and prints far shorter as one, like 0.10000000149."""
+    if _nearest(row, kind) != row:
+        return False
+    narrow, wide = (np.format_float_scientific(value) for value in (kind(row), row))
+    return len(wide) - len(narrow) >= _TELLING_DIGITS
+
+
+def _joined(function: Function) -> Function:
+    """Equal neighbours as one piece, so that a step stays a step."""
+    pieces = [function[0]]
+    for piece in function[1:]:
+        if piece.polynomial == pieces[-1].polynomial:
+            before = pieces.pop().span
+            span = replace(piece.span, low=before.low, open_low=before.open_low)
+            piece = replace(piece, span=span)
+        pieces.append(piece)
+    return tuple(pieces)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """How X depends on the variable V whose moments are known. Here they are the same."""
+
+    @property
+    def name(self) -> str:
+        return "x"
+
+    @property
+    def meaning(self) -> str:
+        """What V is, for the reader of a proof."""
+        return ""
+
+    def pull_back(self, function: Function) -> Function:
+        """The mean of f(X) given V, for pieces with no error and no divisor."""
+        return function
+
+    def position(self, x: Fraction) -> Fraction | None:
+        """The v for which X <= x means V <= v, if there is one."""
+        return x
+
+    def point(self, v: Fraction) -> Fraction:
+        """X at V = v."""
+        return v
+
+
+@dataclass(frozen=True)
+class Part:
+    share: Fraction
+    knowledge: Knowledge
+    chart: Chart = Chart()
+
+    @cached_property
+    def canonical(self) -> Canonical:
+        return Canonical(self.knowledge.standard)
+
+    def function(self, of_x: Function) -> Function:
+        """A function of X as one of this part's variable, on its support."""
+        return restricted(self.chart.pull_back(of_x), self.knowledge.support)
+
+
+@dataclass(frozen=True)
+class Population:
+    """With probability 1 - `delta`, its CDF is everywhere within `margin` of the rows' CDF."""
+
+    delta: float
+    margin: Fraction
+    support: Span
+
+
+@dataclass(frozen=True)
+class Model:
+    """The parts cover `support`, and the first is the main one.
+
+    A class of rows has their `precision`. If the parts allow more distributions than were stated,
+    witnesses must come from `subclasses`, which allow only stated ones.
+    """
+
+    parts: tuple[Part, ...]
+    support: Span
+    description: str
+    remarks: tuple[str, ...] = ()
+    population: Population | None = None
+    mode: Fraction | None = None
+    precision: Precision | None = None
+    subclasses: tuple["Model", ...] | None = None
+
+    @property
+    def binary(self) -> bool:
+        """Whether a float threshold means its binary value, as rows do, or what it prints as."""
+        return self.precision is not None
+
+    @property
+    def whole_support(self) -> Span:
+        """Where a member may have mass. A population reaches beyond its rows."""
+        return self.population.support if self.population else self.support
+
+
+@dataclass(frozen=True, eq=False)
+class UniformMixture:
+    """With probability `weights[i]`, uniform between `mode` and `ends[i]`, which may coincide."""
+
+    mode: float
+    ends: Floats
+    weights: Floats
+
+    @checked_options
+    def cdf(self, x: ArrayLike) -> Floats:
+        """P(X <= x).
+
+        Args:
+            x: A point, or an array of points.
+        """
+        low, high = np.minimum(self.ends, self.mode), np.maximum(self.ends, self.mode)
+        points = as_floats(x, "the points")[..., None]
+        with np.errstate(all="ignore"):
+            shares = np.where(points >= high, 1.0, np.maximum((points - low) / (high - low), 0))
+        return np.asarray(shares @ self.weights)
+
+
+@dataclass(frozen=True)
+class ModeChart(Chart):
+    mode: Fraction
+
+    @property
+    def name(self) -> str:
+        return "z"
+
+    @property
+    def meaning(self) -> str:
+        return f"X is uniform between the mode {self.mode} and z"
+
+    def average(self, p: Polynomial) -> Polynomial:
+        """The mean of p between the mode and z: its integral, divided by z - mode."""
+        quotient = [Fraction(0)]
+        for c in antiderivative(p)[:0:-1]:
+            quotient.append(c + self.mode * quotient[-1])
+        return polynomial(quotient[:0:-1])
+
+    def pull_back(self, function: Function) -> Function:
+        left = restricted(function, Span(-inf, self.mode, open_high=True))
+        right = restricted(function, Span(self.mode, inf, open_low=True))
+        at_mode = restricted(function, Span(self.mode, self.mode))
+        return (*self._outwards(left[::-1], -1)[::-1], *at_mode, *self._outwards(right, 1))
+
+    def position(self, x: Fraction) -> None:
+        return None
+
+    def _outwards(self, pieces: Function, direction: int) -> list[Piece]:
+        averaged = []
+        area = Fraction(0)  # from the mode to the near end of the piece
+        for piece in pieces:
+            near, far = (piece.span.low, piece.span.high)[::direction]
+            if near == far:
+                continue
+            span = replace(piece.span, open_low=direction > 0, open_high=direction < 0)
+            integral = scaled(antiderivative(piece.polynomial), direction)
+            integral = add(integral, (area - value_at(integral, Fraction(near)),))
+            if near == self.mode:
+                averaged.append(Piece(span, self.average(piece.polynomial)))
+            else:
+                length = polynomial([-direction * self.mode, direction])
+                averaged.append(Piece(span, integral, divisor=length))
+            if isinstance(far, Fraction):
+                area = value_at(integral, far)
+        return averaged

@@ -1,1 +1,0 @@
-"""From the user's tables and options to the rows of a certificate."""

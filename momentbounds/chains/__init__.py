@@ -1,1 +1,0 @@
-"""`chain`: one metric bounded by another, along the relation graph."""

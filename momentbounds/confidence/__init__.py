@@ -1,1 +1,0 @@
-"""Confidence limits, and the ledger that their levels come from."""

@@ -1,1 +1,0 @@
-"""`derive`: the constants of the thesis, derived step by step."""

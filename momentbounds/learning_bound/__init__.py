@@ -1,1 +1,0 @@
-"""`evaluate` and `plan`: the thesis's Theorem 3.2 and its variants."""

@@ -1,1 +1,0 @@
-"""From a table's columns to each row's loss, for `certify` and `audit`."""

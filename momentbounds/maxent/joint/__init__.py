@@ -1,1 +1,0 @@
-"""Fits of two or three columns to their cross moments."""

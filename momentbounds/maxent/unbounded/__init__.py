@@ -1,1 +1,0 @@
-"""Fits on a half-line or the line."""

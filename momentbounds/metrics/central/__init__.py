@@ -1,1 +1,0 @@
-"""`cmd`: the central moment discrepancy, as a number or a loss."""

@@ -1,1 +1,0 @@
-"""The metrics of one column: between two distributions on the real line."""

@@ -1,1 +1,0 @@
-"""The quantities that the catalogue's bounds need from data."""

@@ -1,0 +1,570 @@
+"""From two tables, or a table and a sketch, to the rows that a certificate is made from."""
+
+import copy
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from momentbounds.core.arrays import Floats, Indices
+from momentbounds.core.errors import InputError
+from momentbounds.moments.sketch import MomentSketch
+from momentbounds.moments.unit_map import pilot_indices
+from momentbounds.numeric.order import order_predicts
+from momentbounds.risk.certificates.premises import Doubt
+from momentbounds.risk.certificates.samples import Columns, DroppedLabels, RowSample
+from momentbounds.risk.columns import Column, Labels, as_categories, read_labels, read_numbers
+from momentbounds.risk.losses import Losses, LossRule
+from momentbounds.tables.arrow import ArrowSource
+from momentbounds.tables.options import ReadOptions
+from momentbounds.tables.source import (
+    SAVED_INDEX,
+    Names,
+    Source,
+    find_column,
+    has_column,
+    index_positions,
+    locate,
+    places,
+    same_name,
+)
+from momentbounds.tables.table import LongIntegers, sketch_pattern
+
+_NAMELESS = "no name"  # such as the row labels that pandas and R save
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the user said about columns. `roles` maps an option, such as "label", to a column."""
+
+    roles: Mapping[str, str]
+    columns: Sequence[str] | None
+    exclude: Sequence[str]
+
+
+@dataclass(frozen=True)
+class TableColumns:
+    """A table with the positions of its features and roles, and what its other columns hold."""
+
+    table: Source
+    features: list[int]
+    roles: dict[str, int]
+    contents: dict[int, str]
+    left_out: dict[str, str]
+
+
+@dataclass
+class _SketchColumns:
+    """All that choosing columns asks of a table."""
+
+    name: str
+    names: tuple[str, ...]
+    has_header: bool
+
+    def non_numeric(self) -> dict[int, str]:
+        return {}
+
+
+def sketch_columns(sketch: MomentSketch, name: str, source: Source) -> Source:
+    """A sketch as a table of which only the names can be read."""
+    named = sketch_pattern(sketch.columns, source).has_header
+    return cast(Source, _SketchColumns(name, Names(sketch.columns), named))
+
+
+def choose(
+    source: Source, target: Source, choice: Choice, sketch: MomentSketch | None
+) -> tuple[TableColumns, TableColumns]:
+    """Both tables with the same features in the same order, unless the target lacks some."""
+    source, target = _with_common_names(source, target, choice)
+    unsketched = {} if sketch is None else sketch.left_out
+    for name in choice.exclude:
+        if not has_column(target, name) and name not in unsketched:
+            find_column(source, name, "exclude")
+    for option, name in choice.roles.items():
+        if option != "target_losses":
+            find_column(source, name, option)
+        if option in ("group", "target_losses") and sketch is None:
+            find_column(target, name, option)
+    ours = _side(source, choice, choice.columns)
+    if not ours.features:
+        raise InputError(f"{source.name} has no column left to serve as a feature")
+    theirs = _side(target, choice, [source.names[i] for i in ours.features], lenient=True)
+    unseen = (name for name in unsketched if not has_column(source, name))
+    theirs.left_out.update(dict.fromkeys(unseen, "not in the sketch"))
+    return ours, theirs
+
+
+def unmatched(source: TableColumns, target: TableColumns, choice: Choice) -> dict[str, str]:
+    """The columns that only one table has and that the user has not ruled out, with the reason."""
+    names = (source.table.names[i] for i in source.features)
+    lacking = [name for name in names if not has_column(target.table, name)]
+    if choice.columns is not None and lacking:
+        find_column(target.table, lacking[0])
+    extra = [name for name, reason in target.left_out.items() if reason == "not chosen"]
+    return dict.fromkeys(lacking, f"not in {target.table.name}") | dict.fromkeys(
+        extra if choice.columns is None else (), f"only in {target.table.name}"
+    )
+
+
+def _side(
+    table: Source, choice: Choice, wanted: Sequence[str] | None, *, lenient: bool = False
+) -> TableColumns:
+    contents = table.non_numeric()
+    roles = {
+        option: find_column(table, name, option)
+        for option, name in choice.roles.items()
+        if has_column(table, name)
+    }
+    for (option, at), (other, other_at) in combinations(roles.items(), 2):
+        if at == other_at and other != "target_losses":
+            raise InputError(
+                f"`{option}=` and `{other}=` both name {table.names[at]!r}; name two columns"
+            )
+    reasons = {i: content for i, content in contents.items() if content == _NAMELESS}
+    asked = {at for name in wanted or () for at in places(table.names, name)}
+    reasons |= {at: SAVED_INDEX for at in index_positions(table) if at not in {*asked, *reasons}}
+    for name in choice.exclude:
+        reasons |= dict.fromkeys(places(table.names, name), "excluded")
+    reasons |= {at: f"named in `{option}=`" for option, at in roles.items()}
+    if wanted is None:
+        wanted = [name for i, name in enumerate(table.names) if i not in reasons]
+    features = [find_column(table, n) for n in wanted if not lenient or has_column(table, n)]
+    counts = Counter(features)
+    for at in features:
+        if at in reasons or counts[at] > 1:
+            raise InputError(
+                f"{table.name}: column {table.names[at]!r} cannot be a feature "
+                f"({reasons.get(at, 'named twice')}); take it out of `columns=`"
+            )
+    left_out = {
+        name: reasons.get(i, "not chosen")
+        for i, name in enumerate(table.names)
+        if i not in counts and i not in roles.values()
+    }
+    return TableColumns(table, features, roles, contents, left_out)
+
+
+def _with_common_names(source: Source, target: Source, choice: Choice) -> tuple[Source, Source]:
+    """A table without names takes them, in order, from the other."""
+    if not target.has_header:
+        return source, _named_like(target, source, choice, keep=())
+    if source.has_header or set(target.names) <= set(source.names):
+        return source, target
+    own = [name for name in choice.roles.values() if name in source.names]
+    return _named_like(source, target, choice, keep=own), target
+
+
+def _named_like(table: Source, other: Source, choice: Choice, keep: Sequence[str]) -> Source:
+    """It may hold all the other's columns, all without a role, or just the features."""
+
+    def without(names: Sequence[str], unwanted: Sequence[str]) -> list[str]:
+        return [name for name in names if not any(same_name(name, u) for u in unwanted)]
+
+    saved = [other.names[at] for at in index_positions(other)]
+    plain = without(other.names, [*choice.roles.values(), *saved])
+    features = choice.columns or without(plain, choice.exclude)
+    width = len(table.names) - len(keep)
+    for names in (features, plain, without(other.names, saved), other.names):
+        if len(names) == width and (names is not choice.columns or len(plain) != width):
+            given = iter(names)
+            renamed = copy.copy(table)
+            renamed.names = Names(name if name in keep else next(given) for name in table.names)
+            return renamed
+    raise InputError(
+        f"{other.name} has {len(features)} feature column(s) and {table.name} has {width}; "
+        "without names they are matched in order, so give both the same"
+    )
+
+
+_MOST_VALUES = 50
+_MOST_DISTINCT_SHARE = 0.8
+
+_DATE = re.compile(
+    r"\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{2,4}|\d{4}-\d\d$|\d\d?:\d\d"
+    r"|\d\d?\.?[- ][^\W\d]{3,9}\.?[- ]\d{2,4}|[^\W\d]{3,9}\.? \d\d?, \d{4}"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """What was read of a table, by position. `matrix` holds the `numeric` columns in that order."""
+
+    side: TableColumns
+    numeric: list[int]
+    matrix: Floats
+    labels: dict[int, Labels]
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def column(self, position: int) -> Floats:
+        return self.matrix[:, self.numeric.index(position)]
+
+
+def read_cells(side: TableColumns, numeric: list[int], text: list[int]) -> Cells:
+    """One pass for the numbers, and one for the text if there is any."""
+    written = read_labels(side.table, list(dict.fromkeys(text)))
+    labels = {at: column.without_gap_words() for at, column in written.items()}
+    numeric = list(dict.fromkeys(numeric))
+    if numeric:
+        return Cells(side, numeric, read_numbers(side.table, numeric), labels)
+    return Cells(side, [], np.empty((len(labels[text[0]].codes), 0)), labels)
+
+
+def text_features(source: TableColumns, target: TableColumns, *, sketched: bool) -> list[str]:
+    """The source's features that hold something other than numbers in either table."""
+    names = [source.table.names[i] for i in source.features]
+    found = set()
+    for side in (source, target):
+        # A sketch has taken a frame's booleans for numbers.
+        other = {*side.contents, *(() if sketched else _booleans(side))}
+        shared = (name for name in names if has_column(side.table, name))
+        found |= {name for name in shared if find_column(side.table, name) in other}
+    return [name for name in names if name in found]
+
+
+def unreadable(name: str, sides: Sequence[TableColumns]) -> str | None:
+    """Why a column cannot be a category, as far as its type tells."""
+    for side in sides:
+        content = side.contents.get(find_column(side.table, name))
+        if content not in (None, "text"):
+            return f"empty in {side.table.name}" if content == "empty" else content
+    return None
+
+
+def category(name: str, tables: Sequence[Cells], options: ReadOptions) -> list[Indices] | str:
+    """The column's codes in both tables, or why it is no category."""
+    places = [find_column(cells.side.table, name) for cells in tables]
+    ours, theirs = as_categories(
+        [c.labels[at] for c, at in zip(tables, places, strict=True)], options
+    )
+    values = {*ours.values, *theirs.values}
+    is_text = [at in cells.side.contents for cells, at in zip(tables, places, strict=True)]
+    if is_text[0] != is_text[1] and not values <= {"0", "1"}:
+        text, numbers = (cells.side.table.name for cells in tables[:: 1 if is_text[0] else -1])
+        return f"text in {text} but numbers in {numbers}"
+    if 2 * sum(bool(_DATE.match(value)) for value in ours.values[:100]) > len(ours.values[:100]):
+        return "dates or times"
+    mostly_distinct = len(ours.values) > max(2, _MOST_DISTINCT_SHARE * len(ours.codes))
+    if mostly_distinct or len(values) > _MOST_VALUES:
+        return f"text with {len(values):,} different values"
+    return [labels.among(sorted(values)) for labels in (ours, theirs)]
+
+
+def refusal(problems: Mapping[str, str], excluded: Sequence[str]) -> InputError:
+    """One message for all the columns that cannot be features, with the list to exclude."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow([*excluded, *problems])
+    quoted = line.getvalue().replace("'", "'\\''")  # safe to paste into a shell
+    listed = ", ".join(f"{name!r} ({reason})" for name, reason in problems.items())
+    return InputError(
+        f"cannot compare {listed}. No column is ignored silently: to certify without "
+        f"{'it' if len(problems) == 1 else 'them'}, pass `exclude=` '{quoted}', or choose "
+        "the features with `columns=`"
+    )
+
+
+def complete_rows(
+    cells: Cells,
+    numeric: Sequence[int],
+    text: Sequence[int],
+    *,
+    drop_missing: bool,
+    keep_missing: bool = False,
+) -> NDArray[np.bool_]:
+    """Which rows have all these cells. A gap is an error, unless it is dropped or kept."""
+    table, complete = cells.side.table, np.ones(len(cells), dtype=bool)
+    for at in (*numeric, *text):
+        if at in text:
+            missing = cells.labels[at].codes < 0
+        elif (infinite := np.isinf(cells.column(at))).any():
+            cell = locate(table, at, int(infinite.argmax()))
+            raise InputError(f"{cell} is infinite; correct it or remove the row")
+        else:
+            missing = np.isnan(cells.column(at))
+        if keep_missing:
+            continue
+        if not drop_missing and missing.any():
+            cell = locate(table, at, int(missing.argmax()))
+            raise InputError(
+                f"{cell} is missing; pass `drop_missing=` to leave such rows out (those of the "
+                "target then count as the largest loss, unless theirs is known), or "
+                "`keep_missing=` to treat a gap as a value of its own"
+            )
+        complete &= ~missing
+    if not complete.any():
+        raise InputError(
+            f"{table.name}: every row has a missing value; leave columns out with `exclude=`"
+        )
+    return complete
+
+
+def _booleans(side: TableColumns) -> list[int]:
+    """A frame's booleans are categories, as they would be in a CSV file."""
+    if not isinstance(side.table, ArrowSource) or side.table.read_numbers or not side.features:
+        return []
+    kinds = next(iter(side.table.read(side.features))).schema.types
+    return [at for at, kind in zip(side.features, kinds, strict=True) if pa.types.is_boolean(kind)]
+
+
+_ROUND_UP = 1 + 2**-50
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """How to read both tables. `losses` and `groups` hold an argument for each, or None."""
+
+    choice: Choice
+    rule: LossRule
+    losses: tuple[Any, Any]
+    groups: tuple[Any, Any]
+    options: ReadOptions
+    keep_missing: bool = False
+
+
+def read_both(
+    source: TableColumns, target: TableColumns, request: Request
+) -> tuple[RowSample, RowSample, Columns, list[str]]:
+    """The rows of both tables, their features, and warnings."""
+    sides = (source, target)
+    problems = _unmatched(source, target, request)
+    text = [n for n in text_features(source, target, sketched=False) if n not in problems]
+    problems |= {name: why for name in text if (why := unreadable(name, sides))}
+    columns = _columns(source, [name for name in text if name not in problems], list(problems))
+    tables = [_read(side, columns) for side in sides]
+    codes = {name: category(name, tables, request.options) for name in columns.categories}
+    problems |= {name: why for name, why in codes.items() if isinstance(why, str)}
+    if problems:
+        raise refusal(problems, request.choice.exclude)
+    _check_long_integers(tables, columns)
+
+    warnings: list[str] = []
+    ids = [
+        _group_ids(cells, given, request.options)
+        for cells, given in zip(tables, request.groups, strict=True)
+    ]
+    if ids[0] and ids[1] and (shared := len({*ids[0].values} & {*ids[1].values})):
+        warnings.append(
+            Doubt(
+                f"{shared:,} group ID(s) occur in both tables. If they mean the same groups, the "
+                "two samples are not independent and the confidence is overstated. If not, "
+                "rename them."
+            )
+        )
+    if "label" in target.roles and "prediction" not in target.roles:
+        warnings.append("The target has labels but no predictions, so its labels are not used.")
+    rows = []
+    for i, (cells, losses) in enumerate(zip(tables, _losses(tables, request), strict=True)):
+        complete = complete_rows(
+            cells,
+            *_places(cells.side, columns),
+            drop_missing=request.options.drop_missing,
+            keep_missing=request.keep_missing,
+        )
+        if i == 0 and (blank := complete & (np.isnan(losses.values) | losses.unpredicted)).any():
+            if not request.options.drop_missing or not (complete := complete & ~blank).any():
+                raise _no_loss(losses.address(int(blank.argmax())), "pass `drop_missing=`")
+            warnings.append(
+                Doubt(
+                    f"{blank.sum():,} source row(s) without a loss were dropped. If the model "
+                    "fails more often on such rows, the bound is too low. Give them the largest "
+                    "loss."
+                )
+            )
+        if i == 1 and (unpredicted := np.count_nonzero(losses.unpredicted)):
+            warnings.append(
+                f"{unpredicted:,} target row(s) have a label but no prediction, and count as wrong."
+            )
+        categories = [pair[i] for pair in codes.values() if not isinstance(pair, str)]
+        rows.append(_rows(cells, columns, categories, losses, request.rule, complete, ids[i]))
+    return rows[0], rows[1], columns, warnings
+
+
+def read_for_sketch(
+    source: TableColumns, sketch: TableColumns, request: Request
+) -> tuple[RowSample, Columns]:
+    """The source's rows: those that a sketch of the same columns has seen, in the same order."""
+    text = text_features(source, sketch, sketched=True)
+    problems = _unmatched(source, sketch, request)
+    problems |= dict.fromkeys(text, "not numbers, so not in a sketch")
+    if problems:
+        raise refusal(problems, request.choice.exclude)
+    columns, drop_missing = _columns(source, [], []), request.options.drop_missing
+    shared = (name for name in sketch.table.names if has_column(source.table, name))
+    sketched = [find_column(source.table, name) for name in shared] if drop_missing else []
+    also = [at for at in sketched if at not in source.contents]
+    cells = _read(source, columns, also)
+    _check_long_integers([cells], columns)
+    complete = complete_rows(cells, source.features + also, [], drop_missing=drop_missing)
+    (losses,) = _losses([cells], request)
+    if (blank := complete & (np.isnan(losses.values) | losses.unpredicted)).any():
+        raise _no_loss(losses.address(int(blank.argmax())), "remove such rows before sketching")
+    ids = _group_ids(cells, request.groups[0], request.options)
+    return _rows(cells, columns, [], losses, request.rule, complete, ids), columns
+
+
+def _check_long_integers(tables: Sequence[Cells], columns: Columns) -> None:
+    shared = LongIntegers(moments_only=True)
+    for cells in tables:
+        features = cells.matrix[:, : len(columns.numbers)]
+        ends = np.array([np.fmin.reduce(features), np.fmax.reduce(features)])
+        shared.check(cells.side.table, _places(cells.side, columns)[0], ends)
+
+
+def _unmatched(source: TableColumns, target: TableColumns, request: Request) -> dict[str, str]:
+    problems = unmatched(source, target, request.choice)
+    names, given = source.table.names, request.losses[0]
+    suspects = [at for at in source.features if names[at] in problems and at not in source.contents]
+    if given is not None and not isinstance(given, str) and suspects:
+        losses = request.rule.given(Column.of(given, "losses")).values
+        for at, values in zip(suspects, read_numbers(source.table, suspects).T, strict=True):
+            if np.array_equal(values, losses, equal_nan=True):
+                raise InputError(
+                    f"{source.table.name}: column {names[at]!r} holds the losses, so it cannot be "
+                    f"a feature; pass its name, {names[at]!r}, as `losses=`"
+                )
+    return problems
+
+
+def _columns(source: TableColumns, text: Sequence[str], refused: Sequence[str]) -> Columns:
+    names = (source.table.names[at] for at in source.features)
+    others = {*text, *refused}
+    return Columns(tuple(name for name in names if name not in others), tuple(text))
+
+
+def _places(side: TableColumns, columns: Columns) -> tuple[list[int], list[int]]:
+    return (
+        [find_column(side.table, name) for name in columns.numbers],
+        [find_column(side.table, name) for name in columns.categories],
+    )
+
+
+def _read(side: TableColumns, columns: Columns, also: Sequence[int] = ()) -> Cells:
+    """The numeric features come first in the matrix."""
+    numeric, text = _places(side, columns)
+    return read_cells(side, [*numeric, *also], text)
+
+
+def _losses(tables: Sequence[Cells], request: Request) -> list[Losses]:
+    """Each table's losses: those given for it, or else those of its own columns."""
+    named = [
+        {
+            role: Column(cells.side.table, at, request.options)
+            for role, at in cells.side.roles.items()
+        }
+        for cells in tables
+    ]
+    pairs = [[own[role] for role in ("label", "prediction") if role in own] for own in named]
+    found = []
+    for i, (cells, own, option) in enumerate(
+        zip(tables, named, ("losses", "target_losses"), strict=False)
+    ):
+        given = request.losses[i]
+        if given is not None and not isinstance(given, str):
+            losses = request.rule.given(Column.of(given, option))
+        elif column := own.get(option) or own.get("losses"):
+            losses = request.rule.given(column)
+        elif len(pairs[i]) == 2:
+            beside = [column for pair in pairs if pair is not pairs[i] for column in pair]
+            (losses,) = request.rule.compared(*pairs[i], beside=beside)
+        else:
+            losses = Losses(np.full(len(cells), np.nan), str, False)
+        if len(losses.values) != len(cells):
+            raise InputError(
+                f"`{option}=` has {len(losses.values):,} values and {cells.side.table.name} has "
+                f"{len(cells):,} rows; give one per row"
+            )
+        found.append(losses)
+    return found
+
+
+def _on_unit_interval(values: Floats, rule: LossRule) -> Floats:
+    low, high = rule.loss_range
+    if (low, high) == (0, 1):
+        return values
+    return np.minimum((values - low) / (high - low) * _ROUND_UP, 1.0)
+
+
+def _group_ids(cells: Cells, given: Any, options: ReadOptions) -> Labels | None:
+    table, at = cells.side.table, cells.side.roles.get("group")
+    name = f"`group=` for {table.name}"
+    if at is None and given is None:
+        return None
+    ids = (Column.of(given, "group") if at is None else Column(table, at, options)).ids
+    if len(ids.codes) != len(cells):
+        raise InputError(f"{name} has {len(ids.codes):,} IDs for {len(cells):,} rows")
+    if (missing := ids.codes < 0).any():
+        row = int(missing.argmax())
+        cell = f"{name}, row {row + 1}" if at is None else locate(table, at, row)
+        raise InputError(f"{cell} is missing; with `group=`, every row needs its group's ID")
+    return ids
+
+
+def _no_loss(cell: str, remedy: str) -> InputError:
+    return InputError(
+        f"{cell} is missing, and a source row needs a loss within `loss_range=`; fill it in, "
+        f"or {remedy}"
+    )
+
+
+def _rows(
+    cells: Cells,
+    columns: Columns,
+    categories: Sequence[Indices],
+    found: Losses,
+    rule: LossRule,
+    complete: NDArray[np.bool_],
+    ids: Labels | None,
+) -> RowSample:
+    losses, dropped = _on_unit_interval(found.values, rule), len(cells) - int(complete.sum())
+    kept = complete if dropped else slice(None)
+    codes = np.array(categories, dtype=np.intp).reshape(len(categories), len(cells)).T
+    known = np.flatnonzero(~complete & ~np.isnan(losses))
+    return RowSample(
+        cells.side.table.name,
+        cells.matrix[kept, : len(columns.numbers)],
+        codes[kept],
+        losses[kept],
+        dropped,
+        None if ids is None else ids.codes[kept],
+        None if ids is None else np.bincount(ids.codes),
+        complete if dropped else None,
+        DroppedLabels(losses[known], known[:0] if ids is None else ids.codes[known]),
+        order_predicts(found.values, found.errors, None if ids is None else ids.codes),
+    )
+
+
+def with_gaps_as_values(
+    source: RowSample, target: RowSample, columns: Columns, seed: int
+) -> tuple[RowSample, RowSample, Columns]:
+    """Each numeric column with gaps is filled, and gains a category that marks them.
+
+    A gap in a text column already has a code of its own.
+    """
+    gapped = np.flatnonzero(np.isnan(source.numbers).any(0) | np.isnan(target.numbers).any(0))
+    # Only the pilot may shape the features.
+    pilot = source.numbers[source.split(pilot_indices(source.unit_count, seed))[0]]
+    fills = np.array([_middle(values[~np.isnan(values)]) for values in pilot.T])
+
+    def filled(table: RowSample) -> RowSample:
+        gaps = np.isnan(table.numbers)
+        return replace(
+            table,
+            numbers=np.where(gaps, fills, table.numbers),
+            categories=np.hstack([table.categories, gaps[:, gapped]]),
+        )
+
+    marks = tuple(f"{columns.numbers[at]} is missing" for at in gapped)
+    return filled(source), filled(target), replace(columns, categories=columns.categories + marks)
+
+
+def _middle(values: Floats) -> float:
+    return float(np.quantile(values, 0.5, method="lower")) if len(values) else 0.0

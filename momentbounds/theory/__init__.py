@@ -1,0 +1,1 @@
+"""The papers' results at work: the learning bound, chains, derivations, errata and quantities."""

@@ -1,1 +1,0 @@
-"""How tight a bound is: the search for the pair that comes closest to it."""

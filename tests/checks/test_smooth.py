@@ -1,0 +1,111 @@
+"""The search among smooth densities."""
+
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import sympy
+
+import momentbounds as mb
+from momentbounds.checks.search import search
+from momentbounds.checks.smooth_claims import is_about_densities, theorem_claim
+from momentbounds.checks.smooth_pairs import SmoothPair
+from momentbounds.symbolic.statements import densities
+
+QUICK = {"effort": 0.05}
+x = sympy.Symbol("x")
+
+
+def checked_in_class(found):
+    result = mb.check(found.p, found.q, m=5)
+    assert all(assumption.met for assumption in result.assumptions)
+    return result
+
+
+def test_every_density_theorem_is_searched():
+    others = [each.name for each in densities.STATEMENTS if not is_about_densities(each)]
+    assert others == ["corollary-3.1", "s8"]  # one bounds a risk, and one needs no smoothness
+
+
+def test_s1_beats_a_slope_on_the_uniform_density():
+    found = mb.worst_case("s1", m=5, **QUICK)
+    assert math.sqrt(3) / 2 < found.ratio < 1
+    assert not found.refuted
+    assert 2 * mb.distance(found.p, found.q, "tv").value == pytest.approx(found.left, rel=1e-4)
+    assert json.loads(json.dumps(found.to_dict()))["details"]["entropy gap"] == 0
+
+
+def test_the_class_has_a_pair_with_l1_above_twice_the_moment_gap():
+    found = mb.worst_case("s6", in_class=True, **QUICK)
+    gaps = checked_in_class(found).gaps
+    assert gaps.l1.lower / gaps.moment_l2.upper > 2.13
+    assert found.bound / found.known == pytest.approx(5.609, rel=1e-4)
+
+
+def test_a_pair_stays_under_the_threshold_of_corollary_4_2():
+    found = mb.worst_case("tv", "cmd", via="Corollary 4.2", **QUICK)
+    assert checked_in_class(found)["corollary-4.2"].verdict == "holds"
+    assert found.left / found.known > 1253
+    assert found.bound / found.known == pytest.approx(1.157496765e8)
+
+
+def test_a_given_entropy_gap_is_used_and_kept():
+    found = mb.worst_case("theorem-3.1", epsilon=1e-12, **QUICK)
+    assert 0.8 < found.ratio < 1
+    assert 0.5e-12 < checked_in_class(found).gaps.fitted.entropy_gap.value <= 1e-12
+
+
+def test_a_shrunk_theorem_is_refuted():
+    terms = {name: term * 4 / 5 for name, term in densities.S1.terms.items()}
+    found = search(theorem_claim(replace(densities.S1, terms=terms), {}), **QUICK)
+    assert found.refuted
+    assert "60-digit" in found.precision
+
+
+def test_an_own_bound_is_refuted_only_within_the_given_limits():
+    assert mb.worst_case("tv", "moment", bound=0.7 * x, in_class=True, **QUICK).refuted
+    # S6 proves the factor 0.52 here.
+    found = mb.worst_case("tv", "moment", bound=0.7 * x, c=0.1, c_r=1, **QUICK)
+    assert not found.refuted
+    assert np.abs(found.q.logpdf(np.linspace(0, 1, 999))).max() <= 0.1
+
+
+def test_a_chain_through_a_density_theorem_matches_chain():
+    found = mb.worst_case("hellinger", "cmd", in_class=True, m=3, **QUICK)
+    assert 0 < found.ratio < 1
+    assert found.left == pytest.approx(mb.distance(found.p, found.q, "hellinger").value, rel=1e-4)
+    options = {"m": 3, "in_class": True, "epsilon": 0, "d": 1}
+    formula = mb.chain("hellinger", "cmd", **options).expression
+    assert found.bound == pytest.approx(float(formula.subs(*formula.free_symbols, found.known)))
+
+
+@pytest.mark.parametrize(
+    ("base", "change"),
+    [
+        ([4, 0, 0, 0, 0], [1e-13, 0, 0, 0, 0]),  # log p falls below -4.5
+        ([0, 0, 0, 0, 1e-4], [1e-13, 0, 0, 0, 0]),  # its fifth derivative is 10
+        ([0, 0, 0, 0, 0], [1e-3, 0, 0, 0, 0]),  # the moments are too far apart
+        ([0, 0, 0, 0, 0, 1e-6], [1e-13, 0, 0, 0, 0, 0]),  # there is an entropy gap
+    ],
+)
+def test_a_pair_that_misses_a_condition_is_not_confirmed(base, change):
+    question = theorem_claim(densities.THEOREM_3_1, {}).families[0].question
+    assert question.confirm(SmoothPair(np.array(base, float), np.array(change), 5)) is None
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "message"),
+    [
+        (["s6"], {"d": 2}, "one column"),
+        (["s1"], {"m": 11}, "up to 10"),
+        (["theorem-3.1"], {"m": 2}, "only the uniform density"),
+        (["lemma-3.8"], {"epsilon": 0.1}, "epsilon"),
+        (["tv", "cmd"], {"in_class": True, "density_bound": 2}, "density_bound"),
+        (["tv", "kl"], {"in_class": True, "support": (0, 2)}, "0:1"),
+    ],
+)
+def test_a_setting_that_cannot_be_searched_is_refused(names, options, message):
+    with pytest.raises(mb.InputError, match=message):
+        mb.worst_case(*names, **options)
