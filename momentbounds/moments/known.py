@@ -130,7 +130,7 @@ class Support:
         """From one interval for all columns, or one for each, also as "0:1,-5:40"."""
         listed = support.split(",") if isinstance(support, str) else support
         try:
-            first = next(iter(listed))
+            first: Any = next(iter(listed))
         except (TypeError, StopIteration):
             first = None
         is_interval = isinstance(first, cls) or (
@@ -350,7 +350,7 @@ def float_spacing(value: Any) -> Fraction:
 
 def _as_given(value: Any) -> str:
     """As it was written, but a fraction with many digits is shortened."""
-    if isinstance(value, Rational) and max(abs(value.numerator), value.denominator) > 10**20:
+    if isinstance(value, Rational) and len(str(value)) > 42:
         above, below = int(value.numerator), int(value.denominator)
         return f"{decimal_context('nearest', 17).divide(above, below):g}"
     return str(np.asarray(value) if hasattr(value, "__dlpack__") else value).strip()
