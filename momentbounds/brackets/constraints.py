@@ -1,180 +1,148 @@
-"""Moment constraints on one variable, and the orthogonal polynomials that they determine."""
+"""Moment constraints on one variable: its support, and a range for the mean of m polynomials."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise, takewhile
 from operator import mul
 from typing import Self
 
-import sympy
+from flint import arb, arb_mat, arb_poly, ctx, fmpq, fmpq_mat
 
 from momentbounds.brackets.piecewise import (
     ONE,
-    ZERO,
     Polynomial,
-    Position,
     Span,
-    add,
-    multiply,
-    over_one_denominator,
-    scaled,
+    binary_size,
+    polynomial,
+    real_roots,
     substituted,
 )
+from momentbounds.moments.known import Position, Support
+from momentbounds.moments.orthogonal import (
+    Recurrence,
+    first_obstacle,
+    recurrences,
+    to_fmpq,
+    to_fraction,
+)
 
-# Orthogonal polynomials from exact moments, and what their norms say of the moments.
-#
-# For a weight w that is a product of distances from the ends of the support, let q_k be orthogonal
-# under w times the distribution. The norm E w q_k^2 is never negative. If it is 0, all mass lies at
-# the roots of w q_k. If all norms are positive, many distributions have the moments.
-
-
-_ROOT_WIDTH = sympy.Rational(1, 2**200)
-
-
-@dataclass(frozen=True)
-class Recurrence:
-    """q_(k+1) = (x - centres[k]) q_k - norms[k] / norms[k-1] q_(k-1), up to the first norm <= 0."""
-
-    weight: str  # its name on [0, 1]
-    ends: tuple[Fraction, ...]  # its roots
-    centres: tuple[Fraction, ...]
-    norms: tuple[Fraction, ...]
-
-    @property
-    def order(self) -> int:
-        """The highest moment in the last norm."""
-        return len(self.ends) + 2 * (len(self.norms) - 1)
-
-    def vanishing(self) -> Polynomial:
-        """w q for the last q, up to its sign."""
-        before, q = ZERO, ONE
-        for k in range(len(self.norms) - 1):
-            step = multiply((-self.centres[k], Fraction(1)), q)
-            before, q = (
-                q,
-                add(step, scaled(before, -self.norms[k] / self.norms[k - 1]) if k else ZERO),
-            )
-        for end in self.ends:
-            q = multiply((-end, Fraction(1)), q)
-        return q
-
-    def roots(self) -> list[Span]:
-        """Where w q vanishes: a point for a rational root, and a tiny span for any other."""
-        spans = []
-        narrowness = min([Fraction(1), *(b / a for a, b in pairwise(self.norms) if b)])
-        product = sympy.Poly(self.vanishing()[::-1], sympy.Dummy(), domain=sympy.QQ)
-        for factor, _ in product.factor_list()[1]:
-            if factor.degree() == 1:
-                cells = [(root, root) for root in factor.ground_roots()]
-            else:
-                cells = factor.intervals(eps=_ROOT_WIDTH * narrowness, sqf=True, fast=True)
-            spans += [Span(Fraction(a.p, a.q), Fraction(b.p, b.q)) for a, b in cells]
-        return sorted(spans, key=lambda span: span.low)
-
-
-def recurrences(powers: Sequence[Fraction], support: Span) -> list[Recurrence]:
-    """One for each weight that the support has, from the raw moments of order 0..m."""
-    weighted: list[tuple[str, tuple[Fraction, ...], Sequence[Fraction]]] = [("1", (), powers)]
-    for name, end, sign in (("x", support.low, 1), ("1-x", support.high, -1)):
-        if isinstance(end, Fraction):
-            weighted += [
-                (
-                    "x(1-x)" if ends else name,
-                    (*ends, end),
-                    [sign * (row[j + 1] - end * row[j]) for j in range(len(row) - 1)],
-                )
-                for _, ends, row in weighted
-            ]
-    return [_chebyshev_algorithm(name, ends, row) for name, ends, row in weighted if row]
-
-
-def _chebyshev_algorithm(
-    name: str, ends: tuple[Fraction, ...], row: Sequence[Fraction]
-) -> Recurrence:
-    centres: list[Fraction] = []
-    norms = [row[0]]
-    before: Sequence[Fraction] = [Fraction(1), *ZERO * len(row)]
-    while row[0] > 0 and len(row) > 2:
-        centre, ratio = row[1] / row[0] - before[1] / before[0], row[0] / before[0]
-        centres.append(centre)
-        following = [row[j] - centre * row[j - 1] - ratio * before[j] for j in range(2, len(row))]
-        before, row = row, following
-        norms.append(row[0])
-    return Recurrence(name, ends, tuple(centres), tuple(norms))
+BITS = 384
 
 
 @dataclass(frozen=True)
-class Knowledge:
-    """V lies in `support`, and the mean of `features[j]` is within `radii[j]` of `values[j]`.
+class Constraints:
+    """V lies in `support`, and the mean of `features[j]` between `lower[j]` and `upper[j]`.
 
-    The features have the degrees 1..m.
+    The features have the degrees 1..m. A limit that is not known is infinite.
     """
 
-    features: tuple[Polynomial, ...]
-    values: tuple[Fraction, ...]
-    radii: tuple[Fraction, ...]
     support: Span
+    features: tuple[Polynomial, ...] = ()
+    lower: tuple[Position, ...] = ()
+    upper: tuple[Position, ...] = ()
 
     @property
     def m(self) -> int:
         return len(self.features)
 
     def first(self, m: int) -> Self:
-        return replace(
-            self, features=self.features[:m], values=self.values[:m], radii=self.radii[:m]
+        return replace(self, features=self.features[:m], lower=self.lower[:m], upper=self.upper[:m])
+
+    @cached_property
+    def limits(self) -> list[tuple[fmpq | None, fmpq | None]]:
+        """`lower` and `upper` for FLINT, with None for infinity."""
+        lower, upper = (
+            [None if isinstance(limit, float) else to_fmpq(limit) for limit in side]
+            for side in (self.lower, self.upper)
         )
-
-    def multipliers(self, r: Polynomial) -> list[Fraction]:
-        """r, of degree at most m, as a constant and a multiple of each feature."""
-        terms = [*r, *[Fraction(0)] * (self.m + 1 - len(r))]
-        for degree in range(len(r) - 1, 0, -1):
-            feature = self.features[degree - 1]
-            terms[degree] /= feature[degree]
-            for j, c in enumerate(feature[:-1]):
-                if c:
-                    terms[j] -= terms[degree] * c
-        return terms
-
-    def mean_upper(self, r: Polynomial) -> Fraction:
-        """The greatest mean of r that the ranges allow."""
-        if self.exact_orders == self.m >= len(r) - 1:
-            (terms, divisor), (powers, unit) = over_one_denominator(r), self._integer_powers
-            return Fraction(sum(map(mul, terms, powers)), divisor * unit)
-        constant, *multipliers = self.multipliers(r)
-        ranges = zip(multipliers, self.values, self.radii, strict=True)
-        return sum((y * value + abs(y) * radius for y, value, radius in ranges if y), constant)
-
-    @cached_property
-    def powers(self) -> list[Fraction]:
-        """The raw moments of order 0..m at the middle of the ranges."""
-        powers = [Fraction(1)]
-        for feature, value in zip(self.features, self.values, strict=True):
-            lower = sum(c * power for c, power in zip(feature, powers, strict=False) if c)
-            powers.append((value - lower) / feature[-1])
-        return powers
-
-    @cached_property
-    def _integer_powers(self) -> tuple[list[int], int]:
-        return over_one_denominator(self.powers)
-
-    @cached_property
-    def recurrences(self) -> list[Recurrence]:
-        return recurrences(self.powers, self.support)
-
-    @cached_property
-    def obstacle(self) -> Recurrence | None:
-        """The first norm that is not positive at the middle of the ranges."""
-        if not isinstance(self, Standard) and self.standard.obstacle is None:
-            return None  # The searches need those norms anyway, and their signs are the same.
-        stopped = (each for each in self.recurrences if each.norms[-1] <= 0)
-        return min(stopped, key=lambda each: (each.order, each.norms[-1]), default=None)
+        return list(zip(lower, upper, strict=True))
 
     @cached_property
     def exact_orders(self) -> int:
         """How many of the first moments are known exactly."""
-        return len(list(takewhile(lambda radius: not radius, self.radii)))
+        return len(
+            list(takewhile(lambda ends: ends[0] is not None and ends[0] == ends[1], self.limits))
+        )
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every moment has both limits."""
+        return len(self.powers) > self.m
+
+    @cached_property
+    def is_tight(self) -> bool:
+        """Whether the ranges are so narrow that the middle of them nearly stands for all."""
+        ranges = zip(self.lower, self.upper, strict=True)
+        return self.is_complete and all((b - a) * 10**8 <= max(a, -a, 1) for a, b in ranges)
+
+    @cached_property
+    def _to_features(self) -> fmpq_mat:
+        """The matrix that takes a polynomial's coefficients to its `multipliers`."""
+        rows = [[feature[j] for feature in (ONE, *self.features)] for j in range(self.m + 1)]
+        return fmpq_mat(rows).inv()
+
+    def multipliers(self, r: Polynomial) -> list[fmpq]:
+        """r, of degree at most m, as a constant and a multiple of each feature."""
+        column = fmpq_mat(self.m + 1, 1, [r[j] for j in range(self.m + 1)])
+        return list((self._to_features * column).entries())
+
+    def mean_upper(self, r: Polynomial) -> Position:
+        """The greatest mean of r that the ranges allow."""
+        if r.degree() > self.m:
+            return math.inf
+        if r.degree() <= self.exact_orders:
+            return to_fraction(sum(map(mul, r.coeffs(), self.powers), fmpq()))
+        total, *multipliers = self.multipliers(r)
+        for y, limits in zip(multipliers, self.limits, strict=True):
+            if (limit := limits[y > 0]) is not None:
+                total += y * limit
+            elif y:
+                return math.inf
+        return to_fraction(total)
+
+    @cached_property
+    def _mean_rows(self) -> arb_mat:
+        """Times the coefficients: the mean at the middle, and what each range adds to it."""
+        ranges = zip(self._to_features.tolist()[1:], self.lower, self.upper, strict=True)
+        spreads = [[c * to_fmpq(b - a) / 2 for c in row] for row, a, b in ranges if a != b]
+        with ctx.workprec(BITS):
+            return arb_mat([self.powers, *spreads])
+
+    def mean_of_ball(self, r: arb_poly) -> arb:
+        """`mean_upper` in ball arithmetic, which is far quicker. The ranges must be finite."""
+        with ctx.workprec(BITS):
+            column = arb_mat(self.m + 1, 1, [r[j] for j in range(self.m + 1)])
+            middle, *spreads = (self._mean_rows * column).entries()
+            return arb(sum(map(abs, spreads), middle))
+
+    def __getstate__(self) -> dict[str, object]:
+        """FLINT's matrices do not pickle, and all that is cached can be found again."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def powers(self) -> list[fmpq]:
+        """The raw moments from order 0 at the middle of the ranges, while these are finite."""
+        powers = [fmpq(1)]
+        for feature, (low, high) in zip(self.features, self.limits, strict=True):
+            if low is None or high is None:
+                break
+            *lower_terms, leading = feature.coeffs()
+            known = sum((c * p for c, p in zip(lower_terms, powers, strict=True) if c), fmpq())
+            powers.append(((low + high) / 2 - known) / leading)
+        return powers
+
+    @cached_property
+    def recurrences(self) -> list[Recurrence]:
+        return recurrences(self.powers, Support(self.support.low, self.support.high))
+
+    @cached_property
+    def obstacle(self) -> Recurrence | None:
+        """The first norm that is not positive at the middle of the ranges."""
+        if not isinstance(self, Standardised) and self.standard.obstacle is None:
+            return None  # The searches need those norms anyway, and their signs are the same.
+        return first_obstacle(self.recurrences)
 
     @cached_property
     def atoms(self) -> list[Span] | None:
@@ -182,41 +150,52 @@ class Knowledge:
         edge = self.obstacle if self.exact_orders else None
         if edge is None or edge.norms[-1] or edge.order > self.exact_orders:
             return None
-        return edge.roots()
+        # The roots must be resolved far more finely than they lie apart, wherever they lie.
+        gaps = [binary_size(to_fraction(b / a)) for a, b in pairwise(edge.norms) if b]
+        places = [binary_size(to_fraction(centre)) for centre in edge.centres]
+        return real_roots(edge.vanishing(), 220 + max(map(abs, [0, *gaps])) + max([0, *places]))
 
     @cached_property
-    def standard(self) -> "Standard":
+    def centre_and_square(self) -> tuple[Fraction, Fraction]:
+        """About the mean and the variance, or stand-ins for those that are not known."""
+        low, high, ends = self.support.low, self.support.high, self.support.ends or [Fraction(0)]
+        mean = (
+            Fraction(min(max(to_fraction(self.powers[1]), low), high))
+            if self.powers[1:]
+            else ends[0]
+        )
+        square = max((end - mean) ** 2 for end in ends)
+        if 0 < (variance := self.mean_upper(polynomial([-mean, 1]) ** 2)) < math.inf:
+            square = Fraction(min(square, variance) if self.support.bounded else variance)
+        return mean, square or Fraction(1)
+
+    @cached_property
+    def standard(self) -> "Standardised":
         """The same in a variable with a mean near 0 and a spread near 1, for the searches."""
-        low, high = self.support.low, self.support.high
-        finite = [end for end in (low, high) if isinstance(end, Fraction)] or [Fraction(0)]
-        mean = Fraction(min(max(self.powers[1], low), high)) if self.m else finite[0]
-        square = max((end - mean) ** 2 for end in finite)
-        if self.m > 1 and (variance := self.mean_upper((mean**2, -2 * mean, Fraction(1)))) > 0:
-            square = min(square, variance) if self.support.bounded else variance
-        bits = square.numerator.bit_length() - square.denominator.bit_length()
-        scale = Fraction(2) ** (bits // 2)
+        mean, square = self.centre_and_square
+        scale = Fraction(2) ** (binary_size(square) // 2)
         centre = round(16 * mean / scale) * scale / 16
         features = [substituted(feature, centre, scale) for feature in self.features]
-        return Standard(
-            tuple(scaled(feature, 1 / feature[-1]) for feature in features),
-            tuple(value / f[-1] for value, f in zip(self.values, features, strict=True)),
-            tuple(radius / abs(f[-1]) for radius, f in zip(self.radii, features, strict=True)),
-            Span(_moved(low, centre, scale), _moved(high, centre, scale)),
-            centre,
-            scale,
+        leads = [feature.leading_coefficient() for feature in features]
+        lower, upper = (
+            tuple(_moved(limit, 0, to_fraction(c)) for limit, c in zip(side, leads, strict=True))
+            for side in (self.lower, self.upper)
         )
+        low, high = (_moved(end, centre, scale) for end in (self.support.low, self.support.high))
+        monic = tuple(feature / lead for feature, lead in zip(features, leads, strict=True))
+        return Standardised(Span(low, high), monic, lower, upper, centre, scale)
 
 
 @dataclass(frozen=True)
-class Standard(Knowledge):
-    """Knowledge of t = (V - centre) / scale, with features whose leading coefficient is 1."""
+class Standardised(Constraints):
+    """Constraints on t = (V - centre) / scale, with features whose leading coefficient is 1."""
 
-    centre: Fraction
-    scale: Fraction
+    centre: Fraction = Fraction(0)
+    scale: Fraction = Fraction(1)
 
     def position(self, v: Position) -> Position:
         return _moved(v, self.centre, self.scale)
 
 
-def _moved(v: Position, centre: Fraction, scale: Fraction) -> Position:
-    return (v - centre) / scale if isinstance(v, Fraction) else v
+def _moved(v: Position, centre: Fraction | int, scale: Fraction) -> Position:
+    return v if isinstance(v, float) else (v - centre) / scale

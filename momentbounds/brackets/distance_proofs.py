@@ -5,19 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from heapq import heappop, heappush
 from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 import sympy
-from mpmath.libmp import to_rational
 from numpy.typing import NDArray
 
-from momentbounds.brackets.constraints import Knowledge
-from momentbounds.brackets.distance_search import chebyshev_polynomials, hull
+from momentbounds.brackets.constraints import Constraints
+from momentbounds.brackets.distance_search import hull
 from momentbounds.brackets.ends import Evidence, limit_with_evidence, rechecked_limit
-from momentbounds.brackets.majorants import Rule
+from momentbounds.brackets.majorants import CanonicalRule
 from momentbounds.brackets.model import Chart, Model, Part
 from momentbounds.brackets.piecewise import (
     LINE,
@@ -26,21 +24,20 @@ from momentbounds.brackets.piecewise import (
     Function,
     Piece,
     Span,
-    add,
-    control_points,
-    derivative,
-    halves,
-    monomial,
+    X,
+    ceiling,
+    chebyshev_polynomials,
+    constant,
     polynomial,
     restricted,
-    scaled,
+    supremum,
     value_at,
     variation,
 )
-from momentbounds.brackets.proofs import SIGNS, MeanProof, Side
+from momentbounds.brackets.proofs import SIGNS, MeanProof, Side, polynomial_texts
 from momentbounds.core.arrays import Floats
 from momentbounds.symbolic.constants import chebyshev_weight
-from momentbounds.symbolic.enclosure import Encloser, iv
+from momentbounds.symbolic.enclosure import Encloser, rounded
 from momentbounds.symbolic.parameters import m
 from momentbounds.symbolic.statements.densities import S5, chebyshev_gap
 
@@ -49,10 +46,9 @@ from momentbounds.symbolic.statements.densities import S5, chebyshev_gap
 # Each has a test function g with E g >= a on the first class and E g <= b on the second.
 
 
-_HALVINGS = 20
-
 BrokenLine = tuple[tuple[Fraction, Fraction], ...]
 """Points (x, y) from left to right. The line is constant before the first and after the last."""
+IDENTITY: Function = (Piece(LINE, X),)
 
 
 def kinks(grid: Floats, values: Floats) -> BrokenLine:
@@ -66,11 +62,11 @@ def kinks(grid: Floats, values: Floats) -> BrokenLine:
 
 
 def broken_line(line: BrokenLine) -> Function:
-    pieces = [Piece(Span(-math.inf, line[0][0], open_high=True), (line[0][1],))]
+    pieces = [Piece(Span(-math.inf, line[0][0], open_high=True), constant(line[0][1]))]
     for (x, y), (next_x, next_y) in pairwise(line):
         slope = (next_y - y) / (next_x - x)
         pieces.append(Piece(Span(x, next_x, open_high=True), polynomial((y - slope * x, slope))))
-    return (*pieces, Piece(Span(line[-1][0], math.inf), (line[-1][1],)))
+    return (*pieces, Piece(Span(line[-1][0], math.inf), constant(line[-1][1])))
 
 
 def levy_tests(
@@ -90,7 +86,7 @@ def _sum(first: Function, second: Function) -> Function:
     while i < len(first) and j < len(second):
         one, other = first[i], second[j]
         if span := one.span.meet(other.span):
-            pieces.append(Piece(span, add(one.polynomial, other.polynomial)))
+            pieces.append(Piece(span, one.polynomial + other.polynomial))
         i += one.span.high <= other.span.high
         j += other.span.high <= one.span.high
     return tuple(pieces)
@@ -134,13 +130,13 @@ class Separation:
             return variation(self.test, span)
         pieces = restricted(self.test, span)
         if self.metric == "tv":
-            return _supremum(pieces, 1) + _supremum(pieces, -1)
+            return sum(supremum(ceiling(pieces, sign), sharp=True) for sign in (1, -1))
         for left, right in pairwise(pieces):
             x = Fraction(left.span.high)
             if value_at(left.polynomial, x) != value_at(right.polynomial, x):
                 return math.inf
-        slopes = tuple(Piece(piece.span, derivative(piece.polynomial)) for piece in pieces)
-        return max(_supremum(slopes, 1), _supremum(slopes, -1))
+        slopes = tuple(Piece(piece.span, piece.polynomial.derivative()) for piece in pieces)
+        return max(supremum(ceiling(slopes, sign), sharp=True) for sign in (1, -1))
 
     @property
     def bound(self) -> Fraction:
@@ -161,7 +157,7 @@ class Separation:
             {
                 "low": str(piece.span.low),
                 "high": str(piece.span.high),
-                "coefficients": [str(c) for c in piece.polynomial],
+                "coefficients": polynomial_texts(piece.polynomial),
             }
             for piece in self.test
         ]
@@ -221,7 +217,7 @@ class LevySeparation:
 def proves_mean(proof: MeanProof, model: Model, function: Function, side: Side) -> bool:
     """Whether the proof holds, and is about this class and this function."""
     parts = tuple(term.part for term in proof.terms)
-    if parts == (Part(Fraction(1), Knowledge((), (), (), model.whole_support)),):
+    if parts == (Part(Fraction(1), Constraints(model.whole_support)),):
         is_about_class = proof.population is None or proof.population == model.population
     else:
         is_about_class = parts == model.parts and proof.population == model.population
@@ -232,27 +228,6 @@ def proves_mean(proof: MeanProof, model: Model, function: Function, side: Side) 
         and isinstance(proof.bound, Fraction)
         and proof.establishes(side, proof.bound)
     )
-
-
-def _supremum(pieces: Function, sign: int) -> Fraction | float:
-    """At least the greatest value of `sign` times the function, and very little more."""
-    tops: list[Fraction | float] = []
-    for piece in pieces:
-        p, low, high = scaled(piece.polynomial, sign), piece.span.low, piece.span.high
-        if len(p) == 1:
-            tops.append(p[0])
-        elif isinstance(low, Fraction) and isinstance(high, Fraction):
-            points, denominator = control_points(p, low, high)
-            cells = [(-Fraction(max(points), denominator), points, denominator)]
-            for _ in range(_HALVINGS * (len(p) - 2)):
-                _, points, denominator = heappop(cells)
-                denominator <<= len(p) - 1
-                for half in halves(points):
-                    heappush(cells, (-Fraction(max(half), denominator), half, denominator))
-            tops.append(-cells[0][0])
-        else:
-            return math.inf
-    return max(tops)
 
 
 def _ratio(difference: Fraction | float, norm: Fraction | float) -> Fraction:
@@ -270,9 +245,6 @@ def _ratio(difference: Fraction | float, norm: Fraction | float) -> Fraction:
 
 Numbers = NDArray[Any]
 """Floats, or fractions as objects."""
-
-
-IDENTITY: Function = (Piece(LINE, monomial(1)),)
 
 
 def limits_at(models: tuple[Model, Model], points: Sequence[Fraction]) -> tuple[Numbers, Numbers]:
@@ -319,9 +291,9 @@ def cell_bounds(metric: str, points: Numbers, limits: Numbers) -> list[tuple[Num
 def outside(low: Fraction, high: Fraction) -> Function:
     """The distance to the interval from `low` to `high`."""
     return (
-        Piece(Span(-math.inf, low, open_high=True), (low, Fraction(-1))),
+        Piece(Span(-math.inf, low, open_high=True), polynomial([low, -1])),
         Piece(Span(low, high), ZERO),
-        Piece(Span(high, math.inf, open_low=True), (-high, Fraction(1))),
+        Piece(Span(high, math.inf, open_low=True), polynomial([-high, 1])),
     )
 
 
@@ -414,9 +386,9 @@ class StaircaseProof:
 
 def _as_data(evidence: Evidence) -> dict[str, Any]:
     """A rule's atoms are in the part's standardised variable, and a polynomial is in its own."""
-    if isinstance(evidence, Rule):
+    if isinstance(evidence, CanonicalRule):
         return {"atoms": evidence.points}
-    return {"polynomial": [str(c) for c in evidence]}
+    return {"polynomial": polynomial_texts(evidence)}
 
 
 _j = sympy.Dummy("j")
@@ -435,20 +407,14 @@ class ChebyshevProof:
         if not span.bounded or span.low == span.high or not 0 <= self.m <= usable(self.models):
             return math.inf
         low, high = Fraction(span.low), Fraction(span.high)
-        first, second = (model.parts[0].knowledge for model in self.models)
-        order, squares = {m: Fraction(self.m)}, iv.mpf(0)
+        first, second = (model.parts[0].constraints for model in self.models)
+        order, squares = {m: Fraction(self.m)}, Fraction(0)
         for j, p in enumerate(chebyshev_polynomials(self.m, low, high), 1):
-            negative = scaled(p, -1)
-            difference = max(
-                first.mean_upper(p) + second.mean_upper(negative),
-                second.mean_upper(p) + first.mean_upper(negative),
-            )
-            size = iv.mpf(difference.numerator) / difference.denominator
-            squares += (size * Encloser({**order, _j: Fraction(j)})(chebyshev_weight(_j, m))) ** 2
-        enclosure = Encloser({**order, chebyshev_gap: iv.sqrt(squares)})(
-            sympy.Add(*S5.terms.values())
-        )
-        total = Fraction(*map(int, to_rational(enclosure._mpi_[1])))
+            gap = max(first.mean_upper(sign * p) + second.mean_upper(-sign * p) for sign in (1, -1))
+            weight = _above(chebyshev_weight(_j, m), {**order, _j: Fraction(j)})
+            squares += (Fraction(min(gap, 2)) * weight) ** 2
+        gap = _above(sympy.sqrt(chebyshev_gap), {chebyshev_gap: squares})
+        total = _above(sympy.Add(*S5.terms.values()), {**order, chebyshev_gap: gap})
         margins = sum(model.population.margin for model in self.models if model.population)
         return (total + margins) * (high - low)
 
@@ -460,9 +426,13 @@ class ChebyshevProof:
         return {"kind": "chebyshev", "m": self.m, "interval": [str(span.low), str(span.high)]}
 
 
+def _above(expression: Any, values: dict[Any, Fraction]) -> Fraction:
+    return Fraction(rounded(Encloser(values)(expression), "up"))
+
+
 def usable(models: tuple[Model, Model]) -> int:
     """How many moments of X itself both classes give."""
     for model in models:
         if len(model.parts) > 1 or model.parts[0].chart != Chart() or model.mode is not None:
             return 0
-    return min(model.parts[0].knowledge.m for model in models)
+    return min(model.parts[0].constraints.m for model in models)

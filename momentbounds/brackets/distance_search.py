@@ -7,16 +7,23 @@ from itertools import compress
 from operator import mul
 
 import numpy as np
+from flint import fmpq
 from numpy.polynomial import chebyshev
 from scipy import sparse
 from scipy.optimize import OptimizeResult, linprog
 
-from momentbounds.brackets.constraints import Knowledge
+from momentbounds.brackets.constraints import Constraints
 from momentbounds.brackets.ends import Member
 from momentbounds.brackets.model import Model, Part, UniformMixture
-from momentbounds.brackets.piecewise import ONE, Polynomial, Span, add, monomial, multiply, scaled
+from momentbounds.brackets.piecewise import (
+    Span,
+    X,
+    chebyshev_polynomials,
+    polynomial,
+)
 from momentbounds.core.arrays import Floats
 from momentbounds.metrics.discrete import Discrete, sorted_atoms
+from momentbounds.moments.orthogonal import to_fmpq
 
 _LARGEST_ENTRY = 1e9  # A point with a larger one could hold next to no mass.
 _REACH = 40
@@ -35,29 +42,23 @@ def landmarks(models: tuple[Model, Model], count: int) -> Floats:
     points = [float(end) for end in (span.low, span.high) if math.isfinite(end)]
     for model in models:
         for part in model.parts:
-            nodes = _nodes(part.knowledge, count if part is model.parts[0] else 3)
+            nodes = _nodes(part.constraints, count if part is model.parts[0] else 3)
             points += [float(part.chart.point(v)) for v in nodes]
     return np.unique(points)
 
 
-def _centre_and_spread(knowledge: Knowledge) -> tuple[Fraction, Fraction]:
-    ends = [e for e in (knowledge.support.low, knowledge.support.high) if isinstance(e, Fraction)]
-    centre = sum(ends, Fraction(0)) / max(len(ends), 1)
-    if knowledge.m >= 1:
-        centre = Fraction(knowledge.mean_upper(monomial(1)))
-    spread = max((abs(end - centre) for end in ends), default=Fraction(1))
-    if knowledge.m >= 2:
-        offset = (-centre, Fraction(1))
-        spread = Fraction(
-            math.sqrt(max(float(knowledge.mean_upper(multiply(offset, offset))), 0.0))
-        )
-    return centre, spread or Fraction(1)
+def _centre_and_spread(constraints: Constraints) -> tuple[Fraction, Fraction]:
+    centre, square = constraints.centre_and_square
+    if constraints.m > 1 and constraints.is_complete:
+        centre = Fraction(constraints.mean_upper(X))
+        square = Fraction(max(constraints.mean_upper(polynomial([-centre, 1]) ** 2), 0))
+    return centre, Fraction(math.sqrt(square)) or Fraction(1)
 
 
-def _nodes(knowledge: Knowledge, count: int) -> list[Fraction]:
-    support = knowledge.support
-    centre, spread = _centre_and_spread(knowledge)
-    ends = [end for end in (support.low, support.high) if isinstance(end, Fraction)]
+def _nodes(constraints: Constraints, count: int) -> list[Fraction]:
+    support = constraints.support
+    centre, spread = _centre_and_spread(constraints)
+    ends = support.ends
     steps = np.sinh(np.linspace(-1, 1, count) * math.asinh(_REACH))
     nodes = [centre + spread * Fraction(step) for step in steps]
     if len(ends) == 2:
@@ -69,7 +70,7 @@ def _nodes(knowledge: Knowledge, count: int) -> list[Fraction]:
 
 @dataclass(frozen=True)
 class Columns:
-    """Weights w >= 0 on `points` are a member if `rows` @ (w, s) = `totals` for an s in [-1, 1].
+    """Weights w on `points` are a member if `rows` @ (w, s) = `totals` for some s, in `bounds`.
 
     With a mode, a point stands for the uniform distribution between it and the mode.
     """
@@ -77,12 +78,8 @@ class Columns:
     points: Floats
     rows: sparse.csr_array
     totals: Floats
+    bounds: Floats
     mode: float | None
-
-    @property
-    def bounds(self) -> Floats:
-        slacks = self.rows.shape[1] - len(self.points)
-        return np.array([(0, np.inf)] * len(self.points) + [(-1, 1)] * slacks)
 
     def member(self, solution: Floats) -> Member:
         weights = solution[: len(self.points)]
@@ -132,54 +129,65 @@ def solve(
 
 def columns_on(model: Model, grid: Floats) -> Columns:
     points: list[float] = []
-    blocks, slacks, totals = [], [], []
+    blocks, slacks, totals, bounds = [], [], [], []
     for part in model.parts:
         atoms = _atoms(model, part, grid)
-        rows, radii = _equations(part.knowledge, list(atoms))
+        rows, radii, own = _equations(part.constraints, list(atoms))
+        bounds += own
         near = np.abs(rows).max(axis=0) < _LARGEST_ENTRY
         points += compress(atoms.values(), near)
         blocks.append(sparse.csr_array(rows[:, near]))
         slacks.append(sparse.csr_array(radii * float(part.share)))
-        totals += [float(part.share)] + [0] * part.knowledge.m
+        totals += [float(part.share)] + [0] * part.constraints.m
     matrix = sparse.hstack([sparse.block_diag(blocks), sparse.block_diag(slacks)], format="csr")
     mode = None if model.mode is None else float(model.mode)
-    return Columns(np.array(points), matrix, np.array(totals), mode)
+    return Columns(
+        np.array(points),
+        matrix,
+        np.array(totals),
+        np.array([(0, np.inf)] * len(points) + bounds),
+        mode,
+    )
 
 
 def _atoms(model: Model, part: Part, grid: Floats) -> dict[Fraction, float]:
     """X at some values of the part's variable: its ends, and those of the grid."""
-    support = part.knowledge.support
+    support = part.constraints.support
     place = part.chart.position if model.mode is None else Fraction
     atoms = {place(Fraction(x)): float(x) for x in grid}
-    ends = [end for end in (support.low, support.high) if isinstance(end, Fraction)]
-    atoms |= {end: float(part.chart.point(end)) for end in ends}
+    atoms |= {end: float(part.chart.point(end)) for end in support.ends}
     return {v: x for v, x in atoms.items() if v is not None and v in support}
 
 
-def _equations(knowledge: Knowledge, nodes: list[Fraction]) -> tuple[Floats, Floats]:
+def _equations(
+    constraints: Constraints, nodes: list[Fraction]
+) -> tuple[Floats, Floats, list[tuple[float, float]]]:
     """Rows for the total and the moments, in a basis of good condition, and for their slacks."""
-    m, support = knowledge.m, knowledge.support
-    centre, spread = _centre_and_spread(knowledge)
+    m, support = constraints.m, constraints.support
+    centre, spread = _centre_and_spread(constraints)
     low = Fraction(max(support.low, centre - 4 * spread))
     high = Fraction(min(support.high, centre + 4 * spread))
     high = high if high > low else low + 1
     scores = np.array([float((2 * v - low - high) / (high - low)) for v in nodes])
     rows = chebyshev.chebvander(np.clip(scores, -_LARGEST_ENTRY, _LARGEST_ENTRY), m).T
-    radii = np.zeros((m + 1, m))
+    radii, middles, halves, bounds = np.zeros((m + 1, m)), [], [], []
+    for j, (least, most) in enumerate(constraints.limits, 1):
+        # A moment without a limit is measured from the other, in the natural size of its feature.
+        middle = next((end for end in (least, most) if end is not None), fmpq())
+        half = constraints.features[j - 1].leading_coefficient() * to_fmpq(spread) ** j
+        if least is not None and most is not None:
+            middle, half = (least + most) / 2, (most - least) / 2
+        middles.append(middle)
+        halves.append(half)
+        ends = (least is not None, most is not None)
+        bounds.append(
+            (-1, 1) if all(ends) else (0 if ends[1] else -np.inf, 0 if ends[0] else np.inf)
+        )
     for j, feature in enumerate(chebyshev_polynomials(m, low, high), 1):
-        constant, *factors = knowledge.multipliers(feature)
-        rows[j] -= float(constant + sum(map(mul, factors, knowledge.values)))
-        radii[j] = list(map(mul, factors, knowledge.radii))
-    return rows, radii
-
-
-def chebyshev_polynomials(m: int, low: Fraction, high: Fraction) -> list[Polynomial]:
-    """T_1 to T_m of the interval from `low` to `high`."""
-    score = ((low + high) / (low - high), 2 / (high - low))
-    found = [ONE, score]
-    while len(found) <= m:
-        found.append(add(multiply(found[-1], scaled(score, 2)), scaled(found[-2], -1)))
-    return found[1 : m + 1]
+        level, *factors = constraints.multipliers(feature)
+        rows[j] -= float(sum(map(mul, factors, middles), level))
+        radii[j] = [float(y * half) for y, half in zip(factors, halves, strict=True)]
+    return rows, radii, bounds
 
 
 Pair = tuple[Member, Member]

@@ -32,7 +32,6 @@ from momentbounds.brackets.distance_proofs import (
 from momentbounds.brackets.distance_search import (
     Nearest,
     Pair,
-    chebyshev_polynomials,
     columns_on,
     corners,
     heaviest,
@@ -49,22 +48,33 @@ from momentbounds.brackets.ends import Extreme, Member, extreme, witnessed
 from momentbounds.brackets.model import Model
 from momentbounds.brackets.piecewise import (
     LINE,
+    ZERO,
     Function,
     Piece,
     Span,
-    add,
+    X,
+    chebyshev_polynomials,
     indicator,
-    monomial,
-    scaled,
 )
 from momentbounds.brackets.proofs import SIGNS, MeanProof, Side
 from momentbounds.brackets.result import Bracket
 from momentbounds.core.arrays import LONG, Floats
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import one_of
+from momentbounds.moments.orthogonal import to_fmpq
 
 _FAST_POINTS, _AREA_POINTS, _SLOW_POINTS = 1500, 400, 90
 _TOLERANCE = 1e-8
+_ROUNDS = 3
+_NEGLIGIBLE = 1e-9
+_LATTICE = 160
+METRICS = {
+    "kolmogorov": "Kolmogorov distance",
+    "levy": "Levy distance",
+    "wasserstein": "Wasserstein distance",
+    "tv": "TV distance",
+}
+_GRID = 80
 
 
 def greatest(models: tuple[Model, Model], metric: str, grid: Floats, pairs: list[Pair]) -> Extreme:
@@ -115,15 +125,13 @@ def _staircases(models: tuple[Model, Model], metric: str, grid: Floats) -> Stair
 
 def _has_quick_envelope(model: Model) -> bool:
     """Whether the canonical rules are likely to give the limits, with no linear program."""
-    known = model.parts[0].knowledge
-    ranges = zip(known.values, known.radii, strict=True)
-    is_tight = all(radius <= max(abs(value), Fraction(1)) / 10**8 for value, radius in ranges)
-    return is_tight and model.support.bounded and model.mode is None and known.obstacle is None
+    known = model.parts[0].constraints
+    return known.is_tight and model.support.bounded and model.mode is None and not known.obstacle
 
 
 def _exact(points: Floats, span: Span) -> tuple[Fraction, ...]:
     """The points as fractions, with the support's own ends in place of their floats."""
-    ends = {float(end): end for end in (span.low, span.high) if isinstance(end, Fraction)}
+    ends = {float(end): end for end in span.ends}
     return tuple(ends.get(x, Fraction(x)) for x in points)
 
 
@@ -184,7 +192,7 @@ def _wasserstein_proof(
         # With one point c and no area, the bound is E|X - c| + E|Y - c|.
         middles = np.mean(areas[0].limits.astype(float), axis=(0, 1))
         centre = areas[0].points[np.argmin(np.abs(middles - 0.5))]
-        for c in (centre, *(end for end in (span.low, span.high) if isinstance(end, Fraction))):
+        for c in (centre, *span.ends):
             areas.append(StaircaseProof(models, "wasserstein", (c,), *limits_at(models, [c])))
         areas = [
             replace(area, tails=_means(models, outside(area.points[0], area.points[-1]), "upper"))
@@ -207,7 +215,7 @@ def _interlaced(models: tuple[Model, Model]) -> list[Pair]:
     """The members with the least and the greatest next moment, such as Gauss and Lobatto rules."""
     if not (m := usable(models)) or not hull(models).bounded:
         return []
-    power = (Piece(LINE, monomial(m + 1)),)
+    power = (Piece(LINE, X ** (m + 1)),)
     first, second = ([extreme(model, power, side).witness for side in SIGNS] for model in models)
     pairs = zip(first, reversed(second), strict=True)
     return [(one, other) for one, other in pairs if one is not None and other is not None]
@@ -220,7 +228,7 @@ def _alternated(models: tuple[Model, Model], grid: Floats) -> list[Pair]:
     """
     columns = columns_on(models[0], grid), columns_on(models[1], grid)
     middles, widths = (grid[:-1] + grid[1:]) / 2, np.diff(grid)
-    m = max(model.parts[0].knowledge.m for model in models)
+    m = max(model.parts[0].constraints.m for model in models)
     angles = np.arccos(np.linspace(-1, 1, len(widths)))
     found: list[tuple[float, Pair]] = []
     for turns, sign in product({0, 1, max(m - 1, 0), m}, (1, -1)):
@@ -263,11 +271,6 @@ def _polished(models: tuple[Model, Model], pair: Pair) -> Pair:
     return max(pair, (first.witness, second.witness), key=lambda p: measured(p, "wasserstein"))
 
 
-_ROUNDS = 3
-_NEGLIGIBLE = 1e-9
-_LATTICE = 160
-
-
 def least(models: tuple[Model, Model], metric: str, grid: Floats, pairs: list[Pair]) -> Extreme:
     """The lower end. `pairs` are known pairs of members, for a witness if the search fails."""
     proofs: list[RangeProof | Separation | LevySeparation] = [RangeProof("lower")]
@@ -288,8 +291,8 @@ def least(models: tuple[Model, Model], metric: str, grid: Floats, pairs: list[Pa
     elif found.value > _NEGLIGIBLE:
         proofs += _proofs(models, metric, _test_function(models, grid, np.sum(found.tests, axis=0)))
     if metric == "wasserstein":
-        for slope in (Fraction(1), Fraction(-1)):
-            proofs += _proofs(models, metric, (Piece(LINE, (Fraction(0), slope)),))
+        for slope in (1, -1):
+            proofs += _proofs(models, metric, (Piece(LINE, slope * X),))
     pairs += [pulled_together(pair, models) for pair in pairs]
     witness = min(pairs, key=lambda pair: measured(pair, metric), default=None)
     reached = np.inf if witness is None else measured(witness, metric)
@@ -358,15 +361,15 @@ def _lattice(grid: Floats, shift: float, pair: Pair) -> Floats:
 
 def _test_function(models: tuple[Model, Model], grid: Floats, values: Floats) -> Function:
     """The polynomial through the values if there is one, which loses nothing between them."""
-    span, m = hull(models), min(model.parts[0].knowledge.m for model in models)
+    span, m = hull(models), min(model.parts[0].constraints.m for model in models)
     values = values / (np.ptp(values) or 1)
     if span.bounded and m:
         low, high = Fraction(span.low), Fraction(span.high)
         basis = chebyshev.chebvander(2 * (grid - float(low)) / float(high - low) - 1, m)
         fitted = np.linalg.lstsq(basis, values)[0]
         if np.abs(basis @ fitted - values).max() < 1e-7:
-            terms = map(scaled, chebyshev_polynomials(m, low, high), map(Fraction, fitted[1:]))
-            return (Piece(span, add(*terms)),)
+            terms = zip(chebyshev_polynomials(m, low, high), fitted[1:].tolist(), strict=True)
+            return (Piece(span, sum((to_fmpq(c) * p for p, c in terms), ZERO)),)
     return broken_line(kinks(grid, values))
 
 
@@ -386,16 +389,6 @@ def _levy_proofs(
     below = extreme(models[1], shifted, "upper").proof
     if above and below:
         yield LevySeparation(models, rising, falling, shift, above, below)
-
-
-METRICS = {
-    "kolmogorov": "Kolmogorov distance",
-    "levy": "Levy distance",
-    "wasserstein": "Wasserstein distance",
-    "tv": "TV distance",
-}
-
-_GRID = 80
 
 
 def distance_bracket(first: Model, second: Model, metric: str) -> Bracket:

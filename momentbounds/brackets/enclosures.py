@@ -2,65 +2,91 @@
 
 import heapq
 import math
-import operator
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial, reduce
-from itertools import zip_longest
-from operator import mul
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import sympy
-from mpmath.libmp import to_rational
+from flint import arb, arb_series, ctx, fmpq, fmpq_poly
+from numpy.polynomial import chebyshev
 
 from momentbounds.brackets.piecewise import (
     ONE,
     ZERO,
     Piece,
     Polynomial,
+    Range,
     Span,
-    add,
-    control_points,
-    monomial,
-    multiply,
+    X,
+    ball_ends,
+    binary_size,
+    chebyshev_polynomials,
+    coefficients,
+    control_range,
     polynomial,
-    scaled,
     substituted,
     value_at,
 )
 from momentbounds.core.errors import InputError
-from momentbounds.symbolic.enclosure import UndefinedError, iv
+from momentbounds.moments.known import plain_float
+from momentbounds.moments.orthogonal import to_fmpq, to_fraction
 
 LARGEST_DEGREE = 64
 _FLOATS_BY_BITS = {11: np.float16, 24: np.float32, 53: np.float64}
+_ZERO, _ONE = Fraction(0), Fraction(1)
+#: exp beyond this argument is no float, and far beyond it would fill the memory.
+_LARGEST_EXPONENT = 709
+_NEGLIGIBLE_EXPONENT = Fraction(-2000)
+_BITS, _TERMS = 160, 24  # of a Taylor series
+_MOST_SUBCELLS = 64
+#: The error of an enclosure as a share of the function's size, and its degree.
+_TOLERANCE, _DEGREE = Fraction(1, 10**11), 20
+#: A cell that is this share of its span is not split again, whatever its error.
+_NARROWEST = Fraction(1, 2**80)
+#: Whether a relation holds where its left side is below, at and above its right side.
+_RELATIONS = {
+    "<": (True, False, False),
+    "<=": (True, True, False),
+    "==": (False, True, False),
+    "!=": (True, False, True),
+    ">=": (False, True, True),
+    ">": (False, False, True),
+}
+
+
+class UndefinedError(Exception):
+    """The formula may have no finite real value somewhere on the cell."""
 
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """A polynomial with `coefficients`, or the operation `kind` on `args`.
+    """A `polynomial`, or the operation `kind` on `args`.
 
     A "switch" has four arguments: a test, and the results where it is below, at and above zero.
     """
 
     kind: str
     args: tuple["Formula", ...] = ()
-    coefficients: Polynomial = ()
+    polynomial: Polynomial | None = None
 
     @property
     def number(self) -> Fraction | None:
         """The value, if this is a rational constant."""
-        return self.coefficients[0] if len(self.coefficients) == 1 else None
+        p = self.polynomial
+        return to_fraction(p[0]) if p is not None and p.degree() < 1 else None
 
     def holds(self, *kinds: str) -> bool:
         return self.kind in kinds or any(arg.holds(*kinds) for arg in self.args)
 
 
-def exact(coefficients: Polynomial) -> Formula:
-    check_degree(len(coefficients) - 1)
-    return Formula("polynomial", coefficients=coefficients)
+def exact(p: Polynomial) -> Formula:
+    check_degree(p.degree())
+    return Formula("polynomial", polynomial=p)
 
 
 def check_degree(degree: Fraction | int) -> None:
@@ -69,7 +95,7 @@ def check_degree(degree: Fraction | int) -> None:
 
 
 def constant(value: Fraction | int) -> Formula:
-    return exact((Fraction(value),))
+    return exact(polynomial([value]))
 
 
 def negated(formula: Formula) -> Formula:
@@ -89,23 +115,23 @@ def apply(kind: str, *args: Formula) -> Formula:
         base = args[0]
         if exponent.denominator == 1 and base.number:
             return constant(base.number ** int(exponent))
-        if exponent.denominator == 1 and exponent >= 0 and base.coefficients:
+        if exponent.denominator == 1 and exponent >= 0 and base.polynomial is not None:
             return _gathered("product", (base,) * int(exponent))
     return Formula(kind, args)
 
 
 def _gathered(kind: str, args: tuple[Formula, ...]) -> Formula:
     flat = [part for arg in args for part in (arg.args if arg.kind == kind else (arg,))]
-    known = [part.coefficients for part in flat if part.coefficients]
-    rest = [part for part in flat if not part.coefficients]
+    known = [part.polynomial for part in flat if part.polynomial is not None]
+    rest = [part for part in flat if part.polynomial is None]
     if kind == "sum":
-        joined, neutral = add(ZERO, *known), ZERO
+        gathered, neutral = sum(known, ZERO), ZERO
     elif ZERO in known:  # as in Heaviside(x - 1) * log(x), where a zero switches a term off
         return exact(ZERO)
     else:
-        check_degree(sum(len(p) - 1 for p in known))
-        joined, neutral = reduce(multiply, known, ONE), ONE
-    parts = rest if rest and joined == neutral else [exact(joined), *rest]
+        check_degree(sum(p.degree() for p in known))
+        gathered, neutral = math.prod(known, start=ONE), ONE
+    parts = rest if rest and gathered == neutral else [exact(gathered), *rest]
     return parts[0] if len(parts) == 1 else Formula(kind, tuple(parts))
 
 
@@ -131,15 +157,6 @@ _REWRITTEN: dict[Any, Callable[..., Formula]] = {
     sympy.Min: lambda *args: negated(_greatest(*map(negated, args))),
     sympy.re: lambda u: u,  # SymPy writes Abs(exp(x)) as exp(re(x))
 }
-#: Whether a relation holds where its left side is below, at and above its right side.
-_RELATIONS = {
-    "<": (True, False, False),
-    "<=": (True, True, False),
-    "==": (False, True, False),
-    "!=": (True, False, True),
-    ">=": (False, True, True),
-    ">": (False, False, True),
-}
 
 
 def _reciprocal(u: Formula) -> Formula:
@@ -157,7 +174,7 @@ def _greatest(*args: Formula) -> Formula:
 def formula_of(expression: Any) -> Formula:
     """Translate a SymPy expression in one symbol, which is taken to be real."""
     if expression.is_Symbol:
-        return exact(monomial(1))
+        return exact(X)
     if expression.is_Rational:
         return constant(Fraction(expression.p, expression.q))
     if expression.is_Float:
@@ -219,14 +236,6 @@ def _choice(condition: Any, yes: Formula, no: Formula) -> Formula:
     raise InputError(f"cannot read the condition {condition}; join comparisons with &, | and ~")
 
 
-Range = tuple[Fraction, Fraction]
-
-_ZERO, _ONE = Fraction(0), Fraction(1)
-#: exp beyond this argument is no float, and far beyond it would fill the memory.
-_LARGEST_EXPONENT = 709
-_NEGLIGIBLE_EXPONENT = Fraction(-2000)
-
-
 def magnitude(x: Range) -> Fraction:
     return max(-x[0], x[1])
 
@@ -240,30 +249,35 @@ def times(x: Range, y: Range) -> Range:
     return min(corners), max(corners)
 
 
-def _through(function: Callable[[Any], Any], x: Range) -> Range:
-    low, high = (iv.mpf(end.numerator) / end.denominator for end in x)
-    below, above = function(iv.mpf([low.a, high.b]))._mpi_
-    return Fraction(*map(int, to_rational(below))), Fraction(*map(int, to_rational(above)))
+def _through(function: Callable[[arb], arb], x: Range, *, monotone: bool = True) -> Range:
+    """A function over a range, in ball arithmetic."""
+    with ctx.workprec(_BITS):
+        low, high = (arb(to_fmpq(end)) for end in x)
+        balls = [function(low), function(high)] if monotone else [function(low.union(high))]
+    ends = [end for ball in balls for end in ball_ends(ball)]
+    return min(ends), max(ends)
+
+
+def _wave(kind: str, x: Range) -> Range:
+    """sin or cos: monotone where the other keeps its sign, and never beyond 1."""
+    slopes = _through(arb.cos if kind == "sin" else arb.sin, x, monotone=False)
+    low, high = _through(getattr(arb, kind), x, monotone=not slopes[0] <= 0 <= slopes[1])
+    return max(low, -_ONE), min(high, _ONE)
 
 
 def _exp(x: Range) -> Range:
     if x[1] > _LARGEST_EXPONENT:
         raise UndefinedError
-    low, high = _through(iv.exp, (max(x[0], _NEGLIGIBLE_EXPONENT), max(x[1], _NEGLIGIBLE_EXPONENT)))
+    low, high = _through(
+        arb.exp, (max(x[0], _NEGLIGIBLE_EXPONENT), max(x[1], _NEGLIGIBLE_EXPONENT))
+    )
     return (_ZERO if x[0] < _NEGLIGIBLE_EXPONENT else low), high
 
 
 def _log(x: Range) -> Range:
     if x[0] <= 0:
         raise UndefinedError
-    return _through(iv.log, x)
-
-
-def _tanh(x: Range) -> Range:
-    def at(u: Fraction) -> list[Fraction]:
-        return [(1 - e) / (1 + e) * (1 if u > 0 else -1) for e in _exp((-2 * abs(u),) * 2)]
-
-    return min(at(x[0])), max(at(x[1]))
+    return _through(arb.log, x)
 
 
 def _power(base: Range, exponent: Range) -> Range:
@@ -279,8 +293,8 @@ def _power(base: Range, exponent: Range) -> Range:
     return _exp(times(exponent, _log(base)))
 
 
-OPERATIONS: dict[str, Callable[..., Range]] = {
-    "pi": lambda: _through(lambda one: one * iv.pi, (_ONE, _ONE)),
+_RANGES: dict[str, Callable[..., Range]] = {
+    "pi": lambda: _through(lambda one: one * arb.pi(), (_ONE, _ONE)),
     "sum": lambda *terms: reduce(plus, terms),
     "product": lambda *factors: reduce(times, factors),
     "power": _power,
@@ -288,17 +302,17 @@ OPERATIONS: dict[str, Callable[..., Range]] = {
     "max": lambda x, y: (max(x[0], y[0]), max(x[1], y[1])),
     "exp": _exp,
     "log": _log,
-    "sin": lambda x: _through(iv.sin, x),
-    "cos": lambda x: _through(iv.cos, x),
-    "atan": lambda x: _through(lambda u: iv.atan2(u, iv.mpf(1)), x),
-    "tanh": _tanh,
+    "sin": lambda x: _wave("sin", x),
+    "cos": lambda x: _wave("cos", x),
+    "atan": lambda x: _through(arb.atan, x),
+    "tanh": lambda x: _through(arb.tanh, x),
 }
 
 
 def value_range(formula: Formula, low: Fraction, high: Fraction) -> Range:
     """Limits on [low, high]. UndefinedError means that the formula may be undefined there."""
-    if formula.coefficients:
-        return _polynomial_range(formula.coefficients, low, high)
+    if formula.polynomial is not None:
+        return control_range(formula.polynomial, low, high)
     if formula.kind == "undefined":
         raise UndefinedError
     if formula.kind == "switch":
@@ -307,22 +321,18 @@ def value_range(formula: Formula, low: Fraction, high: Fraction) -> Range:
         ranges = [value_range(branch, low, high) for branch in {b for b, may in reached if may}]
         return min(x[0] for x in ranges), max(x[1] for x in ranges)
     try:
-        return OPERATIONS[formula.kind](*(value_range(arg, low, high) for arg in formula.args))
+        return _RANGES[formula.kind](*(value_range(arg, low, high) for arg in formula.args))
     except UndefinedError:
         if formula.kind == "product":
             return _vanishing_product(formula.args, low, high)
-        if formula.kind == "power" and len(formula.args[1].coefficients) > 1:  # x**x at zero
+        if (
+            formula.kind == "power"
+            and formula.args[1].polynomial
+            and formula.args[1].number is None
+        ):  # x**x at zero
             base, exponent = formula.args
             return _exp(value_range(apply("product", exponent, apply("log", base)), low, high))
         raise
-
-
-def _polynomial_range(p: Polynomial, low: Fraction, high: Fraction) -> Range:
-    if len(p) <= 2 or low == high:
-        ends = value_at(p, low), value_at(p, high)
-        return min(ends), max(ends)
-    points, denominator = control_points(p, low, high)
-    return Fraction(min(points), denominator), Fraction(max(points), denominator)
 
 
 def _as_power(factor: Formula) -> tuple[Formula, Fraction]:
@@ -339,7 +349,7 @@ def _vanishing_product(factors: tuple[Formula, ...], low: Fraction, high: Fracti
     """
     width = high - low
     parts = [_as_power(factor) for factor in factors]
-    inner = [base.args[0].coefficients for base, _ in parts if base.kind == "log"]
+    inner = [base.args[0].polynomial for base, _ in parts if base.kind == "log"]
     zeros = [end for end in (low, high) if any(p and not value_at(p, end) for p in inner)]
     if not zeros:
         raise UndefinedError
@@ -348,22 +358,22 @@ def _vanishing_product(factors: tuple[Formula, ...], low: Fraction, high: Fracti
     def split(p: Polynomial) -> tuple[int, Range]:
         """j and the range of q, where p = t**j q."""
         local = substituted(p, end, inwards)
-        j = next((j for j, c in enumerate(local) if c), 1)
-        return j, _polynomial_range(polynomial(local[j:]), _ZERO, width)
+        j = next((j for j, c in enumerate(local.coeffs()) if c), 1)
+        return j, control_range(local.right_shift(j), _ZERO, width)
 
     size, order, logs = _ONE, _ZERO, _ZERO
     log_width = _log((width, width)) if width else (_ZERO, _ZERO)
     for factor, (base, exponent) in zip(factors, parts, strict=True):
         counts = exponent > 0 and exponent.denominator == 1
-        if base.kind == "log" and base.args[0].coefficients and counts:
-            j, rest = split(base.args[0].coefficients)
+        if base.kind == "log" and base.args[0].polynomial and counts:
+            j, rest = split(base.args[0].polynomial)
             logs += exponent
             if width or not j:
                 size *= (magnitude(_log(rest)) + j * magnitude(log_width)) ** int(exponent)
             continue
         reach = magnitude(value_range(factor, low, high))
-        if base.coefficients and exponent > 0:
-            j, rest = split(base.coefficients)
+        if base.polynomial and exponent > 0:
+            j, rest = split(base.polynomial)
             order += j * exponent
             reach = _power((_ZERO, magnitude(rest) * width**j), (exponent, exponent))[1]
         size *= reach
@@ -372,200 +382,71 @@ def _vanishing_product(factors: tuple[Formula, ...], low: Fraction, high: Fracti
     return -size, size
 
 
-# Smooth formulas on a cell as Chebyshev sums with a proved remainder.
-#
-# The cell is mapped to [-1, 1], where every Chebyshev polynomial is at most 1 in size. So whatever
-# is dropped or rounded away adds its absolute value to the remainder. Elementary functions are
-# Taylor series around the argument's constant term, whose value there comes from interval
-# arithmetic.
-
-
-_BITS = 160
-_TERMS = 28
-_LONGEST_SERIES = 120
-_SERIES_TOLERANCE = 2.0**-100
-_WIDEST_ARGUMENT = 24
-
-
-def binary_size(x: Fraction) -> int:
-    """log2 of |x|, to within 1."""
-    return x.numerator.bit_length() - x.denominator.bit_length()
-
-
-@dataclass(frozen=True)
-class ChebyshevSum:
-    """The functions within `slack` of the sum of terms[j] T_j, in units of 2**exponent."""
-
-    terms: list[int]
-    slack: int
-    exponent: int
-
-    @staticmethod
-    def between(low: Fraction, high: Fraction) -> "ChebyshevSum":
-        exponent = binary_size(magnitude((low, high))) - _BITS
-        unit = Fraction(2) ** exponent
-        below, above = math.floor(low / unit), math.ceil(high / unit)
-        return ChebyshevSum([below + above], above - below, exponent - 1)
-
-    @property
-    def unit(self) -> Fraction:
-        return Fraction(2) ** self.exponent
-
-    @property
-    def centre(self) -> Fraction:
-        return self.terms[0] * self.unit
-
-    @property
-    def norm(self) -> int:
-        return sum(map(abs, self.terms)) + self.slack
-
-    @property
-    def deviation(self) -> "ChebyshevSum":
-        return ChebyshevSum([0, *self.terms[1:]], self.slack, self.exponent)
-
-    @property
-    def range(self) -> Range:
-        radius = self.deviation.norm * self.unit
-        return self.centre - radius, self.centre + radius
-
-    def _shortened(self) -> "ChebyshevSum":
-        terms, slack = self.terms[:_TERMS], self.slack + sum(map(abs, self.terms[_TERMS:]))
-        excess = max(self.norm.bit_length() - _BITS, 0)
-        if excess:
-            terms, slack = [c >> excess for c in terms], (slack >> excess) + 1 + len(terms)
-        while len(terms) > 1 and abs(terms[-1]) <= 1:
-            slack += abs(terms.pop())
-        return ChebyshevSum(terms, slack, self.exponent + excess)
-
-    def __add__(self, other: "ChebyshevSum") -> "ChebyshevSum":
-        fine, coarse = (self, other) if self.exponent <= other.exponent else (other, self)
-        shift = coarse.exponent - fine.exponent
-        terms = [a + (b << shift) for a, b in zip_longest(fine.terms, coarse.terms, fillvalue=0)]
-        return ChebyshevSum(terms, fine.slack + (coarse.slack << shift), fine.exponent)._shortened()
-
-    def __mul__(self, other: "ChebyshevSum") -> "ChebyshevSum":
-        terms = [0] * (len(self.terms) + len(other.terms) - 1)
-        for i, a in enumerate(self.terms):
-            for j, b in enumerate(other.terms if a else ()):
-                product = a * b  # 2 T_i T_j = T_(i+j) + T_|i-j|
-                terms[i + j] += product
-                terms[abs(i - j)] += product
-        slack = self.slack * other.norm + other.slack * (self.norm - self.slack)
-        return ChebyshevSum(terms, 2 * slack, self.exponent + other.exponent - 1)._shortened()
-
-
-def _number(x: Fraction | int) -> ChebyshevSum:
-    top, bottom = x.numerator, x.denominator
-    shift = _BITS + bottom.bit_length()
-    whole, rest = divmod(top << shift, bottom)
-    return ChebyshevSum([whole], int(rest > 0), -shift)
-
-
-_UNIT_SUM = _number(1)
-
-
-def _at(kind: str, *args: Fraction) -> ChebyshevSum:
-    return ChebyshevSum.between(*OPERATIONS[kind](*((x, x) for x in args)))
-
-
-def _series(w: ChebyshevSum, step: Callable[[int], Fraction], limit: int = 0) -> ChebyshevSum:
-    """1 + step(0) w (1 + step(1) w (...)), where no later |step| exceeds this one and `limit`."""
-    radius = w.norm * w.unit
-    if radius > _WIDEST_ARGUMENT**2 or radius * limit >= 1:
-        raise UndefinedError
-    count, term, rough = 0, 1.0, float(radius)
-    while count < _LONGEST_SERIES and term > _SERIES_TOLERANCE:
-        term *= abs(float(step(count))) * rough
-        count += 1
-    ratio = max(abs(step(count)), Fraction(limit)) * radius
-    if ratio >= 1:
-        raise UndefinedError
-    total = ChebyshevSum.between(1 - ratio / (1 - ratio), 1 + ratio / (1 - ratio))
-    for k in reversed(range(count)):
-        total = _UNIT_SUM + w * _number(step(k)) * total
-    return total
-
-
-def _series_exp(u: ChebyshevSum) -> ChebyshevSum:
-    if u.deviation.range[1] > _WIDEST_ARGUMENT:
-        raise UndefinedError
-    return _at("exp", u.centre) * _series(u.deviation, lambda k: Fraction(1, k + 1))
-
-
-def _relative(u: ChebyshevSum) -> ChebyshevSum:
-    """The w with u = centre (1 + w)."""
-    if not u.centre:
-        raise UndefinedError
-    return u.deviation * _number(1 / u.centre)
-
-
-def _series_log(u: ChebyshevSum) -> ChebyshevSum:
-    w = _relative(u)
-    return _at("log", u.centre) + w * _series(w, lambda k: Fraction(-k - 1, k + 2), 1)
-
-
-def _series_power(u: ChebyshevSum, exponent: Fraction) -> ChebyshevSum:
-    if exponent.denominator == 1 and exponent >= 0:
-        return reduce(mul, [u] * int(exponent), _UNIT_SUM)
-    binomial = _series(_relative(u), lambda k: (exponent - k) / (k + 1), 1)
-    return _at("power", u.centre, exponent) * binomial
-
-
-def _wave(u: ChebyshevSum, kind: str) -> ChebyshevSum:
-    v = u.deviation
-    square = v * v
-    cos = _series(square, lambda k: Fraction(-1, (2 * k + 1) * (2 * k + 2)))
-    sin = v * _series(square, lambda k: Fraction(-1, (2 * k + 2) * (2 * k + 3)))
-    slope = _at("cos", u.centre) if kind == "sin" else _at("sin", -u.centre)
-    return _at(kind, u.centre) * cos + slope * sin
-
-
-def _atan(u: ChebyshevSum) -> ChebyshevSum:
-    # The addition formula needs a positive divisor. Its centre is, and the reciprocal refuses zero.
-    z = u.deviation * _series_power(_UNIT_SUM + _number(u.centre) * u, Fraction(-1))
-    return _at("atan", u.centre) + z * _series(z * z, lambda k: Fraction(-2 * k - 1, 2 * k + 3), 1)
-
-
-def _series_tanh(u: ChebyshevSum) -> ChebyshevSum:
-    sign = 1 if u.centre > 0 else -1
-    logistic = _series_power(_UNIT_SUM + _series_exp(_number(-2 * sign) * u), Fraction(-1))
-    return _number(2 * sign) * logistic + _number(-sign)
-
-
-_OPERATIONS: dict[str, Callable[..., ChebyshevSum]] = {
-    "sum": lambda *terms: reduce(operator.add, terms),
-    "product": lambda *factors: reduce(mul, factors),
-    "power": lambda *args: _series_exp(args[1] * _series_log(args[0])),
-    "exp": _series_exp,
-    "log": _series_log,
-    "sin": partial(_wave, kind="sin"),
-    "cos": partial(_wave, kind="cos"),
-    "atan": _atan,
-    "tanh": _series_tanh,
-}
-_VARIABLE = ChebyshevSum([0, 1], 0, 0)
-
-
-def chebyshev_sum(formula: Formula, low: Fraction, high: Fraction) -> ChebyshevSum:
-    """The formula on [low, high]. UndefinedError means that it may be undefined there."""
-    if formula.coefficients:
-        local = substituted(formula.coefficients, (low + high) / 2, (high - low) / 2)
-        return reduce(lambda total, c: total * _VARIABLE + c, map(_number, reversed(local)))
-    if formula.kind not in _OPERATIONS:
-        return ChebyshevSum.between(*value_range(formula, low, high))
+@contextmanager
+def _taylor_precision() -> Iterator[None]:
+    """FLINT's number of terms is global, so it is set only for the length of the work."""
+    before, ctx.cap = ctx.cap, _TERMS + 1
     try:
-        if formula.kind == "power" and (exponent := formula.args[1].number) is not None:
-            return _series_power(chebyshev_sum(formula.args[0], low, high), exponent)
-        return _OPERATIONS[formula.kind](*(chebyshev_sum(arg, low, high) for arg in formula.args))
-    except UndefinedError:  # a term without a series may still be too small to matter
-        return ChebyshevSum.between(*value_range(formula, low, high))
+        with ctx.workprec(_BITS):
+            yield
+    finally:
+        ctx.cap = before
 
 
-#: The error of an enclosure, as a share of the function's size.
-_TOLERANCE = Fraction(1, 10**11)
-_DEGREE = 20
-#: A cell that is this share of its span is not split again, whatever its error.
-_NARROWEST = Fraction(1, 2**80)
+_SERIES: dict[str, Callable[..., Any]] = {
+    "pi": lambda: arb_series([arb.pi()]),
+    "sum": lambda *terms: sum(terms),
+    "product": lambda *factors: math.prod(factors),
+    "power": lambda base, exponent: (exponent * base.log()).exp(),
+    "tanh": lambda u: 1 - 2 / (1 + (2 * u).exp()),
+    **{name: getattr(arb_series, name) for name in ("exp", "log", "sin", "cos", "atan")},
+}
+
+
+def _series(formula: Formula, x: arb_series) -> Any:
+    """The formula of a power series. Where it is not analytic, the coefficients are not finite."""
+    if formula.polynomial is not None:
+        terms = reversed(formula.polynomial.coeffs())
+        return reduce(lambda total, c: total * x + arb(c), terms, arb_series([]))
+    if formula.kind not in _SERIES:
+        raise ValueError(formula.kind)
+    exponent = formula.args[1].number if formula.kind == "power" else None
+    if exponent is not None and exponent.denominator == 1:  # The base may then be negative.
+        base = _series(formula.args[0], x)
+        return math.prod([base if exponent > 0 else 1 / base] * abs(int(exponent)))
+    return _SERIES[formula.kind](*(_series(arg, x) for arg in formula.args))
+
+
+def taylor_model(formula: Formula, low: Fraction, high: Fraction) -> tuple[Polynomial, Fraction]:
+    """p and e with |f - p(u)| <= e on the cell, as u runs over [-1, 1].
+
+    p is Taylor's polynomial at the middle. By Lagrange's form of the remainder, e is the next
+    coefficient at its largest over the cell, which ball arithmetic gives. Without a series, p is
+    the middle of the formula's range.
+    """
+    try:
+        with _taylor_precision():
+            middle, radius = arb(to_fmpq((low + high) / 2)), arb(to_fmpq((high - low) / 2))
+            at_middle = _series(formula, arb_series([middle, radius]))
+            anywhere = _series(formula, arb_series([middle + radius * arb(0, 1), radius]))
+            terms = [at_middle[j] for j in range(_TERMS)]
+            error = sum((term.rad() for term in terms), abs(anywhere[_TERMS]))
+            if all(
+                c.is_finite() and abs(c) < sys.float_info.max for c in (error, anywhere[0], *terms)
+            ):
+                unit = max(abs(term).upper() for term in terms) / 2**_BITS + arb(2) ** -4000
+                kept = [term.mid().fmpq() if abs(term) > unit else fmpq() for term in terms]
+                return fmpq_poly(kept), ball_ends(error + 3 * _TERMS * unit)[1]
+    except (ValueError, ZeroDivisionError):
+        pass
+    least, most = value_range(formula, low, high)
+    return polynomial([(least + most) / 2]), (most - least) / 2
+
+
+def model_range(p: Polynomial, error: Fraction) -> Range:
+    """Limits on a function from its `taylor_model`."""
+    least, most = control_range(p, -_ONE, _ONE)
+    return least - error, most + error
 
 
 def undefined_near(x: Fraction) -> InputError:
@@ -581,7 +462,7 @@ def level_piece(span: Span, values: Range) -> Piece:
     if low != high:
         unit = Fraction(2) ** (binary_size(max(high - low, magnitude(values) / 2**60)) - 24)
         low, high = math.floor(low / unit) * unit, math.ceil(high / unit) * unit
-    return Piece(span, ((low + high) / 2,), (high - low) / 2)
+    return Piece(span, polynomial([(low + high) / 2]), (high - low) / 2)
 
 
 def _typical_size(formula: Formula, low: Fraction, high: Fraction) -> Fraction:
@@ -644,36 +525,45 @@ def enclosure(formula: Formula, low: Fraction, high: Fraction) -> Iterator[Piece
 
 
 def _fit(formula: Formula, span: Span, a: Fraction, b: Fraction, size: Fraction) -> Piece | None:
-    """The polynomial of least degree that meets the tolerance on [a, b], if there is one."""
-    model = chebyshev_sum(formula, a, b)
-    least, most = model.range
-    tolerance = _TOLERANCE * max(size, least, -most)
-    terms, slack, allowed = list(model.terms), model.slack, tolerance / model.unit
-    while len(terms) > 1 and slack + abs(terms[-1]) <= allowed:
-        slack += abs(terms.pop())
-    if slack > allowed or len(terms) > _DEGREE + 1:
-        return None
-    error = slack * model.unit
-    if len(terms) == 1:
-        return level_piece(span, (model.centre - error, model.centre + error))
-    # Round the coefficients around a short number near the middle, where little is lost by it.
+    """A polynomial of low degree that meets the tolerance on [a, b], if floats find one.
+
+    They interpolate at Chebyshev's points. Taylor models on parts of the cell prove the error.
+    """
     middle, radius = (a + b) / 2, (b - a) / 2
+    nodes = chebyshev.chebpts1(_DEGREE + 8)
+    points = (middle + radius * Fraction(u) for u in nodes)
+    values = np.array([plain_float(value_range(formula, x, x)[0] / (size or 1)) for x in points])
+    tolerance = _TOLERANCE * size * Fraction(max(1, np.abs(np.clip(values, -1e300, 1e300)).min()))
+    least, most = (
+        value_range(formula, a, b)
+        if np.isfinite(values).all() and np.ptp(values) < 1e-10
+        else (-math.inf, math.inf)
+    )
+    if most - least <= 2 * tolerance:
+        return level_piece(span, (Fraction(least), Fraction(most)))
+    terms = chebyshev.chebfit(nodes, np.clip(values, -1e300, 1e300), _DEGREE + 7)
+    tails = np.cumsum(np.abs(terms[::-1]))[::-1]
+    degree = max(int(np.count_nonzero(tails > 0.9 * tolerance / (size or 1))) - 1, 0)
+    if degree > _DEGREE:
+        return None
+    basis = ONE, *chebyshev_polynomials(degree, a, b)
+    p = sum((to_fmpq(size * Fraction(c)) * t for c, t in zip(terms, basis, strict=False)), ZERO)
+    # Round the coefficients around a short number near the middle, where little is lost by it.
     grid = Fraction(2) ** (binary_size(radius) - 3)
-    origin = round(middle / grid) * grid
-    local = substituted(_powers(terms), (origin - middle) / radius, 1 / radius)
-    reach, short = radius + abs(origin - middle), []
-    for j, c in enumerate(scaled(local, model.unit)):
-        unit = Fraction(2) ** (binary_size(tolerance / reach**j) - 8)
+    origin, short = round(middle / grid) * grid, []
+    for j, c in enumerate(coefficients(substituted(p, origin, _ONE))):
+        unit = Fraction(2) ** (binary_size(tolerance / (radius + grid) ** j) - 10)
         short.append(round(c / unit) * unit)
-        error += abs(c - short[-1]) * reach**j
+    p, error = substituted(polynomial(short), -origin, _ONE), _ZERO
+    cells = [(a, middle), (middle, b)]
+    for low, high in cells:
+        local, rest = taylor_model(formula, low, high)
+        local -= substituted(p, (low + high) / 2, (high - low) / 2)
+        if (found := magnitude(model_range(local, rest))) <= tolerance * Fraction(11, 10):
+            error = max(error, found)
+        elif len(cells) < _MOST_SUBCELLS:
+            cells += [(low, (low + high) / 2), ((low + high) / 2, high)]
+        else:
+            return None
     unit = Fraction(2) ** (binary_size(tolerance) - 12)
-    p = substituted(polynomial(short), -origin, Fraction(1))
     return Piece(span, p, math.ceil(error / unit) * unit)
-
-
-def _powers(terms: list[int]) -> Polynomial:
-    """A Chebyshev sum in powers of its variable."""
-    basis = [ONE, monomial(1)]
-    while len(basis) < len(terms):
-        basis.append(add(multiply(scaled(monomial(1), 2), basis[-1]), scaled(basis[-2], -1)))
-    return add(*map(scaled, basis, terms))

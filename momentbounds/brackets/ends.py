@@ -8,29 +8,37 @@ from fractions import Fraction
 import numpy as np
 from scipy.optimize import brentq
 
-from momentbounds.brackets.constraints import Knowledge
+from momentbounds.brackets.constraints import Constraints
 from momentbounds.brackets.exchange import Mass
-from momentbounds.brackets.majorants import Majorant, Rule, least_majorant
+from momentbounds.brackets.majorants import CanonicalRule, Majorant, canonical_rules, least_majorant
 from momentbounds.brackets.model import Model, Part, Precision, UniformMixture
 from momentbounds.brackets.piecewise import (
+    ZERO,
     Function,
     Polynomial,
-    Position,
     Span,
     ceiling,
-    constant_above,
+    constant,
     indicator,
     restricted,
-    scaled,
+    supremum,
 )
 from momentbounds.brackets.proofs import SIGNS, MeanProof, Proof, QuantileProof, Side, Term
 from momentbounds.core.errors import NumericalError
 from momentbounds.metrics.discrete import Discrete
+from momentbounds.moments.known import Position
+from momentbounds.moments.orthogonal import to_fraction
 
 _SLIVER = Fraction(1, 2**46)
 
 Member = Discrete | UniformMixture
 Witness = Member | tuple[Member, Member] | None
+_SHARP = 1e-7
+_NONE, _ALL = Fraction(0), Fraction(1)
+RAREST = Fraction(1, 10**9)
+_ROOM = Fraction(1, 10**12)  # for the proof, whose polynomial is raised a little
+_STEPS_OUT = 12
+_STEPS_IN = (Fraction(0), Fraction(1, 10**7), Fraction(1, 10**4), Fraction(1, 100))
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,7 @@ def extreme(
     functions = [part.function(above) for part in model.parts]
     try:
         found = [
-            least_majorant(p.knowledge, f) for p, f in zip(model.parts, functions, strict=True)
+            least_majorant(p.constraints, f) for p, f in zip(model.parts, functions, strict=True)
         ]
     except NumericalError as error:
         remark = f"The {side} end is the trivial bound, because {error}."
@@ -83,7 +91,7 @@ def extreme(
         remark = f"The {side} end is infinite: the moments do not limit f on rare, far values."
         return MeanExtreme(fallback, trivial, None, fallback, (remark,))
     terms = tuple(
-        Term(part, ceiling(f, sign), scaled(each.polynomial, sign))
+        Term(part, ceiling(f, sign), sign * each.polynomial)
         for part, f, each in zip(model.parts, functions, majorants, strict=True)
     )
     proof = MeanProof(
@@ -114,12 +122,12 @@ def _widest_error(function: Function) -> Fraction:
 
 def _trivial_proof(model: Model, above: Function, side: Side) -> MeanProof | None:
     """A constant beyond the function, which needs no moments."""
-    part = Part(Fraction(1), Knowledge((), (), (), model.whole_support))
+    part = Part(Fraction(1), Constraints(model.whole_support))
     pieces = restricted(above, model.whole_support)
-    top, sign = constant_above(pieces), SIGNS[side]
+    top, sign = supremum(pieces), SIGNS[side]
     if isinstance(top, float):
         return None
-    return MeanProof(side, (Term(part, ceiling(pieces, sign), (sign * top,)),))
+    return MeanProof(side, (Term(part, ceiling(pieces, sign), constant(sign * top)),))
 
 
 def _witness(model: Model, majorants: list[Majorant]) -> Member | None:
@@ -145,10 +153,7 @@ def _place(part: Part, mass: Mass) -> float:
     return math.nextafter(x, mass.nudge * math.inf) if mass.nudge else x
 
 
-_SHARP = 1e-7
-_NONE, _ALL = Fraction(0), Fraction(1)
-
-Evidence = Rule | Polynomial
+Evidence = CanonicalRule | Polynomial
 """What limits one part's CDF at a point: a canonical rule, or a polynomial beyond the step."""
 
 
@@ -194,19 +199,16 @@ def _mixed(
 def _part_limits(
     part: Part, points: Sequence[Fraction], sign: int
 ) -> list[tuple[Fraction, Evidence]]:
-    known = part.knowledge.standard
+    known = part.constraints.standard
     positions = {i: v for i, v in enumerate(map(part.chart.position, points)) if v is not None}
     quick: dict[int, tuple[Fraction, Evidence]] = {}
     if known.m:
-        rules = part.canonical.rules([(v - known.centre) / known.scale for v in positions.values()])
+        rules = canonical_rules(
+            known, [(v - known.centre) / known.scale for v in positions.values()]
+        )
         for i, rule in zip(positions, rules, strict=True):
-            mass = part.canonical.mass_upper(rule, -sign) if rule else None
-            if (
-                rule
-                and mass is not None
-                and float(min(mass, Fraction(2))) - rule.mass(-sign) < _SHARP
-            ):
-                quick[i] = (mass if sign > 0 else 1 - mass), rule
+            if rule and (mass := rule.mass_upper(known, -sign)) < rule.mass(-sign) + _SHARP:
+                quick[i] = Fraction(mass if sign > 0 else 1 - mass), rule
     return [quick[i] if i in quick else _searched(part, x, sign) for i, x in enumerate(points)]
 
 
@@ -216,31 +218,33 @@ def _step(part: Part, x: Fraction, sign: int) -> Function:
 
 def _searched(part: Part, x: Fraction, sign: int) -> tuple[Fraction, Evidence]:
     function = _step(part, x, sign)
-    if all(len(piece.polynomial + piece.divisor) == 2 for piece in function):
-        levels = {piece.polynomial[0] for piece in function}
-        if len(levels) == 1 or not part.knowledge.m:
-            return sign * max(levels), (max(levels),)
-    trivial, support = _ALL if sign > 0 else _NONE, part.knowledge.support
-    if part.knowledge.m == 1 and support.low == -math.inf and support.high == math.inf:
-        return trivial, (trivial,)  # No sloping line stays above a step.
-    known = part.knowledge
+    if all(piece.is_constant for piece in function):
+        levels = {to_fraction(piece.polynomial[0]) for piece in function}
+        if len(levels) == 1 or not part.constraints.m:
+            return sign * max(levels), constant(max(levels))
+    trivial, support = _ALL if sign > 0 else _NONE, part.constraints.support
+    if part.constraints.m == 1 and support.low == -math.inf and support.high == math.inf:
+        return trivial, constant(trivial)  # No sloping line stays above a step.
+    known = part.constraints
     if sign < 0 and known.obstacle is None and part.chart.position(x) == known.support.low:
-        return _NONE, (_NONE,)  # Off the edge of the moment space, an end needs no atom.
+        return _NONE, ZERO  # Off the edge of the moment space, an end needs no atom.
     try:
-        found = least_majorant(part.knowledge, function)
+        found = least_majorant(part.constraints, function)
     except NumericalError:
         found = None
-    if found and (mean := part.knowledge.mean_upper(found.polynomial)) < trivial:
-        return sign * mean, found.polynomial
-    return trivial, (trivial,)
+    if found and (mean := part.constraints.mean_upper(found.polynomial)) < trivial:
+        return sign * Fraction(mean), found.polynomial
+    return trivial, constant(trivial)
 
 
 def _rechecked(part: Part, x: Fraction, sign: int, evidence: Evidence) -> Fraction:
     trivial = _ALL if sign > 0 else _NONE
-    if not isinstance(evidence, Rule):
+    if not isinstance(evidence, CanonicalRule):
         term = Term(part, _step(part, x, sign), evidence)
-        return sign * term.mean(1) if term.holds(1) else trivial
-    known, v, rule = part.knowledge.standard, part.chart.position(x), evidence
+        return (
+            sign * Fraction(term.mean(1)) if term.holds(1) and term.mean(1) < math.inf else trivial
+        )
+    known, v, rule = part.constraints.standard, part.chart.position(x), evidence
     low, high = known.support.low, known.support.high
     fits = (
         v is not None
@@ -249,16 +253,9 @@ def _rechecked(part: Part, x: Fraction, sign: int, evidence: Evidence) -> Fracti
         and len(rule.ends) + 2 * len(rule.free) <= known.m
         and len(rule.masses) == len(rule.points)
     )
-    if not fits or (mass := part.canonical.mass_upper(rule, -sign)) is None:
+    if not fits or isinstance(mass := rule.mass_upper(known, -sign), float):
         return trivial
     return mass if sign > 0 else 1 - mass
-
-
-RAREST = Fraction(1, 10**9)
-
-_ROOM = Fraction(1, 10**12)  # for the proof, whose polynomial is raised a little
-_STEPS_OUT = 12
-_STEPS_IN = (Fraction(0), Fraction(1, 10**7), Fraction(1, 10**4), Fraction(1, 100))
 
 
 def quantile_extreme(model: Model, level: Fraction, side: Side) -> Extreme:
@@ -288,7 +285,7 @@ def quantile_extreme(model: Model, level: Fraction, side: Side) -> Extreme:
         if found.proof is None or sign * found.bound <= sign * level:
             continue
         proof = QuantileProof(point, level, found.proof)
-        witness = found.witness if not refuted else _quantiles_witness(model, level, other, refuted)
+        witness = found.witness if not refuted else _quantile_witness(model, level, other, refuted)
         slack = model.precision.slack(point) if model.precision else 0
         return Extreme(
             point + sign * slack, proof, witness, _quantile(witness, level, sign), remarks
@@ -297,7 +294,7 @@ def quantile_extreme(model: Model, level: Fraction, side: Side) -> Extreme:
     return Extreme(sign * math.inf, None, None, sign * math.inf, remarks or (remark,))
 
 
-def _quantiles_witness(
+def _quantile_witness(
     model: Model, level: Fraction, side: Side, refuted: list[Fraction]
 ) -> Member | None:
     """A member whose CDF is extreme on `side`, with its quantile by the last refuted point.
@@ -316,7 +313,7 @@ def _quantiles_witness(
 def _search(model: Model, shortfall: Callable[[Position], float], sign: int) -> None:
     """Calls `shortfall` closely on both sides of its change of sign."""
     main = model.parts[0]
-    known, support = main.knowledge.standard, main.knowledge.support
+    known, support = main.constraints.standard, main.constraints.support
     around = (
         max(known.centre - known.scale, support.low),
         min(known.centre + known.scale, support.high),
@@ -339,7 +336,7 @@ def _search(model: Model, shortfall: Callable[[Position], float], sign: int) -> 
             x = low if t <= reach[0] else high if t >= reach[1] else first + unit * Fraction(t)
             return shortfall(x) or math.ulp(0)
 
-        mean = known.powers[1] if known.m else 0
+        mean = to_fraction(known.powers[1]) if known.powers[1:] else 0
         to_end = abs(float(min(mean - known.support.low, known.support.high - mean, Fraction(1))))
         fine = 1e-10 * (to_end or 1)  # a mean near an end shows a finer scale
         brentq(

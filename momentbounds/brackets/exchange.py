@@ -8,17 +8,27 @@ from fractions import Fraction
 from itertools import pairwise, zip_longest
 from operator import mul
 
-from momentbounds.brackets.constraints import Standard
-from momentbounds.brackets.piecewise import Function, Polynomial, Position, Span, value_at
+from momentbounds.brackets.constraints import Standardised
+from momentbounds.brackets.piecewise import (
+    Function,
+    Polynomial,
+    Span,
+    coefficients,
+    polynomial,
+)
 from momentbounds.core.errors import NumericalError
 from momentbounds.core.rounding import decimal_context
+from momentbounds.moments.known import Position
 
-# The simplex method over atoms, in decimals of any precision. It searches and proves nothing.
-#
-# Floats will not do: at m = 24, or for a narrow distribution, the bases are singular to them.
 
 
 _ZERO, _INFINITY = Decimal(0), Decimal("Infinity")
+_ACCURACY = Decimal("1e-13")
+_FAR = Fraction(10**16)  # stands for infinity
+_MOST_DIGITS = 2500
+_MOST_ROOM = Decimal("1e13")
+_MOST_SWEEPS = 600
+_SAME_ATOM = Decimal("2e-6")
 
 
 @dataclass(frozen=True)
@@ -30,7 +40,7 @@ class Atom:
 
 @dataclass(frozen=True)
 class _Slack:
-    """How far a moment is from its value: below its range (-1), within it (0) or above it (1)."""
+    """The value of a moment: below its range (-1), within it (0) or above it (1)."""
 
     row: int
     zone: int
@@ -39,17 +49,16 @@ class _Slack:
 class Simplex:
     """Maximises the mean payoff, less `penalty` for each unit by which a moment leaves its range.
 
-    The penalty gives a start with no atoms. Row 0 is the total mass.
+    The penalty gives a start with no atoms. Row 0 is the total mass. It works in decimals, since
+    at m = 24, or for a narrow distribution, the bases are singular to floats. It proves nothing.
     """
 
-    def __init__(
-        self, values: Sequence[Decimal], radii: Sequence[Decimal], penalty: Decimal
-    ) -> None:
-        rows = range(len(values))
-        zones = [(-v > r) - (-v < -r) for v, r in zip(values, radii, strict=True)]
-        self._radii, self._penalty = radii, penalty
+    def __init__(self, limits: Sequence[tuple[Decimal, Decimal]], penalty: Decimal) -> None:
+        rows = range(len(limits))
+        zones = [(high < 0) - (low > 0) for low, high in limits]
+        self._limits, self._penalty = limits, penalty
         self._basis: list[Atom | _Slack] = [_Slack(j, zones[j]) for j in rows]
-        self._levels = [-value for value in values]
+        self._levels = [_ZERO for _ in rows]
         self._inverse = [[Decimal(-(i == j)) for j in rows] for i in rows]
         self._resting: dict[int, int] = {}  # the end of its range at which a moment is held
         self._noise = Decimal(10) ** -(2 * getcontext().prec // 3)
@@ -65,8 +74,13 @@ class Simplex:
     def fine(self) -> Decimal:
         """The penalty that is being paid."""
         pairs = zip(self._basis, self._levels, strict=True)
-        beyond = (abs(x) - self._radii[s.row] for s, x in pairs if isinstance(s, _Slack) and s.zone)
+        beyond = (
+            abs(x - self._end(s.row, s.zone)) for s, x in pairs if isinstance(s, _Slack) and s.zone
+        )
         return self._penalty * sum(beyond, _ZERO)
+
+    def _end(self, row: int, side: int) -> Decimal:
+        return self._limits[row][side > 0]
 
     def offer(self, atom: Atom, features: list[Decimal], least_gain: Decimal) -> None:
         """Takes the atom in if that gains enough."""
@@ -79,7 +93,8 @@ class Simplex:
         """Moves the moments that are better off away from their ends. False if none is."""
         moved = False
         for row in list(self._resting):
-            end, y, radius = self._resting[row], self.multipliers[row], self._radii[row]
+            end, y = self._resting[row], self.multipliers[row]
+            radius = min((self._end(row, 1) - self._end(row, -1)) / 2, self._penalty.sqrt())
             if abs(y) > self._penalty * Decimal("1.01") and (y * end > 0 or not radius):
                 zone = direction = 1 if y > 0 else -1
             elif -y * end * radius > least_gain:
@@ -89,7 +104,7 @@ class Simplex:
             del self._resting[row]
             column = [-each[row] for each in self._inverse]
             gain = y - zone * self._penalty
-            self._pivot(_Slack(row, zone), column, gain, end * radius, direction)
+            self._pivot(_Slack(row, zone), column, gain, self._end(row, end), direction)
             moved = True
         return moved
 
@@ -101,8 +116,9 @@ class Simplex:
         start: Decimal,
         direction: int,
     ) -> None:
-        crosses = isinstance(new, _Slack) and not new.zone
-        step, leaving, end = 2 * abs(start) if crosses else _INFINITY, None, direction
+        step, leaving, end = _INFINITY, None, direction
+        if isinstance(new, _Slack) and not new.zone:  # It may cross the whole of its range.
+            step = abs(self._end(new.row, direction) - start)
         noise = self._noise * max(map(abs, column))
         for i, (each, level, rate) in enumerate(
             zip(self._basis, self._levels, column, strict=True)
@@ -114,7 +130,7 @@ class Simplex:
                 room, stop = level if heading < 0 else _INFINITY, 0
             else:
                 stop = each.zone or heading
-                edge = stop * self._radii[each.row]
+                edge = self._end(each.row, stop)
                 room = _INFINITY if each.zone == heading else (edge - level) * heading
             if (length := max(room, _ZERO) / abs(rate)) < step:
                 step, leaving, end = length, i, stop
@@ -137,13 +153,6 @@ class Simplex:
         self.multipliers = [y + gain * d for y, d in zip(self.multipliers, lead, strict=True)]
 
 
-_ACCURACY = Decimal("1e-13")
-_FAR = Fraction(10**16)  # stands for infinity
-_MOST_DIGITS = 2500
-_MOST_ROOM = Decimal("1e13")
-_MOST_SWEEPS = 600
-_SAME_ATOM = Decimal("2e-6")
-
 Fault = tuple[int, Fraction]
 """A piece, and a point at which a polynomial could not be proved to lie above it."""
 
@@ -158,25 +167,29 @@ class Mass:
 
 
 def search(
-    known: Standard,
+    known: Standardised,
     function: Function,
     lift: Polynomial,
-    faults_of: Callable[[list[Fraction], Fraction], list[Fault]],
+    faults_of: Callable[[Polynomial, Fraction], list[Fault]],
 ) -> tuple[list[Mass], Fraction | None]:
     """Atoms with nearly the greatest mean of `function`, and that mean if they have the moments.
 
     `faults_of` gets each candidate polynomial, and the multiple of `lift` that should raise it
     above the function. The search ends when it finds no fault.
     """
-    ends = [e for p in function for e in (p.span.low, p.span.high) if isinstance(e, Fraction)]
+    ends = [end for piece in function for end in piece.span.ends]
     near = max(map(abs, ends), default=Fraction(0)) + 100
     reach = near if known.support.bounded else near * _FAR
-    largest = max((abs(c) for feature in known.features for c in feature), default=Fraction(1))
+    largest = max(
+        (abs(c) for feature in known.features for c in coefficients(feature)), default=Fraction(1)
+    )
     digits = known.m * math.log10(int(reach) // 10) + math.log10(int(largest))
     if digits > _MOST_DIGITS:
         raise NumericalError("the scales of the problem lie too far apart")
     # The terms of a narrow piece, as next to the end of sqrt(x), are huge and cancel.
-    terms = (abs(c) * near**j for piece in function for j, c in enumerate(piece.polynomial))
+    terms = (
+        abs(c) * near**j for piece in function for j, c in enumerate(coefficients(piece.polynomial))
+    )
     cancelled = math.log10(int(max(terms)) + 1)
     with localcontext(decimal_context("nearest", 90 + int(2 * digits + cancelled))):
         program = _Program(known, function, lift, reach)
@@ -187,13 +200,20 @@ def _decimal(x: Position) -> Decimal:
     return Decimal(x.numerator) / x.denominator if isinstance(x, Fraction) else Decimal(x)
 
 
-def _decimals(terms: Sequence[Fraction]) -> list[Decimal]:
-    return [_decimal(c) for c in terms]
+def _decimals(p: Polynomial) -> list[Decimal]:
+    return [_decimal(c) for c in coefficients(p)]
+
+
+def _at(terms: Sequence[Decimal], t: Decimal) -> Decimal:
+    total = terms[-1]
+    for c in terms[-2::-1]:
+        total = total * t + c
+    return total
 
 
 class _Program:
     def __init__(
-        self, known: Standard, function: Function, lift: Polynomial, reach: Fraction
+        self, known: Standardised, function: Function, lift: Polynomial, reach: Fraction
     ) -> None:
         self._known, self._function, self._lift = known, function, _decimals(lift)
         self._features = [[Decimal(1)], *map(_decimals, known.features)]
@@ -205,7 +225,7 @@ class _Program:
                 _decimal(max(piece.span.low, -reach)),
                 _decimal(min(piece.span.high, reach)),
             )
-            count = len(piece.polynomial) if piece.span.bounded else 1
+            count = max(len(piece.polynomial), 1) if piece.span.bounded else 1
             own = {low + (high - low) * k / count for k in range(1, count)}
             self._grids.append(sorted({low, high, *own, *(t for t in common if low < t < high)}))
 
@@ -213,17 +233,15 @@ class _Program:
         self,
         near: Decimal,
         largest: Decimal,
-        faults_of: Callable[[list[Fraction], Fraction], list[Fault]],
+        faults_of: Callable[[Polynomial, Fraction], list[Fault]],
     ) -> tuple[list[Mass], Fraction | None]:
         atoms = (
             self._atom(t, i) for i, grid in enumerate(self._grids) for t in grid if abs(t) <= near
         )
-        size = max(abs(atom.payoff) / value_at(self._lift, atom.t) for atom in atoms) or Decimal(1)
-        simplex = Simplex(
-            _decimals([Fraction(1), *self._known.values]),
-            _decimals([Fraction(0), *self._known.radii]),
-            size * largest * Decimal("1e32"),
-        )
+        size = max(abs(atom.payoff) / _at(self._lift, atom.t) for atom in atoms) or Decimal(1)
+        ranges = zip([1, *self._known.lower], [1, *self._known.upper], strict=True)
+        limits = [(_decimal(low), _decimal(high)) for low, high in ranges]
+        simplex = Simplex(limits, size * largest * Decimal("1e32"))
         refused, room = None, Decimal(2)
         for _ in range(_MOST_SWEEPS):
             scale = sum((abs(atom.payoff) * mass for atom, mass in simplex.atoms), size / 10**6)
@@ -240,7 +258,7 @@ class _Program:
                 refused, room = r, room * 10 if r == refused else room
                 if room > _MOST_ROOM:
                     break
-                faults = faults_of([Fraction(c) for c in r], Fraction(room * tolerance))
+                faults = faults_of(polynomial(map(Fraction, r)), Fraction(room * tolerance))
                 if not faults:
                     mean = sum(atom.payoff * mass for atom, mass in simplex.atoms)
                     feasible = simplex.fine < _ACCURACY * scale * 100
@@ -249,14 +267,14 @@ class _Program:
                 for i, t in offers:
                     self._grids[i].append(t)
             for i, t in offers:
-                features = [value_at(feature, t) for feature in self._features]
-                simplex.offer(self._atom(t, i), features, tolerance * value_at(self._lift, t))
+                features = [_at(feature, t) for feature in self._features]
+                simplex.offer(self._atom(t, i), features, tolerance * _at(self._lift, t))
                 simplex.release(tolerance / 100)
         raise NumericalError("the search did not converge")
 
     def _atom(self, t: Decimal, piece: int) -> Atom:
         above, below = self._pieces[piece]
-        return Atom(t, piece, value_at(above, t) / value_at(below, t))
+        return Atom(t, piece, _at(above, t) / _at(below, t))
 
     def _peaks(self, r: list[Decimal], simplex: Simplex) -> Iterator[tuple[Decimal, int, Decimal]]:
         """The local maxima of the function less r, over the lift: height, piece and place."""
@@ -274,7 +292,7 @@ class _Program:
             def height(
                 t: Decimal, top: list[Decimal] = excess, low: list[Decimal] = below
             ) -> Decimal:
-                return value_at(top, t) / (value_at(low, t) * value_at(self._lift, t))
+                return _at(top, t) / (_at(low, t) * _at(self._lift, t))
 
             middles = ((a + b) / 2 for a, b in pairwise(sorted(held[i])))
             ts = sorted({*self._grids[i], *held[i], *middles})
@@ -283,7 +301,7 @@ class _Program:
                 left, right = max(k - 1, 0), min(k + 1, len(ts) - 1)
                 if heights[k] < heights[left] or heights[k] < heights[right]:
                     continue
-                rise, curve = value_at(slope, t), value_at(bend, t)
+                rise, curve = _at(slope, t), _at(bend, t)
                 neighbour = ts[right if rise > 0 else left]
                 trial = (t + neighbour) / 2
                 if curve < 0 and abs(rise / curve) < abs(neighbour - t):

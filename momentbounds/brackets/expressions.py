@@ -14,18 +14,18 @@ import sympy
 
 from momentbounds.brackets.enclosures import (
     Formula,
-    Range,
+    UndefinedError,
     apply,
-    binary_size,
-    chebyshev_sum,
     check_degree,
     difference,
     enclosure,
     formula_of,
     level_piece,
     magnitude,
+    model_range,
     negated,
     plus,
+    taylor_model,
     times,
     undefined_near,
     value_range,
@@ -34,14 +34,16 @@ from momentbounds.brackets.piecewise import (
     Function,
     Piece,
     Polynomial,
+    Range,
     Span,
-    control_points,
-    halves,
+    X,
+    binary_size,
+    coefficients,
     polynomial,
+    real_roots,
     value_at,
 )
 from momentbounds.core.errors import InputError
-from momentbounds.symbolic.enclosure import UndefinedError
 
 FORKS = ("switch", "max", "abs")
 MOST_PIECES = 400
@@ -108,20 +110,22 @@ def _chosen(
 
 
 def _joined(cases: list[tuple[Span, Formula]]) -> list[tuple[Span, Formula]]:
-    joined = cases[:1]
+    merged = cases[:1]
     for span, formula in cases[1:]:
-        before, last = joined[-1]
-        if last is formula or (last.coefficients and last.coefficients == formula.coefficients):
-            joined[-1] = Span(before.low, span.high, before.open_low, span.open_high), last
+        before, last = merged[-1]
+        if last is formula or (
+            last.polynomial is not None and last.polynomial == formula.polynomial
+        ):
+            merged[-1] = before.up_to(span), last
         else:
-            joined.append((span, formula))
-    return joined
+            merged.append((span, formula))
+    return merged
 
 
 def coefficient_ranges(formula: Formula) -> list[Range]:
     """Limits on the coefficients of a polynomial, which may be irrational."""
-    if formula.coefficients:
-        return [(c, c) for c in formula.coefficients]
+    if formula.polynomial is not None:
+        return [(c, c) for c in coefficients(formula.polynomial)]
     args = [coefficient_ranges(arg) for arg in formula.args]
     if all(len(arg) == 1 for arg in args):
         return [value_range(formula, *_NOTHING)]
@@ -152,6 +156,8 @@ def _signs(test: Formula, span: Span) -> _Signs:
     """Cells that cover the span, each with the sign of the test, or None where that is unknown."""
     if test.number is not None:
         return [(span, _sign(test.number))]
+    if test.polynomial is not None:
+        return _polynomial_signs(test.polynomial, span)
     low, high = span.low, span.high
     left: _Signs = []
     right: _Signs = []
@@ -165,34 +171,27 @@ def _signs(test: Formula, span: Span) -> _Signs:
         low, sign = -high, _sign(leading[0])
         left = [(Span(-math.inf, low, open_high=True), -sign if len(rest) % 2 else sign)]
         right = [(Span(high, math.inf, open_low=True), sign)]
-    if test.coefficients:
-        inner = list(_polynomial_signs(test.coefficients, low, high))
-    else:
-        inner = _smooth_signs(test, low, high)
+    inner = _smooth_signs(test, low, high)
     met = ((cell.meet(span), sign) for cell, sign in (*left, *inner, *right))
     return [(cell, sign) for cell, sign in met if cell is not None]
 
 
-def _polynomial_signs(
-    p: Polynomial, low: Fraction, high: Fraction
-) -> Iterator[tuple[Span, int | None]]:
-    if len(p) == 2:
-        roots = [-p[0] / p[1]]
-    else:
-        found = sympy.Poly(p[::-1], sympy.Dummy(), domain="QQ").ground_roots()
-        roots = [Fraction(root.p, root.q) for root in found]
-    yield Span(low, low), _sign(value_at(p, low))
-    for start, end in pairwise(sorted({low, high, *(r for r in roots if low < r < high)})):
-        stack = [(start, end, control_points(p, start, end)[0])]
-        while stack:
-            a, b, points = stack.pop()
-            signs = {_sign(point) for point in points} - {0}
-            if len(signs) == 1 or b - a <= _CELL * min(high - low, magnitude((a, b))):
-                yield Span(a, b, True, True), signs.pop() if len(signs) == 1 else None
-                yield Span(b, b), _sign(points[-1])
-            else:
-                first, second = halves(points)
-                stack += [((a + b) / 2, b, second), (a, (a + b) / 2, first)]
+def _polynomial_signs(p: Polynomial, span: Span) -> _Signs:
+    """Between its roots, p has the sign that it has at any one point there."""
+    signs: _Signs = []
+    roots = real_roots(p)
+    for before, root in pairwise([Span(-math.inf, -math.inf), *roots, Span(math.inf, math.inf)]):
+        gap = Span(before.high, root.low, before.bounded, root.bounded)
+        inside = (
+            sum(gap.ends, Fraction(0)) / 2
+            if gap.bounded
+            else sum(gap.ends, Fraction(0)) + (1 if gap.high == math.inf else -1)
+        )
+        signs += [(gap, _sign(value_at(p, inside))), (root, 0 if root.low == root.high else None)]
+    if any(first.high >= second.low for first, second in pairwise(roots)):
+        raise InputError("two breaks of the function lie too close together; simplify it")
+    met = ((cell.meet(span), sign) for cell, sign in signs)
+    return [(cell, sign) for cell, sign in met if cell is not None]
 
 
 def _smooth_signs(test: Formula, low: Fraction, high: Fraction) -> _Signs:
@@ -221,7 +220,7 @@ def _sign_on(test: Formula, low: Fraction, high: Fraction, thorough: bool) -> in
     with suppress(UndefinedError):
         least, most = value_range(test, low, high)
         if thorough and least <= 0 <= most:
-            least, most = chebyshev_sum(test, low, high).range
+            least, most = model_range(*taylor_model(test, low, high))
         if _sign(least) == _sign(most):
             return _sign(least)
     return None
@@ -295,8 +294,7 @@ def _append(pieces: list[Piece], piece: Piece) -> None:
         kept = last if _describes(last, piece) else piece if _describes(piece, last) else None
         if kept is None:
             break
-        left, right = pieces.pop().span, piece.span
-        piece = replace(kept, span=Span(left.low, right.high, left.open_low, right.open_high))
+        piece = replace(kept, span=pieces.pop().span.up_to(piece.span))
     pieces.append(piece)
 
 
@@ -310,8 +308,8 @@ def _describes(piece: Piece, other: Piece) -> bool:
 
 def _pieces(formula: Formula, span: Span) -> Iterator[Piece]:
     low, high = span.low, span.high
-    if formula.coefficients:
-        yield Piece(span, formula.coefficients)
+    if formula.polynomial is not None:
+        yield Piece(span, formula.polynomial)
     elif not (isinstance(low, Fraction) and isinstance(high, Fraction)):
         first, *rest = coefficient_ranges(formula)
         if any(least != most for least, most in rest):
@@ -320,7 +318,7 @@ def _pieces(formula: Formula, span: Span) -> Iterator[Piece]:
                 "irrational; round the other coefficients, or give a bounded `support=`"
             )
         level = level_piece(span, first)
-        yield replace(level, polynomial=polynomial([*level.polynomial, *(c for c, _ in rest)]))
+        yield replace(level, polynomial=level.polynomial + X * polynomial(c for c, _ in rest))
     elif low == high or formula.holds(*FORKS):
         try:
             yield level_piece(span, value_range(formula, low, high))

@@ -1,276 +1,193 @@
-"""Moments as a user states them, read into exact knowledge, or refused if they are impossible."""
+"""Moments as a user states them, as exact constraints, or refused if they are impossible."""
 
 import math
 from contextlib import suppress
 from dataclasses import replace
-from decimal import Decimal
 from fractions import Fraction
-from numbers import Rational
 from typing import Any
 
-import mpmath
-import numpy as np
+from flint import fmpq_poly
 
-from momentbounds.brackets.constraints import Knowledge
+from momentbounds.brackets.constraints import Constraints
 from momentbounds.brackets.majorants import least_majorant
 from momentbounds.brackets.model import Chart, ModeChart, Model, Part
 from momentbounds.brackets.piecewise import (
     ZERO,
     Piece,
-    Polynomial,
-    Position,
     Span,
-    monomial,
+    X,
+    binary_size,
     polynomial,
-    substituted,
 )
-from momentbounds.core.arrays import LONG
-from momentbounds.core.errors import ImpossibleMomentsError, InputError
-from momentbounds.core.result import counted
-from momentbounds.core.rounding import decimal_context, figure
-from momentbounds.core.validate import one_of
-from momentbounds.moments.bases import BASES, MAX_ORDER, exact_number, shifted_legendre
-from momentbounds.moments.orthogonal import why_impossible
+from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
+from momentbounds.moments.known import Moments, Position, Support, point_text, read_point
+from momentbounds.moments.orthogonal import (
+    shifted_legendre,
+    why_impossible,
+)
 
 _ROOT_UNIT = 1 << 160
-_INFINITIES = {
-    "inf": math.inf,
-    "+inf": math.inf,
-    "oo": math.inf,
-    "-inf": -math.inf,
-    "-oo": -math.inf,
-}
 _LINE_BY_DEFAULT = (
-    (-math.inf, math.inf),
     "No `support=` was given, so the values may lie anywhere on the line. "
-    "If you know their range, give it: brackets may then narrow.",
+    "If you know their range, give it: brackets may then narrow."
 )
-_UNIT_BY_DEFAULT = (0, 1), "No `support=` was given, so the Legendre moments are those of [0, 1]."
+_UNIT_BY_DEFAULT = "No `support=` was given, so the Legendre moments are those of [0, 1]."
+_NO_MEMBER = "no distribution has moments in these ranges; check them, `basis=` and `support=`"
 _LOOSE_MEAN = (
     "With an error on the mean, central moments give ends that hold but may not be the best "
     "possible. The gap says by how much."
 )
 
-_Ranges = tuple[list[Polynomial], list[Fraction], list[Fraction]]
 
-
-def read_point(value: Any, what: str, binary: bool = False) -> Position:
-    """A place on the line, or an infinity. A float means what it prints as.
-
-    With `binary`, as for rows, a float means its own value, and so does the text that it prints as.
-    """
-    if (infinity := _INFINITIES.get(str(value).strip().lower())) is not None:
-        return infinity
-    if isinstance(value, bool | np.bool_):
-        raise InputError(f"{what} is {value}; give a number")
-    is_float = isinstance(value, float | np.floating)
-    point = exact_number(str(value) if is_float and not binary else value, what)
-    if abs(point) > 1e300:
-        raise InputError(f"{what} is beyond 1e300; rescale")
-    is_printed = isinstance(value, str) and point == Fraction(repr(float(point)))
-    return Fraction(float(point)) if binary and is_printed and abs(point) < LONG else point
-
-
-def point_text(x: Position) -> str:
-    if isinstance(x, Fraction) and x.denominator < 1000 and 10**9 % x.denominator:
-        return str(x)
-    if isinstance(x, Fraction) and x.denominator == 1 and LONG <= abs(x) < 10**21:
-        return str(x)
-    return figure(float(x), digits=17)
-
-
-def stated_model(moments: Any, basis: str, support: Any, errors: Any, mode: Any) -> Model:
+def stated_model(moments: Moments, support: Any, mode: Any) -> Model:
     """The class of `MomentClass(...)`."""
-    one_of("basis", basis, BASES)
-    stated, remarks = _listed(moments, "the moments"), []
+    remarks = []
     if support is None:
-        support, remark = _UNIT_BY_DEFAULT if basis == "legendre" else _LINE_BY_DEFAULT
-        remarks.append(remark)
-    m, span = len(stated), read_support(support)
-    if not 1 <= m <= MAX_ORDER:
-        raise InputError(f"a bracket takes between 1 and {MAX_ORDER} moments, got {m}")
-    values = [exact_number(value, f"moment {j}") for j, value in enumerate(stated, 1)]
-    margins = _errors(errors, m)
-    allowed = [exact_number(error, "an entry of `errors=`") + _rounding(error) for error in margins]
-    if min(allowed) < 0:
-        raise InputError("`errors=` must not be negative")
-    radii = [error + _rounding(value) for error, value in zip(allowed, stated, strict=True)]
-    for j, (value, radius) in enumerate(zip(values, radii, strict=True), 1):
-        if max(abs(value), radius) > 10 ** (150 * max(j, 2)):
+        is_legendre = moments.basis == "legendre"
+        support = (0, 1) if is_legendre else Support()
+        remarks.append(_UNIT_BY_DEFAULT if is_legendre else _LINE_BY_DEFAULT)
+    declared = Support.read(support)
+    span, description, peak = Span.of(declared), f"{moments} on {declared}", None
+    lower = [limit - more for limit, more in zip(moments.lower, moments.rounding, strict=True)]
+    upper = [limit + more for limit, more in zip(moments.upper, moments.rounding, strict=True)]
+    for j, limits in enumerate(zip(lower, upper, strict=True), 1):
+        if any(10 ** (150 * max(j, 2)) < max(limit, -limit) < math.inf for limit in limits):
             raise InputError(f"moment {j} or its error is too large for floats; rescale")
-    texts = (
-        _as_given(value) + f" +/- {_as_given(margin)}" * bool(error)
-        for value, margin, error in zip(stated, margins, allowed, strict=True)
-    )
-    description = f"{counted(m, f'{basis} moment')} ({', '.join(texts)})"
-    description += f" on [{point_text(span.low)}, {point_text(span.high)}]"
-    peak = None
     if mode is not None:
         place = read_point(mode, "`mode=`")
         if isinstance(place, float) or place not in span:
             raise InputError(f"`mode=` must be a point of the support, not {mode}")
-        peak = place
-        description += f", with one peak, at {point_text(peak)}"
-    model, subclasses = _model(values, radii, basis, span, peak), None
-    if model.parts[0].knowledge.atoms is not None:
+        peak, description = place, f"{description}, with one peak, at {point_text(place)}"
+    model, subclasses = _model(moments.basis, lower, upper, span, peak), None
+    if model.parts[0].constraints.atoms is not None:
         remarks.append("Only one distribution has these moments.")
-    if basis == "central" and m > 1 and (allowed[0] or radii[0] ** 2 * 10**20 > abs(values[1])):
-        subclasses = _with_exact_means(values, radii, span, peak)
-        remarks += [_LOOSE_MEAN] * bool(allowed[0])
+    if moments.basis == "central" and moments.m > 1:
+        is_loose = moments.lower[0] != moments.upper[0]
+        if is_loose or (upper[0] - lower[0]) ** 2 * 10**20 > 4 * upper[1]:
+            subclasses = _with_exact_means(lower, upper, span, peak)
+            remarks += [_LOOSE_MEAN] * is_loose
     return replace(model, description=description, remarks=tuple(remarks), subclasses=subclasses)
 
 
 def _model(
-    values: list[Fraction], radii: list[Fraction], basis: str, span: Span, peak: Fraction | None
+    basis: str, lower: list[Position], upper: list[Position], span: Span, peak: Fraction | None
 ) -> Model:
-    features = [monomial(j) for j in range(1, len(values) + 1)]
-    if basis == "central":
-        features, values, radii = _central(values, radii)
-    elif basis == "legendre":
-        features, values, radii = _legendre(values, radii, span)
-    knowledge, chart = Knowledge(tuple(features), tuple(values), tuple(radii), span), Chart()
-    if reason := _impossibility(knowledge):
+    powers = tuple(X**j for j in range(1, len(lower) + 1))
+    known, chart = Constraints(span, powers, tuple(lower), tuple(upper)), Chart()
+    known = (
+        _central(known)
+        if basis == "central"
+        else _legendre(known)
+        if basis == "legendre"
+        else known
+    )
+    if reason := _impossibility(known):
         raise ImpossibleMomentsError(reason)
     if peak is not None:
         chart = ModeChart(peak)
-        knowledge = replace(knowledge, features=tuple(map(chart.average, features)))
-        if _impossibility(knowledge):
+        known = replace(known, features=tuple(map(chart.average, known.features)))
+        if _impossibility(known):
             raise ImpossibleMomentsError(
                 f"no distribution with one peak, at {point_text(peak)}, has these moments; "
                 "check `mode=`, or omit it"
             )
-    return Model((Part(Fraction(1), knowledge, chart),), span, "", mode=peak)
+    return Model((Part(Fraction(1), known, chart),), span, "", mode=peak)
 
 
 def _with_exact_means(
-    values: list[Fraction], radii: list[Fraction], span: Span, peak: Fraction | None
+    lower: list[Position], upper: list[Position], span: Span, peak: Fraction | None
 ) -> tuple[Model, ...]:
     """The classes with the least, the stated and the greatest mean, as far as they have members.
 
     Central moments about an uncertain mean are not linear in the distribution, so the ranges of
     `_central` admit distributions that do not have them. With an exact mean they admit no others.
     """
-    (mean, *central), (d, *others) = values, radii
-    exact = [Fraction(0), *others]
+    mean, d = (lower[0] + upper[0]) / 2, (upper[0] - lower[0]) / 2
     # Every member, moved to the stated mean, is in this class. So if it is empty, all are.
-    _model(values, exact, "central", Span(span.low - d, span.high + d), None)
+    _model(
+        "central", [mean, *lower[1:]], [mean, *upper[1:]], Span(span.low - d, span.high + d), None
+    )
     found = []
     for each in (mean - d, mean, mean + d):
         with suppress(ImpossibleMomentsError):
-            found.append(_model([each, *central], exact, "central", span, peak))
+            found.append(_model("central", [each, *lower[1:]], [each, *upper[1:]], span, peak))
     return tuple(found)
 
 
-def _as_given(value: Any) -> str:
-    """As it was written, but a fraction with many digits is shortened."""
-    above, below = exact_number(value, "a moment").as_integer_ratio()
-    if isinstance(value, Rational) and max(abs(above), below) > 10**20:
-        return f"{decimal_context('nearest', 17).divide(above, below):g}"
-    is_tensor = hasattr(value, "__dlpack__")
-    return str(np.asarray(value) if is_tensor else value).strip()
+def _central(stated: Constraints) -> Constraints:
+    """Powers about the stated mean. The true mean may differ by d, which widens their ranges.
 
-
-def _listed(values: Any, what: str) -> list[Any]:
-    if isinstance(values, str | dict | set) or np.ndim(np.array(values, dtype=object)) != 1:
-        raise InputError(
-            f"{what} must be a list of numbers, from order 1; "
-            "for a table or a sketch use MomentClass.of"
-        )
-    # A Series of float32 yields doubles, which would hide its rounding.
-    return list(values.to_numpy() if hasattr(values, "to_numpy") else values)
-
-
-def read_support(support: Any) -> Span:
-    if isinstance(support, str) or np.shape(np.array(support, dtype=object)) != (2,):
-        raise InputError("`support=` must be an interval (low, high); an end may be infinite")
-    low, high = (read_point(end, "an end of `support=`") for end in support)
-    if low >= high:
-        raise InputError(
-            f"`support=` needs low < high, got {point_text(low)} and {point_text(high)}"
-        )
-    return Span(low, high)
-
-
-def _errors(errors: Any, m: int) -> list[Any]:
-    if np.ndim(np.array(errors, dtype=object)) == 0:
-        return [0 if errors is None else errors] * m
-    if len(stated := _listed(errors, "`errors=`")) != m:
-        raise InputError(f"`errors=` has {len(stated)} values for {counted(m, 'moment')}")
-    return stated
-
-
-def _rounding(value: Any) -> Fraction:
-    """The spacing of the floats at this one. Fractions, decimals, text and 0.0 are exact."""
-    if isinstance(value, bool | np.bool_):
-        raise InputError(f"a moment or an error is {value}; give a number")
-    if isinstance(value, Rational | Decimal | str):
-        return Fraction(0)
-    size = abs(exact_number(value, "a moment"))
-    if getattr(value, "is_Float", False):
-        return size / (1 << int(value._prec) - 1)
-    if isinstance(value, mpmath.mpf):
-        # It does not record its precision. Its length shows that, unless it is short, like 1/4.
-        return size / (1 << (int(value.bc) if value.bc > 24 else mpmath.mp.prec) - 1)
-    kind = np.asarray(value).dtype
-    if not size or kind.kind in "iu":
-        return Fraction(0)
-    # Any other number, such as a long double or sqrt(2), is read as a double.
-    floats = np.finfo(kind if kind.kind == "f" and kind.itemsize < 8 else np.float64)
-    largest = np.nextafter(floats.max, floats.tiny)
-    return Fraction(float(np.spacing(min(floats.dtype.type(size), largest))))
-
-
-def _central(values: list[Fraction], radii: list[Fraction]) -> _Ranges:
-    """Powers about the stated mean. The true mean may differ by d, which widens their ranges."""
-    mean, d = values[0], radii[0]
-    values = [Fraction(0), *values[1:]]
-    sizes = [
-        Fraction(1),
-        Fraction(0),
-        *(abs(v) + r for v, r in zip(values[1:], radii[1:], strict=True)),
+    E (X - mean)^j is c_j plus the sum over i < j of binomial(j, i) (+/- d)^(j - i) c_i.
+    """
+    low, high = stated.lower[0], stated.upper[0]
+    if isinstance(low, float) or isinstance(high, float):
+        raise InputError("central moments are measured from the mean; give it, or give raw moments")
+    mean, d, orders = (low + high) / 2, (high - low) / 2, range(1, stated.m + 1)
+    sizes = [Fraction(1), Fraction(0), *(_central_size(stated, i) for i in orders[1:] if d)]
+    slack = [
+        math.inf
+        if math.inf in sizes[:j]
+        else sum(math.comb(j, i) * d ** (j - i) * size for i, size in enumerate(sizes[:j]))
+        for j in orders
     ]
-    orders = range(1, len(values) + 1)
-    widened = [d] + [
-        radii[j - 1] + sum(math.comb(j, i) * d ** (j - i) * sizes[i] for i in range(j))
-        for j in orders[1:]
-    ]
-    return [substituted(monomial(j), -mean, Fraction(1)) for j in orders], values, widened
+    lower, upper = (
+        tuple(
+            limit + sign * more for limit, more in zip((Fraction(0), *side[1:]), slack, strict=True)
+        )
+        for side, sign in ((stated.lower, -1), (stated.upper, 1))
+    )
+    return Constraints(
+        stated.support, tuple(polynomial([-mean, 1]) ** j for j in orders), lower, upper
+    )
 
 
-def _legendre(values: list[Fraction], radii: list[Fraction], support: Span) -> _Ranges:
+def _central_size(stated: Constraints, order: int) -> Position:
+    """A limit on |c_i|: from its own range, or as c_k^(i / k) for a higher, even k."""
+    size = max(-stated.lower[order - 1], stated.upper[order - 1])
+    for k in range(order + order % 2, stated.m + 1, 2):
+        if isinstance(size, float) and isinstance(limit := stated.upper[k - 1], Fraction):
+            size = Fraction(2) ** -(-(binary_size(limit) + 1) * order // k)
+    return size
+
+
+def _legendre(stated: Constraints) -> Constraints:
     """The means of P_j, which are those of eta_j over sqrt(2j + 1)."""
-    if not support.bounded:
+    if not stated.support.bounded:
         raise InputError("Legendre moments need a bounded `support=`")
-    low, width = Fraction(support.low), Fraction(support.high - support.low)
-    features = [
-        substituted(polynomial(p), -low / width, 1 / width) for p in shifted_legendre(len(values))
-    ]
-    means, errors = [], []
-    for j, (value, radius) in enumerate(zip(values, radii, strict=True), 1):
-        factor = Fraction(math.isqrt(_ROOT_UNIT**2 // (2 * j + 1)), _ROOT_UNIT)
-        means.append(value * factor)
-        errors.append(radius * factor + (abs(value) + radius) / _ROOT_UNIT)
-    return features, means, errors
+    (low, high), orders = stated.support.ends, range(1, stated.m + 1)
+    unit = polynomial([-low / (high - low), 1 / (high - low)])
+    roots = [math.isqrt(_ROOT_UNIT**2 // (2 * j + 1)) for j in orders]
+    lower, upper = (
+        tuple(
+            outer(limit * Fraction(root + step, _ROOT_UNIT) for step in (0, 1))
+            for limit, root in zip(side, roots, strict=True)
+        )
+        for side, outer in ((stated.lower, min), (stated.upper, max))
+    )
+    features = tuple(fmpq_poly(shifted_legendre(j))(unit) for j in orders)
+    return Constraints(stated.support, features, lower, upper)
 
 
-def _impossibility(knowledge: Knowledge) -> str | None:
+def _impossibility(known: Constraints) -> str | None:
     """Why no distribution has these moments, if that can be proved."""
-    obstacle = knowledge.obstacle
-    if obstacle is None:
+    obstacle = known.obstacle
+    if obstacle is None and known.is_complete:
         return None
-    if obstacle.order > knowledge.exact_orders:
+    if obstacle is None or obstacle.order > known.exact_orders:
         # A polynomial above 0 with a negative mean refutes the whole of the ranges.
-        found = least_majorant(knowledge, (Piece(knowledge.support, ZERO),))
-        if found is None or knowledge.mean_upper(found.polynomial) >= 0:
-            return None
-    elif not obstacle.norms[-1]:
-        vanishing = obstacle.vanishing()
-        for order in range(obstacle.order + 1, knowledge.m + 1):
-            p = ZERO * (order + 1 - len(vanishing)) + vanishing
-            if min(knowledge.mean_upper(p), knowledge.mean_upper(tuple(-c for c in p))) < 0:
-                return (
-                    f"no distribution has these moments: only one has the first {obstacle.order}, "
-                    f"and its moment {order} differs; check the moments, or give `errors=`"
-                )
+        with suppress(NumericalError):
+            found = least_majorant(known, (Piece(known.support, ZERO),))
+            if found is not None and known.mean_upper(found.polynomial) < 0:
+                return why_impossible(obstacle.order, obstacle.weight) if obstacle else _NO_MEMBER
         return None
-    return why_impossible(obstacle.order, obstacle.weight)
+    if obstacle.norms[-1]:
+        return why_impossible(obstacle.order, obstacle.weight)
+    vanishing = obstacle.vanishing()
+    for order in range(obstacle.order + 1, known.m + 1):
+        p = vanishing * X ** (order - vanishing.degree())
+        if min(known.mean_upper(p), known.mean_upper(-p)) < 0:
+            return (
+                f"no distribution has these moments: only one has the first {obstacle.order}, "
+                f"and its moment {order} differs; check the moments, or give `errors=`"
+            )
+    return None

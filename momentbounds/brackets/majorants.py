@@ -1,16 +1,20 @@
-"""For one variable: a proved polynomial above a function, and atoms that show how sharp it is."""
+"""For one variable: a proved polynomial above a function, and atoms that show how sharp it is.
+
+If r >= f on the support, then E f <= E r, and the moments limit E r. The least such r is the dual
+polynomial of the Chebyshev-Markov problem (Karlin and Studden, Tchebycheff Systems, chapter XII).
+For a step it has a closed form, through the canonical rule. Otherwise `search` finds it.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from itertools import pairwise
-from operator import mul
 
 import numpy as np
+from flint import arb, arb_poly, ctx, fmpq, fmpq_poly
 
-from momentbounds.brackets.constraints import Knowledge, Recurrence, Standard
+from momentbounds.brackets.constraints import BITS, Constraints, Standardised
 from momentbounds.brackets.exchange import Fault, Mass, search
 from momentbounds.brackets.piecewise import (
     ONE,
@@ -18,36 +22,159 @@ from momentbounds.brackets.piecewise import (
     Function,
     Piece,
     Polynomial,
-    Position,
     Span,
-    add,
-    monomial,
-    multiply,
+    X,
+    coefficients,
     point_not_above,
     polynomial,
     restricted,
-    scaled,
     substituted,
 )
 from momentbounds.core.arrays import Floats
+from momentbounds.moments.known import Position
+from momentbounds.moments.orthogonal import Recurrence, to_fmpq, to_fraction
 
-# The Chebyshev-Markov-Stieltjes inequalities: limits of a CDF without a linear program.
-#
-# Among the distributions with given moments, one with an atom at t and as few others as possible
-# has both the most mass up to t and the least mass below t. Floats find its atoms. Take the
-# polynomial that is 1 at the atoms on one side of t and at t, 0 at the others, and flat at each
-# atom but t and the ends of the support. By Rolle's theorem it has no other turning point, so it
-# lies above the step, however wrong the atoms are. Its mean is then bounded in integers.
-
-
-_NODE_UNIT = 1 << 40
-_BITS = 80  # of a mean, after the point
+_SHARP = 1e-9
+_RULE_LIFT = Fraction(1, 10**15)
 _LARGEST = 10**8  # Further out, and with larger moments, floats lose the atoms.
 
 
 @dataclass(frozen=True)
-class Rule:
-    """The distribution with an atom at `t`, at each of `free` and at each of `ends`."""
+class Majorant:
+    """`polynomial` lies above the function, whose mean is `reached` for the atoms `masses`."""
+
+    polynomial: Polynomial
+    masses: list[Mass]
+    reached: Position
+
+
+def least_majorant(constraints: Constraints, function: Function) -> Majorant | None:
+    """None if the mean of `function` has no upper limit. A failed search raises NumericalError."""
+    known, on_edge = constraints.standard, constraints.atoms is not None
+    if constraints.atoms is not None:
+        function = restricted(function, *constraints.atoms)
+        known = known.first(len(constraints.atoms) - 1)
+    pieces = tuple(_standardised(piece, known) for piece in function)
+    for _, least, most in _leading_ranges(known, pieces):
+        if least > most or least == math.inf or most == -math.inf:
+            return None
+        if least or most:
+            break
+    finish = _Finish(known, pieces)
+    found = None if on_edge else _from_rule(known, pieces, finish)
+    masses, reached = found or search(known, pieces, finish.lift, finish.faults)
+    return Majorant(
+        substituted(finish.polynomial, -known.centre / known.scale, 1 / known.scale),
+        [replace(mass, point=known.centre + known.scale * mass.point) for mass in masses],
+        -math.inf if reached is None else reached,
+    )
+
+
+def _standardised(piece: Piece, known: Standardised) -> Piece:
+    low, high = known.position(piece.span.low), known.position(piece.span.high)
+    above, below = (
+        substituted(p, known.centre, known.scale) for p in (piece.polynomial, piece.divisor)
+    )
+    return Piece(replace(piece.span, low=low, high=high), above, divisor=below)
+
+
+def _leading_ranges(
+    known: Standardised, pieces: Function
+) -> Iterator[tuple[int, Position, Position]]:
+    """Each degree from m down, with the range that its coefficient needs if it is the leading one.
+
+    The polynomial must stay above the function far out, and its mean must have an upper limit.
+    """
+    for degree in range(known.m, -1, -1):
+        least, most = _allowed(known, degree)
+        for piece, direction in ((pieces[0], -1), (pieces[-1], 1)):
+            if (piece.span.high if direction > 0 else piece.span.low) == direction * math.inf:
+                growth = piece.polynomial.degree() - piece.divisor.degree()
+                lead = coefficients(piece.polynomial)[-1] / coefficients(piece.divisor)[-1]
+                lead *= direction ** abs(growth)
+                needed = lead * math.inf if growth > degree else lead * (growth == degree)
+                if direction**degree > 0:
+                    least = max(least, needed)
+                else:
+                    most = min(most, -needed)
+        yield degree, least, most
+
+
+def _allowed(known: Constraints, order: int) -> tuple[Position, Position]:
+    """The multiples of a feature whose mean has an upper limit."""
+    low, high = known.limits[order - 1] if order else (0, 0)
+    return Fraction(0) if low is None else -math.inf, Fraction(0) if high is None else math.inf
+
+
+class _Finish:
+    """Turns a near miss into a proof: shortens the coefficients, raises the polynomial, checks it.
+
+    `lift` is at least 1 and has a mean of at most 3. It grows as fast as the moments allow, so a
+    small multiple also mends a polynomial far out.
+    """
+
+    def __init__(self, known: Standardised, pieces: Function) -> None:
+        self._known, self._pieces = known, pieces
+        growing = _growing(known)
+        sizes = [10 ** len(str(abs(math.ceil(known.mean_upper(p))))) for p in growing]
+        self.lift = sum((p / size for p, size in zip(growing, sizes, strict=True)), ONE)
+        self._shortening = 1000 * max(sizes, default=1) * (known.m + 1)
+        self.polynomial = ZERO
+
+    def faults(self, r: Polynomial, raise_by: Fraction) -> list[Fault]:
+        known, raised = self._known, r + to_fmpq(raise_by) * self.lift
+        exponent = math.floor(math.log10(raise_by.numerator) - math.log10(raise_by.denominator))
+        unit = fmpq(10) ** (exponent - len(str(self._shortening)))
+        # The lift cannot mend what shortening would cost in a term beyond its own degree.
+        terms = enumerate(raised.coeffs())
+        p = fmpq_poly(
+            [c if j > self.lift.degree() else (c / unit).floor() * unit for j, c in terms]
+        )
+        features = (ONE, *known.features)
+        for order, y in enumerate(() if known.is_complete else known.multipliers(p)):
+            p += (_clipped(y, *_allowed(known, order)) - y) * features[order]
+        for degree, least, most in _leading_ranges(known, self._pieces):
+            # Any other polynomial would bring in orders that are not known.
+            term = X**degree if known.is_complete else features[degree]
+            p += (_clipped(p[degree], least, most) - p[degree]) * term
+            if p[degree]:
+                break
+        self.polynomial = p
+        points = (point_not_above(p, piece) for piece in self._pieces)
+        return [(i, point) for i, point in enumerate(points) if point is not None]
+
+
+def _clipped(value: fmpq, least: Position, most: Position) -> fmpq:
+    clipped = min(max(to_fraction(value), least), most)
+    return value if isinstance(clipped, float) else to_fmpq(clipped)
+
+
+def _growing(known: Standardised) -> list[Polynomial]:
+    """Polynomials that are not negative on the support, have a limited mean, and grow fastest."""
+    support = known.support
+    if not known.is_complete:
+        # Raw and central features are powers of t - a, which are least at a or at an end.
+        for feature in reversed(() if support.bounded else known.features):
+            for p in (feature, -feature):
+                is_even = p == feature and p.degree() % 2 == 0
+                rises = (support.high == math.inf) == (p == feature) and p.degree() % 2 == 1
+                if known.mean_upper(p) < math.inf and (is_even or (support.ends and rises)):
+                    return [p if is_even else p - p(to_fmpq(support.ends[0]))]
+        return []
+    even = X ** (known.m // 2 * 2)
+    ends = ((support.low, 1), (support.high, -1))
+    distances = [(-sign * end, sign) for end, sign in ends if isinstance(end, Fraction)]
+    odd = [even * polynomial(min(distances))] if known.m % 2 and distances else []
+    return [even] * (known.m > 1) + odd
+
+
+@dataclass(frozen=True)
+class CanonicalRule:
+    """The distribution with an atom at `t`, at each of `free` and at each of `ends`.
+
+    Among those with given moments, one with an atom at t and as few others as possible has both
+    the most mass up to t and the least mass below t (the Chebyshev-Markov-Stieltjes inequalities).
+    """
 
     t: Fraction
     free: list[float]
@@ -64,103 +191,70 @@ class Rule:
         pairs = zip(self.points, self.masses, strict=True)
         return sum(mass for point, mass in pairs if (point - t) * direction >= 0)
 
+    def majorant(self, support: Span, direction: int) -> arb_poly | None:
+        """A polynomial above the indicator of t and all beyond it, or None if atoms collide.
 
-class Canonical:
-    """The rules for the middle of the moments' ranges. Their bounds hold over the whole ranges."""
-
-    def __init__(self, knowledge: Standard) -> None:
-        self._knowledge = knowledge
-
-    def rules(self, points: Sequence[Fraction]) -> list[Rule | None]:
-        """The rule through each point, or None where floats find none."""
-        known = self._knowledge
-        found: list[Rule | None] = [None] * len(points)
-        if known.obstacle is not None or max(map(abs, known.powers)) > _LARGEST**4:
-            return found
-        low, high = known.support.low, known.support.high
-        inner = [low < t < high and abs(t) < _LARGEST for t in points]
-        ts = np.array([float(t) if ok else np.nan for t, ok in zip(points, inner, strict=True)])
-        for recurrence in known.recurrences:
-            if all(found):
-                break
-            if recurrence.order == known.m and all(abs(e) < _LARGEST for e in recurrence.ends):
-                with np.errstate(all="ignore"):
-                    free, masses = _radau_rules(recurrence, ts, float(known.powers[1]))
-                inside = (free > float(max(low, -1e30))) & (free < float(min(high, 1e30)))
-                usable = inside.all(axis=1) & (masses > -1e-13).all(axis=1)
-                for i in np.flatnonzero(usable).tolist():
-                    found[i] = found[i] or Rule(
-                        points[i], free[i].tolist(), recurrence.ends, masses[i].tolist()
-                    )
-        return found
-
-    def majorant(self, rule: Rule, direction: int) -> tuple[list[int], int] | None:
-        """The polynomial above the indicator of t and all beyond it: coefficients, and a divisor.
-
-        They are rounded, which changes its mean by less than 2^-80. It is None if atoms collide.
+        It is 1 at t and at the atoms beyond, 0 at the others, and flat at each atom but t and the
+        ends of the support. By Rolle's theorem it has no other turning point, so it lies above
+        the step however wrong the atoms are.
         """
-        support, m = self._knowledge.support, self._knowledge.m
-        unit = math.lcm(_NODE_UNIT, rule.t.denominator, *(end.denominator for end in rule.ends))
-        t, *ends = (x.numerator * (unit // x.denominator) for x in (rule.t, *rule.ends))
-        free = [round(z * _NODE_UNIT) * (unit // _NODE_UNIT) for z in rule.free]
-        if len({t, *ends, *free}) < len(rule.masses):
+        free = sorted(self.free)
+        if len({float(self.t), *map(float, self.ends), *free}) < len(self.masses):
             return None
-        if (
-            free
-            and not support.low
-            < Fraction(min(free), unit)
-            <= Fraction(max(free), unit)
-            < support.high
-        ):
+        if free and not support.low < free[0] <= free[-1] < support.high:
             return None
-        nodes = sorted([t, *ends, *free, *free])
-        # Floor division leaves each divided difference within 2^(m+1), and the mean of the
-        # product that it multiplies is at most the largest moment times (unit + largest node)^m.
-        reach = (unit + max(-nodes[0], nodes[-1])).bit_length()
-        one = 1 << (_BITS + m + 1 + ((m + 1) * self._largest_moment).bit_length() + m * reach)
-        column = [one if (z - t) * direction >= 0 else 0 for z in nodes]
-        differences = [column[0]]
-        for k in range(1, len(nodes)):
-            steps = zip(pairwise(column), nodes, nodes[k:], strict=False)
-            column = [(b - a) // (right - left) if a != b else 0 for (a, b), left, right in steps]
-            differences.append(column[0])
-        terms = [differences.pop()]
-        for z in nodes[-2::-1]:
-            terms = [
-                a - z * b for a, b in zip([differences.pop(), *terms], [*terms, 0], strict=True)
-            ]
-        return [c * unit**j for j, c in enumerate(terms)], one
+        with ctx.workprec(BITS):
+            t = arb(to_fmpq(self.t))
+            others = [*(arb(to_fmpq(end)) for end in self.ends), *map(arb, free * 2)]
+            nodes = sorted([t, *others], key=float)
+            column = [arb(z is t or (z - t) * direction > 0) for z in nodes]
+            differences = [column[0]]  # Newton's, where a repeated node has the slope 0
+            for k in range(1, len(nodes)):
+                steps = zip(pairwise(column), nodes, nodes[k:], strict=False)
+                column = [
+                    arb(0) if a == b else (b - a) / (right - left) for (a, b), left, right in steps
+                ]
+                differences.append(column[0])
+            r = arb_poly([])
+            for z, difference in zip(nodes[::-1], differences[::-1], strict=True):
+                r = r * arb_poly([-z, 1]) + difference
+        return r
 
-    def mass_upper(self, rule: Rule, direction: int) -> Fraction | None:
-        """A proved limit of the probability of t and all beyond it."""
-        if (majorant := self.majorant(rule, direction)) is None:
-            return None
-        (terms, one), (rows, divisor) = majorant, self._mean_rows
-        middle, *spreads = (sum(map(mul, row, terms)) for row in rows)
-        total = (middle + sum(map(abs, spreads))) << _BITS
-        return Fraction(total // (divisor * one) + 2, 1 << _BITS)
+    def mass_upper(self, known: Constraints, direction: int) -> Position:
+        """A proved limit of the probability of t and all beyond it, over the whole ranges."""
+        if (majorant := self.majorant(known.support, direction)) is None:
+            return math.inf
+        mean = known.mean_of_ball(majorant)
+        return (
+            Fraction(math.nextafter(float(mean.upper()), math.inf)) if abs(mean) < 2 else math.inf
+        )
 
-    @cached_property
-    def _largest_moment(self) -> int:
-        known = self._knowledge
-        if not any(known.radii):
-            return math.ceil(max(map(abs, known.powers)))
-        powers = (scaled(monomial(j), sign) for j in range(known.m + 1) for sign in (1, -1))
-        return math.ceil(max(map(known.mean_upper, powers)))
 
-    @cached_property
-    def _mean_rows(self) -> tuple[list[list[int]], int]:
-        """`Knowledge.mean_upper` in integers: a row for the middle, and one for each radius."""
-        known = self._knowledge
-        columns = [known.multipliers(monomial(j)) for j in range(known.m + 1)]
-        rows = [known.powers]
-        rows += [[r * column[j] for column in columns] for j, r in enumerate(known.radii, 1) if r]
-        divisor = math.lcm(*(c.denominator for row in rows for c in row))
-        return [[int(c * divisor) for c in row] for row in rows], divisor
+def canonical_rules(known: Standardised, points: Sequence[Fraction]) -> list[CanonicalRule | None]:
+    """For the middle of the ranges: the rule through each point, or None if floats find none."""
+    found: list[CanonicalRule | None] = [None] * len(points)
+    if not known.is_complete or known.obstacle or max(map(abs, known.powers)) > _LARGEST**4:
+        return found
+    low, high = known.support.low, known.support.high
+    inner = [low < t < high and abs(t) < _LARGEST for t in points]
+    ts = np.array([float(t) if ok else np.nan for t, ok in zip(points, inner, strict=True)])
+    for recurrence in known.recurrences:
+        if all(found):
+            break
+        if recurrence.order == known.m and all(abs(e) < _LARGEST for e in recurrence.ends):
+            with np.errstate(all="ignore"):
+                free, masses = _radau_rules(recurrence, ts, float(known.powers[1]))
+            inside = (free > float(max(low, -1e30))) & (free < float(min(high, 1e30)))
+            usable = inside.all(axis=1) & (masses > -1e-13).all(axis=1)
+            for i in np.flatnonzero(usable).tolist():
+                found[i] = found[i] or CanonicalRule(
+                    points[i], free[i].tolist(), recurrence.ends, masses[i].tolist()
+                )
+    return found
 
 
 def _radau_rules(recurrence: Recurrence, ts: Floats, mean: float) -> tuple[Floats, Floats]:
-    """For each t, the free atoms, and the masses in the order of `Rule`. NaN marks a failure."""
+    """For each t, the free atoms and the masses, by Golub and Welsch. NaN marks a failure."""
     centres = [float(c) for c in recurrence.centres]
     links = [math.sqrt(b / a) for a, b in pairwise(recurrence.norms)]
     n, last = len(centres), np.zeros(len(ts))
@@ -186,131 +280,34 @@ def _radau_rules(recurrence: Recurrence, ts: Floats, mean: float) -> tuple[Float
     return nodes[:, 1:], np.column_stack([masses, *rest])
 
 
-_SHARP = 1e-9
-_RULE_LIFT = Fraction(1, 10**15)
-
-
-@dataclass(frozen=True)
-class Majorant:
-    """`polynomial` lies above the function, whose mean is `reached` for the atoms `masses`."""
-
-    polynomial: Polynomial
-    masses: list[Mass]
-    reached: Position
-
-
-def least_majorant(knowledge: Knowledge, function: Function) -> Majorant | None:
-    """None if the mean of `function` has no upper limit. A failed search raises NumericalError."""
-    known, on_edge = knowledge.standard, knowledge.atoms is not None
-    if knowledge.atoms is not None:
-        function = restricted(function, *knowledge.atoms)
-        known = known.first(len(knowledge.atoms) - 1)
-    pieces = tuple(_standardised(piece, known) for piece in function)
-    least, most = _leading_range(pieces, known.m)
-    if least > most or least == math.inf or most == -math.inf:
-        return None
-    finish = _Finish(known, pieces, least, most)
-    found = None if on_edge else _from_rule(known, pieces, finish)
-    masses, reached = found or search(known, pieces, finish.lift, finish.faults)
-    return Majorant(
-        substituted(finish.polynomial, -known.centre / known.scale, 1 / known.scale),
-        [replace(mass, point=known.centre + known.scale * mass.point) for mass in masses],
-        -math.inf if reached is None else reached,
-    )
-
-
-def _standardised(piece: Piece, known: Standard) -> Piece:
-    low, high = known.position(piece.span.low), known.position(piece.span.high)
-    above, below = (
-        substituted(p, known.centre, known.scale) for p in (piece.polynomial, piece.divisor)
-    )
-    return Piece(replace(piece.span, low=low, high=high), above, divisor=below)
-
-
-def _leading_range(pieces: Function, m: int) -> tuple[Position, Position]:
-    """The coefficients of t^m with which a polynomial can stay above the function far out."""
-    least: Position = -math.inf
-    most: Position = math.inf
-    for piece, end, direction in (
-        (pieces[0], pieces[0].span.low, -1),
-        (pieces[-1], pieces[-1].span.high, 1),
-    ):
-        if isinstance(end, float):
-            degree = len(piece.polynomial) - len(piece.divisor)
-            lead = piece.polynomial[-1] / piece.divisor[-1] * direction**degree
-            needed = lead * math.inf if degree > m else lead if degree == m else Fraction(0)
-            if direction**m > 0:
-                least = max(least, needed)
-            else:
-                most = min(most, -needed)
-    return least, most
-
-
-class _Finish:
-    """Turns a near miss into a proof: shortens the coefficients, raises the polynomial, checks it.
-
-    `lift` is at least 1 and has a mean of at most 3. It grows as fast as the moments allow, so a
-    small multiple also mends a polynomial far out.
-    """
-
-    def __init__(self, known: Standard, pieces: Function, least: Position, most: Position) -> None:
-        self._pieces, self._leading = pieces, (least, most)
-        self._m = known.m
-        even = monomial(known.m // 2 * 2)
-        growing = [even] if known.m > 1 else []
-        ends = ((known.support.low, 1), (known.support.high, -1))
-        distances = [
-            polynomial([-sign * end, sign]) for end, sign in ends if isinstance(end, Fraction)
-        ]
-        if known.m % 2 and distances:
-            growing.append(multiply(even, min(distances)))
-        sizes = [10 ** len(str(abs(math.ceil(known.mean_upper(p))))) for p in growing]
-        self.lift = add(
-            ONE, *(scaled(p, Fraction(1, s)) for p, s in zip(growing, sizes, strict=True))
-        )
-        self._shortening = 1000 * max(sizes, default=1) * (known.m + 1)
-        self.polynomial = ZERO
-
-    def faults(self, r: Sequence[Fraction], raise_by: Fraction) -> list[Fault]:
-        exponent = math.floor(math.log10(raise_by.numerator) - math.log10(raise_by.denominator))
-        unit = Fraction(10) ** (exponent - len(str(self._shortening)))
-        raised = add(tuple(r), scaled(self.lift, raise_by))
-        terms = [*(c // unit * unit for c in raised), *ZERO * (self._m + 1 - len(raised))]
-        if len(self.lift) < len(raised):  # The lift cannot mend what shortening this term costs.
-            terms[len(raised) - 1] = raised[-1]
-        terms[-1] = Fraction(min(max(terms[-1], self._leading[0]), self._leading[1]))
-        self.polynomial = polynomial(terms)
-        points = (point_not_above(self.polynomial, piece) for piece in self._pieces)
-        return [(i, point) for i, point in enumerate(points) if point is not None]
-
-
 def _from_rule(
-    known: Standard, pieces: Function, finish: _Finish
+    known: Standardised, pieces: Function, finish: _Finish
 ) -> tuple[list[Mass], Fraction] | None:
     """The answer for a single step, where the canonical rule through it is sharp."""
-    if not known.m or len(pieces) != 2 or any(len(p.polynomial + p.divisor) > 2 for p in pieces):
+    if not known.m or len(pieces) != 2 or not all(piece.is_constant for piece in pieces):
         return None
-    direction = 1 if pieces[1].polynomial > pieces[0].polynomial else -1
-    (floor,), (top,) = (piece.polynomial for piece in pieces[::direction])
+    direction = 1 if pieces[1].polynomial[0] > pieces[0].polynomial[0] else -1
+    floor, top = (to_fraction(piece.polynomial[0]) for piece in pieces[::direction])
     upper: Span = pieces[::direction][1].span
-    step = Fraction(pieces[0].span.high)
-    canonical, powers, far = Canonical(known), known.powers, []
-    (rule,) = canonical.rules([step])
-    if rule is None and known.m > 1 and not known.support.bounded:
-        canonical, powers = Canonical(known.first(known.m - 1)), powers[:-1]
-        (rule,) = canonical.rules([step])
+    step, powers, far = Fraction(pieces[0].span.high), known.powers, []
+    (rule,) = canonical_rules(known, [step])
+    if rule is None and known.m > 1 and known.is_complete and not known.support.bounded:
+        (rule,), powers = canonical_rules(known.first(known.m - 1), [step]), powers[:-1]
         if rule is None or not (far := _escaping(known, rule)):
             return None
-    if rule is None or top == floor or (majorant := canonical.majorant(rule, direction)) is None:
+    if (
+        rule is None
+        or top == floor
+        or (majorant := rule.majorant(known.support, direction)) is None
+    ):
         return None
     atoms = [(t, max(mass, 0.0)) for t, mass in zip(rule.points, rule.masses, strict=True)]
     for j, power in enumerate(map(float, powers)):
         terms = [mass * t**j for t, mass in atoms]
         if abs(sum(terms) - power) > _SHARP / 100 * sum(map(abs, terms)):
             return None
-    r = [(top - floor) * Fraction(c, majorant[1]) for c in majorant[0]]
-    r[0] += floor
-    if finish.faults(r, (top - floor) * _RULE_LIFT):
+    r = fmpq_poly([c.mid().fmpq() for c in majorant.coeffs()])
+    if finish.faults(r * to_fmpq(top - floor) + to_fmpq(floor), (top - floor) * _RULE_LIFT):
         return None
     reached = floor + (top - floor) * Fraction(rule.mass(direction))
     if known.mean_upper(finish.polynomial) - reached > Fraction(_SHARP) * (top - floor):
@@ -321,10 +318,12 @@ def _from_rule(
     return [Mass(t, mass, nudge * (t == rule.t)) for t, mass in masses if mass > 0] + far, reached
 
 
-def _escaping(known: Standard, rule: Rule) -> list[Mass]:
+def _escaping(known: Standardised, rule: CanonicalRule) -> list[Mass]:
     """A far atom, if one can carry what the rule lacks of the highest moment."""
     atoms = zip(rule.points, rule.masses, strict=True)
-    lacking = known.powers[-1] - sum(Fraction(mass) * Fraction(t) ** known.m for t, mass in atoms)
+    lacking = to_fraction(known.powers[-1]) - sum(
+        Fraction(mass) * Fraction(t) ** known.m for t, mass in atoms
+    )
     for end, sign in ((known.support.high, 1), (known.support.low, -1)):
         if isinstance(end, float) and lacking * sign**known.m > 0:
             far = sign * Fraction(10) ** min(16, 300 // known.m)  # its mass must be a float

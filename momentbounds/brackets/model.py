@@ -4,34 +4,30 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from itertools import pairwise
 from math import inf
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentbounds.brackets.constraints import Knowledge
-from momentbounds.brackets.majorants import Canonical
+from momentbounds.brackets.constraints import Constraints
 from momentbounds.brackets.piecewise import (
     Function,
     Piece,
     Polynomial,
     Span,
-    add,
-    antiderivative,
-    constant_above,
-    derivative,
-    monomial,
-    multiply,
+    X,
+    constant,
+    joined,
     polynomial,
     restricted,
-    scaled,
+    supremum,
     value_at,
     variation,
 )
 from momentbounds.core.arrays import LONG, Floats, as_floats
 from momentbounds.core.validate import checked_options
+from momentbounds.moments.orthogonal import to_fmpq
 
 _Kind = type[np.floating]
 _TELLING_DIGITS = 5
@@ -91,17 +87,17 @@ class Precision:
     def above(self, function: Function) -> Function:
         """A function whose value at a row is at least that of this one at the row's number."""
         raised = tuple(
-            replace(piece, polynomial=add(piece.polynomial, (self._rise(piece),)))
+            replace(piece, polynomial=piece.polynomial + to_fmpq(self._rise(piece)))
             for piece in function
         )
         for cut in {left.span.high for left, _ in pairwise(function)}:
             for row in self._doubtful_rows(Fraction(cut)):
                 cell = Span(min(row, cut), max(row, cut))
                 reach = Span(cell.low - self._spread(row), cell.high + self._spread(row))
-                top = Fraction(constant_above(restricted(raised, reach)))
+                top = Fraction(supremum(restricted(raised, reach)))
                 left = restricted(raised, Span(-math.inf, cell.low, open_high=True))
                 right = restricted(raised, Span(cell.high, math.inf, open_low=True))
-                raised = _joined((*left, Piece(cell, (top,)), *right))
+                raised = joined((*left, Piece(cell, constant(top)), *right))
         return raised
 
     def _doubtful_rows(self, threshold: Fraction) -> list[Fraction]:
@@ -119,10 +115,10 @@ class Precision:
     def _rise(self, piece: Piece) -> Fraction:
         """The most that rounding a row changes this piece: `share` times |x f'(x)|."""
         span = piece.span.meet(self.widened(self.extent))
-        if span is None or len(piece.polynomial) == 1:
+        if span is None or piece.is_constant:
             return Fraction(0)
-        rate = multiply(derivative(piece.polynomial), monomial(1))
-        most = constant_above((Piece(span, rate), Piece(span, scaled(rate, -1))))
+        rate = X * piece.polynomial.derivative()
+        most = supremum((Piece(span, rate), Piece(span, -rate)))
         # A narrow piece, as at the end of sqrt(1 - x), is steep but changes little.
         return Fraction(min(2 * self.share * most, variation((piece,), span)))
 
@@ -143,18 +139,6 @@ def _was_widened(row: float, kind: _Kind) -> bool:
         return False
     narrow, wide = (np.format_float_scientific(value) for value in (kind(row), row))
     return len(wide) - len(narrow) >= _TELLING_DIGITS
-
-
-def _joined(function: Function) -> Function:
-    """Equal neighbours as one piece, so that a step stays a step."""
-    pieces = [function[0]]
-    for piece in function[1:]:
-        if piece.polynomial == pieces[-1].polynomial:
-            before = pieces.pop().span
-            span = replace(piece.span, low=before.low, open_low=before.open_low)
-            piece = replace(piece, span=span)
-        pieces.append(piece)
-    return tuple(pieces)
 
 
 @dataclass(frozen=True)
@@ -186,16 +170,12 @@ class Chart:
 @dataclass(frozen=True)
 class Part:
     share: Fraction
-    knowledge: Knowledge
+    constraints: Constraints
     chart: Chart = Chart()
-
-    @cached_property
-    def canonical(self) -> Canonical:
-        return Canonical(self.knowledge.standard)
 
     def function(self, of_x: Function) -> Function:
         """A function of X as one of this part's variable, on its support."""
-        return restricted(self.chart.pull_back(of_x), self.knowledge.support)
+        return restricted(self.chart.pull_back(of_x), self.constraints.support)
 
 
 @dataclass(frozen=True)
@@ -223,11 +203,6 @@ class Model:
     mode: Fraction | None = None
     precision: Precision | None = None
     subclasses: tuple["Model", ...] | None = None
-
-    @property
-    def binary(self) -> bool:
-        """Whether a float threshold means its binary value, as rows do, or what it prints as."""
-        return self.precision is not None
 
     @property
     def whole_support(self) -> Span:
@@ -271,10 +246,7 @@ class ModeChart(Chart):
 
     def average(self, p: Polynomial) -> Polynomial:
         """The mean of p between the mode and z: its integral, divided by z - mode."""
-        quotient = [Fraction(0)]
-        for c in antiderivative(p)[:0:-1]:
-            quotient.append(c + self.mode * quotient[-1])
-        return polynomial(quotient[:0:-1])
+        return p.integral() // polynomial([-self.mode, 1])
 
     def pull_back(self, function: Function) -> Function:
         left = restricted(function, Span(-inf, self.mode, open_high=True))
@@ -293,8 +265,8 @@ class ModeChart(Chart):
             if near == far:
                 continue
             span = replace(piece.span, open_low=direction > 0, open_high=direction < 0)
-            integral = scaled(antiderivative(piece.polynomial), direction)
-            integral = add(integral, (area - value_at(integral, Fraction(near)),))
+            integral = direction * piece.polynomial.integral()
+            integral += to_fmpq(area - value_at(integral, near))
             if near == self.mode:
                 averaged.append(Piece(span, self.average(piece.polynomial)))
             else:

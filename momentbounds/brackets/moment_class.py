@@ -21,13 +21,20 @@ from momentbounds.brackets.ends import (
     witnessed,
 )
 from momentbounds.brackets.expressions import read_function
-from momentbounds.brackets.given import point_text, read_point, stated_model
+from momentbounds.brackets.given import stated_model
 from momentbounds.brackets.model import Model
-from momentbounds.brackets.piecewise import LINE, ZERO, Function, Piece, Position, Span, indicator
+from momentbounds.brackets.piecewise import (
+    LINE,
+    ZERO,
+    Function,
+    Piece,
+    Span,
+    indicator,
+)
 from momentbounds.brackets.proofs import Side
 from momentbounds.brackets.result import GAP_MEANING, HEADER, Bracket, rounded
 from momentbounds.brackets.rows import model_of
-from momentbounds.core.arrays import Floats, finite_array
+from momentbounds.core.arrays import LONG, Floats, finite_array
 from momentbounds.core.errors import InputError
 from momentbounds.core.result import (
     Block,
@@ -39,6 +46,13 @@ from momentbounds.core.result import (
     remark_blocks,
 )
 from momentbounds.core.validate import checked_options
+from momentbounds.moments.known import (
+    Moments,
+    Position,
+    exact_number,
+    point_text,
+    read_point,
+)
 from momentbounds.tables.options import ReadKeywords
 
 
@@ -50,11 +64,13 @@ class MomentClass(Result):
     Args:
         moments: Those of order 1..m, for m up to 24. Integers, fractions and text such as "2/7" or
             "0.25" are exact. A float stands for every number within its rounding,
-            but 0.0 is exact.
+            but 0.0 is exact. A mapping such as {1: 0.5, 3: 0.2} gives them by order. None is an
+            unknown moment, and (low, high) a range, of which an end may be infinite.
         basis: "raw", "central" (the mean, then the moments about it) or "legendre".
         support: (low, high). Either end may be infinite. By default it is the whole line, or for
             Legendre moments (0, 1).
-        errors: How far each moment may be from its stated value: one number, or one for each.
+        errors: How far each moment may be from its stated value: one number, one for each, or a
+            mapping by order.
         mode: The peak, if the distribution is known to have only one.
 
     Cantelli's inequality:
@@ -77,7 +93,9 @@ class MomentClass(Result):
         errors: Any = None,
         mode: Any = None,
     ) -> None:
-        object.__setattr__(self, "_model", stated_model(moments, basis, support, errors, mode))
+        object.__setattr__(
+            self, "_model", stated_model(Moments.read(moments, basis, errors), support, mode)
+        )
 
     @classmethod
     @checked_options
@@ -134,7 +152,7 @@ class MomentClass(Result):
     @property
     def m(self) -> int:
         """The number of moments."""
-        return self._model.parts[0].knowledge.m
+        return self._model.parts[0].constraints.m
 
     @property
     def support(self) -> tuple[float, float]:
@@ -247,7 +265,13 @@ class MomentClass(Result):
         return f"MomentClass({self.given})"
 
     def _point(self, value: Any, what: str) -> Position:
-        return read_point(value, what, self._model.binary)
+        """Rows are floats, so for them a float, and the text that it prints as, mean its value."""
+        point = read_point(value, what)
+        if self._model.precision is None or isinstance(point, float):
+            return point
+        if isinstance(value, str) and point == Fraction(repr(float(point))) and abs(point) < LONG:
+            return Fraction(float(point))
+        return exact_number(value, what)
 
     def _event(self, quantity: str, span: Span) -> Bracket:
         event = span.meet(LINE)

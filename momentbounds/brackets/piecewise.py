@@ -1,98 +1,66 @@
-"""Piecewise polynomials with exact coefficients, and proofs of their signs."""
+"""Piecewise polynomials with exact coefficients: their roots, their signs and their variation."""
 
+import copyreg
 import math
 import operator
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from itertools import pairwise, zip_longest
-from typing import TypeVar
+from itertools import pairwise
+from typing import Any, Self
 
-Polynomial = tuple[Fraction, ...]
-_Number = TypeVar("_Number")
+from flint import arb, ctx, fmpq_poly, fmpz, fmpz_poly
 
-ZERO: Polynomial = (Fraction(0),)
-ONE: Polynomial = (Fraction(1),)
+from momentbounds.moments.known import Position, Support
+from momentbounds.moments.orthogonal import to_fmpq, to_fraction
 
-
-def polynomial(coefficients: Iterable[Fraction | int]) -> Polynomial:
-    """These coefficients without leading zeros, so that the length tells the degree."""
-    terms = [c if type(c) is Fraction else Fraction(c) for c in coefficients]
-    while len(terms) > 1 and not terms[-1]:
-        terms.pop()
-    return tuple(terms) or ZERO
+Polynomial = fmpq_poly
+Range = tuple[Fraction, Fraction]
+ZERO, ONE, X = fmpq_poly([]), fmpq_poly([1]), fmpq_poly([0, 1])
+_MOST_HALVINGS = 6000
 
 
-def monomial(degree: int) -> Polynomial:
-    return ZERO * degree + ONE
+def polynomial(coefficients: Iterable[Fraction | float]) -> Polynomial:
+    """From its coefficients, the constant term first."""
+    return fmpq_poly(list(map(to_fmpq, coefficients)))
 
 
-def add(*terms: Polynomial) -> Polynomial:
-    columns = zip_longest(*terms, fillvalue=ZERO[0])
-    return polynomial(sum(filter(None, rest), first) for first, *rest in columns)
+def constant(value: Fraction | float) -> Polynomial:
+    return fmpq_poly([to_fmpq(value)])
 
 
-def scaled(p: Polynomial, factor: Fraction | int) -> Polynomial:
-    if factor == -1:
-        return tuple(-c for c in p)
-    return p if factor == 1 else polynomial(c * factor for c in p)
+def coefficients(p: Polynomial) -> list[Fraction]:
+    return list(map(to_fraction, p.coeffs())) or [Fraction(0)]
 
 
-def multiply(p: Polynomial, q: Polynomial) -> Polynomial:
-    if q == ONE:
-        return p
-    product = [Fraction(0)] * (len(p) + len(q) - 1)
-    for i, a in enumerate(p):
-        if a:
-            for j, b in enumerate(q):
-                product[i + j] += a * b
-    return polynomial(product)
+def value_at(p: Polynomial, x: Position) -> Fraction:
+    return to_fraction(p(to_fmpq(x)))
 
 
 def substituted(p: Polynomial, shift: Fraction, slope: Fraction) -> Polynomial:
-    """The polynomial p(shift + slope t) in t."""
-    if len(p) == 1 or (not shift and slope == 1):
-        return polynomial(p)
-    terms, denominator = integer_substituted(p, shift, slope)
-    return polynomial(Fraction(c, denominator) for c in terms)
+    """p(shift + slope t), as a polynomial in t."""
+    return p(polynomial([shift, slope])) if p.degree() > 0 else p
 
 
-def integer_substituted(p: Polynomial, shift: Fraction, slope: Fraction) -> tuple[list[int], int]:
-    """The same as numerators and one denominator. Integers spare a gcd at every step."""
-    numerators, denominator = over_one_denominator(p)
-    (a, b), unit = over_one_denominator((shift, slope))
-    terms = [numerators.pop()]
-    scale = 1
-    for c in reversed(numerators):
-        scale *= unit
-        terms = [a * x + b * y for x, y in zip([*terms, 0], [0, *terms], strict=True)]
-        terms[0] += c * scale
-    return terms, denominator * scale
+def chebyshev_polynomials(m: int, low: Fraction, high: Fraction) -> list[Polynomial]:
+    """T_1 to T_m of the interval from `low` to `high`."""
+    score = polynomial([(low + high) / (low - high), 2 / (high - low)])
+    return [fmpq_poly(fmpz_poly.chebyshev_t(j))(score) for j in range(1, m + 1)]
 
 
-def over_one_denominator(values: Sequence[Fraction]) -> tuple[list[int], int]:
-    denominator = math.lcm(*(c.denominator for c in values))
-    return [c.numerator * (denominator // c.denominator) for c in values], denominator
+def ball_ends(ball: arb) -> Range:
+    """The exact ends of a finite ball."""
+    middle, radius = (to_fraction(part.fmpq()) for part in (ball.mid(), ball.rad()))
+    return middle - radius, middle + radius
 
 
-def derivative(p: Polynomial) -> Polynomial:
-    return polynomial(j * c for j, c in enumerate(p) if j)
+def binary_size(x: Fraction) -> int:
+    """log2 of |x|, to within 1."""
+    return x.numerator.bit_length() - x.denominator.bit_length()
 
 
-def antiderivative(p: Polynomial) -> Polynomial:
-    return polynomial([0, *(c / j for j, c in enumerate(p, 1))])
-
-
-def value_at(p: Sequence[_Number], x: _Number) -> _Number:
-    """Horner's rule, in the arithmetic of the arguments."""
-    total = p[-1]
-    for c in p[-2::-1]:
-        total = total * x + c  # type: ignore[operator]
-    return total
-
-
-Position = Fraction | float
-"""A point of the line. The only floats are the two infinities."""
+# So that a bracket can be copied, or sent to another process.
+copyreg.pickle(fmpq_poly, lambda p: (polynomial, (coefficients(p),)))
 
 
 @dataclass(frozen=True)
@@ -104,9 +72,18 @@ class Span:
     open_low: bool = False
     open_high: bool = False
 
+    @classmethod
+    def of(cls, support: Support) -> Self:
+        return cls(support.low, support.high)
+
+    @property
+    def ends(self) -> list[Fraction]:
+        """The finite ones."""
+        return [end for end in (self.low, self.high) if not isinstance(end, float)]
+
     @property
     def bounded(self) -> bool:
-        return isinstance(self.low, Fraction) and isinstance(self.high, Fraction)
+        return len(self.ends) == 2
 
     def __contains__(self, x: Position) -> bool:
         above = x > self.low if self.open_low else x >= self.low
@@ -118,6 +95,15 @@ class Span:
         high, closed_high = min((self.high, not self.open_high), (other.high, not other.open_high))
         is_point = low == high and isinstance(low, Fraction) and closed_high and not open_low
         return Span(low, high, open_low, not closed_high) if low < high or is_point else None
+
+    def up_to(self, other: "Span") -> "Span":
+        """From the start of this span to the end of the other."""
+        return Span(self.low, other.high, self.open_low, other.open_high)
+
+    def __str__(self) -> str:
+        opening = "(" if self.open_low or self.low == -math.inf else "["
+        closing = ")" if self.open_high or self.high == math.inf else "]"
+        return f"{opening}{self.low}, {self.high}{closing}"
 
 
 LINE = Span(-math.inf, math.inf)
@@ -133,7 +119,11 @@ class Piece:
     span: Span
     polynomial: Polynomial
     error: Fraction = Fraction(0)
-    divisor: Polynomial = ONE
+    divisor: Polynomial = field(default_factory=lambda: ONE)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.polynomial.degree() < 1 and self.divisor == ONE
 
 
 Function = tuple[Piece, ...]
@@ -151,105 +141,130 @@ def indicator(event: Span) -> Function:
 def restricted(function: Function, *spans: Span) -> Function:
     """The function on these spans alone."""
     met = ((piece, piece.span.meet(span)) for span in spans for piece in function)
-    return tuple(replace(piece, span=span) for piece, span in met if span is not None)
+    return tuple(Piece(span, p.polynomial, p.error, p.divisor) for p, span in met if span)
+
+
+def joined(function: Iterable[Piece]) -> Function:
+    """Equal neighbours as one piece, so that a step stays a step."""
+    pieces: list[Piece] = []
+    for piece in function:
+        if pieces and replace(pieces[-1], span=piece.span) == piece:
+            piece = replace(piece, span=pieces.pop().span.up_to(piece.span))
+        pieces.append(piece)
+    return tuple(pieces)
 
 
 def ceiling(function: Function, sign: int) -> Function:
     """Pieces without an error that lie on or above `sign` times the function."""
     return tuple(
-        Piece(
-            piece.span,
-            add(scaled(piece.polynomial, sign), scaled(piece.divisor, piece.error))
-            if piece.error
-            else scaled(piece.polynomial, sign),
-            divisor=piece.divisor,
-        )
-        for piece in function
+        Piece(p.span, sign * p.polynomial + to_fmpq(p.error) * p.divisor, divisor=p.divisor)
+        for p in function
     )
 
 
-def control_points(p: Polynomial, low: Fraction, high: Fraction) -> tuple[list[int], int]:
-    """The control points on [low, high], as numerators and their common denominator."""
-    row, denominator = ray_points(p, low, high - low)
-    points = []
-    while row:
-        points.append(row[0])
-        row = list(map(operator.add, row, row[1:]))
-    return points, denominator
+def real_roots(p: Polynomial, bits: int = 64) -> list[Span]:
+    """From left to right: a point for a rational root, and for any other a span of so many bits."""
+    spans = []
+    for factor, _ in p.factor()[1]:
+        if factor.degree() == 1:
+            root = to_fraction(-factor[0] / factor[1])
+            spans.append(Span(root, root))
+            continue
+        with ctx.workprec(bits):
+            balls: Any = factor.numer().complex_roots()
+        spans += [Span(*ball_ends(ball.real)) for ball, _ in balls if ball.imag.is_zero()]
+    return sorted(spans, key=lambda span: span.low)
 
 
-def ray_points(p: Polynomial, start: Fraction, step: Fraction) -> tuple[list[int], int]:
-    """The same for (1 - u)^degree p(start + step u / (1 - u)), which covers a half-line."""
-    terms, denominator = integer_substituted(p, start, step)
-    while len(terms) > 1 and not terms[-1]:
-        terms.pop()
-    binomials = [math.comb(len(terms) - 1, j) for j in range(len(terms))]
-    common = math.lcm(*binomials)
-    return [c * (common // b) for c, b in zip(terms, binomials, strict=True)], denominator * common
+def control_range(p: Polynomial, low: Fraction, high: Fraction) -> Range:
+    """Quick limits on p over a cell: it stays between its Bernstein control points."""
+    if p.degree() < 2 or low == high:
+        ends = value_at(p, low), value_at(p, high)
+        return min(ends), max(ends)
+    points, denominator = _control_points(p, low, high - low, bounded=True)
+    return Fraction(min(points), denominator), Fraction(max(points), denominator)
 
 
-def halves(points: list[int]) -> tuple[list[int], list[int]]:
-    """The control points of the two halves, times 2**degree."""
-    left, right = [], []
-    for missing in reversed(range(len(points))):
-        left.append(points[0] << missing)
-        right.append(points[-1] << missing)
-        points = list(map(operator.add, points, points[1:]))
-    return left, right[::-1]
+def _turning_values(p: Polynomial, low: Fraction, high: Fraction) -> list[Range]:
+    """Limits on p at the ends and at each turning point, between which it is monotone."""
+    turns = (root.meet(Span(low, high)) for root in real_roots(p.derivative(), 128))
+    cells = [(low, low), *(turn.ends for turn in turns if turn), (high, high)]
+    return [control_range(p, *cell) for cell in cells]
 
 
-# Proving in integers that a polynomial is not negative on an interval.
-#
-# A polynomial lies between its least and greatest Bernstein coefficient. Halving the interval
-# brings the coefficients closer to its values, and takes only additions.
+def supremum(function: Function, *, sharp: bool = False) -> Position:
+    """A number that no piece exceeds, which may be infinity. The pieces have no divisor.
+
+    With `sharp` it is the least one, up to rounding, wherever the piece is bounded.
+    """
+    tops: list[Position] = []
+    for piece in function:
+        if piece.is_constant:
+            tops.append(to_fraction(piece.polynomial[0]))
+        elif piece.span.bounded and sharp:
+            tops += (most for _, most in _turning_values(piece.polynomial, *piece.span.ends))
+        elif piece.span.bounded:
+            tops.append(control_range(piece.polynomial, *piece.span.ends)[1])
+        else:
+            for start, step, _ in _rays(piece.span):
+                (first, *rest), unit = _control_points(piece.polynomial, start, step, bounded=False)
+                tops.append(Fraction(first, unit) if max(rest) <= 0 else math.inf)
+    return max(tops)
 
 
-_MOST_HALVINGS = 6000
+def variation(function: Function, support: Span) -> Position:
+    """At least the total variation on the support, jumps included. `error` is left out."""
+    values: list[Range] = []
+    for piece in restricted(function, support):
+        if piece.is_constant:
+            values.append((to_fraction(piece.polynomial[0]),) * 2)
+        elif piece.span.bounded:
+            values += _turning_values(piece.polynomial, *piece.span.ends)
+        else:
+            return math.inf
+    steps = (max(b[1] - a[0], a[1] - b[0]) for a, b in pairwise(values))
+    return sum(steps, Fraction(0))
 
 
 def point_not_above(r: Polynomial, piece: Piece) -> Fraction | None:
-    """None if r >= the piece is proved on its closed span. Else a point where the proof fails."""
-    difference = add(multiply(r, piece.divisor), scaled(piece.polynomial, -1))
+    """None if r >= the piece is proved on its closed span. Else a point where the proof fails.
+
+    Halving an interval brings the control points of r - f closer to its values, in integers.
+    """
+    difference = r * piece.divisor - piece.polynomial
     for start, step, bounded in _rays(piece.span):
-        fraction = _doubtful_fraction(_bernstein(difference, start, step, bounded)[0])
-        if fraction is not None:
-            return start + step * (fraction if bounded else fraction / (1 - fraction))
+        share = _doubtful_share(_control_points(difference, start, step, bounded=bounded)[0])
+        if share is not None:
+            return start + step * (share if bounded else share / (1 - share))
     return None
-
-
-def constant_above(function: Function) -> Position:
-    """A number that no piece exceeds, which may be infinity. The pieces have no divisor."""
-    tops: list[Position] = []
-    for piece in function:
-        for start, step, bounded in _rays(piece.span):
-            points, denominator = _bernstein(piece.polynomial, start, step, bounded)
-            if bounded or all(c <= 0 for c in points[1:]):
-                tops.append(Fraction(max(points) if bounded else points[0], denominator))
-            else:
-                tops.append(math.inf)
-    return max(tops)
 
 
 def _rays(span: Span) -> list[tuple[Fraction, Fraction, bool]]:
     """The span as points start + step s, with s in [0, 1] if it is bounded and else s >= 0."""
-    ends = ((span.low, Fraction(1)), (span.high, Fraction(-1)))
-    finite = [(end, step) for end, step in ends if isinstance(end, Fraction)]
-    if len(finite) == 2:
-        return [(finite[0][0], finite[1][0] - finite[0][0], True)]
-    return [(end, step, False) for end, step in finite or [(Fraction(0), s) for _, s in ends]]
+    if span.bounded:
+        return [(span.ends[0], span.ends[1] - span.ends[0], True)]
+    steps = [1] * (span.high == math.inf) + [-1] * (span.low == -math.inf)
+    return [((*span.ends, Fraction(0))[0], Fraction(step), False) for step in steps]
 
 
-def _bernstein(
-    p: Polynomial, start: Fraction, step: Fraction, bounded: bool
+def _control_points(
+    p: Polynomial, start: Fraction, step: Fraction, *, bounded: bool
 ) -> tuple[list[int], int]:
-    """On a ray these belong to (1 - u)^degree p, as a function of u = s / (1 + s)."""
-    return control_points(p, start, start + step) if bounded else ray_points(p, start, step)
+    """Their numerators and denominator. On a ray they are those of p(s) / (1 + s)^degree."""
+    local = substituted(p, start, step)
+    terms = local.numer().coeffs() or [fmpz(0)]
+    if bounded:  # s / (1 + s) takes the ray to [0, 1].
+        shifted = fmpz_poly(terms[::-1])(fmpz_poly([1, 1]))
+        terms = [shifted[j] for j in reversed(range(len(terms)))]
+    binomials = [math.comb(len(terms) - 1, j) for j in range(len(terms))]
+    common = math.lcm(*binomials)
+    points = [int(c) * (common // b) for c, b in zip(terms, binomials, strict=True)]
+    return points, int(local.denom()) * common
 
 
-def _doubtful_fraction(points: list[int]) -> Fraction | None:
+def _doubtful_share(points: list[int]) -> Fraction | None:
     """A point of [0, 1) by which the polynomial is negative or undecided, if there is one."""
-    cells = [(points, 0, 0)]
-    halvings = 0
+    cells, halvings = [(points, 0, 0)], 0
     while cells:
         row, index, depth = cells.pop()
         if min(row) >= 0:
@@ -257,43 +272,12 @@ def _doubtful_fraction(points: list[int]) -> Fraction | None:
         halvings += 1
         if row[0] < 0 or halvings > _MOST_HALVINGS:
             return Fraction(index, 1 << depth)
-        left, right = halves(row)
-        both = [(left, 2 * index, depth + 1), (right, 2 * index + 1, depth + 1)]
+        left, right = [], []
+        for missing in reversed(range(len(row))):  # de Casteljau's steps, times 2^degree
+            left.append(row[0] << missing)
+            right.append(row[-1] << missing)
+            row = list(map(operator.add, row, row[1:]))
+        both = [(left, 2 * index, depth + 1), (right[::-1], 2 * index + 1, depth + 1)]
         # The lower half goes first, so that a fault is found near its deepest point.
         cells += both if min(right) < min(left) else both[::-1]
     return None
-
-
-#: A turning point adds at most this share of the variation to the bound.
-_EXCESS = Fraction(1, 2**44)
-
-
-def variation(function: Function, support: Span) -> Fraction | float:
-    """At least the total variation on the support, jumps included. `error` is left out."""
-    total = Fraction(0)
-    ends: list[tuple[Fraction, Fraction]] = []
-    for piece in restricted(function, support):
-        p, low, high = piece.polynomial, piece.span.low, piece.span.high
-        if len(p) == 1:
-            ends.append((p[0], p[0]))
-        elif isinstance(low, Fraction) and isinstance(high, Fraction):
-            ends.append((value_at(p, low), value_at(p, high)))
-            total += _within(p, low, high)
-        else:
-            return math.inf
-    return total + sum(abs(after[0] - before[1]) for before, after in pairwise(ends))
-
-
-def _within(p: Polynomial, low: Fraction, high: Fraction) -> Fraction:
-    """A polynomial varies no more than its control points do, and as much if they are monotone."""
-    total = least = Fraction(0)
-    cells = [control_points(p, low, high)]
-    for points, denominator in cells:  # breadth first, so that `least` grows early
-        upper = Fraction(sum(abs(b - a) for a, b in pairwise(points)), denominator)
-        lower = Fraction(abs(points[-1] - points[0]), denominator)
-        least = max(least, lower)
-        if upper - lower <= _EXCESS * least:
-            total += upper
-        else:
-            cells += [(half, denominator << (len(points) - 1)) for half in halves(points)]
-    return total

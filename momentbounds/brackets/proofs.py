@@ -14,15 +14,15 @@ from momentbounds.brackets.piecewise import (
     Function,
     Piece,
     Polynomial,
-    Position,
     Span,
     ceiling,
+    coefficients,
     indicator,
     point_not_above,
     restricted,
-    scaled,
     variation,
 )
+from momentbounds.moments.known import Position
 
 Side = Literal["lower", "upper"]
 SIGNS: dict[Side, int] = {"lower": -1, "upper": 1}
@@ -37,38 +37,38 @@ class Proof(Protocol):
 
 @dataclass(frozen=True)
 class Term:
-    """In the variable of `part`, the polynomial `coefficients` lies on one side of `function`."""
+    """In the variable of `part`, `polynomial` lies on one side of `function`."""
 
     part: Part
     function: Function
-    coefficients: Polynomial
+    polynomial: Polynomial
 
     def holds(self, sign: int) -> bool:
-        known = self.part.knowledge
+        known = self.part.constraints
         pieces = restricted(ceiling(self.function, sign), *(known.atoms or [known.support]))
-        r = scaled(self.coefficients, sign)
+        r = sign * self.polynomial
         return (
-            len(r) <= known.m + 1
+            r.degree() <= known.m
             and _covers(self.function, known.support)
             and all(point_not_above(r, piece) is None for piece in pieces)
         )
 
-    def mean(self, sign: int) -> Fraction:
+    def mean(self, sign: int) -> Position:
         """The polynomial's greatest mean for the sign 1, and its least for -1."""
-        return sign * self.part.knowledge.mean_upper(scaled(self.coefficients, sign))
+        return sign * self.part.constraints.mean_upper(sign * self.polynomial)
 
     def to_dict(self) -> dict[str, Any]:
-        known, chart = self.part.knowledge, self.part.chart
-        ranges = zip(known.features, known.values, known.radii, strict=True)
+        known, chart = self.part.constraints, self.part.chart
+        ranges = zip(known.features, known.lower, known.upper, strict=True)
         return {
             "share": str(self.part.share),
             "variable": chart.name,
             "meaning": chart.meaning,
-            "polynomial": _texts(self.coefficients),
+            "polynomial": polynomial_texts(self.polynomial),
             "function": [_piece_data(piece) for piece in self.function],
-            "support": _span_text(known.support),
-            "atoms": known.atoms and [_span_text(span) for span in known.atoms],
-            "moments": [{"of": _texts(p), "mean": str(v), "error": str(r)} for p, v, r in ranges],
+            "support": str(known.support),
+            "atoms": known.atoms and [str(span) for span in known.atoms],
+            "moments": [_moment_data(*each) for each in ranges],
         }
 
 
@@ -102,7 +102,7 @@ class MeanProof:
         """The polynomial of the main part."""
         main = self.terms[0]
         return sympy.Poly(
-            main.coefficients[::-1], sympy.Symbol(main.part.chart.name), domain=sympy.QQ
+            coefficients(main.polynomial)[::-1], sympy.Symbol(main.part.chart.name), domain=sympy.QQ
         )
 
     def establishes(self, side: Side, value: Fraction) -> bool:
@@ -163,16 +163,17 @@ def _covers(function: Function, support: Span) -> bool:
     return reached == support.high and (included or isinstance(reached, float))
 
 
-def _texts(p: Polynomial) -> list[str]:
-    return [str(c) for c in p]
+def polynomial_texts(p: Polynomial) -> list[str]:
+    return [str(c) for c in p.coeffs()] or ["0"]
 
 
-def _span_text(span: Span) -> str:
-    opening = "(" if span.open_low or span.low == -math.inf else "["
-    closing = ")" if span.open_high or span.high == math.inf else "]"
-    return f"{opening}{span.low}, {span.high}{closing}"
+def _moment_data(feature: Polynomial, low: Position, high: Position) -> dict[str, Any]:
+    data = {"of": polynomial_texts(feature), "lower": str(low), "upper": str(high)}
+    if isinstance(low, Fraction) and isinstance(high, Fraction):
+        data |= {"mean": str((low + high) / 2), "error": str((high - low) / 2)}
+    return data
 
 
 def _piece_data(piece: Piece) -> dict[str, Any]:
-    divisor = {} if piece.divisor == ONE else {"divisor": _texts(piece.divisor)}
-    return {"on": _span_text(piece.span), "polynomial": _texts(piece.polynomial), **divisor}
+    divisor = {} if piece.divisor == ONE else {"divisor": polynomial_texts(piece.divisor)}
+    return {"on": str(piece.span), "polynomial": polynomial_texts(piece.polynomial), **divisor}

@@ -7,11 +7,11 @@ from fractions import Fraction
 from typing import ClassVar
 
 from momentbounds.brackets.ends import Extreme, Witness
-from momentbounds.brackets.piecewise import Position
 from momentbounds.brackets.proofs import Proof, Side
 from momentbounds.core.result import Block, Heading, Paragraph, Result, Table, remark_blocks
 from momentbounds.core.rounding import Direction, Rounded, decimal_context, figure
 from momentbounds.core.validate import checked_options
+from momentbounds.moments.known import Position
 
 HEADER = ("Quantity", "At least", "At most", "Gap")
 GAP_MEANING = (

@@ -9,20 +9,17 @@ from fractions import Fraction
 from itertools import pairwise, takewhile
 from typing import Any
 
-from momentbounds.brackets.constraints import Knowledge
-from momentbounds.brackets.given import read_support
+from momentbounds.brackets.constraints import Constraints
 from momentbounds.brackets.model import Chart, Model, Part, Population, Precision
 from momentbounds.brackets.piecewise import (
     LINE,
-    ONE,
     Function,
     Piece,
     Polynomial,
     Span,
-    add,
-    multiply,
+    chebyshev_polynomials,
+    joined,
     restricted,
-    scaled,
     substituted,
     value_at,
 )
@@ -31,6 +28,7 @@ from momentbounds.core.ledger import Budget
 from momentbounds.core.result import counted
 from momentbounds.core.rounding import Rounded, decimal_context, figure
 from momentbounds.core.validate import checked_flag, failure_probability, one_of, whole_number
+from momentbounds.moments.known import Support
 from momentbounds.moments.samples import load_sketch, source_name
 from momentbounds.moments.sketch import MomentSketch
 from momentbounds.moments.unit_map import UnitMap
@@ -42,6 +40,13 @@ from momentbounds.tables.table import choose_columns, open_source
 _ROUNDOFF = Fraction(1, 2**53)
 _UNDERFLOW = Fraction(1, 2**1074)
 _LARGEST_RADIUS = Fraction(1, 8)
+_LARGEST_M = 24
+_TABLE_M = 10
+_ROWS_SEEN = 100
+_ROWS_DO_BETTER = (
+    "Only the moments and the range of the rows are used. "
+    "Whoever holds the rows gets narrower answers from the rows themselves."
+)
 
 
 @dataclass(frozen=True)
@@ -67,12 +72,8 @@ class MapChart(Chart):
             for piece in restricted(function, Span(x0, x1, open_high=x1 < self.knots[-1])):
                 low, high = (u0 + (x - x0) / slope for x in (piece.span.low, piece.span.high))
                 span = replace(piece.span, low=low, high=high)
-                pulled = substituted(piece.polynomial, x0 - slope * u0, slope)
-                if pieces and pieces[-1].polynomial == pulled:  # So an event stays three pieces.
-                    before = pieces.pop().span
-                    span = replace(span, low=before.low, open_low=before.open_low)
-                pieces.append(Piece(span, pulled))
-        return tuple(pieces)
+                pieces.append(Piece(span, substituted(piece.polynomial, x0 - slope * u0, slope)))
+        return joined(pieces)
 
 
 def _interpolated(x: Fraction, xs: tuple[Fraction, ...], ys: tuple[Fraction, ...]) -> Fraction:
@@ -153,53 +154,42 @@ class StoredColumn:
         return _ROUNDOFF * (2**17 + 32 * self.rows + 2**15 * j**3) + 2 * j**2 * in_t
 
     def _unknown(self, count: int, span: Span) -> Part:
-        return Part(Fraction(count, self.rows), Knowledge((), (), (), span))
+        return Part(Fraction(count, self.rows), Constraints(span))
 
     def _main(self, m: int) -> Part:
         first, last = max(self.minimum, self.knots[0]), min(self.maximum, self.knots[-1])
         known = self._inside_means(m) if first < last and self.low < self.high else []
         if not known:
             return self._unknown(self.inside, Span(first, last))
-        features, values, radii = zip(*known, strict=True)
+        features, lower, upper = zip(*known, strict=True)
         share = Fraction(self.inside, self.rows)
         if len(self.knots) == 2:
             slope = (self.levels[1] - self.levels[0]) / (self.knots[1] - self.knots[0])
             shift = self.levels[0] - slope * self.knots[0]
             features = tuple(substituted(feature, shift, slope) for feature in features)
-            return Part(share, Knowledge(features, values, radii, Span(first, last)))
+            return Part(share, Constraints(Span(first, last), features, lower, upper))
         low, high = (_interpolated(x, self.knots, self.levels) for x in (first, last))
         chart = MapChart(knots=self.knots, levels=self.levels)
-        return Part(share, Knowledge(features, values, radii, Span(low, high)), chart)
+        return Part(share, Constraints(Span(low, high), features, lower, upper), chart)
 
     def _inside_means(self, m: int) -> list[tuple[Polynomial, Fraction, Fraction]]:
-        """Each usable T_j as a polynomial in u, with its mean and radius over the rows inside."""
-        width = self.high - self.low
-        t = (-(self.low + self.high) / width, 2 / width)
-        previous, current = ONE, tuple(t)
+        """Each usable T_j as a polynomial in u, with limits on its mean over the rows inside."""
         known = []
-        for j, mean in enumerate(self.chebyshev[:m], 1):
+        features = chebyshev_polynomials(min(m, len(self.chebyshev)), self.low, self.high)
+        for j, (feature, mean) in enumerate(zip(features, self.chebyshev, strict=False), 1):
             if (radius := self.radius(j)) > _LARGEST_RADIUS:
                 break
             # The rows beyond the map were counted at u = 0 and u = 1.
-            beyond = self.below * current[0] + self.above * value_at(current, Fraction(1))
+            beyond = self.below * value_at(feature, 0) + self.above * value_at(feature, 1)
             value = (mean * self.rows - beyond) / self.inside
-            known.append((current, value, _short_above(radius * self.rows / self.inside)))
-            previous, current = current, add(multiply(current, scaled(t, 2)), scaled(previous, -1))
+            radius = _short_above(radius * self.rows / self.inside)
+            known.append((feature, value - radius, value + radius))
         return known
 
 
 def _short_above(radius: Fraction) -> Fraction:
     """A number just above it with few digits, which keeps exact arithmetic and proofs small."""
     return Fraction(math.ceil(radius * 2**53), 2**53)
-
-
-_LARGEST_M = 24
-_TABLE_M = 10
-_ROWS_SEEN = 100
-_ROWS_DO_BETTER = (
-    "Only the moments and the range of the rows are used. "
-    "Whoever holds the rows gets narrower answers from the rows themselves."
-)
 
 
 def model_of(
@@ -215,7 +205,7 @@ def model_of(
     """The class of one column's rows or, with `delta`, of the population they were drawn from."""
     m = None if m is None else whole_number("m", m, 1, _LARGEST_M)
     delta = None if delta is None else failure_probability(delta)
-    declared = None if support is None else read_support(support)
+    declared = None if support is None else Span.of(Support.read(support))
     options = ReadOptions(**reading)
     column = _named_column(column, options)
     test_order = not checked_flag("random", random) and delta is not None
@@ -231,7 +221,7 @@ def model_of(
         seen, whole = list(sketch.unit_map.knots[j][1:-1]), False
     stored = StoredColumn.of(sketch, j)
     parts, extent = stored.parts(m), Span(stored.minimum, stored.maximum)
-    used, precision = parts[0].knowledge, Precision.of(extent, seen, whole=whole)
+    used, precision = parts[0].constraints, Precision.of(extent, seen, whole=whole)
     if sketch.dropped:
         remarks.append(f"Dropped {counted(sketch.dropped, 'row')} with missing values.")
     remarks += _lost_detail(stored, used.m < m and used.support.low < used.support.high)

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 import typer
 
 import momentbounds as mb
-from momentbounds.cli.densities import split_numbers
 from momentbounds.cli.options import (
     NUMBERS,
     TABLE_FILE,
@@ -50,8 +49,8 @@ def bracket(
         list[str] | None,
         _list_option(
             "A,B",
-            "Moments of order 1 to m in place of a file: 0.5,1/3. They are read exactly, so "
-            "rounded figures, such as published ones, need --errors.",
+            "Moments of order 1 to m in place of a file: 0.5,1/3, or by order: 1=0.5,3=0.2. They "
+            "are read exactly, so rounded figures, such as published ones, need --errors.",
         ),
     ] = None,
     basis: Annotated[
@@ -115,6 +114,7 @@ def bracket(
     five quantiles of one class, or the Kolmogorov and Wasserstein distances between two.
     """
     from momentbounds.brackets.moment_class import Answers, Subject
+    from momentbounds.moments.known import parse_moments
 
     files, lists = files or [], moments or []
     _check_sources(files, lists)
@@ -134,21 +134,26 @@ def bracket(
         questions = questions or [methodcaller("quantile", level) for level in _LEVELS]
     save_plot = plot_saver(plot, *files)
 
-    ends = None if support is None else _interval("support", support)
     stated = partial(
         mb.MomentClass,
         basis=basis or "raw",
-        support=ends,
-        errors=split_numbers("errors", errors) if errors and "," in errors else errors,
+        support=support,
+        errors=parse_moments(errors, "errors") if errors and set(errors) & set(",=") else errors,
         mode=mode,
     )
-    given = [(name, stated(split_numbers("moments", each))) for name, each in _named(lists)]
+    given = [(name, stated(parse_moments(each, "moments"))) for name, each in _named(lists)]
     columns, notes = _columns(files, column, ReadOptions(**reading))
     reading["columns"] = None
     subjects = []
     for name in _with_progress(columns):
         read = partial(
-            mb.MomentClass.of, column=name, m=m, delta=delta, support=ends, random=random, **reading
+            mb.MomentClass.of,
+            column=name,
+            m=m,
+            delta=delta,
+            support=support,
+            random=random,
+            **reading,
         )
         sides = [(str(file), read(file)) for file in files] + given
         for source, known in sides:
@@ -195,7 +200,9 @@ def _named(lists: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def _items(option: str, lists: Sequence[str] | None) -> list[str]:
-    return [item.strip() for each in lists or () for item in split_numbers(option, each)]
+    from momentbounds.moments.known import split_list
+
+    return [item for each in lists or () for item in split_list(each, option)]
 
 
 def _interval(option: str, text: str) -> tuple[str, str]:
@@ -216,7 +223,7 @@ def _questions(
 ) -> list[_Question]:
     import sympy
 
-    from momentbounds.moments.bases import exact_number
+    from momentbounds.moments.known import exact_number
 
     x = sympy.Symbol("x")
     strikes = (exact_number(text, "`excess=`") for text in _items("excess", excess))

@@ -13,15 +13,20 @@ from matplotlib.colors import to_rgb
 
 from momentbounds.brackets.model import Model
 from momentbounds.brackets.moment_class import Answers, MomentClass
-from momentbounds.brackets.piecewise import Piece, Span, value_at
+from momentbounds.brackets.piecewise import (
+    Piece,
+    Span,
+    value_at,
+)
 from momentbounds.brackets.proofs import MeanProof, QuantileProof, Term
 from momentbounds.brackets.result import Bracket
 from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import MomentBoundsError
 from momentbounds.core.result import printable
 from momentbounds.core.rounding import figure
-from momentbounds.maxent.column import fit_column
+from momentbounds.maxent.fit import fit_maxent
 from momentbounds.metrics.discrete import Discrete
+from momentbounds.moments.orthogonal import to_fraction
 from momentbounds.plots.gallery import Curve
 from momentbounds.plots.style import (
     BLUE,
@@ -39,6 +44,10 @@ from momentbounds.plots.style import (
 )
 
 _LEAST_SHOWN_MASS = 1e-6  # lighter atoms stand for mass that escapes to infinity
+_FIRST_POINTS = 17
+#: Points of a band, and fewer where each needs its own linear programs.
+_POINTS, _FEW_POINTS = 500, 60
+_TAIL_LEFT_OUT = Fraction(1, 25)
 
 
 def plot_bracket(bracket: Bracket, ax: Axes | None) -> Panels:
@@ -79,7 +88,7 @@ def _draw_proof(proof: MeanProof, witness: Any, ax: Axes) -> None:
             label = "_"
     v = np.union1d(np.linspace(float(window.low), float(window.high), 400), atoms)
     # Exact, because the coefficients of a high degree cancel.
-    r = np.array([float(value_at(term.coefficients, Fraction(each))) for each in v])
+    r = np.array([float(value_at(term.polynomial, Fraction(each))) for each in v])
     where = "above" if proof.side == "upper" else "below"
     ax.plot(v, r, color=BLUE, label=f"proof: a polynomial {where} f")
     if len(atoms):
@@ -108,7 +117,7 @@ def _atoms(term: Term, witness: Any) -> tuple[Floats, Floats]:
         atoms, masses = np.array(places, dtype=float), witness.masses
     else:
         atoms, masses = np.asarray(witness.ends), np.asarray(witness.weights)
-    span = term.part.knowledge.support
+    span = term.part.constraints.support
     shown = (masses > _LEAST_SHOWN_MASS) & (atoms >= float(span.low)) & (atoms <= float(span.high))
     # A sketch's few values beyond its map are mapped to the ends, and have their own proofs.
     at_end = np.isin(atoms, [float(span.low), float(span.high)])
@@ -121,7 +130,7 @@ def _window(term: Term, atoms: Floats) -> Span:
     ends = [end for piece in term.function for end in (piece.span.low, piece.span.high)]
     marks = [Fraction(mark) for mark in (*ends, *atoms) if math.isfinite(mark)] or [Fraction(0)]
     margin = (max(marks) - min(marks)) / 4 or Fraction(1)
-    span = term.part.knowledge.support
+    span = term.part.constraints.support
     return Span(
         span.low if math.isfinite(span.low) else min(marks) - margin,
         span.high if math.isfinite(span.high) else max(marks) + margin,
@@ -152,12 +161,6 @@ def _draw_pair(pair: tuple[Any, ...], ax: Axes) -> None:
         label = f"widest gap between the two CDFs: {apart[at]:.3g}"
         ax.vlines(x[at], cdfs[0][at], cdfs[1][at], "k", linewidth=6, alpha=0.35, label=label)
     ax.set(xlabel="x", ylabel="P(X <= x)")
-
-
-_FIRST_POINTS = 17
-#: Points of a band, and fewer where each needs its own linear programs.
-_POINTS, _FEW_POINTS = 500, 60
-_TAIL_LEFT_OUT = Fraction(1, 25)
 
 
 def plot_class(known: MomentClass, ax: Axes | None) -> Axes:
@@ -249,7 +252,7 @@ def _entries(axes: Sequence[Axes]) -> tuple[list[Artist], list[str]]:
 
 
 def _is_quick(model: Model) -> bool:
-    return model.mode is None and all(r < 1e-9 for r in model.parts[0].knowledge.radii)
+    return model.mode is None and model.parts[0].constraints.is_tight
 
 
 def _bands_window(known: MomentClass) -> tuple[float, float]:
@@ -270,22 +273,23 @@ def _bands_window(known: MomentClass) -> tuple[float, float]:
 def _fitted_cdf(model: Model) -> tuple[Floats, Floats] | None:
     """The maximum-entropy member. A fit needs an interval, and would not respect a mode."""
     main, *others = model.parts
-    knowledge = main.knowledge
-    if model.mode is not None or not knowledge.support.bounded or not knowledge.m:
+    constraints = main.constraints
+    if model.mode is not None or not constraints.support.bounded or not constraints.is_complete:
         return None
-    raw = [Fraction(1)]
-    for feature, value in zip(knowledge.features, knowledge.values, strict=True):
-        raw.append((value - sum(map(Fraction.__mul__, feature, raw))) / feature[-1])
     try:
-        density = fit_column(raw[1:], "raw", (knowledge.support.low, knowledge.support.high))
+        raw, ends = map(to_fraction, constraints.powers[1:]), constraints.support.ends
+        density: Any = fit_maxent(list(raw), support=ends)
     except MomentBoundsError:
         return None
-    v = np.union1d(np.linspace(*density.support, 301), density.ppf(np.linspace(0, 1, 301)))
+    v = np.union1d(
+        np.linspace(density.support[0], density.support[1], 301),
+        density.ppf(np.linspace(0, 1, 301)),
+    )
     x = np.array([float(main.chart.point(Fraction(each))) for each in v])
     cdf = float(main.share) * density.cdf(v)
     for part in others:
         # Values beyond a sketch's map: any point of their range serves.
-        span = part.knowledge.support
+        span = part.constraints.support
         point = part.chart.point(Fraction(span.low if math.isfinite(span.low) else span.high))
         cdf += float(part.share) * ((x > point) | (x[0] >= point))
     return x, cdf

@@ -12,7 +12,7 @@ from scipy import stats
 
 import momentbounds as mb
 from momentbounds.brackets.distance_proofs import ChebyshevProof, StaircaseProof, limits_at
-from momentbounds.brackets.piecewise import Piece, scaled
+from momentbounds.brackets.piecewise import Piece
 from momentbounds.core.errors import InputError
 
 METRICS = ("kolmogorov", "levy", "wasserstein", "tv")
@@ -180,7 +180,7 @@ def test_narrower_ends_and_other_classes_fail_the_recheck(metric):
 @pytest.mark.parametrize("metric", ["kolmogorov", "wasserstein", "tv"])
 def test_a_flattened_test_function_fails_the_recheck(metric):
     proof = apart(metric).lower_proof
-    flat = tuple(Piece(p.span, scaled(p.polynomial, Fraction(1, 2))) for p in proof.test)
+    flat = tuple(Piece(p.span, p.polynomial / 2) for p in proof.test)
     forged = replace(proof, test=flat)
     assert forged.bound > proof.bound
     assert not forged.establishes("lower", forged.bound)
@@ -213,3 +213,12 @@ def test_bad_arguments():
         beta(1, 1, 2).distance(beta(1, 1, 2), "hellinger")
     with pytest.raises(InputError, match="must be a MomentClass"):
         beta(1, 1, 2).distance([0.5], "tv")
+
+
+@pytest.mark.parametrize("metric", ["kolmogorov", "wasserstein"])
+def test_classes_with_an_unknown_order(metric):
+    first, second = (
+        mb.MomentClass({1: mean, 3: ("0.1", "0.6")}, support=(0, 1)) for mean in ("0.4", "0.7")
+    )
+    found = first.distance(second, metric)
+    assert (found.verify(), found.lower) == (True, pytest.approx(0.3, abs=1e-6))

@@ -1,12 +1,14 @@
 import dataclasses
 import json
 import math
+import pickle
 from fractions import Fraction
 
 import mpmath
 import numpy as np
 import pytest
 import sympy
+from flint import fmpq_poly
 from scipy.optimize import linprog
 
 import momentbounds as mb
@@ -197,9 +199,8 @@ def with_term(bracket, **changes):
 
 @pytest.mark.parametrize("index", range(6))
 def test_a_lowered_polynomial_fails_the_recheck(tail, index):
-    coefficients = list(tail.upper_proof.terms[0].coefficients)
-    coefficients[index] -= Fraction(1, 10**9)
-    assert not with_term(tail, coefficients=tuple(coefficients)).verify()
+    lowered = tail.upper_proof.terms[0].polynomial - fmpq_poly([0] * index + [1], 10**9)
+    assert not with_term(tail, polynomial=lowered).verify()
 
 
 def test_other_tampering_fails_the_recheck(tail):
@@ -365,3 +366,38 @@ def test_a_proof_does_not_vouch_for_more_than_its_bound():
         assert not dataclasses.replace(found, upper_proof=proof).verify()
     assert not dataclasses.replace(found, upper=1.99).verify()
     assert not dataclasses.replace(found, lower=-0.49).verify()
+
+
+@pytest.mark.parametrize("moments", [[0, 1], {1: 0, 2: "1"}, np.array([0, 1]), [0, (1, 1), None]])
+@pytest.mark.parametrize("support", [(-math.inf, math.inf), ("-oo", sympy.oo), "-inf:inf"])
+def test_every_spelling_gives_cantellis_bound(moments, support):
+    assert mb.MomentClass(moments, support=support, errors={2: 0}).sf(2).upper == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize(
+    ("moments", "options", "greatest"),
+    [
+        ({2: 1}, {}, 1 / 4),  # Markov's inequality for X^2
+        ({3: 1}, {"support": "0:oo"}, 1 / 8),
+        ([0, 1, None, 3], {}, 2 / 11),
+        ([0, 1, None, (None, 3)], {}, 2 / 11),
+        ([0.5, 1, None, (None, 3)], {"basis": "central"}, None),
+        ([0, 1, None, (3, None)], {}, 1 / 5),
+        ([0, (None, 1)], {}, 1 / 5),
+        ([(None, 1)], {"support": "0:oo"}, 1 / 2),
+        ([0, (1, None)], {}, 1),
+    ],
+)
+def test_orders_that_are_unknown_or_limited_on_one_side(moments, options, greatest):
+    tail = mb.MomentClass(moments, **options).sf(2 if greatest else 2.5)
+    assert tail.upper == pytest.approx(greatest or 2 / 11, abs=1e-9)
+    assert (tail.verify(), tail.gap < 1e-8) == (True, True)
+
+
+def test_ranges_that_no_distribution_has_are_refused():
+    with pytest.raises(mb.ImpossibleMomentsError):
+        mb.MomentClass([0, 1, None, (None, "0.9")])
+
+
+def test_a_bracket_can_be_pickled(tail):
+    assert pickle.loads(pickle.dumps(tail)).verify()

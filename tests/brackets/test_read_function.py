@@ -32,10 +32,10 @@ from sympy import (
     tanh,
 )
 
-from momentbounds.brackets import enclosures as chebyshev_sums
+from momentbounds.brackets import enclosures
 from momentbounds.brackets.enclosures import formula_of, value_range
 from momentbounds.brackets.expressions import read_function
-from momentbounds.brackets.piecewise import LINE, Piece, Span, indicator, value_at
+from momentbounds.brackets.piecewise import LINE, Piece, Span, indicator, polynomial, value_at
 from momentbounds.core.errors import InputError
 
 x = sympy.Symbol("x")
@@ -102,21 +102,25 @@ def test_floats_are_read_as_they_print_and_any_symbol_serves():
     t = sympy.Symbol("loss", real=True)
     step = Piecewise((1.0, t > 0.6), (0, True))
     assert read_function(step, LINE) == indicator(Span(Fraction(3, 5), math.inf, open_low=True))
-    assert read_function(0.1 * t**2.0, UNIT) == (Piece(UNIT, (0, 0, Fraction(1, 10))),)
+    assert read_function(0.1 * t**2.0, UNIT) == (Piece(UNIT, polynomial([0, 0, Fraction(1, 10)])),)
     long = "0.1234567890123456789012345"
-    assert read_function(sympy.Float(long) * t, UNIT)[0].polynomial == (0, Fraction(long))
+    assert read_function(sympy.Float(long) * t, UNIT)[0].polynomial == polynomial(
+        [0, Fraction(long)]
+    )
     single = sympy.sympify(np.float32(0.12345678)) * t
-    assert read_function(single, UNIT)[0].polynomial == (0, Fraction("0.12345678"))
+    assert read_function(single, UNIT)[0].polynomial == polynomial([0, Fraction("0.12345678")])
 
 
 @pytest.mark.parametrize("number", [0.3, Fraction(3, 10)])
 def test_constants(number):
-    assert read_function(number, LINE) == (Piece(LINE, (Fraction(3, 10),)),)
+    assert read_function(number, LINE) == (Piece(LINE, polynomial([Fraction(3, 10)])),)
 
 
 def test_a_support_of_one_point():
     (piece,) = read_function(exp(x) * Heaviside(x - 1), span(1, 1))
-    assert abs(piece.polynomial[0] - precise(exp(x) / 2)(Fraction(1))) <= piece.error < 1e-20
+    assert (
+        abs(value_at(piece.polynomial, 1) - precise(exp(x) / 2)(Fraction(1))) <= piece.error < 1e-20
+    )
 
 
 @pytest.mark.parametrize(
@@ -163,8 +167,8 @@ def test_enclosures_hold_and_are_tight(f, support, most_pieces, size):
 @pytest.mark.parametrize("condition", [x**2 > 2, x > sqrt(2), log(x + 1) > log(1 + sqrt(2))])
 def test_a_jump_at_an_irrational_point_lies_in_a_tiny_cell(condition):
     before, cell, after = read_function(Piecewise((1, condition), (0, True)), span(0, 2))
-    assert (before.polynomial, before.error, after.polynomial, after.error) == ((0,), 0, (1,), 0)
-    assert (cell.polynomial, cell.error) == ((0.5,), 0.5)
+    assert (before.polynomial, before.error, after.polynomial, after.error) == (0, 0, 1, 0)
+    assert (cell.polynomial, cell.error) == (polynomial([0.5]), 0.5)
     assert cell.span.low**2 < 2 < cell.span.high**2
     assert cell.span.high - cell.span.low < 1e-13
 
@@ -172,17 +176,16 @@ def test_a_jump_at_an_irrational_point_lies_in_a_tiny_cell(condition):
 @pytest.mark.parametrize(
     "f", [exp(3 * x), log(x), sqrt(x), x**-3, sin(4 * x), cos(x**2), atan(x), tanh(x), x**x]
 )
-@pytest.mark.parametrize(("limit", "value"), [("_LONGEST_SERIES", 4), ("_TERMS", 3)])
-def test_remainders_hold_where_series_are_cut_short(f, limit, value, monkeypatch):
-    monkeypatch.setattr(chebyshev_sums, limit, value)
+def test_remainders_hold_where_series_are_cut_short(f, monkeypatch):
+    monkeypatch.setattr(enclosures, "_TERMS", 3)
     rng, truth = random.Random(0), precise(f)
     for _ in range(4):
         middle = Fraction(rng.randint(50, 200), 100)
         radius = middle * Fraction(rng.randint(5, 60), 100)
-        model = chebyshev_sums.chebyshev_sum(formula_of(f), middle - radius, middle + radius)
-        for t, chebyshev in (1, [1] * 6), (-1, [1, -1] * 3), (0, [1, 0, -1, 0]):
-            value = sum(c * chebyshev[j % 4] for j, c in enumerate(model.terms)) * model.unit
-            assert abs(value - truth(middle + t * radius)) <= model.slack * model.unit
+        p, error = enclosures.taylor_model(formula_of(f), middle - radius, middle + radius)
+        assert p.degree() > 0 or f == x**-3
+        for t in -1, 0, 1:
+            assert abs(value_at(p, t) - truth(middle + t * radius)) <= error
 
 
 @pytest.mark.parametrize(

@@ -68,17 +68,13 @@ def assert_holds(found, rows, ends=(-math.inf, math.inf)):
         rows[rows > ends[1]],
     ]
     for part, group in zip(found.parts, filter(len, groups), strict=True):
-        known = part.knowledge
+        known = part.constraints
         points = [part.chart.position(Fraction(x)) for x in group]
         assert part.share == Fraction(len(group), len(rows))
         assert all(point in known.support for point in points)
-        for feature, value, radius in zip(known.features, known.values, known.radii, strict=True):
-            with mpmath.workprec(1500):  # Fractions would do, at ten times the cost.
-                *terms, centre, allowed = (
-                    mpmath.mpf(c.numerator) / c.denominator for c in (*feature, value, radius)
-                )
-                at = (mpmath.mpf(v.numerator) / v.denominator for v in points)
-                assert abs(sum(value_at(terms, v) for v in at) / len(points) - centre) <= allowed
+        for feature, low, high in zip(known.features, known.lower, known.upper, strict=True):
+            means = (math.floor(value_at(feature, v) * 2**1500) for v in points)
+            assert low <= Fraction(sum(means), 2**1500 * len(points)) <= high
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -90,9 +86,9 @@ def test_the_rows_have_the_moments_of_their_class(route):
 
 
 def test_the_radii_are_small_for_ordinary_rows():
-    known = model(mb.sketch(samples()["normal"])).parts[0].knowledge
+    known = model(mb.sketch(samples()["normal"])).parts[0].constraints
     assert known.m == 10
-    assert max(known.radii) < 1e-8
+    assert max(b - a for a, b in zip(known.lower, known.upper, strict=True)) < 2e-8
 
 
 def test_the_radius_covers_updates_that_rounding_swallows():
@@ -101,14 +97,15 @@ def test_the_radius_covers_updates_that_rounding_swallows():
         sketch._add_moments(mb.sketch(sketch))  # `merge` refuses to double the rows.
     for _ in range(500):
         sketch.update([row])
-    known = model(sketch).parts[0].knowledge
+    known = model(sketch).parts[0].constraints
     mean = (3 * 2**38 + 500 * Fraction(row)) / (2**40 + 500)
-    assert 2.0**-46 < abs(value_at(known.features[0], mean) - known.values[0]) <= known.radii[0]
+    low, true, high = known.lower[0], value_at(known.features[0], mean), known.upper[0]
+    assert 2.0**-46 < abs(true - (low + high) / 2) <= (high - low) / 2
 
 
 def test_moments_that_rounding_hides_are_left_out_with_a_remark():
     found = model(mb.sketch(samples()["a few floats apart"], support=(0, 1)))
-    assert 0 < found.parts[0].knowledge.m < 10
+    assert 0 < found.parts[0].constraints.m < 10
     assert "rounding hides" in " ".join(found.remarks)
 
 
@@ -126,7 +123,7 @@ def test_rows_beyond_the_map_are_parts_of_their_own(rows, ends, expected):
     sketch = mb.MomentSketch(["x"], mb.UnitMap.linear(ends))
     sketch.update(rows)
     found = model(sketch)
-    spans = [(part.share, part.knowledge.support) for part in found.parts]
+    spans = [(part.share, part.constraints.support) for part in found.parts]
     assert [(share, span.low, span.high) for share, span in spans] == expected
     assert "beyond the sketch's map" in " ".join(found.remarks)
 
@@ -212,8 +209,8 @@ def test_remarks(tmp_path):
 def test_the_default_order():
     rows = samples()["normal"]
     sources = rows, mb.sketch(rows, m=2), mb.sketch(rows, m=16)
-    assert [model(source).parts[0].knowledge.m for source in sources] == [10, 4, 24]
-    assert model(rows, m=3).parts[0].knowledge.m == 3
+    assert [model(source).parts[0].constraints.m for source in sources] == [10, 4, 24]
+    assert model(rows, m=3).parts[0].constraints.m == 3
 
 
 @pytest.mark.parametrize(
