@@ -10,11 +10,12 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from flint import acb, arb
 from scipy import stats
 from scipy.optimize import brentq
 
 from momentbounds.metrics.discrete import Discrete
-from momentbounds.symbolic.enclosure import hull, iv
+from momentbounds.symbolic.enclosure import hull
 
 
 def legendre_means(low: Any, high: Any, m: int) -> list[Any]:
@@ -164,7 +165,7 @@ class Pieces:
             best = int(values.argmax())
             low, t, high = grid.take([best - 1, best, best + 1], mode="clip")
             grid = np.linspace(low, high, 65)
-        return self._zolotarev_at(iv.mpf(float(t))) if self.exact else float(values[best])
+        return self._zolotarev_at(arb(float(t))) if self.exact else float(values[best])
 
     def moment(self) -> Real:
         gaps = self._mean_gaps(legendre_means)
@@ -173,9 +174,10 @@ class Pieces:
 
     def chebyshev_gap(self) -> Real:
         """S5's norm of the gaps between the means of the Chebyshev polynomials."""
-        library = iv if self.exact else math
-        angle, gaps = library.pi / (2 * self.m + 2), self._mean_gaps(chebyshev_means)
-        terms = (angle * self._real(gap) / library.tan(j * angle) for j, gap in enumerate(gaps, 1))
+        pi: Real = arb.pi() if self.exact else math.pi
+        tan: Any = arb.tan if self.exact else math.tan
+        angle, gaps = pi / (2 * self.m + 2), self._mean_gaps(chebyshev_means)
+        terms = (angle * self._real(gap) / tan(j * angle) for j, gap in enumerate(gaps, 1))
         return self._root(sum(term**2 for term in terms))
 
     def cmd(self) -> Real:
@@ -212,14 +214,14 @@ class Pieces:
         return gaps
 
     def _real(self, x: Real) -> Real:
-        return iv.mpf(x.numerator) / x.denominator if isinstance(x, Fraction) else x
+        return arb(x.numerator) / x.denominator if isinstance(x, Fraction) else x
 
     def _root(self, x: Real) -> Real:
-        return iv.sqrt(self._real(x)) if self.exact else math.sqrt(x)
+        return arb(self._real(x)).sqrt() if self.exact else math.sqrt(x)
 
     def _log_ratio(self, a: Real, b: Real) -> Real:
         if self.exact:
-            return iv.log(self._real(a / b))
+            return self._real(a / b).log()
         return math.log1p((a - b) / b) if 2 * a > b else math.log(a / b)
 
     def _unmatched(self, radius: Real) -> Real:
@@ -244,12 +246,12 @@ class Pieces:
         return outside
 
     def _zolotarev_at(self, t: Real) -> Real:
-        cosine = sine = iv.mpf(0)
+        cosine = sine = arb(0)
         for start, end, a, b in zip(self.starts, self.ends, self.p, self.q, strict=True):
             phase, half = t * self._real((start + end) / 2), t * self._real((end - start) / 2)
-            size = self._real(a - b) * (1 if self.atomic else iv.sin(half) / half)
-            cosine, sine = cosine + size * iv.cos(phase), sine + size * iv.sin(phase)
-        return min((iv.sqrt(cosine**2 + sine**2) / 2).a, (1 / t).a)
+            size = self._real(a - b) * (1 if self.atomic else half.sin() / half)
+            cosine, sine = cosine + size * phase.cos(), sine + size * phase.sin()
+        return min((abs(acb(cosine, sine)) / 2).lower(), (1 / t).lower())
 
     def _central_moments(self, masses: Sequence[Real]) -> list[Real]:
         """The mean, and then the central moments of the orders 2 to m."""

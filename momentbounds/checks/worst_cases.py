@@ -10,6 +10,7 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 import sympy
+from flint import ctx
 from sympy.codegen.rewriting import expm1_opt, log1p_opt, optimize
 from sympy.core.function import AppliedUndef
 
@@ -35,7 +36,7 @@ from momentbounds.core.validate import (
 )
 from momentbounds.metrics.zolotarev import zolotarev
 from momentbounds.symbolic.catalogue import statement
-from momentbounds.symbolic.enclosure import Encloser, Enclosure, at_most, hull, rounded
+from momentbounds.symbolic.enclosure import BITS, Encloser, Enclosure, at_most, hull, rounded
 from momentbounds.symbolic.parameters import x
 from momentbounds.symbolic.record import Requirement, put_in
 from momentbounds.symbolic.relations import METRICS, NEEDS, RELATIONS, Relation
@@ -135,6 +136,7 @@ class PiecesFamily:
         bound = self.inequality.curve(known)
         return Reading(left, known, bound) if math.isfinite(known + bound) else None
 
+    @ctx.workprec(BITS)
     def confirm(self, point: Floats) -> Example | None:
         pair = self._pair(point, exact=True)
         if pair is None or not fits(pair, self.space):

@@ -1,40 +1,36 @@
 """Every statement, by name."""
 
-import importlib
+import pkgutil
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from momentbounds.core.result import Block, Paragraph, Result, Table
 from momentbounds.core.validate import checked_options, one_of
 from momentbounds.symbolic.statement import Statement
 
-#: The modules of `statements`, in reading order. Building records is slow, so they load on demand.
-#: Each subject's module under statements/, and the list in it. Modules load only when needed.
+#: Where each subject's list is, in reading order. Building records is slow, so they load late.
 _SUBJECTS = {
-    "Probability metrics": ("metrics", "STATEMENTS"),
-    "Learning theory": ("learning_theory", "LEARNING_THEORY"),
-    "Domain adaptation": ("learning_theory", "ADAPTATION"),
-    "Approximation": ("lemmas", "APPROXIMATION"),
-    "Neural networks": ("learning_theory", "NETWORKS"),
-    "Lemmas of chapter 3": ("lemmas", "LEMMAS"),
-    "Densities": ("densities", "STATEMENTS"),
-    "Learning bound": ("learning_bound", "STATEMENTS"),
-    "Central moments": ("central_moments", "STATEMENTS"),
-    "Regression": ("learning_theory", "REGRESSION"),
-    "The report: source labels only": ("report", "REPORT_TRANSFER"),
-    "The report: labels from both domains": ("report", "REPORT_MIXING"),
-    "The report: weighting the domains": ("report", "REPORT_WEIGHTS"),
-    "The report: linear models": ("report", "REPORT_LINEAR"),
+    "Probability metrics": "relations.STATEMENTS",
+    "Learning theory": "statements.learning_theory.LEARNING_THEORY",
+    "Domain adaptation": "statements.learning_theory.ADAPTATION",
+    "Approximation": "statements.lemmas.APPROXIMATION",
+    "Neural networks": "statements.learning_theory.NETWORKS",
+    "Lemmas of chapter 3": "statements.lemmas.LEMMAS",
+    "Densities": "statements.densities.STATEMENTS",
+    "Learning bound": "statements.learning_bound.STATEMENTS",
+    "Central moments": "statements.central_moments.STATEMENTS",
+    "Regression": "statements.learning_theory.REGRESSION",
+    "The report: source labels only": "statements.report.TRANSFER",
+    "The report: labels from both domains": "statements.report.MIXING",
+    "The report: weighting the domains": "statements.report.WEIGHTS",
+    "The report: linear models": "statements.report.LINEAR",
 }
 
 
-@cache
 def _subject(title: str) -> tuple[Statement, ...]:
-    module, name = _SUBJECTS[title]
-    return tuple(getattr(importlib.import_module(f"{__package__}.statements.{module}"), name))
+    return tuple(pkgutil.resolve_name(f"{__package__}.{_SUBJECTS[title]}"))
 
 
 @dataclass(frozen=True)
@@ -54,10 +50,10 @@ class Catalogue(Result):
         width = max(len(each.name) for each in self)
         for subject, records in self.subjects.items():
             rows = [
-                (each.name.ljust(width), "FALSE AS PRINTED: " * each.false_as_printed + each.about)
-                for each in records
+                (f" {x.name:{width}}", "FALSE AS PRINTED: " * x.false_as_printed + x.about)
+                for x in records
             ]
-            blocks += [Paragraph(subject), Table((), [(f" {name}", about) for name, about in rows])]
+            blocks += [Paragraph(subject), Table((), rows)]
         return blocks
 
 

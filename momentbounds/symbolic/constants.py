@@ -1,45 +1,30 @@
-"""The constants, thresholds and sample sizes of the thesis and of our sharper results."""
+"""The constants, thresholds and sample sizes of the thesis and of our sharper results.
 
-import math
+Each is composed from the lemma that it comes from. docs/proofs.md proves those of S1 to S10.
+"""
+
 from fractions import Fraction
-from functools import cache
-from typing import Any
+from functools import partial
 
-import sympy
-from sympy import E, Rational, binomial, exp, factorial, floor, log, pi
+from sympy import Dummy, E, Rational, binomial, cot, exp, factorial, floor, log, pi, sqrt
 
-from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.symbolic.enclosure import Encloser
 from momentbounds.symbolic.legendre import (
-    CmdFactor,
-    LargestCoefficientSum,
+    LegendreRange,
+    LegendreVariation,
     OfOrder,
     cmd_factor,
-    cmd_factor_formula,
     coefficient_size,
     coefficient_sum,
-    largest,
-    legendre_sum,
-    steepest_slope,
+    greatest,
+    largest_coefficient_sum,
     taylor_norm,
-    taylor_norm_formula,
+    total,
 )
-from momentbounds.symbolic.parameters import MAX_ORDER, c, c_r, d, k, m, r, vc
-from momentbounds.symbolic.symbols import (
-    Constant,
-    Expr,
-    Largest,
-    NoSeries,
-    Root,
-    Sum,
-    WritesCode,
-    whole,
-)
+from momentbounds.symbolic.parameters import c, c_r, d, k, m, r, vc
+from momentbounds.symbolic.symbols import Constant, Expr, Root
 
-# The constants, thresholds and sample sizes of the thesis's chapters 3 and 4.
-#
-# Each is composed from the lemma that it comes from.
-
+_j = Dummy("j", integer=True, positive=True)
 
 # Lemmas 2.7 and 3.7: sup|f| over the L2 norm of a polynomial f, under the uniform density and
 # under a density with sup|log p| <= c.
@@ -72,13 +57,6 @@ CLASS_LOG_LIMIT = (3 * m - 6) / 2
 CLASS_DERIVATIVE_LIMIT = 5 ** (m - 4)
 CLASS_C = Constant("C", _kl_constant(CLASS_LOG_LIMIT, Rational(1, 4), 1))
 
-# Eq. 4.21 and S2: from the CMD to the norms of the Legendre moments' difference.
-C_m = Constant("C_m", LargestCoefficientSum(m), latex="C_m")
-C_cmd = Constant(
-    "C_cmd", C_m * m**2 * (m + 1) * binomial(m, floor(m / 2)) * Root(d), latex=r"C_{\mathrm{cmd}}"
-)
-K_m = Constant("K_m", CmdFactor(m), latex="K_m")
-
 
 def class_limits(order: int) -> tuple[Fraction, Fraction]:
     """Definition 3.2's limits on sup|log p| and on the L2 norm of its m-th derivative."""
@@ -87,12 +65,12 @@ def class_limits(order: int) -> tuple[Fraction, Fraction]:
 
 
 def moment_threshold(kl_constant: Expr) -> Expr:
-    """The largest moment gap at which Lemma 2.6 gives KL <= kl_constant * gap^2."""
+    """1/(2 C (m+1)): the largest moment gap at which Lemma 2.6 gives KL <= C gap^2."""
     return 1 / (2 * kl_constant * UNIFORM_NORM_RATIO)
 
 
 def least_rows(kl_constant: Expr, failure: Expr) -> Expr:
-    """Lemma 3.11's sample size, without its factor e^-c.
+    """4 C^2 m (m+1)^2 / failure: Lemma 3.11's sample size, without its factor e^-c.
 
     The squared moment error has mean m/k, so by Markov's inequality it exceeds the squared
     threshold with at most the probability `failure`.
@@ -105,199 +83,116 @@ _log_growth = vc * log(2 * E * k / vc)
 
 
 def vc_term(failure: Expr) -> Expr:
-    """T8, the term of Theorem 2.7."""
+    """sqrt(8/k (VC log(2ek/VC) + log(2/failure))), the term of Theorem 2.7."""
     return Root(8 / k * (_log_growth + log(2 / failure)))
 
 
 def printed_vc_term(failure: Expr) -> Expr:
-    """T4, the term that Theorem 3.2 prints."""
+    """The term that Theorem 3.2 prints. Erratum G3 shows that it is valid."""
     return Root(4 / k * (_log_growth + log(4 / failure)))
 
 
-# Proved upper limits on the range and the total variation of each Legendre polynomial.
-#
-# The exact values are algebraic numbers of high degree. The limits exceed them by less than 1e-9
-# of their size.
+def favard_step(m: Expr) -> Expr:
+    """pi/(2(m+1)), S5's bound for equal moments."""
+    return pi / (2 * (m + 1))
 
 
-#: Points of [0, 1] are multiples of 2^-_BITS.
-_BITS = 44
-_NEWTON_STEPS = 4
-_SCALE = 10**13
+def chebyshev_weight(j: Expr, m: Expr) -> Expr:
+    """w_j, which S5 multiplies the j-th Chebyshev gap by: Favard's multiplier over j."""
+    return favard_step(m) * cot(j * favard_step(m))
 
 
-def _derivative(coefficients: list[int]) -> list[int]:
-    return [t * each for t, each in enumerate(coefficients)][1:]
+class LargestCoefficientSum(OfOrder):
+    """C_m of the thesis's Eq. 4.21."""
+
+    tex = r"\max_{t \le m} r_t"
+    text = "max_{t<=m} r_t"
+    formula = staticmethod(largest_coefficient_sum)
 
 
-def _at(coefficients: list[int], point: int) -> int:
-    """The polynomial at point / 2^_BITS, times 2^(_BITS * degree)."""
-    value = 0
-    for steps, each in enumerate(reversed(coefficients)):
-        value = value * point + (each << _BITS * steps)
-    return value
+class CmdFactor(OfOrder):
+    """K_m of S2: |dmu|_2 <= K_m cmd_m for all distributions on the unit cube."""
+
+    tex = r"\max\Bigl(A_1 + \sum_{t=2}^{m-1} (t+1) A_{t+1} b_t, A_2, \dots, A_m\Bigr)"
+    text = "max(A_1 + sum_{t=2..m-1} (t+1) A_{t+1} b_t, A_2, ..., A_m)"
+    formula = staticmethod(partial(cmd_factor, norm=taylor_norm))
 
 
-@cache
-def _peaks(degree: int) -> tuple[Fraction, ...]:
-    """Upper limits on |P| at the degree - 1 turning points, where P(0) = 1."""
-    shape = [(-1) ** t * math.comb(degree, t) * math.comb(degree + t, t) for t in range(degree + 1)]
-    slope = _derivative(shape)
-    bend = _derivative(slope)
-    peaks, previous = [], 0
-    for turn in range(1, degree):
-        point = int(math.sin((turn + 1 / 4) * math.pi / (2 * degree + 1)) ** 2 * 2**_BITS)
-        for _ in range(_NEWTON_STEPS):
-            point -= _at(slope, point) // _at(bend, point)
-        low, high = point - 2, point + 2
-        # Sign changes on degree - 1 disjoint intervals account for every turning point.
-        if not (previous < low and high < 2**_BITS and _at(slope, low) * _at(slope, high) < 0):
-            raise NumericalError(f"could not isolate the turning points of eta_{degree}")
-        # |P''| is largest at 0, and P' vanishes within two steps of the point.
-        size = abs(_at(shape, point)) + (2 * abs(bend[0]) << _BITS * (degree - 2))
-        peaks.append(Fraction((size * _SCALE >> _BITS * degree) + 1, _SCALE))
-        previous = high
-    return tuple(peaks)
+class _CmdFactorL1(OfOrder):
+    """J_m of S7, which is K_m with the l1 norms r_t in place of the l2 norms A_t."""
+
+    tex = r"\max\Bigl(r_1 + \sum_{t=2}^{m-1} (t+1) r_{t+1} b_t, r_2, \dots, r_m\Bigr)"
+    text = "max(r_1 + sum_{t=2..m-1} (t+1) r_{t+1} b_t, r_2, ..., r_m)"
+    formula = staticmethod(partial(cmd_factor, norm=coefficient_sum))
 
 
-class _OfDegree(NoSeries, WritesCode, sympy.Function):
-    """A rational limit for the Legendre polynomial of one degree, scaled to be 1 at the ends."""
+class _LargestTaylorNorm(OfOrder):
+    """N_m of S8."""
 
-    is_positive = True
+    tex = r"\max_{1 \le t \le m} A_t"
+    text = "max_{1<=t<=m} A_t"
 
     @staticmethod
-    def limit_at(degree: int) -> Fraction:
-        raise NotImplementedError
-
-    @classmethod
-    def eval(cls, degree: Expr) -> Expr | None:
-        if not degree.is_number:
-            return None
-        if not 1 <= (j := whole(degree, "the degree")) <= MAX_ORDER:
-            raise InputError(f"the degree must be from 1 to {MAX_ORDER}, not {j}")
-        return sympy.Rational(cls.limit_at(j))
-
-    def _code(self, printer: Any) -> str:
-        table = {j: float(self.limit_at(j)) for j in range(1, MAX_ORDER + 1)}
-        return f"{table}[{printer._print(self.args[0])}]"
-
-
-class LegendreRange(_OfDegree):
-    """At least max P - min P."""
-
-    @staticmethod
-    def limit_at(degree: int) -> Fraction:
-        return Fraction(2) if degree % 2 else 1 + max(_peaks(degree))
-
-
-class LegendreVariation(_OfDegree):
-    """At least the integral of |P'|: each end counts once, and each turning point twice."""
-
-    @staticmethod
-    def limit_at(degree: int) -> Fraction:
-        return 2 + 2 * sum(_peaks(degree), Fraction(0))
-
-
-_j = sympy.Dummy("j", integer=True, positive=True)
+    def formula(m: Expr) -> Expr:
+        return greatest(partial(taylor_norm, m), _j, 1, m)
 
 
 class _SlopeSum(OfOrder):
+    """S_m of S3: the Lipschitz constants of the eta_j, which they attain at the ends."""
+
     tex = r"\sum_{j=1}^{m} \sqrt{2j+1}\, j (j+1)"
     text = "sum_{j=1..m} sqrt(2j+1) j (j+1)"
 
     @staticmethod
-    @cache
-    def derive(m: int) -> Expr:
-        return sympy.Add(*map(steepest_slope, range(1, m + 1)))
-
-    @staticmethod
     def formula(m: Expr) -> Expr:
-        return Sum(coefficient_size(_j, 1), (_j, 1, m))
+        return total(lambda j: coefficient_size(j, 1), _j, 1, m)
 
 
-class _ByFormula(OfOrder):
-    """A constant whose formula is quick enough to give its value."""
+class _RangeSum(OfOrder):
+    """R_m of S7."""
 
-    @classmethod
-    @cache
-    def derive(cls, m: int) -> Expr:
-        return cls.formula(sympy.Integer(m)).doit()
-
-
-class _RangeSum(_ByFormula):
     tex = r"\sum_{j=1}^{m} \mathrm{range}(\eta_j)"
     text = "sum_{j=1..m} range(eta_j)"
 
     @staticmethod
     def formula(m: Expr) -> Expr:
-        return Sum(coefficient_size(_j, 0) * LegendreRange(_j), (_j, 1, m))
+        return total(lambda j: sqrt(2 * j + 1) * LegendreRange(j), _j, 1, m)
 
 
-class _VariationSum(_ByFormula):
+class _VariationSum(OfOrder):
+    """V_m of S7."""
+
     tex = r"\sum_{j=1}^{m} \mathrm{variation}(\eta_j)"
     text = "sum_{j=1..m} variation(eta_j)"
 
     @staticmethod
     def formula(m: Expr) -> Expr:
-        return Sum(coefficient_size(_j, 0) * LegendreVariation(_j), (_j, 1, m))
+        return total(lambda j: sqrt(2 * j + 1) * LegendreVariation(j), _j, 1, m)
 
 
-def favard_step(m: Expr) -> Expr:
-    """S5's bound for equal moments."""
-    return pi / (2 * (m + 1))
-
-
-def chebyshev_weight(j: Expr, m: Expr) -> Expr:
-    """What S5 multiplies the j-th Chebyshev gap by: Favard's multiplier over j."""
-    return favard_step(m) * sympy.cot(j * favard_step(m))
-
-
-class _ChebyshevNorm(_ByFormula):
-    """The largest weighted Chebyshev gap per unit of |dmu|_1, which a gap in eta_1 attains."""
+class _ChebyshevNorm(OfOrder):
+    """F_m of S5: the largest weighted Chebyshev gap per unit of |dmu|_1, attained in eta_1."""
 
     tex = r"\sqrt{3 \sum_{j \le m,\, j\ \mathrm{odd}} w_j^2/(j^2 - 4)^2}"
     text = "sqrt(3 sum_{odd j<=m} w_j^2/(j^2 - 4)^2)"
 
     @staticmethod
     def formula(m: Expr) -> Expr:
-        odd = (1 - (-1) ** _j) / 2  # also keeps the term j = 2 from dividing by zero
-        square = odd * (chebyshev_weight(_j, m) / (_j**2 - 4 * odd)) ** 2
-        return sympy.sqrt(3 * Sum(square, (_j, 1, m)))
+        def square(j: Expr) -> Expr:
+            odd = (1 - (-1) ** j) * Rational(1, 2)  # also keeps j = 2 from dividing by zero
+            return odd * (chebyshev_weight(j, m) / (j**2 - 4 * odd)) ** 2
+
+        return sqrt(3) * sqrt(total(square, _j, 1, m))
 
 
-class _CmdFactorL1(OfOrder):
-    """K_m with the l1 norms r_t in place of the Euclidean norms A_t."""
-
-    tex = r"\max\Bigl(r_1 + \sum_{t=2}^{m-1} (t+1) r_{t+1} b_t, r_2, \dots, r_m\Bigr)"
-    text = "max(r_1 + sum_{t=2..m-1} (t+1) r_{t+1} b_t, r_2, ..., r_m)"
-
-    @staticmethod
-    @cache
-    def derive(m: int) -> Expr:
-        return cmd_factor(m, coefficient_sum)
-
-    @staticmethod
-    def formula(m: Expr) -> Expr:
-        return cmd_factor_formula(m, legendre_sum)
-
-
-class _LargestTaylorNorm(OfOrder):
-    tex = r"\max_{1 \le t \le m} A_t"
-    text = "max_{1<=t<=m} A_t"
-
-    @staticmethod
-    @cache
-    def derive(m: int) -> Expr:
-        return largest(taylor_norm(m, t) for t in range(1, m + 1))
-
-    @staticmethod
-    def formula(m: Expr) -> Expr:
-        return Largest(taylor_norm_formula(m, _j), (_j, 1, m))
-
-
+C_m = Constant("C_m", LargestCoefficientSum(m), latex="C_m")
+C_cmd = Constant(
+    "C_cmd", C_m * m**2 * (m + 1) * binomial(m, floor(m / 2)) * Root(d), latex=r"C_{\mathrm{cmd}}"
+)
+K_m = Constant("K_m", CmdFactor(m), latex="K_m")
+J_m = Constant("J_m", _CmdFactorL1(m), latex="J_m")
+N_m = Constant("N_m", _LargestTaylorNorm(m), latex="N_m")
 S_m = Constant("S_m", _SlopeSum(m), latex="S_m")
 R_m = Constant("R_m", _RangeSum(m), latex="R_m")
 V_m = Constant("V_m", _VariationSum(m), latex="V_m")
 F_m = Constant("F_m", _ChebyshevNorm(m), latex="F_m")
-J_m = Constant("J_m", _CmdFactorL1(m), latex="J_m")
-N_m = Constant("N_m", _LargestTaylorNorm(m), latex="N_m")

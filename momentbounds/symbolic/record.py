@@ -1,7 +1,7 @@
 """A theorem as data, and its formulas in the symbols that a caller asks for."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -28,171 +28,6 @@ from momentbounds.symbolic.symbols import (
 
 
 @checked_options
-def symbols_of(formula: Expr) -> dict[str, Expr]:
-    """The symbols of a formula by name, to hand to `sympy.diff`, `limit` or `lambdify`.
-
-    Args:
-        formula: A SymPy expression or relation, or a `Requirement`.
-
-    >>> import momentbounds as mb
-    >>> bound = mb.chain("cmd", "levy").expression
-    >>> bound.diff(symbols_of(bound)["m"])
-    2*x
-    """
-    found: dict[str, Expr] = {}
-    for symbol in sorted(_checked(formula).free_symbols, key=str):
-        if found.setdefault(symbol.name, symbol) != symbol:
-            raise InputError(f"the formula has two different symbols named {symbol.name}")
-    return found
-
-
-def substitute(formula: Expr, /, **values: Any) -> Expr:
-    """A formula with its constants written out, and with your symbols or numbers put in by name.
-
-    Numbers are checked against the parameter's domain and kept exact: 0.2 is 1/5.
-
-    Args:
-        formula: A SymPy expression or relation, or a `Requirement`.
-        values: A number or a SymPy expression for any of its symbols. A listed parameter takes
-            a list of them.
-
-    >>> import momentbounds as mb
-    >>> substitute(mb.statement("theorem-3.1").constants["C"], m=sympy.Symbol("n"))
-    2*exp(3*n/2 - 1/2)
-    """
-    formula = _checked(formula)
-    symbols = symbols_of(formula) if values else {}
-    refuse_unknown("the formula", values, symbols)
-    return put_in(formula, by_symbol(symbols, values))
-
-
-def _checked(formula: object) -> Expr:
-    return as_formula("the formula", formula, (sympy.Expr, sympy.logic.boolalg.Boolean))
-
-
-def is_array(value: object) -> bool:
-    return (
-        isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
-    )
-
-
-def symbol_or_number(name: str, value: object, domain: Domain) -> Expr:
-    """What a caller gave for `name`: an expression of theirs, or an exact number in `domain`."""
-    if isinstance(value, sympy.Expr) and not value.is_Number:
-        if not value.is_number:
-            return value
-        if value.is_real and not domain.integer and domain.low < value < domain.high:
-            return value
-    return sympy.Rational(domain.exact(name, value))
-
-
-def by_symbol(symbols: Mapping[str, Expr], values: Mapping[str, Any]) -> dict[Expr, Any]:
-    """The values that were given by name, checked, and the defaults that follow from them."""
-    given: dict[Expr, Any] = {}
-    for name, value in values.items():
-        if value is None:
-            continue
-        symbol = symbols[name]
-        domain = getattr(symbol, "domain", Domain())
-        if not getattr(symbol, "listed", False):
-            given[symbol] = symbol_or_number(name, value, domain)
-        elif not (each := list(value) if is_array(value) else [value]):
-            raise InputError(f"`{name}=` must have at least one entry")
-        else:
-            given[symbol] = tuple(symbol_or_number(name, entry, domain) for entry in each)
-    defaults = {
-        symbol: as_formula("a default", symbol.default)
-        for symbol in symbols.values()
-        if isinstance(symbol, Parameter) and symbol.default is not None and symbol not in given
-    }
-    return given | {
-        symbol: symbol_or_number(symbol.name, put_in(default, given), symbol.domain)
-        for symbol, default in defaults.items()
-        if default.free_symbols <= given.keys()
-    }
-
-
-def put_in(formula: Expr, given: Mapping[Expr, Any]) -> Expr:
-    """`formula` written out, with all of `given` put in at once."""
-    result = _Substitution(given)(written_out(formula))
-    if result.has(sympy.nan) and not formula.has(sympy.nan):
-        raise InputError(f"{formula} is undefined at these values")
-    return result
-
-
-class _Substitution:
-    """Like `xreplace`, but it settles steps, cases and 0 log 0 as `evaluate` does."""
-
-    def __init__(self, given: Mapping[Expr, Any]) -> None:
-        self._given = given
-        self._numbers = {
-            symbol: Fraction(value.p, value.q)
-            for symbol, value in given.items()
-            if isinstance(value, sympy.Rational)
-        }
-        self._enclose = Encloser(self._numbers)
-
-    def __call__(self, part: Expr) -> Expr:
-        if isinstance(part, Summed):
-            return self._spelt_out(part.args[0])
-        if part in self._given:
-            if isinstance(self._given[part], tuple):
-                raise InputError(f"{part} is a list, but stands outside a sum over its entries")
-            return self._given[part]
-        if (settled := self._settled(part)) is not None:
-            return settled
-        if isinstance(part, sympy.Piecewise):
-            return self._cases(part)
-        if isinstance(part, sympy.Derivative):
-            for symbol in self._given.keys() & part.variables:
-                if not isinstance(self._given[symbol], sympy.Symbol):
-                    raise InputError(f"{part} has no closed form, so {symbol} must stay a symbol")
-        inner = self
-        if bound := self._given.keys() & getattr(part, "bound_symbols", ()):
-            if bound & part.free_symbols:
-                raise InputError(f"{part} uses one symbol as its index and as a parameter")
-            inner = _Substitution({s: x for s, x in self._given.items() if s not in bound})
-        arguments = tuple(map(inner, part.args))
-        if isinstance(part, sympy.Sum):
-            return Sum(*arguments)
-        result = part if arguments == part.args else part.func(*arguments)
-        if part.is_Mul and result is sympy.nan:
-            rest = beside_zero_log_zero(part, lambda factor: bool(self(factor) == 0))
-            if rest is not None and not any(self(x).has(sympy.nan, sympy.zoo) for x in rest):
-                return sympy.S.Zero
-        return result
-
-    def _settled(self, part: Expr) -> Expr | None:
-        jumps = isinstance(part, sympy.floor | sympy.ceiling) or part.is_Relational
-        if jumps and part.free_symbols <= self._numbers.keys():
-            with suppress(InputError):  # SymPy knows functions that we cannot enclose
-                if part.is_Relational:
-                    holds = self._enclose.holds(part)
-                    return None if holds is None else sympy.S(holds)
-                if isinstance(value := self._enclose(part), Fraction):
-                    return sympy.Rational(value)
-        return None
-
-    def _cases(self, piecewise: Expr) -> Expr:
-        cases = []
-        for value, condition in piecewise.args:
-            if (condition := self(condition)) is not sympy.false:
-                cases.append((self(value), condition))
-            if condition is sympy.true:
-                break
-        return sympy.Piecewise(*cases) if cases else sympy.nan
-
-    def _spelt_out(self, summand: Expr) -> Expr:
-        lists = {s for s in summand.free_symbols if getattr(s, "listed", False)}
-        if not lists & self._given.keys():
-            return Summed(self(summand))
-        if missing := lists - self._given.keys():
-            raise InputError(f"give the list `{min(map(str, missing))}=` as well")
-        rows = entries(summand, self._given)
-        return sympy.Add(*(_Substitution({**self._given, **row})(summand) for row in rows))
-
-
-@checked_options
 @dataclass(frozen=True)
 class Requirement:
     """A condition on the parameters: `left <= right` or `left >= right`."""
@@ -215,6 +50,10 @@ class Requirement:
     def subs(self, *arguments: Any, **options: Any) -> Expr:
         """SymPy's `subs` on the relation."""
         return self._sympy_().subs(*arguments, **options)
+
+    def xreplace(self, rule: Mapping[Expr, Expr]) -> "Requirement":
+        """The condition with SymPy's `xreplace` on both sides."""
+        return type(self)(self.left.xreplace(rule), self.relation, self.right.xreplace(rule))
 
     def _sympy_(self) -> Expr:
         return sympy.Rel(self.left, self.right, self.relation, evaluate=False)
@@ -342,6 +181,184 @@ class Record:
         return dict(sorted(found.items()))
 
     @cached_property
+    def slack_terms(self) -> list[Expr]:
+        """The terms that depend on a sample size."""
+        return [x for x in self.terms.values() if any(p.sample_size for p in parameters_in(x))]
+
+    @cached_property
     def constants(self) -> Mapping[str, Constant]:
         """The named constants, each after those that define it."""
         return {c.name: c for formula in self._formulas for c in constants_in(formula)}
+
+
+@checked_options
+def symbols_of(formula: Expr) -> dict[str, Expr]:
+    """The symbols of a formula by name, to hand to `sympy.diff`, `limit` or `lambdify`.
+
+    Args:
+        formula: A SymPy expression or relation, or a `Requirement`.
+
+    >>> import momentbounds as mb
+    >>> bound = mb.chain("cmd", "levy").expression
+    >>> bound.diff(symbols_of(bound)["m"])
+    2*x
+    """
+    found: dict[str, Expr] = {}
+    for symbol in sorted(_checked(formula).free_symbols, key=str):
+        if found.setdefault(symbol.name, symbol) != symbol:
+            raise InputError(f"the formula has two different symbols named {symbol.name}")
+    return found
+
+
+def substitute(formula: Expr, /, **values: Any) -> Expr:
+    """A formula with its constants written out, and with your symbols or numbers put in by name.
+
+    Numbers are checked against the parameter's domain and kept exact: 0.2 is 1/5.
+
+    Args:
+        formula: A SymPy expression or relation, or a `Requirement`.
+        values: A number or a SymPy expression for any of its symbols. A listed parameter takes
+            a list of them.
+
+    >>> import momentbounds as mb
+    >>> substitute(mb.statement("theorem-3.1").constants["C"], m=sympy.Symbol("n"))
+    2*exp(3*n/2 - 1/2)
+    """
+    formula = _checked(formula)
+    symbols = symbols_of(formula) if values else {}
+    refuse_unknown("the formula", values, symbols)
+    return put_in(formula, by_symbol(symbols, values))
+
+
+def _checked(formula: object) -> Expr:
+    return as_formula("the formula", formula, (sympy.Expr, sympy.logic.boolalg.Boolean))
+
+
+def is_array(value: object) -> bool:
+    return (
+        isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
+    )
+
+
+def symbol_or_number(domain: Domain, name: str, value: object) -> Expr:
+    """What a caller gave for `name`: an expression of theirs, or an exact number in `domain`."""
+    if isinstance(value, sympy.Expr) and not value.is_Number:
+        if not value.is_number:
+            return value
+        if value.is_real and not domain.integer and domain.low < value < domain.high:
+            return value
+    return sympy.Rational(domain.exact(name, value))
+
+
+def read_values(
+    symbols: Mapping[str, Expr], values: Mapping[str, Any], read: Callable[[Domain, str, Any], Any]
+) -> dict[Expr, Any]:
+    """The values that were given by name, each checked by `read`. A list becomes a tuple."""
+    given: dict[Expr, Any] = {}
+    for name, value in values.items():
+        if value is None:
+            continue
+        symbol = symbols[name]
+        domain = getattr(symbol, "domain", Domain())
+        if not getattr(symbol, "listed", False):
+            given[symbol] = read(domain, name, value)
+        elif not (each := list(value) if is_array(value) else [value]):
+            raise InputError(f"`{name}=` must have at least one entry")
+        else:
+            given[symbol] = tuple(read(domain, name, entry) for entry in each)
+    return given
+
+
+def by_symbol(symbols: Mapping[str, Expr], values: Mapping[str, Any]) -> dict[Expr, Any]:
+    """The symbols or numbers that were given by name, and the defaults that follow from them."""
+    given = read_values(symbols, values, symbol_or_number)
+    defaults = {
+        symbol: as_formula("a default", symbol.default)
+        for symbol in symbols.values()
+        if isinstance(symbol, Parameter) and symbol.default is not None and symbol not in given
+    }
+    return given | {
+        symbol: symbol_or_number(symbol.domain, symbol.name, put_in(default, given))
+        for symbol, default in defaults.items()
+        if default.free_symbols <= given.keys()
+    }
+
+
+def put_in(formula: Expr, given: Mapping[Expr, Any]) -> Expr:
+    """`formula` written out, with all of `given` put in at once."""
+    result = _Substitution(given)(written_out(formula))
+    if result.has(sympy.nan) and not formula.has(sympy.nan):
+        raise InputError(f"{formula} is undefined at these values")
+    return result
+
+
+class _Substitution:
+    """Like `xreplace`, but it settles steps, cases and 0 log 0 as `evaluate` does."""
+
+    def __init__(self, given: Mapping[Expr, Any]) -> None:
+        self._given = given
+        self._numbers = {
+            symbol: Fraction(value.p, value.q)
+            for symbol, value in given.items()
+            if isinstance(value, sympy.Rational)
+        }
+        self._enclose = Encloser(self._numbers)
+
+    def __call__(self, part: Expr) -> Expr:
+        if isinstance(part, Summed):
+            return self._spelt_out(part.args[0])
+        if part in self._given:
+            if isinstance(self._given[part], tuple):
+                raise InputError(f"{part} is a list, but stands outside a sum over its entries")
+            return self._given[part]
+        if (settled := self._settled(part)) is not None:
+            return settled
+        if isinstance(part, sympy.Piecewise):
+            return self._cases(part)
+        if isinstance(part, sympy.Derivative):
+            for symbol in self._given.keys() & part.variables:
+                if not isinstance(self._given[symbol], sympy.Symbol):
+                    raise InputError(f"{part} has no closed form, so {symbol} must stay a symbol")
+        inner = self
+        if bound := self._given.keys() & getattr(part, "bound_symbols", ()):
+            if bound & part.free_symbols:
+                raise InputError(f"{part} uses one symbol as its index and as a parameter")
+            inner = _Substitution({s: x for s, x in self._given.items() if s not in bound})
+        arguments = tuple(map(inner, part.args))
+        if isinstance(part, sympy.Sum):
+            return Sum(*arguments)
+        result = part if arguments == part.args else part.func(*arguments)
+        if part.is_Mul and result is sympy.nan:
+            rest = beside_zero_log_zero(part, lambda factor: bool(self(factor) == 0))
+            if rest is not None and not any(self(x).has(sympy.nan, sympy.zoo) for x in rest):
+                return sympy.S.Zero
+        return result
+
+    def _settled(self, part: Expr) -> Expr | None:
+        jumps = isinstance(part, sympy.floor | sympy.ceiling) or part.is_Relational
+        if jumps and part.free_symbols <= self._numbers.keys():
+            with suppress(InputError):  # SymPy knows functions that we cannot enclose
+                if part.is_Relational:
+                    holds = self._enclose.holds(part)
+                    return None if holds is None else sympy.S(holds)
+                if isinstance(value := self._enclose(part), Fraction):
+                    return sympy.Rational(value)
+        return None
+
+    def _cases(self, piecewise: Expr) -> Expr:
+        cases = []
+        for value, condition in piecewise.args:
+            if (condition := self(condition)) is not sympy.false:
+                cases.append((self(value), condition))
+            if condition is sympy.true:
+                break
+        return sympy.Piecewise(*cases) if cases else sympy.nan
+
+    def _spelt_out(self, summand: Expr) -> Expr:
+        lists = {s for s in summand.free_symbols if getattr(s, "listed", False)}
+        if not lists & self._given.keys():
+            return Summed(self(summand))
+        if missing := lists - self._given.keys():
+            raise InputError(f"give the list `{min(map(str, missing))}=` as well")
+        rows = entries(summand, self._given)
+        return sympy.Add(*(_Substitution({**self._given, **row})(summand) for row in rows))

@@ -1,8 +1,8 @@
-"""The relation graph: metrics, side conditions, and the inequalities between the metrics."""
+"""The relation graph: metrics, side conditions, and the inequalities as edges and as records."""
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -10,18 +10,15 @@ from typing import Literal
 import sympy
 from sympy import Rational, exp, log
 
-from momentbounds.core.validate import POSITIVE
-from momentbounds.symbolic import zolotarev
+from momentbounds.core.validate import COUNT, POSITIVE, UNIT_INTERVAL, Domain
 from momentbounds.symbolic.constants import C_m, F_m, J_m, K_m, R_m, S_m, V_m
 from momentbounds.symbolic.parameters import cmd, d, diameter, gap, gap_l2, m, r, x
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements import densities
-from momentbounds.symbolic.statements import densities as chebyshev
-from momentbounds.symbolic.symbols import Expr, Parameter, Root
-from momentbounds.symbolic.typeset import latex
-
-__all__ = ["METRICS", "NEEDS", "RELATIONS", "Relation"]
+from momentbounds.symbolic.statements.common import OURS, THESIS
+from momentbounds.symbolic.symbols import Expr, Parameter, Root, Trailing
+from momentbounds.symbolic.zolotarev import COROLLARY_4_1, LEMMA_3_1, LEMMA_3_4, M_L, c_z
 
 
 @dataclass(frozen=True)
@@ -30,6 +27,10 @@ class Metric:
     title: str
     group: Literal["cube", "line", "metric", "non-metric"]
     largest: float = 1
+
+    @property
+    def symbol(self) -> str:
+        return f"d_{{{self.latex}}}"
 
 
 METRICS = {
@@ -83,8 +84,19 @@ class Relation:
     source: str
     needs: tuple[str, ...] = ()
     conditions: Mapping[str, Requirement] = field(default_factory=dict)
-    origin: Literal["classical", "thesis", "ours"] = "classical"
-    topic: Literal["moment", "cmd", "zolotarev"] | None = None
+
+    @property
+    def origin(self) -> Literal["classical", "thesis", "ours"]:
+        """The thesis's chapter 2 only surveys known results."""
+        if self.source.startswith("S"):
+            return "ours"
+        return "classical" if " 2." in self.source else "thesis"
+
+    @property
+    def topic(self) -> str | None:
+        """Which of the metrics that the thesis adds to the classical graph this edge touches."""
+        ends = self.bounded, self.by
+        return next((name for name in ("cmd", "moment", "zolotarev") if name in ends), None)
 
     @property
     def name(self) -> str:
@@ -94,10 +106,6 @@ class Relation:
         source = re.sub(r"[ ,]+", "-", self.source.lower())
         return pair if first.source == self.source else f"{pair}-{source}"
 
-    @property
-    def latex(self) -> str:
-        return latex(self.function)
-
     @cached_property
     def statement(self) -> Statement:
         metric = METRICS[self.bounded]
@@ -105,7 +113,7 @@ class Relation:
             name=self.name,
             title=self.source,
             source=self.source,
-            quantity=Quantity(self.bounded, f"d_{{{metric.latex}}}", metric.largest),
+            quantity=Quantity(self.bounded, metric.symbol, metric.largest),
             terms={self.by: self.function},
             conditions=self.conditions,
             assumptions=tuple(NEEDS[need].text for need in self.needs),
@@ -121,31 +129,19 @@ density_bound = Parameter(
 phi = sympy.Function("phi")
 
 
-def _tv_edge(
-    by: Literal["moment", "cmd"], theorem: Statement, need: str, origin: Literal["thesis", "ours"]
-) -> Relation:
+def _tv_edge(by: str, theorem: Statement, need: str) -> Relation:
     """A statement on densities as an edge. The l1 moment distance bounds the l2 norm."""
     known = {gap: x, gap_l2: x, cmd: x}
     scale = Rational(1, theorem.quantity.trivial)  # TV is half of L1
-    return Relation(
-        "tv",
-        by,
-        sympy.Add(*(scale * term.xreplace(known) for term in theorem.terms.values())),
-        theorem.title,
-        ("cube", need),
-        {
-            name: Requirement(each.left.xreplace(known), each.relation, each.right)
-            for name, each in theorem.conditions.items()
-            if each.left != r  # a chain keeps r = m
-        },
-        origin,
-        by,
-    )
+    function = sympy.Add(*(scale * term.xreplace(known) for term in theorem.terms.values()))
+    # A chain keeps r = m.
+    conditions = {name: c.xreplace(known) for name, c in theorem.conditions.items() if c.left != r}
+    return Relation("tv", by, function, theorem.title, ("cube", need), conditions)
 
 
 _INTERVAL = ("line", "cube")
-_SMALL_LEVY = {"Levy threshold": Requirement(x, "<=", zolotarev.M_L)}
-_S5 = sympy.Add(*chebyshev.S5.terms.values()).xreplace({chebyshev.chebyshev_gap: F_m * x})
+_SMALL_LEVY = {"Levy threshold": Requirement(x, "<=", M_L)}
+_S5 = sympy.Add(*densities.S5.terms.values()).xreplace({densities.chebyshev_gap: F_m * x})
 
 RELATIONS = (
     Relation("tv", "kl", Root(x / 2), "Theorem 2.2"),
@@ -176,64 +172,122 @@ RELATIONS = (
     Relation("levy", "prokhorov", x, "Theorem 2.4", ("line",)),
     Relation("levy", "kolmogorov", x, "Theorem 2.4", ("line",)),
     Relation("kolmogorov", "levy", (1 + density_bound) * x, "Theorem 2.4", ("line", "density")),
-    Relation(
-        "zolotarev",
-        "levy",
-        zolotarev.LEMMA_3_4,
-        "Lemma 3.4",
-        ("line", "bounded"),
-        {},
-        "thesis",
-        "zolotarev",
+    Relation("zolotarev", "levy", LEMMA_3_4, "Lemma 3.4", ("line", "bounded")),
+    Relation("moment", "levy", LEMMA_3_1, "Lemma 3.1", _INTERVAL, _SMALL_LEVY),
+    Relation("cmd", "levy", COROLLARY_4_1, "Corollary 4.1", _INTERVAL, _SMALL_LEVY),
+    _tv_edge("moment", densities.THEOREM_3_1, "class"),
+    _tv_edge("cmd", densities.COROLLARY_4_2, "class"),
+    _tv_edge("moment", densities.S1, "smooth"),
+    _tv_edge("cmd", densities.S2, "smooth"),
+    Relation("moment", "cmd", Root(d * m) * K_m * x, "S2", ("cube",)),
+    Relation("wasserstein", "levy", (diameter + 1) * x, "S3", ("line", "bounded")),
+    Relation("moment", "wasserstein", S_m * x, "S3", _INTERVAL),
+    Relation("cmd", "wasserstein", (m**2 + m - 1) * x, "S3", _INTERVAL),
+    Relation("wasserstein", "moment", _S5, "S5", _INTERVAL),
+    _tv_edge("moment", densities.S6_MOMENT, "smooth"),
+    Relation("cmd", "wasserstein", m * (m + 1) * x / 2, "S7", _INTERVAL),
+    Relation("moment", "levy", (S_m + V_m) * x, "S7", _INTERVAL),
+    Relation("zolotarev", "wasserstein", Root(x / 2), "S7", ("line",)),
+    Relation("zolotarev", "tv", x, "S7", ("line",)),
+    Relation("wasserstein", "kolmogorov", diameter * x, "S7", ("line", "bounded")),
+    Relation("kolmogorov", "wasserstein", Root(2 * density_bound * x), "S7", ("line", "density")),
+    Relation("tv", "kl", Root(1 - exp(-x)), "S7"),  # Bretagnolle and Huber
+    Relation("hellinger", "kl", Root(2 - 2 * exp(-x / 2)), "S7"),
+    Relation("moment", "tv", d * R_m * x, "S7", ("cube",)),
+    Relation("moment", "cmd", Root(d) * J_m * x, "S7", ("cube",)),
+    Relation("moment", "cmd", Root(d) * C_m * x, "S8", ("cube",)),
+    _tv_edge("cmd", densities.S8_TV, "smooth"),
+    Relation("cmd", "levy", 2 * m * x, "S9", _INTERVAL),
+)
+
+_FAMILIES = ("Theorem 2.2", "Theorem 2.3", "Theorem 2.3, on intervals", "Theorem 2.4", "S3")
+_SINGLES = ("Lemma 3.1", "Lemma 3.4", "Corollary 4.1", "S9")
+
+# A record takes numbers, so it asks for phi's value and not for the function.
+_growth = Parameter(
+    "phi", "value of phi at the Prokhorov distance", UNIT_INTERVAL, latex=r"\phi(d_{\mathrm{P}})"
+)
+
+
+def _record(edge: Relation, name: str, aliases: tuple[str, ...] = ()) -> Statement:
+    """The edge as a record of the catalogue, where a reader finds it by its number."""
+    bounded, by = METRICS[edge.bounded], METRICS[edge.by]
+    known = Trailing(edge.by, by.title, Domain(0, by.largest), latex=by.symbol)
+    renamed = {phi(x): _growth, x: known}
+    return Statement(
+        name=name,
+        title=edge.source,
+        about=f"{bounded.title[0].upper()}{bounded.title[1:]} from the {by.title}",
+        source=OURS if edge.origin == "ours" else THESIS,
+        quantity=edge.statement.quantity,
+        terms={"distance": edge.function.xreplace(renamed)},
+        conditions={label: each.xreplace(renamed) for label, each in edge.conditions.items()},
+        assumptions=(
+            "p and q are probability measures on the same space, and p is the first argument of "
+            "each distance.",
+            *(f"It needs {NEEDS[need].text}." for need in edge.needs),
+        ),
+        erratum="G6" if edge.function.has(c_z) else None,
+        aliases=aliases,
+    )
+
+
+def _part(bounded: str, by: str, source: str) -> Statement:
+    """An edge whose source's bare number belongs to another record."""
+    (edge,) = (e for e in RELATIONS if (e.bounded, e.by, e.source) == (bounded, by, source))
+    return _record(edge, f"{source.lower()}-{bounded}-{by}")
+
+
+def _records(source: str) -> Iterator[Statement]:
+    """The inequalities of one source. Its bare number finds the first."""
+    number, _, variant = source.lower().replace(" ", "-").partition(",-on")
+    edges = [edge for edge in RELATIONS if edge.source == source]
+    for edge in edges:
+        if source in _SINGLES:
+            yield _record(edge, number)
+        else:
+            aliases = (number,) if edge is edges[0] and not variant else ()
+            yield _record(edge, f"{number}{variant or f'-{edge.bounded}-{edge.by}'}", aliases)
+
+
+_n = Parameter("n", "order of the raw moment", COUNT)
+_closeness = Trailing(
+    "epsilon",
+    "limit on the characteristic functions' difference",
+    Domain(0, 2),
+    text="eps",
+    latex=r"\epsilon",
+)
+_t0 = Parameter("t0", "that limit holds for |t| up to this", POSITIVE, text="T_0", latex="T_0")
+
+THEOREM_2_5 = Statement(
+    name="theorem-2.5",
+    aliases=("eq-2.35",),
+    title="Theorem 2.5",
+    about="Raw moments from characteristic functions, up to a constant",
+    source=THESIS,
+    quantity=Quantity("|E_p x^n - E_q x^n|", r"|\mathrm{E}_p x^n - \mathrm{E}_q x^n|", trivial=1),
+    terms={"characteristic functions": c_z * _n**3 * _closeness ** (1 / (_n + 1))},
+    conditions={
+        "range": Requirement(
+            _n**3 * c_z ** (1 / (_n + 1)) * _closeness ** (_n / (_n + 1)), "<=", _t0 / 2
+        )
+    },
+    assumptions=(
+        "p and q are probability measures on [0, 1], whose characteristic functions differ by at "
+        "most eps for |t| <= T_0.",
+        "The thesis cites it from Rachev et al., and gives no value for C_Z. A figure is only as "
+        "good as the C_Z that you supply.",
     ),
-    Relation(
-        "moment",
-        "levy",
-        zolotarev.LEMMA_3_1,
-        "Lemma 3.1",
-        _INTERVAL,
-        _SMALL_LEVY,
-        "thesis",
-        "moment",
-    ),
-    Relation(
-        "cmd",
-        "levy",
-        zolotarev.COROLLARY_4_1,
-        "Corollary 4.1",
-        _INTERVAL,
-        _SMALL_LEVY,
-        "thesis",
-        "cmd",
-    ),
-    _tv_edge("moment", densities.THEOREM_3_1, "class", "thesis"),
-    _tv_edge("cmd", densities.COROLLARY_4_2, "class", "thesis"),
-    _tv_edge("moment", densities.S1, "smooth", "ours"),
-    _tv_edge("cmd", densities.S2, "smooth", "ours"),
-    Relation("moment", "cmd", Root(d * m) * K_m * x, "S2", ("cube",), origin="ours"),
-    Relation("wasserstein", "levy", (diameter + 1) * x, "S3", ("line", "bounded"), origin="ours"),
-    Relation("moment", "wasserstein", S_m * x, "S3", _INTERVAL, origin="ours"),
-    Relation("cmd", "wasserstein", (m**2 + m - 1) * x, "S3", _INTERVAL, origin="ours"),
-    Relation("wasserstein", "moment", _S5, "S5", _INTERVAL, origin="ours"),
-    _tv_edge("moment", densities.S6_MOMENT, "smooth", "ours"),
-    Relation("cmd", "wasserstein", m * (m + 1) * x / 2, "S7", _INTERVAL, origin="ours"),
-    Relation("moment", "levy", (S_m + V_m) * x, "S7", _INTERVAL, origin="ours"),
-    Relation("zolotarev", "wasserstein", Root(x / 2), "S7", ("line",), origin="ours"),
-    Relation("zolotarev", "tv", x, "S7", ("line",), origin="ours"),
-    Relation("wasserstein", "kolmogorov", diameter * x, "S7", ("line", "bounded"), origin="ours"),
-    Relation(
-        "kolmogorov",
-        "wasserstein",
-        Root(2 * density_bound * x),
-        "S7",
-        ("line", "density"),
-        origin="ours",
-    ),
-    Relation("tv", "kl", Root(1 - exp(-x)), "S7", origin="ours"),  # Bretagnolle and Huber
-    Relation("hellinger", "kl", Root(2 - 2 * exp(-x / 2)), "S7", origin="ours"),
-    Relation("moment", "tv", d * R_m * x, "S7", ("cube",), origin="ours"),
-    Relation("moment", "cmd", Root(d) * J_m * x, "S7", ("cube",), origin="ours"),
-    Relation("moment", "cmd", Root(d) * C_m * x, "S8", ("cube",), origin="ours"),
-    _tv_edge("cmd", densities.S8_TV, "smooth", "ours"),
-    Relation("cmd", "levy", 2 * m * x, "S9", _INTERVAL, origin="ours"),
+    erratum="G6",
+)
+
+STATEMENTS = (
+    *(each for source in _FAMILIES for each in _records(source)),
+    densities.S5,
+    _part("wasserstein", "moment", "S5"),
+    *_records("S7"),
+    _part("moment", "cmd", "S8"),
+    THEOREM_2_5,
+    *(each for source in _SINGLES for each in _records(source)),
 )

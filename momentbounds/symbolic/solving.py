@@ -14,19 +14,44 @@ from momentbounds.core.result import Block, Heading, Paragraph, Result
 from momentbounds.core.rounding import count_or_figure, figure
 from momentbounds.core.validate import Domain, Number
 from momentbounds.symbolic.enclosure import at_most, rounded
-from momentbounds.symbolic.evaluation import (
-    Point,
-    Values,
-    evaluate,
-    plain_number,
-    slack_terms,
-    with_defaults,
-)
-from momentbounds.symbolic.record import Record, Requirement
+from momentbounds.symbolic.evaluation import Point, Values, plain_number
+from momentbounds.symbolic.record import Record
 from momentbounds.symbolic.symbols import Expr, Parameter, as_formula, parameters_in
 
 #: No search goes past this, which keeps every answer within the range of a float.
 _SEARCH_LIMIT = 10**300
+_MOST_TRIED_ONE_BY_ONE = 1000
+_REFINED_DIPS = 3
+_HALVINGS = 64
+_UNUSABLE = Decimal("inf")
+_NO_GUARANTEE = "{} is false as printed, so it guarantees nothing"
+
+
+@dataclass(frozen=True)
+class Search:
+    """A record with one parameter left to choose, and the figure that it is chosen for."""
+
+    record: Record
+    unknown: Parameter
+    known: Values
+    goal: Literal["value", "slack"]
+
+    @property
+    def terms(self) -> list[Expr]:
+        return self.record.slack_terms if self.goal == "slack" else [*self.record.terms.values()]
+
+    def at(self, value: Fraction) -> Point:
+        return Point(self.record, {**self.known, self.unknown: value})
+
+    def allows(self, point: Point) -> bool:
+        """Whether no condition fails. The value is also trivial where a caveat does."""
+        caveats = self.record.caveats.values() if self.goal == "value" else ()
+        return point.applies() and all(point.verdict(x) in ("holds", "open") for x in caveats)
+
+    def lacking(self, terms: list[Expr], value: Fraction) -> str:
+        """The names of the other parameters that `terms` need, but that have no value."""
+        needed = {p for term in terms for p in parameters_in(term)} - self.at(value).known.keys()
+        return ", ".join(sorted(parameter.name for parameter in needed))
 
 
 @dataclass(frozen=True)
@@ -63,43 +88,26 @@ class Solution(Result):
         return [Heading(f"For {self.goal}: {answer}"), *self.bound.report()]
 
 
-def solve(
-    record: Record,
-    unknown: Parameter,
-    known: Values,
-    goal: Literal["value", "slack"],
-    target: Fraction,
-) -> Solution:
-    """Where the bound's `goal` reaches `target` and no condition fails."""
+def solve(search: Search, target: Fraction) -> Solution:
+    """Where the goal reaches `target` and no condition fails."""
+    record, unknown, goal = search.record, search.unknown, search.goal
     is_lower = record.quantity.relation == ">="
     wanted = f"a {goal} of at {'least' if is_lower else 'most'} {figure(float(target), digits=15)}"
     if record.false_as_printed:
-        reason = f"{record.name} is false as printed, so it guarantees nothing"
+        reason = _NO_GUARANTEE.format(record.name)
         return Solution(unknown.name, wanted, None, None, None, reason, None)
-    terms, requirements = goal_parts(record, goal)
-
-    def at(value: Fraction) -> Values:
-        return with_defaults({**known, unknown: value}, record.parameters.values())
-
-    def reaches(value: Fraction) -> bool:
-        sides = Point(at(value)).sum(terms), target
-        return bool(at_most(*(reversed(sides) if is_lower else sides)))
-
-    def allowed(value: Fraction) -> bool:
-        point = Point(at(value))
-        return all(point.verdict(each) in ("holds", "open") for each in requirements)
 
     def passes(value: Fraction) -> bool:
-        return allowed(value) and reaches(value)
+        if not search.allows(point := search.at(value)):
+            return False
+        total = point.enclose.sum(search.terms)
+        return bool(at_most(target, total) if is_lower else at_most(total, target))
 
-    grid = list(trial_values(unknown.domain))
-    needed = {p for term in terms for p in parameters_in(term)} - at(grid[0]).keys()
-    if needed:
-        names = ", ".join(sorted(parameter.name for parameter in needed))
+    grid = list(_trial_values(unknown.domain))
+    if names := search.lacking(search.terms, grid[0]):
         raise InputError(
             f"a {goal} needs values for {names}; `slack=` aims at the sampling terms alone"
         )
-
     first = next((i for i, value in enumerate(grid) if passes(value)), None)
     if first is None:
         reason = f"no {unknown.name} up to {figure(float(grid[-1]))} was found to reach it"
@@ -110,40 +118,29 @@ def solve(
     high = _boundary(passes, grid[beyond - 1], grid[beyond], whole) if beyond else None
     value, outside = low or high or (grid[0], None)
 
-    bound = evaluate(record, at(value))
-    if any(condition.unmet for condition in bound.conditions) or not reaches(value):
+    bound = search.at(value).bound()
+    if not (bound.applies and passes(value)):
         raise NumericalError(f"{unknown.name} = {value} failed its recheck for {record.title}")
     if outside is None:
         reason = f"every {unknown.name} that was tried reaches it"
     else:
-        reason = f"the {goal}" if allowed(outside) else "a condition"
+        reason = f"the {goal}" if search.allows(search.at(outside)) else "a condition"
     least, largest = (plain_number(end[0]) if end else None for end in (low, high))
     return Solution(unknown.name, wanted, plain_number(value), least, largest, reason, bound)
 
 
-def goal_parts(record: Record, goal: str) -> tuple[list[Expr], list[Requirement]]:
-    """The terms that make up the "value" or the "slack", and what it requires."""
-    if goal == "slack":
-        return slack_terms(record), [*record.conditions.values()]
-    # The value is trivial where a caveat is not met.
-    return [*record.terms.values()], [*record.conditions.values(), *record.caveats.values()]
-
-
-def trial_values(domain: Domain) -> Iterator[Fraction]:
+def _trial_values(domain: Domain) -> Iterator[Fraction]:
     """Rising trial values: dense near the ends and near 1, sparse over the extreme magnitudes."""
     steps = [2.0 ** (n / 2) for n in range(-60, 100)] + [10.0**n for n in range(-300, 301, 10)]
     low, high = domain.low, domain.high
-    values = {low, high, 0.0} | {end + sign * x for end, sign in _anchors(low, high) for x in steps}
+    ends = [(end, sign) for end, sign in ((low, 1), (high, -1)) if math.isfinite(end)]
+    values = {end + sign * x for end, sign in ends or [(0, 1), (0, -1)] for x in steps}
+    values |= {low, high, 0.0}
     if math.isfinite(high - low):
         values |= {low + (high - low) * n / 32 for n in range(32)}
     finite = (value for value in values if abs(value) <= _SEARCH_LIMIT * 1.5)
     exact = {Fraction(repr(float(round(x) if domain.integer else x))) for x in finite}
     return (value for value in sorted(exact) if value in domain)
-
-
-def _anchors(low: float, high: float) -> list[tuple[float, int]]:
-    ends = [(end, sign) for end, sign in ((low, 1), (high, -1)) if math.isfinite(end)]
-    return ends or [(0, 1), (0, -1)]
 
 
 def _boundary(
@@ -157,12 +154,6 @@ def _boundary(
             break
         passing, failing = (middle, failing) if passes(middle) else (passing, middle)
     return passing, failing
-
-
-_MOST_TRIED_ONE_BY_ONE = 1000
-_REFINED_DIPS = 3
-_HALVINGS = 64
-_UNUSABLE = Decimal("inf")
 
 
 @dataclass(frozen=True)
@@ -195,48 +186,34 @@ class Optimum(Result):
         ]
 
 
-def best(
-    record: Record,
-    unknown: Parameter,
-    known: Values,
-    goal: Literal["value", "slack"],
-    within: tuple[Number, Number] | None,
-) -> Optimum:
-    """Where the `goal` is least, or largest for a lower bound, and no condition fails."""
-    name = unknown.name
+def best(search: Search, within: tuple[Number, Number] | None) -> Optimum:
+    """Where the goal is least, or largest for a lower bound, and no condition fails."""
+    record, unknown, goal, name = search.record, search.unknown, search.goal, search.unknown.name
     if record.false_as_printed:
-        reason = f"{record.name} is false as printed, so it guarantees nothing"
-        return Optimum(name, goal, None, False, reason, None)
-    terms, requirements = goal_parts(record, goal)
+        return Optimum(name, goal, None, False, _NO_GUARANTEE.format(record.name), None)
     moving = {unknown} | {
         each
         for each in record.parameters.values()
         if each.default is not None
-        and each not in known
+        and each not in search.known
         and unknown in as_formula("a default", each.default).free_symbols
     }
     # The other terms shift the bound alike everywhere, so they need no values.
-    terms = [term for term in terms if parameters_in(term) & moving]
+    terms = [term for term in search.terms if parameters_in(term) & moving]
     if not terms:
         raise InputError(f"the {goal} of {record.name} does not depend on {name}")
     grid, exhaustive = _candidates(unknown, within)
-
-    def at(value: Fraction) -> Values:
-        return with_defaults({**known, unknown: value}, record.parameters.values())
-
-    if needed := {p for term in terms for p in parameters_in(term)} - at(grid[0]).keys():
+    if names := search.lacking(terms, grid[0]):
         hint = "; `goal=` slack compares the sampling terms alone" * (goal == "value")
-        raise InputError(
-            f"the best {name} depends on {', '.join(sorted(p.name for p in needed))}{hint}"
-        )
+        raise InputError(f"the best {name} depends on {names}{hint}")
 
     @cache
     def cost(value: Fraction) -> Decimal:
-        point = Point(at(value))
-        if any(point.verdict(each) not in ("holds", "open") for each in requirements):
+        if not search.allows(point := search.at(value)):
             return _UNUSABLE
-        total = point.sum(terms)
-        return rounded(-total if record.quantity.relation == ">=" else total, "up").decimal
+        if record.quantity.relation == ">=":
+            return rounded(point.enclose.sum(terms), "down").decimal.copy_negate()
+        return rounded(point.enclose.sum(terms), "up").decimal
 
     found = min(grid, key=cost)
     if cost(found) == _UNUSABLE:
@@ -252,8 +229,7 @@ def best(
         reason = f"a grid {span} was refined, which can miss a narrow dip"
     if found in (grid[0], grid[-1]):
         reason += f"; the best {name} is at the end of that range"
-    bound = evaluate(record, at(found))
-    return Optimum(name, goal, plain_number(found), exhaustive, reason, bound)
+    return Optimum(name, goal, plain_number(found), exhaustive, reason, search.at(found).bound())
 
 
 def _candidates(unknown: Parameter, within: object) -> tuple[list[Fraction], bool]:
@@ -275,7 +251,7 @@ def _candidates(unknown: Parameter, within: object) -> tuple[list[Fraction], boo
         whole = map(Fraction, range(math.ceil(domain.low), math.floor(domain.high) + 1))
         values = [value for value in whole if value in domain]
     else:
-        values = sorted({*trial_values(domain), *(end for end in ends if end in unknown.domain)})
+        values = sorted({*_trial_values(domain), *(end for end in ends if end in unknown.domain)})
     if not values:
         raise InputError(f"`within=` leaves no value of {unknown.name}, which is {unknown.domain}")
     return values, exhaustive

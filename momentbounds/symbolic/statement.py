@@ -1,24 +1,20 @@
 """A statement: its value, sweep, inverse, LaTeX and exact form all come from the one record."""
 
 from collections.abc import Mapping
-from fractions import Fraction
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import Any, Literal, overload
 
 import sympy
 
 from momentbounds.core.bound import Bound
 from momentbounds.core.errors import InputError
-from momentbounds.core.result import Block, Result
+from momentbounds.core.result import Block, Formula, Heading, Paragraph, Result, Table
 from momentbounds.core.validate import Domain, Number, checked_options, one_of, refuse_unknown
-from momentbounds.symbolic import typeset as description
-from momentbounds.symbolic.evaluation import Values, evaluate, slack_terms, with_defaults
-from momentbounds.symbolic.record import Record, by_symbol, is_array, put_in
-from momentbounds.symbolic.solving import Optimum, Solution, best, solve
-from momentbounds.symbolic.symbols import Expr, Parameter
-from momentbounds.symbolic.typeset import statement_latex
-
-if TYPE_CHECKING:
-    from momentbounds.symbolic.evaluation import BoundArray
+from momentbounds.symbolic import typeset
+from momentbounds.symbolic.evaluation import BoundArray, Point, evaluate_arrays
+from momentbounds.symbolic.record import Record, by_symbol, is_array, put_in, read_values
+from momentbounds.symbolic.solving import Optimum, Search, Solution, best, solve
+from momentbounds.symbolic.symbols import Expr
+from momentbounds.symbolic.typeset import plain_text, relation_text
 
 
 @checked_options
@@ -39,43 +35,21 @@ class Statement(Record, Result):
     14979
     """
 
-    def _parameter(self, name: str) -> Parameter:
-        return self.parameters[one_of(f"parameter of {self.name}:", name, self.parameters)]
-
-    def _exact(self, values: Mapping[str, Any]) -> Values:
-        refuse_unknown(self.name, values, self.parameters)
-        known: dict[Parameter, Fraction | tuple[Fraction, ...]] = {}
-        for name, value in values.items():
-            parameter = self.parameters[name]
-            if value is None:
-                continue
-            if not parameter.listed:
-                known[parameter] = parameter.domain.exact(name, value)
-            elif not (each := list(value) if is_array(value) else [value]):
-                raise InputError(f"`{name}=` must have at least one entry")
-            else:
-                known[parameter] = tuple(parameter.domain.exact(name, entry) for entry in each)
-        return known
-
-    def _bind(self, values: Mapping[str, Any]) -> Values:
-        return with_defaults(self._exact(values), self.parameters.values())
-
     @overload
     def evaluate(self, /, **values: Number | None) -> Bound: ...
     @overload
-    def evaluate(self, /, **values: Any) -> "Bound | BoundArray": ...
-    def evaluate(self, /, **values: Any) -> "Bound | BoundArray":
+    def evaluate(self, /, **values: Any) -> Bound | BoundArray: ...
+    def evaluate(self, /, **values: Any) -> Bound | BoundArray:
         """The bound at these values, rounded to the safe side. Others stay symbols.
 
         Arrays broadcast, and give a `BoundArray` with the figures at every point.
         """
         refuse_unknown(self.name, values, self.parameters)
         swept = {n: x for n, x in values.items() if is_array(x) and not self.parameters[n].listed}
+        scalars = {name: x for name, x in values.items() if name not in swept}
+        fixed = read_values(self.parameters, scalars, Domain.exact)
         if not swept:
-            return evaluate(self, self._bind(values))
-        from momentbounds.symbolic.evaluation import evaluate_arrays  # NumPy is slow to load
-
-        fixed = self._exact({name: x for name, x in values.items() if name not in swept})
+            return Point(self, fixed).bound()
         return evaluate_arrays(self, fixed, {self.parameters[n]: x for n, x in swept.items()})
 
     def solve(
@@ -93,17 +67,14 @@ class Statement(Record, Result):
         for the terms that depend on the sample size.
         """
         refuse_unknown(self.name, values, [*self.parameters, "target", "slack"])
-        parameter = self._parameter(unknown)
-        if parameter.listed or values.get(unknown) is not None:
-            raise InputError(f"cannot solve for {unknown}: it is a list, or has a value already")
+        search = self._search("solve for", unknown, "value" if slack is None else "slack", values)
         if (target is None) == (slack is None):
             raise InputError("give one goal to solve for: `target=` or `slack=`")
-        known = self._exact(values)
         if target is not None:
-            return solve(self, parameter, known, "value", Domain().exact("target", target))
-        if not slack_terms(self):
+            return solve(search, Domain().exact("target", target))
+        if not self.slack_terms:
             raise InputError(f"no term of {self.name} depends on a sample size; use `target=`")
-        return solve(self, parameter, known, "slack", Domain().exact("slack", slack))
+        return solve(search, Domain().exact("slack", slack))
 
     def best(
         self,
@@ -123,11 +94,16 @@ class Statement(Record, Result):
             values: The other parameters. Terms without `unknown` need none.
         """
         refuse_unknown(self.name, values, [*self.parameters, "goal", "within"])
-        parameter = self._parameter(unknown)
-        if parameter.listed or values.get(unknown) is not None:
-            raise InputError(f"cannot choose {unknown}: it is a list, or has a value already")
         one_of("goal", goal, ("value", "slack"))
-        return best(self, parameter, self._exact(values), goal, within)
+        return best(self._search("choose", unknown, goal, values), within)
+
+    def _search(
+        self, verb: str, unknown: str, goal: Literal["value", "slack"], values: Mapping[str, Any]
+    ) -> Search:
+        parameter = self.parameters[one_of(f"parameter of {self.name}:", unknown, self.parameters)]
+        if parameter.listed or values.get(unknown) is not None:
+            raise InputError(f"cannot {verb} {unknown}: it is a list, or has a value already")
+        return Search(self, parameter, read_values(self.parameters, values, Domain.exact), goal)
 
     def expression(self, /, **values: Any) -> Expr:
         """The right-hand side as an exact SymPy expression, with any given values put in.
@@ -140,21 +116,42 @@ class Statement(Record, Result):
 
     def latex(self) -> str:
         """The inequality with its conditions and constants, as an `aligned` block."""
-        return statement_latex(self)
+        return typeset.statement_latex(self)
 
     def _latex(self, printer: object) -> str:
         return self.latex()
 
     def report(self) -> list[Block]:
-        return description.report(self)
+        rows = [*map(typeset.parameter_row, self.parameters.values())]
+        return [
+            Heading(typeset.heading(self)),
+            Formula("\n".join(typeset.formula_lines(self)), self.latex()),
+            Table(("Parameter", "meaning", "values"), rows),
+            Paragraph("\n".join(self.remarks)),
+        ]
 
     @property
     def remarks(self) -> tuple[str, ...]:
         """What the statement assumes, and where it comes from."""
-        return tuple(description.remarks(self))
+        return tuple(typeset.remarks(self))
 
     def to_dict(self) -> dict[str, Any]:
-        return description.data(self) | {"remarks": list(self.remarks)}
+        plain = ("name", "title", "about", "source", "erratum", "false_as_printed")
+        return {name: getattr(self, name) for name in plain} | {
+            "aliases": list(self.aliases),
+            "formula": typeset.formula_lines(self)[0],
+            "latex": self.latex(),
+            "terms": {name: plain_text(term) for name, term in self.terms.items()},
+            "conditions": {name: relation_text(each) for name, each in self.conditions.items()},
+            "caveats": {name: relation_text(each) for name, each in self.caveats.items()},
+            "constants": {name: plain_text(c.definition) for name, c in self.constants.items()},
+            "parameters": {
+                name: {"meaning": meaning, "values": domain}
+                for name, meaning, domain in map(typeset.parameter_row, self.parameters.values())
+            },
+            "assumptions": list(self.assumptions),
+            "remarks": list(self.remarks),
+        }
 
     def __repr__(self) -> str:
         return f"Statement({self.name!r})"

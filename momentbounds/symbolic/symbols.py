@@ -1,4 +1,8 @@
-"""Symbols that know what they stand for, and what makes our own SymPy nodes safe."""
+"""Our own SymPy nodes: parameters, named constants, roots and sums.
+
+SymPy takes a node that it does not know for a constant or for an arbitrary smooth function. Each
+node here therefore answers as the formula that it stands for, or raises.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,18 +16,12 @@ from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import Direction
 from momentbounds.core.validate import NON_NEGATIVE, Domain, checked_options
 
-# What makes our own SymPy nodes safe to calculate with.
-#
-# SymPy takes a node that it does not know for a constant or for an arbitrary smooth function. Each
-# node here therefore answers as the formula that it stands for, or raises.
-
-Expr = Any
-
-
 #: A SymPy expression. SymPy ships no types.
+Expr = Any
+LONGEST_SUM = 2000
 
 
-def names(old: Expr, symbol: Expr) -> bool:
+def _asks_for(old: Expr, symbol: Expr) -> bool:
     """Whether `old`, in `subs`, asks for `symbol` by name. SymPy has made a Symbol of it."""
     return type(old) is sympy.Symbol and old.name == getattr(symbol, "name", None)
 
@@ -94,9 +92,6 @@ class NoSeries:
         return self._eval_as_leading_term(x, logx, cdir)
 
 
-#: A SymPy expression. SymPy ships no types.
-
-
 def as_formula(role: str, value: object, kinds: Any = sympy.Expr) -> Expr:
     """`value` in SymPy. Text is refused, since parsing it would run it as code."""
     with suppress(sympy.SympifyError):
@@ -110,36 +105,10 @@ def _tex(name: str, latex: str | None) -> str:
     return latex or (name if len(name) == 1 else sympy.latex(sympy.Symbol(name)))
 
 
-class _Named(sympy.Symbol):
-    """A symbol with its own printed forms. Two are equal when declared alike."""
-
-    text: str
-    tex: str
-    _declaration: tuple[tuple[Any, ...], dict[str, Any]]
-    _identity: tuple[Any, ...]
-
-    @classmethod
-    def _declare(cls, name: str, text: str | None, latex: str | None, **facts: bool) -> Self:
-        symbol: Self = sympy.Symbol.__xnew__(cls, name, **facts)
-        symbol.text = text or name
-        symbol.tex = _tex(name, latex)
-        return symbol
-
-    def _hashable_content(self) -> tuple[Any, ...]:
-        return (self.name, self.text, self.tex, *self._identity)
-
-    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        return self._declaration
-
-    def _latex(self, printer: object) -> str:
-        return self.tex
-
-    def _eval_subs(self, old: Expr, new: Expr) -> Expr:
-        return new if names(old, self) else super()._eval_subs(old, new)
-
-
-class Parameter(_Named):
+class Parameter(sympy.Symbol):
     """An input of a statement. One declaration drives validation, printing and the manual.
+
+    Two parameters are equal when they are declared alike.
 
     Args:
         name: The keyword that sets it.
@@ -148,6 +117,8 @@ class Parameter(_Named):
         listed: Its value is a list, whose entries `Summed` goes through.
     """
 
+    text: str
+    tex: str
     meaning: str
     domain: Domain
     default: Expr | None
@@ -173,27 +144,25 @@ class Parameter(_Named):
         if domain.low > 0 or (domain.low == 0 and domain.open_low):
             sign = "positive"
         facts = {sign: True} | ({"integer": True} if domain.integer else {})
-        self = cls._declare(name, text, latex, **facts)
+        self: Self = sympy.Symbol.__xnew__(cls, name, **facts)
+        self.text, self.tex = text or name, _tex(name, latex)
         self.meaning, self.domain = meaning, domain
         self.default, self.sample_size, self.listed = default, sample_size, listed
-        self._identity = (
-            meaning,
-            repr(domain),
-            sample_size,
-            listed,
-            getattr(default, "name", repr(default)),
-        )
-        self._declaration = (
-            (name, meaning, domain),
-            {
-                "text": text,
-                "latex": latex,
-                "default": default,
-                "sample_size": sample_size,
-                "listed": listed,
-            },
-        )
+        self._identity = meaning, repr(domain), getattr(default, "name", repr(default))
         return self
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return self.name, self.text, self.tex, self.sample_size, self.listed, *self._identity
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        options = {key: getattr(self, key) for key in ("text", "default", "sample_size", "listed")}
+        return (self.name, self.meaning, self.domain), options | {"latex": self.tex}
+
+    def _latex(self, printer: object) -> str:
+        return self.tex
+
+    def _eval_subs(self, old: Expr, new: Expr) -> Expr:
+        return new if _asks_for(old, self) else super()._eval_subs(old, new)
 
 
 class Trailing(Parameter):
@@ -252,7 +221,7 @@ class Constant(Abbreviation, sympy.Expr):
         return (self, False) if definition == self.definition else (definition, True)
 
     def _eval_subs(self, old: Expr, new: Expr) -> Expr:
-        return new if names(old, self) else super()._eval_subs(old, new)
+        return new if _asks_for(old, self) else super()._eval_subs(old, new)
 
     @property
     def _diff_wrt(self) -> bool:
@@ -314,7 +283,7 @@ class Summed(NoSeries, WritesCode, sympy.Function):
         return lists
 
     def _refuse_lists(self, symbol: Expr) -> None:
-        if any(symbol == each or names(symbol, each) for each in self._lists()):
+        if any(symbol == each or _asks_for(symbol, each) for each in self._lists()):
             raise InputError(f"{symbol} is a list; give its entries to `expression` first")
 
     def _eval_subs(self, old: Expr, new: Expr) -> None:
@@ -385,9 +354,6 @@ def written_out(expression: Expr) -> Expr:
     return with_plain_roots(expression)
 
 
-LONGEST_SUM = 2000
-
-
 def whole(number: Expr, role: str) -> int:
     """`number` as an int. A float may pass, since `evalf` turns what it puts in into one."""
     if not (number.is_finite and (number - int(number)).is_zero):
@@ -396,6 +362,8 @@ def whole(number: Expr, role: str) -> int:
 
 
 class _OverRange(NoSeries):
+    """A sum or a maximum over an index, which is worked out once its ends are numbers."""
+
     __slots__ = ()
 
     def _entries(self: Any) -> list[Expr] | None:
@@ -412,7 +380,7 @@ class _OverRange(NoSeries):
     def _eval_subs(self: Any, old: Expr, new: Expr) -> Expr:
         # Given a mere name, SymPy would replace it in the ends and not in the terms.
         result = self
-        for symbol in [each for each in self.free_symbols if names(old, each)] or [old]:
+        for symbol in [each for each in self.free_symbols if _asks_for(old, each)] or [old]:
             result = ExprWithLimits._eval_subs(result, symbol, new)
         finished = result != self and not result.free_symbols and isinstance(result, _OverRange)
         return result.doit() if finished and result._entries() is not None else result

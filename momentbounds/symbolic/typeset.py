@@ -3,13 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
 
 import sympy
 from sympy.printing.str import StrPrinter
 
 from momentbounds.core.bound import Condition, Term
-from momentbounds.core.result import Block, Formula, Heading, Paragraph, Table
 from momentbounds.core.rounding import Direction, figure
 from momentbounds.symbolic.legendre import notation
 from momentbounds.symbolic.record import Record, Requirement
@@ -145,20 +143,16 @@ def heading(record: Record) -> str:
     return f"{record.title}{label}: {record.about}" if record.about else record.title + label
 
 
-def inequality(record: Record) -> str:
-    terms = " + ".join(map(plain_text, record.terms.values()))
-    return f"{record.quantity.text} {record.quantity.relation} {terms}"
-
-
-def _requirement(each: Requirement) -> str:
+def relation_text(each: Requirement) -> str:
     return f"{plain_text(each.left)} {each.relation} {plain_text(each.right)}"
 
 
 def formula_lines(record: Record) -> list[str]:
+    terms = " + ".join(map(plain_text, record.terms.values()))
     return [
-        inequality(record),
-        *(f"if {_requirement(each)}" for each in record.conditions.values()),
-        *(f"proved if {_requirement(each)}" for each in record.caveats.values()),
+        f"{record.quantity.text} {record.quantity.relation} {terms}",
+        *(f"if {relation_text(each)}" for each in record.conditions.values()),
+        *(f"proved if {relation_text(each)}" for each in record.caveats.values()),
         *(f"where {c.text} = {plain_text(c.definition)}" for c in record.constants.values()),
         *(f"where {text}" for text, _ in notation(c.definition for c in record.constants.values())),
     ]
@@ -176,32 +170,3 @@ def remarks(record: Record) -> list[str]:
     if record.erratum:
         lines.append(f"See erratum {record.erratum}.")
     return lines + [f"Source: {record.source}."] * bool(record.source)
-
-
-def report(record: Record) -> list[Block]:
-    return [
-        Heading(heading(record)),
-        Formula("\n".join(formula_lines(record)), statement_latex(record)),
-        Table(
-            ("Parameter", "meaning", "values"), [*map(parameter_row, record.parameters.values())]
-        ),
-        Paragraph("\n".join(remarks(record))),
-    ]
-
-
-def data(record: Record) -> dict[str, Any]:
-    plain = ("name", "title", "about", "source", "erratum", "false_as_printed")
-    return {name: getattr(record, name) for name in plain} | {
-        "aliases": list(record.aliases),
-        "formula": inequality(record),
-        "latex": statement_latex(record),
-        "terms": {name: plain_text(term) for name, term in record.terms.items()},
-        "conditions": {name: _requirement(each) for name, each in record.conditions.items()},
-        "caveats": {name: _requirement(each) for name, each in record.caveats.items()},
-        "constants": {name: plain_text(c.definition) for name, c in record.constants.items()},
-        "parameters": {
-            name: {"meaning": meaning, "values": domain}
-            for name, meaning, domain in map(parameter_row, record.parameters.values())
-        },
-        "assumptions": list(record.assumptions),
-    }

@@ -1,11 +1,11 @@
 """`chain`: the best route between two metrics in the relation graph, and its report."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import networkx as nx
@@ -23,18 +23,20 @@ from momentbounds.core.result import (
     remark_blocks,
 )
 from momentbounds.core.rounding import figure
-from momentbounds.core.validate import Domain, Number, checked_options, no_effect, one_of
+from momentbounds.core.validate import COUNT, Domain, Number, checked_options, no_effect, one_of
+from momentbounds.moments.known import Support
 from momentbounds.symbolic import zolotarev
 from momentbounds.symbolic.constants import class_limits
-from momentbounds.symbolic.enclosure import Encloser, iv, rounded
+from momentbounds.symbolic.enclosure import BITS, Encloser, rounded
+from momentbounds.symbolic.evaluation import Point
 from momentbounds.symbolic.legendre import notation
-from momentbounds.symbolic.parameters import m, r, x
-from momentbounds.symbolic.proving import Step, le
-from momentbounds.symbolic.record import put_in
+from momentbounds.symbolic.parameters import diameter, m, r, x
+from momentbounds.symbolic.record import put_in, read_values
 from momentbounds.symbolic.relations import METRICS, NEEDS, RELATIONS, Relation
 from momentbounds.symbolic.symbols import (
     Constant,
     Expr,
+    Parameter,
     Root,
     Trailing,
     constants_in,
@@ -49,8 +51,22 @@ from momentbounds.symbolic.typeset import (
     number_latex,
     plain_text,
 )
+from momentbounds.theory.derivation import Step, le
 from momentbounds.theory.examples import NOTATION, Example, edge_example, why_no_example
 from momentbounds.theory.learning_bound import shown_setting, values_for
+
+PARAMETERS = {name: p for edge in RELATIONS for name, p in edge.statement.parameters.items()}
+#: Parameters whose value also declares a side condition.
+FACT_OF = {"diameter": "bounded", "min_distance": "finite", "density_bound": "density"}
+#: The fact that each flag declares.
+_FLAGS = {"line": "line", "countable": "countable", "dominated": "dominated", "in_class": "class"}
+#: Without a value, routes are compared near zero, and those that tie there further out.
+_PROBES = tuple(Fraction(1, 10**digits) for digits in (100, 32, 16, 8, 4, 2))
+#: 1 - exp(-x) and log(1 + x) need more digits than x has leading zeros.
+_PROBE_BITS = 1000
+#: What the probes take for parameters that are not given.
+_ORDINARY = dict.fromkeys(("d", "diameter", "min_distance", "density_bound", "c_z"), Fraction(1))
+_ORDINARY |= {"m": Fraction(5), "c": Fraction(1), "c_r": Fraction(0)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,11 +85,7 @@ class Link(Step):
     no_example: str | None = None
 
     _derived: ClassVar[tuple[str, ...]] = (*Step._derived, "formula")
-
-    @property
-    def formula(self) -> str:
-        """The same as `text`."""
-        return self.text
+    formula = Step.text  # its name in the JSON of `chain`
 
 
 @dataclass(frozen=True)
@@ -139,7 +151,7 @@ class Chain(Result):
 
     def _table(self) -> Table:
         header = ["Step", "source", "needs"]
-        rows = [[step.formula, step.source, ", ".join(step.needs) or "-"] for step in self.steps]
+        rows = [[step.text, step.source, ", ".join(step.needs) or "-"] for step in self.steps]
         if self.value is None:
             return Table(header, rows)
         values = ["" if step.value is None else figure(step.value) for step in self.steps]
@@ -189,345 +201,13 @@ def _example_lines(step: Link) -> list[str]:
     return [f"{name}: ratio {figure(example.ratio)}{setting}, {sharp}.", f"Pair: {example.text}."]
 
 
-PARAMETERS = {name: p for edge in RELATIONS for name, p in edge.statement.parameters.items()}
-#: Parameters whose value also declares a side condition.
-FACT_OF = {"diameter": "bounded", "min_distance": "finite", "density_bound": "density"}
-_UNIT_INTERVAL = Fraction(0), Fraction(1)
-
-
-@dataclass(frozen=True)
-class Setting:
-    """The side conditions that hold, the parameters' values, and what was taken as implied."""
-
-    facts: frozenset[str]
-    values: Mapping[str, Fraction]
-    implied: tuple[str, ...]
-
-
-def resolve(
-    ends: tuple[str, str],
-    declared: Collection[str],
-    support: tuple[float, float] | None,
-    given: Mapping[str, Number | None],
-) -> Setting:
-    """Adds to the declared facts those that the values and the two metrics imply."""
-    values = {n: PARAMETERS[n].domain.exact(n, x) for n, x in given.items() if x is not None}
-    facts, implied = set(declared), []
-    if {"c", "c_r"} <= values.keys():
-        facts.add("smooth")
-    elif "class" in facts:
-        facts.add("smooth")
-        if "m" in values:
-            values["c"], values["c_r"] = class_limits(int(values["m"]))
-
-    groups = {METRICS[name].group: name for name in ends}
-    if "line" in groups:
-        facts.add("line")
-    if "line" in facts and values.get("d", 1) != 1:
-        raise InputError(f"{groups.get('line', '`line=`')} is for one column, so `d=` must be 1")
-    if "line" in facts or support is not None:
-        values.setdefault("d", Fraction(1))
-    if values.get("d") == 1:
-        facts.add("line")
-    elif "d" in values:
-        facts.add("several columns")
-
-    if support is None and ("cube" in groups or "smooth" in facts):
-        support = (0, 1)
-        reason = f"{groups['cube']} is" if "cube" in groups else "the smoothness limits are"
-        implied.append(f"Both distributions live on the unit cube, where {reason} defined.")
-    if "cube" in groups and _interval(support) == _UNIT_INTERVAL:
-        implied.append(
-            f"To compare with a measured {groups['cube']}, give `distance` the support 0:1. Its "
-            "default, the range of the samples, stretches them."
-        )
-    if support is not None:
-        low, high = _interval(support)
-        if low == 0 and high == 1:
-            facts.add("cube")
-        if "d" in values and "diameter" not in values:
-            values["diameter"] = _diagonal(high - low, values["d"])
-
-    facts |= {fact for name, fact in FACT_OF.items() if name in values}
-    if "finite" in facts:
-        facts.add("countable")
-    if ends[1] in ("chi2", "kl"):
-        facts.add("dominated")  # otherwise both are infinite, and bound anything
-    _refuse_contradictions(facts, values)
-    return Setting(frozenset(facts), values, tuple(implied))
-
-
-def _interval(support: object) -> tuple[Fraction, Fraction]:
-    if isinstance(support, tuple | list) and len(support) == 2:
-        low, high = (Domain().exact("support", end) for end in support)
-        if low < high:
-            return low, high
-    raise InputError(f"`support=` must be one interval with low < high, not {support!r}")
-
-
-def _diagonal(side: Fraction, d: Fraction) -> Fraction:
-    diagonal = Encloser({})(Root(side * side * d))
-    return diagonal if isinstance(diagonal, Fraction) else Fraction(repr(rounded(diagonal, "up")))
-
-
-def contradictory(facts: Collection[str]) -> bool:
-    """Whether the facts ask for both atoms and a density, or for one column and several."""
-    if {"line", "several columns"} <= {*facts}:
-        return True
-    return bool({"finite", "countable"} & {*facts} and {"density", "smooth", "class"} & {*facts})
-
-
-def _refuse_contradictions(facts: Collection[str], values: Mapping[str, Fraction]) -> None:
-    if contradictory(facts):
-        raise InputError("a finite or countable space has no densities; drop one of the two")
-    if "bounded" not in facts:
-        return
-    if values.get("min_distance", 0) > values["diameter"]:
-        raise InputError("`min_distance=` cannot exceed the diameter")
-    if "line" in facts and "density" in facts and values["density_bound"] * values["diameter"] < 1:
-        raise InputError("a density within `density_bound=` cannot integrate to 1 on this interval")
-
-
-#: Without a value, routes are compared near zero, and those that tie there further out.
-PROBES = tuple(Fraction(1, 10**digits) for digits in (100, 32, 16, 8, 4, 2))
-_PROBE_BITS = 1000
-#: What the probes take for parameters that are not given.
-_ORDINARY = dict.fromkeys(("d", "diameter", "min_distance", "density_bound", "c_z"), Fraction(1))
-_ORDINARY |= {"m": Fraction(5), "c": Fraction(1), "c_r": Fraction(0)}
-
-
-@dataclass(frozen=True)
-class Route:
-    """Edges in the order of computation: the first starts from the known distance."""
-
-    edges: tuple[Relation, ...]
-
-    @property
-    def needs(self) -> list[str]:
-        return list(dict.fromkeys(need for edge in self.edges for need in edge.needs))
-
-    @property
-    def parameters(self) -> list[str]:
-        return list(dict.fromkeys(n for edge in self.edges for n in edge.statement.parameters))
-
-    def missing(self, setting: Setting) -> list[str]:
-        """The assumptions and parameters that the setting lacks, each with its option."""
-        needs = [need for need in self.needs if need not in setting.facts]
-        covered = {"x", "r", *setting.values, *(n for n, f in FACT_OF.items() if f in needs)}
-        covered |= {"c", "c_r"} if "smooth" in needs or "class" in setting.facts else set()
-        texts = {need: f"{NEEDS[need].text} ({NEEDS[need].options})" for need in needs}
-        if "line" in texts and "several columns" in setting.facts:
-            texts["line"] = "one column (apply the chain to each column on its own)"
-        return [*texts.values()] + [
-            f"{PARAMETERS[name].meaning} (`{name}=`)"
-            for name in self.parameters
-            if name not in covered
-        ]
-
-    def unknowns(self, setting: Setting) -> int:
-        """2 for a function that nobody can give, 1 for a constant whose size nobody knows."""
-        if "growth" in self.needs:
-            return 2
-        return "c_z" not in setting.values and "c_z" in self.parameters
-
-    def bounds(self, values: Mapping[str, Fraction], known: Number | None) -> list[Bound]:
-        """Each edge at the value that the one before it gave."""
-        bounds = []
-        for edge in self.edges:
-            if "growth" in edge.needs or known == math.inf:
-                known = None
-            bounds.append(edge.statement.evaluate(**values_for(edge.statement, values), x=known))
-            known = bounds[-1].value
-        return bounds
-
-    def value(self, values: Mapping[str, Fraction], known: Number) -> float:
-        """The bound at the end, or infinity where a step fails or gives none. For ranking only."""
-        for edge in self.edges:
-            inputs = tuple(values_for(edge.statement, values).items())
-            if (known := _step(edge, inputs, known, iv.prec)) == math.inf:
-                break
-        return float(known)
-
-    def probe(self, setting: Setting, known: Fraction) -> float:
-        """The bound at one of the `PROBES`, with no entropy gap."""
-        # 1 - exp(-x) and log(1 + x) need more digits than x has leading zeros.
-        precision, iv.prec = iv.prec, _PROBE_BITS
-        try:
-            return self.value({**_ORDINARY, **setting.values, "epsilon": Fraction(0)}, known)
-        finally:
-            iv.prec = precision
-
-    def composed(self, values: Mapping[str, Fraction]) -> list[Expr]:
-        """The formula after no edge, one edge and so on. For printing: constants stay named."""
-        numbers = {PARAMETERS[name]: sympy.Rational(value) for name, value in values.items()}
-        formulas = [x]
-        for edge in self.edges:
-            step = outside_constants(with_plain_roots(edge.function), {**numbers, x: formulas[-1]})
-            formulas.append(sympy.factor_terms(step) if not step.is_Add else step)
-        return formulas
-
-    def expression(self, values: Mapping[str, Fraction]) -> Expr:
-        """The whole formula for calculating with: written out, with the given values put in."""
-        numbers = {PARAMETERS[name]: sympy.Rational(value) for name, value in values.items()}
-        return put_in(self.composed(values)[-1], {**numbers, r: numbers.get(m, m)})
-
-
-@lru_cache(maxsize=10_000)
-def _step(
-    edge: Relation, inputs: tuple[tuple[str, Fraction], ...], known: Number, precision: int
-) -> float:
-    """One edge's bound. Hundreds of routes share their first steps."""
-    if "growth" in edge.needs:
-        return math.inf
-    bound = edge.statement.evaluate(**dict(inputs), x=known)
-    return bound.value if bound.value is not None and bound.applies else math.inf
-
-
-@cache
-def _graph() -> nx.MultiDiGraph:
-    return nx.MultiDiGraph([(edge.by, edge.bounded, edge, {}) for edge in RELATIONS])
-
-
-def routes(bounded: str, by: str) -> Iterator[Route]:
-    for path in nx.all_simple_edge_paths(_graph(), by, bounded):
-        yield Route(tuple(edge for _, _, edge in path))
-
-
-def _distance(name: str) -> Trailing:
-    return Trailing(name, METRICS[name].title, latex=f"d_{{{METRICS[name].latex}}}")
-
-
-def _inequality(bounded: str, function: Expr, by: str) -> tuple[str, str]:
-    right = function.xreplace({x: _distance(by)})
-    return f"{bounded} <= {plain_text(right)}", rf"{_distance(bounded).tex} &\le {latex(right)}"
-
-
-def _constants(formulas: list[Expr], bounds: list[Bound]) -> list[tuple[str, str]]:
-    """Each constant's value where the setting gives one, and its definition otherwise."""
-    values = {name: value for bound in bounds for name, value in bound.constants.items()}
-    used: dict[Constant, None] = {}
-    for formula in formulas:
-        used |= dict.fromkeys(
-            c for c in constants_in(formula) if c.name not in values or formula.has(c)
-        )
-    return [
-        (f"{c.text} = {figure(values[c.name])}", f"{c.tex} = {number_latex(values[c.name])}")
-        if c.name in values
-        else (f"{c.text} = {plain_text(c.definition)}", f"{c.tex} = {latex(c.definition)}")
-        for c in used
-    ] + notation(c.definition for c in used if c.name not in values)
-
-
-def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
-    """`chain`, which so far holds only the question, with the answer along `route`."""
-    bounds = route.bounds(setting.values, chain.given)
-    formulas = route.composed(setting.values)
-    unmet = [
-        f"{edge.source}'s condition {_named(each, edge.by).with_actual()}"
-        for edge, bound in zip(route.edges, bounds, strict=True)
-        for each in bound.conditions
-        if each.unmet
-    ]
-    missing = (*route.missing(setting), *unmet)
-
-    limits = []
-    for edge, inner, bound in zip(route.edges, formulas, bounds, strict=False):
-        for name, each in edge.conditions.items():
-            left = each.left.xreplace({x: inner}).xreplace({x: _distance(chain.by)})
-            limit = bound.condition(name).right
-            limits.append((left, each.relation, each.right if limit is None else limit))
-    symbolic = [side for left, _, right in limits for side in (left, right)]
-    constants = _constants(
-        [formulas[-1], *(s for s in symbolic if isinstance(s, sympy.Basic))], bounds
-    )
-
-    steps = []
-    for edge, bound in zip(route.edges, bounds, strict=True):
-        claim = le(_distance(edge.bounded), edge.function.xreplace({x: _distance(edge.by)}))
-        needs = (*(NEEDS[need].tag for need in edge.needs), *edge.conditions)
-        value = None if missing else bound.value
-        steps.append(
-            Link(
-                claim,
-                f"By {edge.source}.",
-                edge.source,
-                bounded=edge.bounded,
-                by=edge.by,
-                needs=needs,
-                value=value,
-                example=edge_example(edge),
-                no_example=why_no_example(edge),
-            )
-        )
-
-    formula, formula_latex = _inequality(chain.bounded, formulas[-1], chain.by)
-    conditions = [(NEEDS[need].text, rf"\text{{{NEEDS[need].tag}}}") for need in route.needs]
-    conditions += [_limit(*limit) for limit in limits]
-    stated = [
-        f"{latex(PARAMETERS[name])} = {number_latex(float(value), digits=15)}"
-        for name, value in setting.values.items()
-        if name in route.parameters
-    ]
-    if "c_z" in route.parameters and "c_z" in setting.values:
-        guess = f"Theorem 2.5 with C_Z = {figure(float(setting.values['c_z']), digits=15)}"
-        conditions.append((f"{guess}, which is assumed and not proved", r"C_Z \text{ as assumed}"))
-    vacuous = not missing and bounds[-1].vacuous
-    return replace(
-        chain,
-        value=steps[-1].value,
-        applies=not missing,
-        vacuous=vacuous,
-        steps=tuple(steps),
-        formula=formula,
-        latex=aligned(
-            [
-                formula_latex,
-                *labelled("at", stated),
-                *labelled("given", [tex for _, tex in conditions]),
-                *labelled("where", [tex for _, tex in constants]),
-                *_outcome(chain, steps[-1].value, vacuous),
-            ]
-        ),
-        constants=tuple(text for text, _ in constants),
-        conditions=tuple(text for text, _ in conditions),
-        missing=missing,
-    )
-
-
-def _outcome(chain: Chain, value: float | None, vacuous: bool) -> list[str]:
-    """The bound in figures as a line of LaTeX, if the question gave a value."""
-    if chain.given is None:
-        return []
-    premise = rf"{_distance(chain.by).tex} \le {number_latex(chain.given, 'down', digits=15)}"
-    if value is None:
-        return [rf"& \text{{(not met in this setting at }} {premise} \text{{)}}"]
-    bound = rf"{_distance(chain.bounded).tex} \le {number_latex(value, 'up')}"
-    return labelled("so", [rf"{premise} \implies {bound}" + r" \text{ (vacuous)}" * vacuous])
-
-
-def _named(condition: Condition, by: str) -> Condition:
-    return replace(condition, left_text=by) if condition.left_text == x.text else condition
-
-
-def _limit(left: Expr, relation: str, right: Expr) -> tuple[str, str]:
-    forms = (figure, number_latex) if isinstance(right, float) else (plain_text, latex)
-    return (
-        f"{plain_text(left)} {relation} {forms[0](right)}",
-        f"{latex(left)} {RELATION_LATEX[relation]} {forms[1](right)}",
-    )
-
-
-#: The fact that each flag declares.
-_FLAGS = {"line": "line", "countable": "countable", "dominated": "dominated", "in_class": "class"}
-
-
 @checked_options
 def chain(
     bounded: str,
     by: str,
     *,
     value: Number | None = None,
-    support: tuple[float, float] | None = None,
+    support: tuple[Number, Number] | str | None = None,
     d: int | None = None,
     line: bool = False,
     diameter: Number | None = None,
@@ -590,11 +270,12 @@ def chain(
     question = Chain(
         bounded, by, None if known is None else float(known), shown_setting(setting.values)
     )
-    candidates = list(routes(bounded, by))
+    graph = nx.MultiDiGraph([(edge.by, edge.bounded, edge, {}) for edge in RELATIONS])
+    paths = nx.all_simple_edge_paths(graph, by, bounded)
+    candidates = [Route(tuple(edge for _, _, edge in path)) for path in paths]
     if not candidates:
-        return replace(
-            question, notes=(f"Inequalities that bound {bounded} by {by}: none in this catalogue.",)
-        )
+        note = f"Inequalities that bound {bounded} by {by}: none in this catalogue."
+        return replace(question, notes=(note,))
     if via is not None:
         one_of("source", via, sorted({edge.source for each in candidates for edge in each.edges}))
         candidates = [each for each in candidates if any(e.source == via for e in each.edges)]
@@ -607,15 +288,180 @@ def chain(
         describe(question, best, setting), notes=notes, _expression=best.expression(setting.values)
     )
     if by == "levy" and METRICS[bounded].group == "cube":
-        steps = zolotarev.derivation()
+        steps = _zolotarev_steps()
         return replace(answer, zolotarev=steps if bounded == "cmd" else steps[:-1])
     return answer
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The side conditions that hold, the parameters' values, and what was taken as implied."""
+
+    facts: frozenset[str]
+    values: Mapping[str, Fraction]
+    implied: tuple[str, ...]
 
 
 def _setting(ends: tuple[str, str], given: Mapping[str, Any]) -> Setting:
     facts = [fact for name, fact in _FLAGS.items() if given.get(name)]
     values = {name: x for name, x in given.items() if name not in (*_FLAGS, "support")}
     return resolve(ends, facts, given.get("support"), values)
+
+
+def resolve(
+    ends: tuple[str, str],
+    declared: Collection[str],
+    support: object,
+    given: Mapping[str, Number | None],
+) -> Setting:
+    """Adds to the declared facts those that the values and the two metrics imply."""
+    values = {n: PARAMETERS[n].domain.exact(n, x) for n, x in given.items() if x is not None}
+    facts, implied = set(declared), []
+    if {"c", "c_r"} <= values.keys():
+        facts.add("smooth")
+    elif "class" in facts:
+        facts.add("smooth")
+        if "m" in values:
+            values["c"], values["c_r"] = class_limits(int(values["m"]))
+
+    groups = {METRICS[name].group: name for name in ends}
+    if "line" in groups:
+        facts.add("line")
+    if "line" in facts and values.get("d", 1) != 1:
+        raise InputError(f"{groups.get('line', '`line=`')} is for one column, so `d=` must be 1")
+    if "line" in facts or support is not None:
+        values.setdefault("d", Fraction(1))
+    if values.get("d") == 1:
+        facts.add("line")
+    elif "d" in values:
+        facts.add("several columns")
+
+    if support is None and ("cube" in groups or "smooth" in facts):
+        support = (0, 1)
+        reason = f"{groups['cube']} is" if "cube" in groups else "the smoothness limits are"
+        implied.append(f"Both distributions live on the unit cube, where {reason} defined.")
+    if support is not None:
+        interval = Support.read(support, bounded=True)
+        if (interval.low, interval.high) == (0, 1):
+            facts.add("cube")
+        if "d" in values and "diameter" not in values:
+            values["diameter"] = _diagonal(Fraction(interval.high - interval.low), values["d"])
+    if "cube" in groups and "cube" in facts:
+        implied.append(
+            f"To compare with a measured {groups['cube']}, give `distance` the support 0:1. Its "
+            "default, the range of the samples, stretches them."
+        )
+
+    facts |= {fact for name, fact in FACT_OF.items() if name in values}
+    if "finite" in facts:
+        facts.add("countable")
+    if ends[1] in ("chi2", "kl"):
+        facts.add("dominated")  # otherwise both are infinite, and bound anything
+    _refuse_contradictions(facts, values)
+    return Setting(frozenset(facts), values, tuple(implied))
+
+
+def _diagonal(side: Fraction, d: Fraction) -> Fraction:
+    diagonal = Encloser({})(Root(side * side * d))
+    return diagonal if isinstance(diagonal, Fraction) else Fraction(repr(rounded(diagonal, "up")))
+
+
+def _contradictory(facts: Collection[str]) -> bool:
+    """Whether the facts ask for both atoms and a density, or for one column and several."""
+    if {"line", "several columns"} <= {*facts}:
+        return True
+    return bool({"finite", "countable"} & {*facts} and {"density", "smooth", "class"} & {*facts})
+
+
+def _refuse_contradictions(facts: Collection[str], values: Mapping[str, Fraction]) -> None:
+    if _contradictory(facts):
+        raise InputError("a finite or countable space has no densities; drop one of the two")
+    if "bounded" not in facts:
+        return
+    if values.get("min_distance", 0) > values["diameter"]:
+        raise InputError("`min_distance=` cannot exceed the diameter")
+    if "line" in facts and "density" in facts and values["density_bound"] * values["diameter"] < 1:
+        raise InputError("a density within `density_bound=` cannot integrate to 1 on this interval")
+
+
+@dataclass(frozen=True)
+class Route:
+    """Edges in the order of computation: the first starts from the known distance."""
+
+    edges: tuple[Relation, ...]
+
+    @property
+    def needs(self) -> list[str]:
+        return list(dict.fromkeys(need for edge in self.edges for need in edge.needs))
+
+    @property
+    def parameters(self) -> list[str]:
+        return list(dict.fromkeys(n for edge in self.edges for n in edge.statement.parameters))
+
+    def missing(self, setting: Setting) -> list[str]:
+        """The assumptions and parameters that the setting lacks, each with its option."""
+        needs = [need for need in self.needs if need not in setting.facts]
+        covered = {"x", "r", *setting.values, *(n for n, f in FACT_OF.items() if f in needs)}
+        covered |= {"c", "c_r"} if "smooth" in needs or "class" in setting.facts else set()
+        texts = {need: f"{NEEDS[need].text} ({NEEDS[need].options})" for need in needs}
+        if "line" in texts and "several columns" in setting.facts:
+            texts["line"] = "one column (apply the chain to each column on its own)"
+        return [*texts.values()] + [
+            f"{PARAMETERS[name].meaning} (`{name}=`)"
+            for name in self.parameters
+            if name not in covered
+        ]
+
+    def unknowns(self, setting: Setting) -> int:
+        """2 for a function that nobody can give, 1 for a constant whose size nobody knows."""
+        if "growth" in self.needs:
+            return 2
+        return "c_z" not in setting.values and "c_z" in self.parameters
+
+    def bounds(self, values: Mapping[str, Fraction], known: Number | None) -> list[Bound]:
+        """Each edge at the value that the one before it gave."""
+        bounds = []
+        for edge in self.edges:
+            if "growth" in edge.needs or known == math.inf:
+                known = None
+            bounds.append(edge.statement.evaluate(**values_for(edge.statement, values), x=known))
+            known = bounds[-1].value
+        return bounds
+
+    def value(self, values: Mapping[str, Fraction], known: Number, bits: int = BITS) -> float:
+        """The bound at the end, or infinity where a step fails or gives none. For ranking only."""
+        for edge in self.edges:
+            inputs = tuple(values_for(edge.statement, values).items())
+            if (known := _edge_value(edge, inputs, known, bits)) == math.inf:
+                break
+        return float(known)
+
+    def composed(self, values: Mapping[str, Fraction]) -> list[Expr]:
+        """The formula after no edge, one edge and so on. For printing: constants stay named."""
+        numbers = {PARAMETERS[name]: sympy.Rational(value) for name, value in values.items()}
+        formulas = [x]
+        for edge in self.edges:
+            step = outside_constants(with_plain_roots(edge.function), {**numbers, x: formulas[-1]})
+            formulas.append(sympy.factor_terms(step) if not step.is_Add else step)
+        return formulas
+
+    def expression(self, values: Mapping[str, Fraction]) -> Expr:
+        """The whole formula for calculating with: written out, with the given values put in."""
+        numbers = {PARAMETERS[name]: sympy.Rational(value) for name, value in values.items()}
+        return put_in(self.composed(values)[-1], {**numbers, r: numbers.get(m, m)})
+
+
+@lru_cache(maxsize=10_000)
+def _edge_value(
+    edge: Relation, inputs: tuple[tuple[str, Fraction], ...], known: Number, bits: int
+) -> float:
+    """One edge's bound. Hundreds of routes share their first steps."""
+    if "growth" in edge.needs:
+        return math.inf
+    values = read_values(edge.statement.parameters, dict(inputs, x=known), Domain.exact)
+    point = Point(edge.statement, values, bits)
+    value = point.value()
+    return value if value is not None and point.applies() else math.inf
 
 
 def _unused(
@@ -642,7 +488,7 @@ def _unused(
 
 
 def _possible(candidates: list[Route], setting: Setting) -> list[Route]:
-    return [each for each in candidates if not contradictory({*each.needs, *setting.facts})]
+    return [each for each in candidates if not _contradictory({*each.needs, *setting.facts})]
 
 
 def _best(candidates: list[Route], setting: Setting, known: Number | None) -> Route:
@@ -662,8 +508,9 @@ def _best(candidates: list[Route], setting: Setting, known: Number | None) -> Ro
             return min(values, key=lambda route: (_tightness(values[route]), len(route.edges)))
     least = min(map(distance, candidates))
     nearest = [route for route in candidates if distance(route) == least]
-    for known in PROBES:
-        values = {route: _tightness(route.probe(setting, known)) for route in nearest}
+    ordinary = {**_ORDINARY, **setting.values, "epsilon": Fraction(0)}
+    for known in _PROBES:
+        values = {route: _tightness(route.value(ordinary, known, _PROBE_BITS)) for route in nearest}
         tightest = min(values.values())
         nearest = [route for route in nearest if values[route] == tightest]
     return min(nearest, key=lambda route: (len(route.missing(setting)), len(route.edges)))
@@ -687,3 +534,162 @@ def _alternatives(candidates: list[Route], best: Route, setting: Setting) -> lis
 def _tightness(value: float) -> float:
     # Routes that differ only by rounding are equally tight, and then the shorter one is better.
     return float(f"{value:.12g}")
+
+
+def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
+    """`chain`, which so far holds only the question, with the answer along `route`."""
+    bounds = route.bounds(setting.values, chain.given)
+    formulas = route.composed(setting.values)
+    unmet = [
+        f"{edge.source}'s condition {_named(each, edge.by).with_actual()}"
+        for edge, bound in zip(route.edges, bounds, strict=True)
+        for each in bound.conditions
+        if each.unmet
+    ]
+    missing = (*route.missing(setting), *unmet)
+
+    limits = []
+    for edge, inner, bound in zip(route.edges, formulas, bounds, strict=False):
+        for name, each in edge.conditions.items():
+            left = each.left.xreplace({x: inner}).xreplace({x: _distance(chain.by)})
+            limit = bound.condition(name).right
+            limits.append((left, each.relation, each.right if limit is None else limit))
+    sides = (side for left, _, right in limits for side in (left, right))
+    constants = _constants([formulas[-1], *(s for s in sides if isinstance(s, sympy.Expr))], bounds)
+
+    steps = tuple(
+        Link(
+            le(_distance(edge.bounded), edge.function.xreplace({x: _distance(edge.by)})),
+            f"By {edge.source}.",
+            edge.source,
+            bounded=edge.bounded,
+            by=edge.by,
+            needs=(*(NEEDS[need].tag for need in edge.needs), *edge.conditions),
+            value=None if missing else bound.value,
+            example=edge_example(edge),
+            no_example=why_no_example(edge),
+        )
+        for edge, bound in zip(route.edges, bounds, strict=True)
+    )
+    composed = formulas[-1].xreplace({x: _distance(chain.by)})
+    conditions = [(NEEDS[need].text, rf"\text{{{NEEDS[need].tag}}}") for need in route.needs]
+    conditions += [_limit(*limit) for limit in limits]
+    stated = [
+        f"{latex(PARAMETERS[name])} = {number_latex(float(value), digits=15)}"
+        for name, value in setting.values.items()
+        if name in route.parameters
+    ]
+    if "c_z" in route.parameters and "c_z" in setting.values:
+        guess = f"Theorem 2.5 with C_Z = {figure(float(setting.values['c_z']), digits=15)}"
+        conditions.append((f"{guess}, which is assumed and not proved", r"C_Z \text{ as assumed}"))
+    vacuous = not missing and bounds[-1].vacuous
+    return replace(
+        chain,
+        value=steps[-1].value,
+        applies=not missing,
+        vacuous=vacuous,
+        steps=steps,
+        formula=f"{chain.bounded} <= {plain_text(composed)}",
+        latex=aligned(
+            [
+                rf"{_distance(chain.bounded).tex} &\le {latex(composed)}",
+                *labelled("at", stated),
+                *labelled("given", [tex for _, tex in conditions]),
+                *labelled("where", [tex for _, tex in constants]),
+                *_outcome(chain, steps[-1].value, vacuous),
+            ]
+        ),
+        constants=tuple(text for text, _ in constants),
+        conditions=tuple(text for text, _ in conditions),
+        missing=missing,
+    )
+
+
+def _outcome(chain: Chain, value: float | None, vacuous: bool) -> list[str]:
+    """The bound in figures as a line of LaTeX, if the question gave a value."""
+    if chain.given is None:
+        return []
+    premise = rf"{_distance(chain.by).tex} \le {number_latex(chain.given, 'down', digits=15)}"
+    if value is None:
+        return [rf"& \text{{(not met in this setting at }} {premise} \text{{)}}"]
+    bound = rf"{_distance(chain.bounded).tex} \le {number_latex(value, 'up')}"
+    return labelled("so", [rf"{premise} \implies {bound}" + r" \text{ (vacuous)}" * vacuous])
+
+
+def _named(condition: Condition, by: str) -> Condition:
+    return replace(condition, left_text=by) if condition.left_text == x.text else condition
+
+
+def _limit(left: Expr, relation: str, right: Expr) -> tuple[str, str]:
+    forms = (figure, number_latex) if isinstance(right, float) else (plain_text, latex)
+    return (
+        f"{plain_text(left)} {relation} {forms[0](right)}",
+        f"{latex(left)} {RELATION_LATEX[relation]} {forms[1](right)}",
+    )
+
+
+def _distance(name: str) -> Trailing:
+    return Trailing(name, METRICS[name].title, latex=METRICS[name].symbol)
+
+
+def _constants(formulas: list[Expr], bounds: list[Bound]) -> list[tuple[str, str]]:
+    """Each constant's value where the setting gives one, and its definition otherwise."""
+    values = {name: value for bound in bounds for name, value in bound.constants.items()}
+    used: dict[Constant, None] = {}
+    for formula in formulas:
+        used |= dict.fromkeys(
+            c for c in constants_in(formula) if c.name not in values or formula.has(c)
+        )
+    return [
+        (f"{c.text} = {figure(values[c.name])}", f"{c.tex} = {number_latex(values[c.name])}")
+        if c.name in values
+        else (f"{c.text} = {plain_text(c.definition)}", f"{c.tex} = {latex(c.definition)}")
+        for c in used
+    ] + notation(c.definition for c in used if c.name not in values)
+
+
+def _milestone(source: str, reason: str, left: tuple[str, str], right: Expr) -> Step:
+    text, tex = left
+    bounded = Parameter(text, f"what {source} bounds", latex=tex)
+    return Step(le(bounded, right.xreplace({x: zolotarev.levy})), reason, source)
+
+
+def _zolotarev_steps() -> tuple[Step, ...]:
+    """The milestones of `derive("levy-chain")`, with L the Levy distance."""
+    n = Parameter("n", "order of a raw moment", COUNT)
+    power = sympy.Pow(zolotarev.SCALE * zolotarev.levy, zolotarev.exponent(n), evaluate=False)
+    return (
+        _milestone(
+            "Lemma 3.4",
+            "On [0, 1], the Levy distance L bounds the Zolotarev distance.",
+            ("zolotarev", r"d_{\mathrm{Z}}"),
+            zolotarev.LEMMA_3_4.xreplace({diameter: 1}),
+        ),
+        _milestone(
+            "Definition 3.3",
+            "As L <= 1, the characteristic functions are this close, for |t| up to 2 over this.",
+            ("|f(t) - g(t)|", "|f(t) - g(t)|"),
+            Root(zolotarev.SCALE * zolotarev.levy),
+        ),
+        _milestone(
+            "Theorem 2.5",
+            "So the raw moments of each order n <= m are close, once L <= M_L = "
+            f"{plain_text(zolotarev.M_L.definition)}.",
+            ("|E_p x^n - E_q x^n|", r"|\mathrm{E}_p x^n - \mathrm{E}_q x^n|"),
+            sympy.Mul(zolotarev.c_z, n**3, power, evaluate=False),
+        ),
+        _milestone(
+            "Lemma 3.1",
+            "Order m has the least exponent. With r_n the Legendre coefficient sums, "
+            f"C_L = {plain_text(zolotarev.MOMENT_C_L.definition)}.",
+            ("moment", r"d_{\mathrm{M}}"),
+            zolotarev.LEMMA_3_1,
+        ),
+        _milestone(
+            "Corollary 4.1",
+            "For central moments in the same way, "
+            f"C_L = {plain_text(zolotarev.CMD_C_L.definition)}.",
+            ("cmd", r"\mathrm{cmd}_m"),
+            zolotarev.COROLLARY_4_1,
+        ),
+    )

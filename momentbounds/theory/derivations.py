@@ -13,21 +13,7 @@ from momentbounds.core.validate import POSITIVE, checked_options, one_of
 from momentbounds.symbolic import constants, parameters
 from momentbounds.symbolic.constants import CLASS_C, SMOOTH_C, norm_ratio
 from momentbounds.symbolic.enclosure import Encloser, rounded
-from momentbounds.symbolic.parameters import c, c_r, d, delta, diameter, m, r
-from momentbounds.symbolic.proving import (
-    Method,
-    Step,
-    by_algebra,
-    by_induction,
-    cancelled,
-    eq,
-    follows,
-    identical,
-    le,
-    nonnegative,
-    substituted,
-    worked_out,
-)
+from momentbounds.symbolic.parameters import c, c_r, cmd, d, delta, diameter, m, r
 from momentbounds.symbolic.statements.densities import THEOREM_3_1
 from momentbounds.symbolic.symbols import (
     Expr,
@@ -39,16 +25,35 @@ from momentbounds.symbolic.symbols import (
 )
 from momentbounds.symbolic.typeset import latex, number_latex, plain_text
 from momentbounds.symbolic.zolotarev import LEMMA_3_4, c_z, levy
-from momentbounds.theory.derivation import LAST_CHECKED, Argument, Derivation, quantity
+from momentbounds.theory.derivation import (
+    LAST_CHECKED,
+    Argument,
+    Derivation,
+    Method,
+    Step,
+    by_algebra,
+    by_induction,
+    cancelled,
+    eq,
+    follows,
+    identical,
+    le,
+    nonnegative,
+    quantity,
+    substituted,
+    worked_out,
+)
 from momentbounds.theory.lemma_3_9 import FIRST_STEP, INEQUALITIES
 
-n, t = sympy.symbols("n t", integer=True, nonnegative=True)
+_DIGITS = 6
+
+j, n, t = sympy.symbols("j n t", integer=True, nonnegative=True)
 x = sympy.Symbol("x", real=True)
-_eta = quantity("eta", "eta_#0(#1)", r"\eta_{#0}(#1)", signed=True)
+_eta = quantity("eta", r"\eta_{#0}(#1)", "eta_#0(#1)", signed=True)
 _coefficient = quantity("a", "a_{#0,#1}", "a_{#0,#1}", signed=True)(n, t)
-_at_three = quantity("D", "D_#0", "D_{#0}")(m)
-coefficient_sum = quantity("r", "r_#0", "r_{#0}")
-largest_sum = quantity("C_m", "C_#0", "C_{#0}")(m)
+_at_three = quantity("D", "D_{#0}", "D_#0")(m)
+_r = quantity("r", "r_{#0}", "r_#0")
+_C_m = quantity("C_m", "C_{#0}", "C_#0")(m)
 
 
 class _Limit(sympy.Limit):
@@ -64,7 +69,7 @@ def _terms(order: int) -> Iterator[dict[Expr, int]]:
     return ({**degree, t: power} for degree in _degrees(order) for power in range(degree[n] + 1))
 
 
-def coefficient_sums(argument: Argument) -> list[Expr]:
+def _coefficient_sums(argument: Argument) -> list[Expr]:
     """The steps up to C_m. Returns the equations of r_t and C_m."""
     weight, scale = (x**2 - x) ** n, sqrt(2 * n + 1) / factorial(n)
     rodrigues = argument.define(
@@ -110,14 +115,14 @@ def coefficient_sums(argument: Argument) -> list[Expr]:
         abs(_coefficient), [coefficient], "Signs", "The absolute value drops the sign."
     )
     total = argument.define(
-        coefficient_sum(t, m),
+        _r(t, m),
         Sum(size.lhs, (n, t, m)),
         "Proof of Corollary 4.2",
         "For t >= 1, add up the absolute coefficients of the power t over the degrees up to m.",
     )
     sums = argument.deduce(total.lhs, [total, size], "Coefficient sums", "Put the coefficients in.")
     largest = argument.define(
-        largest_sum, Largest(sums.lhs, (t, 1, m)), "Eq. 4.21", "Take the largest of these sums."
+        _C_m, Largest(sums.lhs, (t, 1, m)), "Eq. 4.21", "Take the largest of these sums."
     )
     return [sums, largest]
 
@@ -155,13 +160,13 @@ def _growth(argument: Argument, sums: Expr, largest: Expr) -> Expr:
         checked,
     )
     upper = argument.add(
-        le(largest_sum, m * scale * above.rhs),
+        le(_C_m, m * scale * above.rhs),
         "Upper limit",
         "Each r_t has at most m terms, and none exceeds the sum for degree m.",
         checked,
     )
     lower = argument.add(
-        le(scale * below.lhs / (m + 1), largest_sum),
+        le(scale * below.lhs / (m + 1), _C_m),
         "Lower limit",
         "The largest absolute coefficient of degree m is at least their mean, and its power t is "
         "not 0, which has the smallest.",
@@ -169,7 +174,7 @@ def _growth(argument: Argument, sums: Expr, largest: Expr) -> Expr:
     )
     confirms = partial(_squeezed, lower.lhs, upper.rhs)
     rate = argument.add(
-        eq(_Limit(log(largest_sum) / m, m, sympy.oo), _rate(upper.rhs)),
+        eq(_Limit(log(_C_m) / m, m, sympy.oo), _rate(upper.rhs)),
         "Rate of growth",
         "Both limits grow at the same rate.",
         Method("proved", "proved by machine, if the last two steps hold for all m", confirms),
@@ -195,12 +200,12 @@ def _table(sums: Expr, order: int | None) -> Table:
 
 
 def _derive_legendre_sums(argument: Argument) -> None:
-    sums, largest = coefficient_sums(argument)
+    sums, largest = _coefficient_sums(argument)
     factor = _growth(argument, sums, largest)
     argument.results = {
         "C_m": eq(largest.lhs, substituted(largest.rhs, [sums])),
         "r_t": sums,
-        "growth": eq(_Limit(largest_sum ** (1 / m), m, sympy.oo), factor),
+        "growth": eq(_Limit(_C_m ** (1 / m), m, sympy.oo), factor),
     }
     argument.table = _table(sums, argument.order)
     argument.remarks = (
@@ -209,38 +214,37 @@ def _derive_legendre_sums(argument: Argument) -> None:
     )
 
 
-def known_sums() -> tuple[Expr, Expr]:
+def _known_sums() -> tuple[Expr, Expr]:
     """The equations of r_t and C_m in full, for derivations that start from them."""
-    sums, largest = coefficient_sums(Argument())
+    sums, largest = _coefficient_sums(Argument())
     return sums, eq(largest.lhs, substituted(largest.rhs, [sums]))
 
 
-cmd = parameters.cmd
-_gap = quantity("gap", parameters.gap.text, parameters.gap.tex)(m)
-_raw = quantity("raw", "|drho_#0|_1", r"\|\Delta\rho_{#0}\|_1")
-_central = quantity("central", "|dc_#0|_1", r"\|\Delta c_{#0}\|_1")
-_C_cmd = quantity("C_cmd", "C_cmd", r"C_{\mathrm{cmd}}")(m, d)
+_gap = quantity("gap", parameters.gap.tex, parameters.gap.text)(m)
+_raw_gap = quantity("raw", r"\|\Delta\rho_{#0}\|_1", "|drho_#0|_1")
+_central_gap = quantity("central", r"\|\Delta c_{#0}\|_1", "|dc_#0|_1")
+_C_cmd = quantity("C_cmd", r"C_{\mathrm{cmd}}")(m, d)
 _tv = Parameter("tv", "total variation distance", text="TV", latex=r"d_{\mathrm{TV}}")
 
 
-def _cmd_constant_terms(order: int) -> Iterator[dict[Expr, int]]:
+def _binomial_indices(order: int) -> Iterator[dict[Expr, int]]:
     return ({m: order, n: row, t: at} for row in range(1, order + 1) for at in range(row + 1))
 
 
 def _eq_4_21(argument: Argument) -> Expr:
     combined = argument.cite(
-        le(_gap, Sum(coefficient_sum(n, m) * _raw(n), (n, 1, m))),
+        le(_gap, Sum(_r(n, m) * _raw_gap(n), (n, 1, m))),
         "Triangle inequality",
         "The Legendre moments combine the raw ones. Each norm runs over the d columns.",
     )
     largest = argument.cite(
-        le(coefficient_sum(n, m), largest_sum),
+        le(_r(n, m), _C_m),
         "Coefficient sums",
         "C_m is the largest of the sums r_n. See the derivation legendre-sums.",
     )
-    term = (n - t) * _raw(1) + _central(t)
+    term = (n - t) * _raw_gap(1) + _central_gap(t)
     raw = argument.cite(
-        le(_raw(n), Sum(binomial(n, t) * term, (t, 0, n))),
+        le(_raw_gap(n), Sum(binomial(n, t) * term, (t, 0, n))),
         "Proof of Corollary 4.2",
         "Expand each raw moment about the mean. No mean or central moment exceeds 1 in size.",
     )
@@ -254,7 +258,7 @@ def _eq_4_21(argument: Argument) -> Expr:
         le(binomial(n, t), binomial(m, floor(m / 2))),
         "Pascal's triangle",
         "The largest entry is in the middle of the last row.",
-        argument.on_range(_cmd_constant_terms, "0 <= t <= n <= m, with "),
+        argument.on_range(_binomial_indices, "0 <= t <= n <= m, with "),
     )
     counted = argument.deduce(
         _gap,
@@ -291,23 +295,21 @@ def _derive_cmd_constant(argument: Argument) -> None:
         "gap is below a threshold. Total variation is half of the theorem's distance.",
     )
     corollary = argument.deduce(_tv, [theorem, short], "Corollary 4.2", "Put Eq. 4.21 in.")
+    limit = written_out(THEOREM_3_1.conditions["moment threshold"].right)
     allowed = argument.cite(
-        eq(
-            quantity("gap_max", "gap_max", r"\Delta_{\max}")(m),
-            written_out(THEOREM_3_1.conditions["moment threshold"].right),
-        ),
+        eq(quantity("gap_max", r"\Delta_{\max}")(m), limit),
         "Theorem 3.1",
         "This is the threshold on the moment gap.",
     )
     threshold = argument.solve(
-        quantity("cmd_max", "cmd_max", r"\mathrm{cmd}_{\max}")(m, d),
+        quantity("cmd_max", r"\mathrm{cmd}_{\max}")(m, d),
         eq(short.rhs, allowed.rhs),
         cmd,
         "Corollary 4.2",
         "Up to this CMD, Eq. 4.21 keeps the moment gap below it.",
     )
     argument.results = {"C_cmd": constant, "tv": corollary, "threshold": threshold}
-    argument.unfolded = [constant, known_sums()[1]]
+    argument.unfolded = [constant, _known_sums()[1]]
     argument.remarks = (
         "The bound on total variation needs the class of Definition 3.2, entropy gaps of at most "
         "eps, and a CMD up to the threshold. Eq. 4.21 needs only the unit cube.",
@@ -318,10 +320,10 @@ def _abbreviates(bound: Expr, name: Expr, claim: Expr) -> bool:
     return follows([bound], claim.func(claim.lhs, substituted(claim.rhs, [name]), evaluate=False))
 
 
-_gamma = quantity("gamma", "gamma", r"\gamma")(m, c_r)
-_xi = quantity("xi", "xi", r"\xi")(m, c, c_r)
-_h = quantity("h", "h", "h")(m, c, c_r)
-C = quantity("C", "C", "C")(m, c, c_r)
+_gamma = quantity("gamma", r"\gamma")(m, c_r)
+_xi = quantity("xi", r"\xi")(m, c, c_r)
+_h = quantity("h", "h")(m, c, c_r)
+C = quantity("C", "C")(m, c, c_r)
 _NAMES = {constants.gamma: _gamma, constants.xi: _xi, constants.h: _h, constants.SMOOTH_C: C}
 _MEANINGS = (
     "At r = m, a polynomial of degree m is uniformly this close to the log-density.",
@@ -360,9 +362,7 @@ def _derive_constant_c(argument: Argument) -> None:
         "It also limits the norm of its derivative of order r = m.",
     )
     gamma, xi, h, constant = (
-        argument.cite(
-            sympy.Eq(name, _at_full_order(known.definition), evaluate=False), "Lemma 3.8", meaning
-        )
+        argument.cite(eq(name, _at_full_order(known.definition)), "Lemma 3.8", meaning)
         for (known, name), meaning in zip(_NAMES.items(), _MEANINGS, strict=True)
     )
     first, second, third = (
@@ -402,19 +402,16 @@ def _at_full_order(definition: Expr) -> Expr:
     return with_plain_roots(definition.xreplace(_NAMES).xreplace({r: m}))
 
 
-j = sympy.Symbol("j", integer=True, nonnegative=True)
 _eps = Parameter(
     "eps", "limit on the characteristic functions' gap", POSITIVE, latex=r"\varepsilon"
 )
-_reach = Parameter("T_0", "how far that limit reaches", POSITIVE, latex="T_0")
+_t0 = Parameter("T_0", "how far that limit reaches", POSITIVE, latex="T_0")
 _zolotarev = Parameter("zolotarev", "the Zolotarev distance", latex=r"d_{\mathrm{Z}}")
-_levy_chain_gap = quantity(
-    "gap", "sup_{|t|<=#0} |f(t) - g(t)|", r"\sup_{|t| \le #0} |f(t) - g(t)|"
-)(_reach)
-_levy_chain_raw = quantity("raw", "|drho_#0|", r"|\Delta\rho_{#0}|")
-_load = quantity("Q", "Q_#0", "Q_{#0}")(n, _eps, _reach, c_z)
-_moment = quantity("moment", "moment", r"d_{\mathrm{M}}")(m)
-_cmd = quantity("cmd", "cmd", r"\mathrm{cmd}_{#0}")(m)
+_sup_gap = quantity("gap", r"\sup_{|t| \le #0} |f(t) - g(t)|", "sup_{|t|<=#0} |f(t) - g(t)|")(_t0)
+_drho = quantity("raw", r"|\Delta\rho_{#0}|", "|drho_#0|")
+_Q = quantity("Q", "Q_{#0}", "Q_#0")(n, _eps, _t0, c_z)
+_moment = quantity("moment", r"d_{\mathrm{M}}")(m)
+_cmd = quantity("cmd", r"\mathrm{cmd}_{#0}")(m)
 
 # Substitutions that cover a scope, in symbols whose signs SymPy knows.
 _u, _v = sympy.symbols("u v", cls=sympy.Dummy, nonnegative=True)
@@ -444,14 +441,14 @@ def _characteristic_functions(argument: Argument) -> tuple[Expr, Expr]:
     )
     distance = argument.deduce(_zolotarev, [lemma, bracket], "Eq. 3.12", "Put that into the lemma.")
     close = argument.cite(
-        le(_levy_chain_gap, 2 * _zolotarev),
+        le(_sup_gap, 2 * _zolotarev),
         "Definition 3.3",
         "Let f and g be the characteristic functions, and let T_0 attain the minimum that defines "
         "the Zolotarev distance.",
     )
-    far = argument.cite(le(1 / _reach, _zolotarev), "Definition 3.3", "The same T_0 is large.")
+    far = argument.cite(le(1 / _t0, _zolotarev), "Definition 3.3", "The same T_0 is large.")
     gap = argument.deduce(
-        _levy_chain_gap, [close, distance], "Eq. 3.12", "So f and g are close up to T_0."
+        _sup_gap, [close, distance], "Eq. 3.12", "So f and g are close up to T_0."
     )
     eps = argument.define(_eps, gap.rhs, "Proof of Lemma 3.1", "Give that limit a name.")
     return eps, argument.deduce(far.lhs, [far, distance], "Eq. 3.12", "This limit is half of eps.")
@@ -459,8 +456,8 @@ def _characteristic_functions(argument: Argument) -> tuple[Expr, Expr]:
 
 def _threshold(argument: Argument, eps: Expr, reach: Expr) -> Expr:
     load = argument.define(
-        _load,
-        2 * n**3 * c_z ** (1 / (n + 1)) * _eps ** (n / (n + 1)) / _reach,
+        _Q,
+        2 * n**3 * c_z ** (1 / (n + 1)) * _eps ** (n / (n + 1)) / _t0,
         "Eq. 2.34",
         "Theorem 2.5 applies to the order n if Q_n <= 1. Its constant C_Z has no known value.",
     )
@@ -485,13 +482,13 @@ def _threshold(argument: Argument, eps: Expr, reach: Expr) -> Expr:
         by_algebra(_SMALL_SCOPE, _SMALL),
     )
     worst = argument.deduce(
-        _load,
+        _Q,
         [load, cubes, roots, powers, reach, eps],
         "Eq. 3.13",
         "This holds for each 1 <= n <= m, while eps <= 1.",
     )
     threshold = argument.solve(
-        quantity("M_L", "M_L", "M_L")(m, c_z),
+        quantity("M_L", "M_L")(m, c_z),
         eq(worst.rhs, 1),
         levy,
         "Lemma 3.1",
@@ -510,7 +507,7 @@ def _derive_levy_chain(argument: Argument) -> None:
     eps, reach = _characteristic_functions(argument)
     threshold = _threshold(argument, eps, reach)
     theorem = argument.cite(
-        le(_levy_chain_raw(n), c_z * n**3 * _eps ** (1 / (n + 1))),
+        le(_drho(n), c_z * n**3 * _eps ** (1 / (n + 1))),
         "Theorem 2.5",
         "The raw moments of order n then differ by at most this. At n = 0, both sides are 0.",
     )
@@ -521,7 +518,7 @@ def _derive_levy_chain(argument: Argument) -> None:
         by_algebra(_SMALL_SCOPE, _SMALL),
     )
     raw = argument.deduce(
-        _levy_chain_raw(n),
+        _drho(n),
         [theorem, slowest, eps],
         "Eq. 3.14",
         "One power serves all 1 <= n <= m, at a distance of at most M_L.",
@@ -529,27 +526,27 @@ def _derive_levy_chain(argument: Argument) -> None:
     )
     mean = argument.specialise(raw, {n: sympy.S.One}, "Eq. 3.14", "For the means, take n = 1.")
     combined = argument.cite(
-        le(_moment, Sum(coefficient_sum(n, m) * _levy_chain_raw(n), (n, 1, m))),
+        le(_moment, Sum(_r(n, m) * _drho(n), (n, 1, m))),
         "Triangle inequality",
         "The Legendre moments combine the raw ones. The derivation legendre-sums gives r_n.",
     )
     lemma = argument.deduce(
         _moment, [combined, raw], "Lemma 3.1", "Put the raw moments in.", sympy.factor_terms
     )
-    spread = binomial(j, n) * (_levy_chain_raw(n) + (j - n) * _levy_chain_raw(1))
+    spread = binomial(j, n) * (_drho(n) + (j - n) * _drho(1))
     central = argument.cite(
-        le(_cmd, _levy_chain_raw(1) + Sum(spread, (n, 0, j), (j, 2, m))),
+        le(_cmd, _drho(1) + Sum(spread, (n, 0, j), (j, 2, m))),
         "Proof of Corollary 4.1",
         "Expand each central moment by the binomial theorem. All raw moments lie in [0, 1].",
     )
     corollary = argument.deduce(
         _cmd, [central, raw, mean], "Corollary 4.1", "Put the raw moments in.", sympy.factor_terms
     )
-    sums, _ = known_sums()
+    sums, _ = _known_sums()
     power = sums.lhs.args[0]
     apart = sums.rhs.xreplace({sums.rhs.variables[0]: j}).xreplace({power: n})
     argument.results = {"cmd": corollary, "moment": lemma, "threshold": threshold}
-    argument.unfolded = [eq(coefficient_sum(n, m), apart)]
+    argument.unfolded = [eq(_r(n, m), apart)]
     argument.remarks = (
         "L is the Levy distance, drho_n the gap between the raw moments of order n, moment the "
         "l1 gap between the Legendre moments, and cmd the central moment discrepancy.",
@@ -560,11 +557,11 @@ def _derive_levy_chain(argument: Argument) -> None:
 
 
 _share = Parameter("share", "failure probability of one fit", delta.domain, text="s", latex="s")
-_C = quantity("C", "C", "C")(m, r, c, c_r)
-_A = quantity("A", "A", "A")(m, c)
-_b = quantity("b", "b", "b")(m, r, c, c_r)
-_rows = quantity("k_0", "k_0(#0)", r"k_0\!\left(#0\right)")
-_failure = quantity("failure", "P(failure at #0)", r"\Pr(\text{failure at } #0)")
+_C = quantity("C", "C")(m, r, c, c_r)
+_A = quantity("A", "A")(m, c)
+_b = quantity("b", "b")(m, r, c, c_r)
+_rows = quantity("k_0", r"k_0\!\left(#0\right)", "k_0(#0)")
+_failure = quantity("failure", r"\Pr(\text{failure at } #0)", "P(failure at #0)")
 
 
 def _lemma_3_11(argument: Argument) -> Expr:
@@ -587,13 +584,6 @@ def _lemma_3_11(argument: Argument) -> Expr:
         "lemma's constant C.",
     )
     return argument.deduce(rows.lhs, [rows, norms, ratio], "Lemma 3.11", "Put both limits in.")
-
-
-def _repair(
-    argument: Argument, lemma: Expr, name: Expr, spent: Expr, source: str, how: str
-) -> Expr:
-    share = argument.solve(name, spent, _share, source, how)
-    return argument.specialise(lemma, {_share: share.rhs}, source, "These rows then suffice.")
 
 
 def _derive_sample_size(argument: Argument) -> None:
@@ -630,31 +620,23 @@ def _derive_sample_size(argument: Argument) -> None:
     argument.specialise(
         union, {_share: delta}, "Erratum G2", "So the printed proof gives only this, and not delta."
     )
-    repaired = _repair(
-        argument,
-        lemma,
-        quantity("s_union", "s_union", r"s_{\mathrm{union}}")(delta, d),
-        eq(union.rhs, delta),
-        "Smallest repair",
-        "Choose s so that the union bound equals delta.",
-    )
+
+    def repair(name: str, spent: Expr, source: str, how: str) -> Expr:
+        chosen = quantity(f"s_{name}", rf"s_{{\mathrm{{{name}}}}}")(delta, d)
+        share = argument.solve(chosen, spent, _share, source, how)
+        return argument.specialise(lemma, {_share: share.rhs}, source, "These rows then suffice.")
+
+    how = "Choose s so that the union bound equals delta."
+    repaired = repair("union", eq(union.rhs, delta), "Smallest repair", how)
+    some_fit_fails = quantity("pooled", r"\Pr(\text{some fit fails})", "P(some fit fails)")
     pooled = argument.cite(
-        le(
-            quantity("pooled", "P(some fit fails)", r"\Pr(\text{some fit fails})")(_share, d),
-            2 * d * _share,
-        ),
+        le(some_fit_fails(_share, d), 2 * d * _share),
         "Markov's inequality",
         "Applied once, to the sum of all squared moment errors, it also bounds that sum, which "
         "shrinks the theorem's sampling term.",
     )
-    sharper = _repair(
-        argument,
-        lemma,
-        quantity("s_pooled", "s_pooled", r"s_{\mathrm{pooled}}")(delta, d),
-        eq(pooled.rhs, delta / 2),
-        "Sharper repair",
-        "Give half of delta to that event, and half to the VC bound.",
-    )
+    how = "Give half of delta to that event, and half to the VC bound."
+    sharper = repair("pooled", eq(pooled.rhs, delta / 2), "Sharper repair", how)
     argument.results = {
         "printed": stated,
         "example": printed,
@@ -679,7 +661,6 @@ DERIVATIONS = {
         _derive_cmd_constant,
     ),
 }
-_DIGITS = 6
 
 
 @checked_options

@@ -9,15 +9,11 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 import sympy
-from scipy import stats
 
 from momentbounds.core.rounding import figure
-from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.maxent.dual import legendre_series, series_at
-from momentbounds.metrics.discrete import Discrete
-from momentbounds.numeric.quadrature import gauss_rule
 from momentbounds.symbolic.relations import Relation
 
+_NODES = 200
 #: Where on the bound's curve the ratio of a family of pairs is 1, or tends to 1.
 SHARP = {
     "equality": "equality for all e <= 1/4",
@@ -57,8 +53,6 @@ class Side:
 
     def distribution(self) -> Any:
         """As an input of `distance`, and of `check` if it is a density."""
-        from momentbounds.theory.examples import BUILDERS  # SciPy is slow to load
-
         return BUILDERS[self.kind](self.values)
 
 
@@ -139,21 +133,27 @@ def theorem_examples(name: str) -> dict[str, Example]:
     return {gap: _example(entry) for gap, entry in _data()["theorems"].get(name, {}).items()}
 
 
-_NODES = 200
+# The builders import late, so that `chain` does not wait for SciPy.
+def _atoms(rows: Sequence[tuple[float, float]]) -> Any:
+    from momentbounds.metrics.discrete import Discrete
 
-
-def _atoms(rows: Sequence[tuple[float, float]]) -> Discrete:
     return Discrete(*np.transpose(rows))
 
 
 def _steps(rows: Sequence[tuple[float, float, float]]) -> Any:
+    from scipy import stats
+
     edges = np.unique(np.array(rows)[:, :2])
     mass_from = {low: mass for low, _, mass in rows}
     masses = [mass_from.get(low, 0.0) for low in edges[:-1]]
     return stats.rv_histogram((masses, edges), density=False).freeze()
 
 
-def _log_polynomial(values: Sequence[float]) -> MaxEntDensity:
+def _log_polynomial(values: Sequence[float]) -> Any:
+    from momentbounds.maxent.density import MaxEntDensity
+    from momentbounds.maxent.dual import legendre_series, series_at
+    from momentbounds.numeric.quadrature import gauss_rule
+
     coefficients = np.array(values)
     nodes, weights = gauss_rule(_NODES)
     masses = weights * np.exp(series_at(legendre_series(coefficients, 0.0), nodes))

@@ -1,6 +1,6 @@
 """A machine check of the thesis's Lemma 3.9, for every order m >= 2."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import ClassVar
@@ -20,7 +20,9 @@ from momentbounds.symbolic.constants import (
 )
 from momentbounds.symbolic.enclosure import Encloser, at_most, rounded
 from momentbounds.symbolic.parameters import c, c_r, m, r
-from momentbounds.symbolic.proving import (
+from momentbounds.symbolic.symbols import Expr, written_out
+from momentbounds.symbolic.typeset import plain_text
+from momentbounds.theory.derivation import (
     Method,
     Step,
     at_most_one_from,
@@ -30,11 +32,8 @@ from momentbounds.symbolic.proving import (
     growth_limit,
     le,
 )
-from momentbounds.symbolic.symbols import Expr, written_out
-from momentbounds.symbolic.typeset import plain_text
 
 FIRST_STEP = 8
-_ONE = Fraction(1)
 _DERIVATIVE_ROOM = sqrt(factorial(2 * m + 1)) * sqrt(m - 1) / (2 * exp(m + 2))
 
 #: Eq. 3.30 is exponentiated.
@@ -62,15 +61,6 @@ class _Case:
 
 
 @dataclass(frozen=True)
-class _Summary:
-    """A step as a row of the report: its name, its formula and its verdict."""
-
-    claim: str
-    reason: str
-    holds: bool
-
-
-@dataclass(frozen=True)
 class LemmaVerification(Result):
     """The parts of a proof, each with whether the machine could confirm it.
 
@@ -79,21 +69,24 @@ class LemmaVerification(Result):
         induction: The steps from m to m + 1, for all m >= 8.
         deduction: The identities that lead from the three inequalities to the lemma.
         steps_failing_at_7: The inequalities whose step cannot reach m = 8 from m = 7.
-        steps: The induction and the deduction, with their claims in SymPy.
     """
 
     cases: tuple[_Case, ...]
-    induction: tuple[_Summary, ...]
-    deduction: tuple[_Summary, ...]
+    induction: tuple[Step, ...]
+    deduction: tuple[Step, ...]
     steps_failing_at_7: tuple[str, ...]
-    steps: tuple[Step, ...] = ()
 
-    _derived: ClassVar[tuple[str, ...]] = ("verified",)
+    _derived: ClassVar[tuple[str, ...]] = ("steps", "verified")
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The induction and the deduction, with their claims in SymPy."""
+        return self.induction + self.deduction
 
     @property
     def verified(self) -> bool:
         """Whether every part holds, and so the lemma for all m >= 2."""
-        parts: tuple[_Case | _Summary, ...] = (*self.cases, *self.induction, *self.deduction)
+        parts: tuple[_Case | Step, ...] = (*self.cases, *self.steps)
         return all(part.holds for part in parts)
 
     def report(self) -> list[Block]:
@@ -110,9 +103,9 @@ class LemmaVerification(Result):
                 f"From m to m + 1, for all m >= {FIRST_STEP}, the squared ratio changes by a "
                 "factor of at most 1."
             ),
-            _table(self.induction, "the factor is at most"),
+            _table(self.induction, "the factor is at most", lambda s: plain_text(s.claim.lhs)),
             Paragraph("The lemma follows, since gamma, h and C grow with c and c_r."),
-            _table(self.deduction, "identity"),
+            _table(self.deduction, "identity", lambda s: s.reason),
         ]
         if self.steps_failing_at_7:
             gap = (
@@ -124,9 +117,33 @@ class LemmaVerification(Result):
         return blocks
 
 
-def _table(steps: tuple[_Summary, ...], reason: str) -> Table:
-    rows = [(step.claim, step.reason, "yes" if step.holds else "NO") for step in steps]
-    return Table(("Claim", reason, "proved"), rows)
+@checked_options
+def verify_lemma_3_9() -> LemmaVerification:
+    """Check by machine that h <= 1 and C <= 2 e^((3m-1)/2) on the class of Definition 3.2.
+
+    The thesis's Eqs. 3.29-3.31 and the conclusion are enclosed in intervals for m = 2 to 8. The
+    induction steps for all m >= 8, and the way to the conclusion, are checked symbolically.
+
+    >>> verify_lemma_3_9().verified
+    True
+    """
+    return LemmaVerification(
+        cases=tuple(
+            _case(claim, ratio, order)
+            for order in range(2, FIRST_STEP + 1)
+            for claim, ratio in (_RATIOS | _CONCLUSIONS).items()
+        ),
+        induction=tuple(_induction()),
+        deduction=tuple(_deduction()),
+        steps_failing_at_7=tuple(
+            claim for claim, ratio in _RATIOS.items() if not _case(claim, growth(ratio), 7).holds
+        ),
+    )
+
+
+def _table(steps: tuple[Step, ...], column: str, cell: Callable[[Step], str]) -> Table:
+    rows = [(step.source, cell(step), "yes" if step.holds else "NO") for step in steps]
+    return Table(("Claim", column, "proved"), rows)
 
 
 def _does_not_grow(claim: Expr) -> bool:
@@ -164,32 +181,4 @@ def _deduction() -> Iterator[Step]:
 
 def _case(claim: str, ratio: Expr, order: int) -> _Case:
     enclosure = Encloser({m: Fraction(order)})(ratio)
-    return _Case(claim, order, rounded(enclosure, "up"), at_most(enclosure, _ONE) is True)
-
-
-@checked_options
-def verify_lemma_3_9() -> LemmaVerification:
-    """Check by machine that h <= 1 and C <= 2 e^((3m-1)/2) on the class of Definition 3.2.
-
-    The thesis's Eqs. 3.29-3.31 and the conclusion are enclosed in intervals for m = 2 to 8. The
-    induction steps for all m >= 8, and the way to the conclusion, are checked symbolically.
-
-    >>> verify_lemma_3_9().verified
-    True
-    """
-    induction, deduction = tuple(_induction()), tuple(_deduction())
-    return LemmaVerification(
-        cases=tuple(
-            _case(claim, ratio, order)
-            for order in range(2, FIRST_STEP + 1)
-            for claim, ratio in (_RATIOS | _CONCLUSIONS).items()
-        ),
-        induction=tuple(
-            _Summary(s.source, plain_text(s.claim.lhs), bool(s.holds)) for s in induction
-        ),
-        deduction=tuple(_Summary(s.source, s.reason, bool(s.holds)) for s in deduction),
-        steps=induction + deduction,
-        steps_failing_at_7=tuple(
-            claim for claim, ratio in _RATIOS.items() if not _case(claim, growth(ratio), 7).holds
-        ),
-    )
+    return _Case(claim, order, rounded(enclosure, "up"), at_most(enclosure, Fraction(1)) is True)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
@@ -17,62 +18,13 @@ from momentbounds.core.validate import checked_options, no_effect, real_number, 
 from momentbounds.tables.options import ReadKeywords, ReadOptions
 from momentbounds.tables.table import ROLES, open_tables
 
-
-def seeded_copy(classifier: Any, seed: int) -> Any:
-    """An unfitted copy, with `seed` wherever it has no random state. None gives a linear one."""
-    from sklearn.base import BaseEstimator, clone, is_classifier  # slow to load
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    if classifier is None:
-        classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-    if not (isinstance(classifier, BaseEstimator) and is_classifier(classifier)):
-        raise InputError(
-            "`classifier=` must be an instance of a scikit-learn classifier, such as "
-            f"LogisticRegression(), not a {type(classifier).__name__}"
-        )
-    return seeded(clone(classifier), seed)
-
-
-def seeded(model: Any, seed: int) -> Any:
-    """The estimator itself, with `seed` wherever it has no random state."""
-    unset = [name for name, value in model.get_params().items() if value is None]
-    return model.set_params(**{name: seed for name in unset if name.endswith("random_state")})
-
-
-def in_sample(model: Any, source: Floats, target: Floats) -> float:
-    """Eq. 2.53 with its infimum taken over the trained classifier and its opposite."""
-    source_rate, target_rate = _rates(model, (source, target), (source, target))
-    return 2 * abs(target_rate - source_rate)
-
-
-def held_out(model: Any, source: Floats, target: Floats) -> tuple[float, float]:
-    """The same figure on the odd rows after training on the even ones, and its standard error.
-
-    It is not folded at 0, which would bias it upward for samples of one distribution.
-    """
-    unseen = source[1::2], target[1::2]
-    rates = _rates(model, (source[::2], target[::2]), unseen)
-    variance = 0.0
-    for rate, rows in zip(rates, map(len, unseen), strict=True):
-        # Agresti and Coull's two extra rows of each kind keep the error positive at 0 and 1.
-        shrunk = (rate * rows + 2) / (rows + 4)
-        variance += shrunk * (1 - shrunk) / rows
-    return 2 * (rates[1] - rates[0]), 2 * math.sqrt(variance)
-
-
-def _rates(model: Any, train: tuple[Floats, Floats], test: tuple[Floats, Floats]) -> list[float]:
-    """The share of each test sample that is taken for the target."""
-    # Not every classifier takes weights, so the smaller sample is repeated instead.
-    rows = max(map(len, train))
-    balanced = np.vstack([sample[np.arange(rows) % len(sample)] for sample in train])
-    try:
-        model.fit(balanced, np.repeat([0, 1], rows))
-        return [float(np.mean(model.predict(sample) == 1)) for sample in test]
-    except ValueError as error:
-        reason = str(error).partition("\n")[0].rstrip(".")
-        raise InputError(f"the classifier failed ({reason}); change `classifier=`") from error
+_MOST_CELLS = 50_000_000
+_MOST_DRAWS = 10_000_000
+_MOST_ENUMERATED_ROWS = 16
+_MOST_PRODUCTS = 1e11
+_BATCH_CELLS = 1 << 20
+# An eigenvalue of a correlation matrix below this keeps too few digits to divide by.
+_SINGULAR = 1e-10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,72 +71,6 @@ class ClassifierDivergence(_Quantity):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class RademacherComplexity(_Quantity):
-    """An empirical Rademacher complexity.
-
-    Attributes:
-        value: The mean over `draws` sign patterns: all of them if `exact`, else random ones.
-        upper_bound: The closed form, which the complexity on this sample never exceeds.
-    """
-
-    standard_error: float
-    upper_bound: float
-    exact: bool
-    draws: int
-    rows: int
-    functions: str
-
-    def report(self) -> list[Block]:
-        if self.exact:
-            row = "exact", f"{figure(self.value, 'up')} (all {self.draws:,} sign patterns)"
-        else:
-            error = f"standard error {figure(self.standard_error, 'up', 2)}, {self.draws:,} draws"
-            row = "estimate", f"{figure(self.value, digits=4)} ({error})"
-        return self._blocks(
-            f"Empirical Rademacher complexity of {self.functions} on {self.rows:,} rows",
-            [row, ("upper bound", figure(self.upper_bound, "up"))],
-            *["The estimate may be too small; in a bound, use the upper bound."] * (not self.exact),
-            "Both figures concern this sample. The expected complexity needs a deviation term too.",
-        )
-
-
-@dataclass(frozen=True, kw_only=True)
-class GaussianKL(_Quantity):
-    """KL(N_source, N_target) in nats.
-
-    Attributes:
-        ranks: Those of the two covariances, to working precision.
-        estimated: The means and covariances come from samples.
-    """
-
-    dimension: int
-    ranks: tuple[int, int]
-    estimated: bool
-
-    def report(self) -> list[Block]:
-        remarks = ["Theorem 5.2 also needs eps, the distance of each distribution from its normal."]
-        if self.estimated:
-            remarks.append("This is an estimate from the samples, and may be too small.")
-        if min(self.ranks) < self.dimension:
-            remarks.append(
-                "Computed within the subspace that both distributions are taken to share."
-                if math.isfinite(self.value)
-                else "A covariance is singular to working precision, and the supports differ."
-            )
-        ranks = f"{self.ranks[0]} source, {self.ranks[1]} target, of {self.dimension}"
-        return self._blocks(
-            "KL divergence between normal distributions (Theorem 5.2)",
-            [("KL(N_source, N_target)", figure(self.value, "up")), ("covariance ranks", ranks)],
-            *remarks,
-        )
-
-
-_MOST_CELLS = 50_000_000
-_MOST_DRAWS = 10_000_000
-_ALL_SIGNS = "with so few rows, every pattern of signs is counted"
-
-
 @checked_options
 def classifier_divergence(
     source: object,
@@ -217,14 +103,96 @@ def classifier_divergence(
         raise InputError("each sample needs at least 2 rows: one to train on and one to hold out")
     p, q = map(np.random.default_rng(seed).permutation, samples)
     unseen, error = held_out(model, p, q)
+    source_rate, target_rate = _rates(seeded_copy(classifier, seed), (p, q), (p, q))
     return ClassifierDivergence(
-        value=in_sample(seeded_copy(classifier, seed), p, q),
+        value=2 * abs(target_rate - source_rate),  # the better of the classifier and its opposite
         held_out=unseen,
         standard_error=error,
         classifier=" ".join(repr(model).split()) if classifier is not None else "linear (logistic)",
         rows=(len(p), len(q)),
         notes=notes,
     )
+
+
+def seeded_copy(classifier: Any, seed: int) -> Any:
+    """An unfitted copy, with `seed` wherever it has no random state. None gives a linear one."""
+    from sklearn.base import BaseEstimator, clone, is_classifier  # slow to load
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    if classifier is None:
+        classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    if not (isinstance(classifier, BaseEstimator) and is_classifier(classifier)):
+        raise InputError(
+            "`classifier=` must be an instance of a scikit-learn classifier, such as "
+            f"LogisticRegression(), not a {type(classifier).__name__}"
+        )
+    return seeded(clone(classifier), seed)
+
+
+def seeded(model: Any, seed: int) -> Any:
+    """The estimator itself, with `seed` wherever it has no random state."""
+    unset = [name for name, value in model.get_params().items() if value is None]
+    return model.set_params(**{name: seed for name in unset if name.endswith("random_state")})
+
+
+def held_out(model: Any, source: Floats, target: Floats) -> tuple[float, float]:
+    """Eq. 2.53's figure on the odd rows after training on the even ones, and its standard error.
+
+    It is not folded at 0, which would bias it upward for samples of one distribution.
+    """
+    unseen = source[1::2], target[1::2]
+    rates = _rates(model, (source[::2], target[::2]), unseen)
+    variance = 0.0
+    for rate, rows in zip(rates, map(len, unseen), strict=True):
+        # Agresti and Coull's two extra rows of each kind keep the error positive at 0 and 1.
+        shrunk = (rate * rows + 2) / (rows + 4)
+        variance += shrunk * (1 - shrunk) / rows
+    return 2 * (rates[1] - rates[0]), 2 * math.sqrt(variance)
+
+
+def _rates(model: Any, train: tuple[Floats, Floats], test: tuple[Floats, Floats]) -> list[float]:
+    """The share of each test sample that is taken for the target."""
+    # Not every classifier takes weights, so the smaller sample is repeated instead.
+    rows = max(map(len, train))
+    balanced = np.vstack([sample[np.arange(rows) % len(sample)] for sample in train])
+    try:
+        model.fit(balanced, np.repeat([0, 1], rows))
+        return [float(np.mean(model.predict(sample) == 1)) for sample in test]
+    except ValueError as error:
+        reason = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(f"the classifier failed ({reason}); change `classifier=`") from error
+
+
+@dataclass(frozen=True, kw_only=True)
+class RademacherComplexity(_Quantity):
+    """An empirical Rademacher complexity.
+
+    Attributes:
+        value: The mean over `draws` sign patterns: all of them if `exact`, else random ones.
+        upper_bound: The closed form, which the complexity on this sample never exceeds.
+    """
+
+    standard_error: float
+    upper_bound: float
+    exact: bool
+    draws: int
+    rows: int
+    functions: str
+
+    def report(self) -> list[Block]:
+        if self.exact:
+            row = "exact", f"{figure(self.value, 'up')} (all {self.draws:,} sign patterns)"
+        else:
+            error = f"standard error {figure(self.standard_error, 'up', 2)}, {self.draws:,} draws"
+            row = "estimate", f"{figure(self.value, digits=4)} ({error})"
+        return self._blocks(
+            f"Empirical Rademacher complexity of {self.functions} on {self.rows:,} rows",
+            [row, ("upper bound", figure(self.upper_bound, "up"))],
+            *["The estimate may be too small; in a bound, use the upper bound."] * (not self.exact),
+            "Both figures concern this sample. The expected complexity needs a deviation term too.",
+        )
 
 
 @checked_options
@@ -255,12 +223,12 @@ def rademacher_linear(
     """
     radius, order = real_number("radius", radius), whole_number("norm", norm, 1, 2)
     (x,), notes = _read([sample], ["the sample"], reading)
-    of_ball = of_l1_ball if order == 1 else of_l2_ball
-    found = of_ball(x, radius, whole_number("draws", draws, 2, _MOST_DRAWS), _seed(seed))
-    if found.exact:
-        notes += no_effect(rademacher_linear, _ALL_SIGNS, draws=draws, seed=seed)
     functions = f"linear functions with |w|_{order} <= {radius:.15g}"
-    return RademacherComplexity(**found._asdict(), rows=len(x), functions=functions, notes=notes)
+    if order == 1:  # the supremum lies at one of the ball's 2d corners
+        kind = _FunctionClass(functions, lambda s: np.abs(s).max(axis=1), _massart(2), radius)
+    else:  # the bound is Jensen's inequality
+        kind = _FunctionClass(functions, partial(np.linalg.norm, axis=1), np.linalg.norm, radius)
+    return _complexity(x, kind, draws, seed, notes)
 
 
 @checked_options
@@ -284,11 +252,97 @@ def rademacher_finite(
     0.25
     """
     (x,), notes = _read([values], ["the table of values"], reading)
-    found = of_finite_class(x, whole_number("draws", draws, 2, _MOST_DRAWS), _seed(seed))
-    if found.exact:
-        notes += no_effect(rademacher_finite, _ALL_SIGNS, draws=draws, seed=seed)
-    functions = f"a class of size {x.shape[1]:,}"
-    return RademacherComplexity(**found._asdict(), rows=len(x), functions=functions, notes=notes)
+    # Taking one function from all changes no expectation, and removes the noise that they share.
+    kind = _FunctionClass(
+        f"a class of size {x.shape[1]:,}", lambda s: s.max(axis=1) - s.mean(axis=1), _massart(1)
+    )
+    return _complexity(x, kind, draws, seed, notes)
+
+
+class _FunctionClass(NamedTuple):
+    """At radius 1, `supremum` takes rows of sum_i sigma_i x_i, and `bound` limits its mean."""
+
+    text: str
+    supremum: Callable[[Floats], Any]
+    bound: Callable[[Floats], Any]
+    radius: float = 1.0
+
+
+def _massart(per_column: int) -> Callable[[Floats], Any]:
+    """Massart's lemma for M functions: sqrt(2 log M) times the largest l2 norm of a column."""
+    return lambda x: np.linalg.norm(x, axis=0).max() * np.sqrt(2 * np.log(per_column * x.shape[1]))
+
+
+def _complexity(
+    x: Floats, kind: _FunctionClass, draws: int, seed: int, notes: tuple[str, ...]
+) -> RademacherComplexity:
+    draws, seed, n = whole_number("draws", draws, 2, _MOST_DRAWS), _seed(seed), len(x)
+    exact = n <= _MOST_ENUMERATED_ROWS and 2**n * x.size <= _MOST_PRODUCTS
+    if exact:  # `rademacher_linear` has the same defaults
+        reason = "with so few rows, every pattern of signs is counted"
+        notes += no_effect(rademacher_finite, reason, draws=draws, seed=seed)
+        draws = 2**n
+    if draws * x.size > _MOST_PRODUCTS:
+        most = int(_MOST_PRODUCTS // x.size)
+        raise InputError(f"{draws:,} draws take too long on this table; set `draws=` to {most:,}")
+    largest = float(np.abs(x).max()) or 1.0
+    x = x / largest  # so that squares neither overflow nor vanish
+    rng = np.random.default_rng(seed)
+    batch = max(1, _BATCH_CELLS // max(x.shape))
+    suprema = np.empty(draws)
+    for start in range(0, draws, batch):
+        index = np.arange(start, min(start + batch, draws))
+        bits = (
+            index[:, None] >> np.arange(n) & 1 if exact else rng.integers(2, size=(len(index), n))
+        )
+        suprema[index] = kind.supremum((2.0 * bits - 1) @ x)
+    unit = largest / n * kind.radius
+    rounding = 1 + (x.size + 16) * math.ulp(1.0)
+    upper_bound = float(kind.bound(x)) * rounding * unit
+    if not math.isfinite(upper_bound) or (kind.radius and unit < np.finfo(float).tiny):
+        raise NumericalError("the complexity is outside the range of floats; rescale the data")
+    error = 0.0 if exact else float(suprema.std(ddof=1)) / math.sqrt(draws)
+    return RademacherComplexity(
+        value=float(suprema.mean()) * unit,
+        standard_error=error * unit,
+        upper_bound=upper_bound,
+        exact=exact,
+        draws=draws,
+        rows=n,
+        functions=kind.text,
+        notes=notes,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class GaussianKL(_Quantity):
+    """KL(N_source, N_target) in nats.
+
+    Attributes:
+        ranks: Those of the two covariances, to working precision.
+        estimated: The means and covariances come from samples.
+    """
+
+    dimension: int
+    ranks: tuple[int, int]
+    estimated: bool
+
+    def report(self) -> list[Block]:
+        remarks = ["Theorem 5.2 also needs eps, the distance of each distribution from its normal."]
+        if self.estimated:
+            remarks.append("This is an estimate from the samples, and may be too small.")
+        if min(self.ranks) < self.dimension:
+            remarks.append(
+                "Computed within the subspace that both distributions are taken to share."
+                if math.isfinite(self.value)
+                else "A covariance is singular to working precision, and the supports differ."
+            )
+        ranks = f"{self.ranks[0]} source, {self.ranks[1]} target, of {self.dimension}"
+        return self._blocks(
+            "KL divergence between normal distributions (Theorem 5.2)",
+            [("KL(N_source, N_target)", figure(self.value, "up")), ("covariance ranks", ranks)],
+            *remarks,
+        )
 
 
 @checked_options
@@ -332,7 +386,7 @@ def gaussian_kl(
     elif given == [False, False, True, True]:
         ReadOptions(**reading).refuse_without_tables()
         pairs = _pair("means", means), _pair("covariances", covariances)
-        p, q = map(given_normal, ("source", "target"), *pairs)
+        p, q = map(_given_normal, ("source", "target"), *pairs)
         if len(p.mean) != len(q.mean):
             raise InputError(f"the means must be equally long, not {len(p.mean)} and {len(q.mean)}")
         refuse_blurred_array(pairs[0], "`means=`")
@@ -350,40 +404,12 @@ def gaussian_kl(
     )
 
 
-def _seed(seed: int) -> int:
-    return whole_number("seed", seed, 0, 2**32 - 1)
-
-
 def _pair(name: str, value: Any) -> tuple[Any, Any]:
     try:
         first, second = value
     except (TypeError, ValueError):
         raise InputError(f"`{name}=` must be a pair: the source's, then the target's") from None
     return first, second
-
-
-def _read(
-    sources: Sequence[object], names: Sequence[str], reading: ReadKeywords
-) -> tuple[list[NDArray[np.float64]], tuple[str, ...]]:
-    """Each table in memory, and notes on what was left out and on options without effect."""
-    samples, notes, options = [], [], ReadOptions(**reading)
-    for table in open_tables(sources, options, names=names):
-        blocks, cells, dropped = [], 0, 0
-        for block, missing in table.scan():
-            blocks.append(block)
-            cells, dropped = cells + block.size, dropped + missing
-            if cells > _MOST_CELLS:
-                raise InputError(f"{table.name} has over {_MOST_CELLS:,} numbers; pass a subsample")
-        samples.append(np.vstack(blocks))
-        notes += [f"Left out of {table.name}: {n!r} ({why})." for n, why in table.left_out.items()]
-        notes += table.notes
-        if dropped:
-            notes.append(f"Incomplete rows dropped from {table.name}: {dropped:,}.")
-    return samples, (*notes, *options.unused(sources))
-
-
-# An eigenvalue of a correlation matrix below this keeps too few digits to divide by.
-_SINGULAR = 1e-10
 
 
 class Normal(NamedTuple):
@@ -398,7 +424,7 @@ class Normal(NamedTuple):
         return _rank(self.covariance)
 
 
-def given_normal(side: str, mean: ArrayLike, covariance: ArrayLike) -> Normal:
+def _given_normal(side: str, mean: ArrayLike, covariance: ArrayLike) -> Normal:
     """A normal distribution from a user's parameters. Two scalars are a mean and a variance."""
     try:
         centre = np.atleast_1d(np.asarray(unmasked(mean), dtype=float))
@@ -475,76 +501,25 @@ def _rank(covariance: Floats) -> int:
     return int(np.sum(np.linalg.eigvalsh(_correlation(covariance)) > _SINGULAR))
 
 
-_MOST_ENUMERATED_ROWS = 16
-_MOST_PRODUCTS = 1e11
-_BATCH_CELLS = 1 << 20
+def _seed(seed: int) -> int:
+    return whole_number("seed", seed, 0, 2**32 - 1)
 
 
-class Complexity(NamedTuple):
-    value: float
-    standard_error: float
-    upper_bound: float
-    exact: bool
-    draws: int
-
-
-def of_l2_ball(x: Floats, radius: float, draws: int, seed: int) -> Complexity:
-    """Linear functions with |w|_2 <= radius. The bound is Jensen's inequality."""
-    return _complexity(x, radius, draws, seed, _lengths, lambda x: float(np.linalg.norm(x)))
-
-
-def of_l1_ball(x: Floats, radius: float, draws: int, seed: int) -> Complexity:
-    """Linear functions with |w|_1 <= radius, whose supremum lies at one of 2d corners."""
-    return _complexity(
-        x, radius, draws, seed, lambda s: np.abs(s).max(axis=1), lambda x: _massart(x, 2)
-    )
-
-
-def of_finite_class(values: Floats, draws: int, seed: int) -> Complexity:
-    """The functions whose values are the columns."""
-    # Taking one function from all changes no expectation, and removes the noise that they share.
-    return _complexity(
-        values, 1.0, draws, seed, lambda s: s.max(axis=1) - s.mean(axis=1), lambda x: _massart(x, 1)
-    )
-
-
-def _lengths(rows: Floats) -> Floats:
-    return np.asarray(np.linalg.norm(rows, axis=1))
-
-
-def _massart(x: Floats, functions_per_column: int) -> float:
-    return float(_lengths(x.T).max()) * math.sqrt(2 * math.log(functions_per_column * x.shape[1]))
-
-
-def _complexity(
-    x: Floats,
-    radius: float,
-    draws: int,
-    seed: int,
-    supremum: Callable[[Floats], Floats],
-    bound: Callable[[Floats], float],
-) -> Complexity:
-    n = len(x)
-    exact = n <= _MOST_ENUMERATED_ROWS and 2**n * x.size <= _MOST_PRODUCTS
-    draws = 2**n if exact else draws
-    if draws * x.size > _MOST_PRODUCTS:
-        most = int(_MOST_PRODUCTS // x.size)
-        raise InputError(f"{draws:,} draws take too long on this table; set `draws=` to {most:,}")
-    largest = float(np.abs(x).max()) or 1.0
-    x = x / largest  # so that squares neither overflow nor vanish
-    rng = np.random.default_rng(seed)
-    batch = max(1, _BATCH_CELLS // max(x.shape))
-    suprema = np.empty(draws)
-    for start in range(0, draws, batch):
-        index = np.arange(start, min(start + batch, draws))
-        bits = (
-            index[:, None] >> np.arange(n) & 1 if exact else rng.integers(2, size=(len(index), n))
-        )
-        suprema[index] = supremum((2.0 * bits - 1) @ x)
-    unit = largest / n * radius
-    rounding = 1 + (x.size + 16) * math.ulp(1.0)
-    upper_bound = bound(x) * rounding * unit
-    if not math.isfinite(upper_bound) or (radius and unit < np.finfo(float).tiny):
-        raise NumericalError("the complexity is outside the range of floats; rescale the data")
-    error = 0.0 if exact else float(suprema.std(ddof=1)) / math.sqrt(draws)
-    return Complexity(float(suprema.mean()) * unit, error * unit, upper_bound, exact, draws)
+def _read(
+    sources: Sequence[object], names: Sequence[str], reading: ReadKeywords
+) -> tuple[list[NDArray[np.float64]], tuple[str, ...]]:
+    """Each table in memory, and notes on what was left out and on options without effect."""
+    samples, notes, options = [], [], ReadOptions(**reading)
+    for table in open_tables(sources, options, names=names):
+        blocks, cells, dropped = [], 0, 0
+        for block, missing in table.scan():
+            blocks.append(block)
+            cells, dropped = cells + block.size, dropped + missing
+            if cells > _MOST_CELLS:
+                raise InputError(f"{table.name} has over {_MOST_CELLS:,} numbers; pass a subsample")
+        samples.append(np.vstack(blocks))
+        notes += [f"Left out of {table.name}: {n!r} ({why})." for n, why in table.left_out.items()]
+        notes += table.notes
+        if dropped:
+            notes.append(f"Incomplete rows dropped from {table.name}: {dropped:,}.")
+    return samples, (*notes, *options.unused(sources))

@@ -9,7 +9,7 @@ from sympy import Rational, ceiling, floor, log, oo
 
 import momentbounds as mb
 from momentbounds.symbolic.enclosure import Encloser, rounded
-from momentbounds.symbolic.legendre import OfOrder, coefficient_sum, notation
+from momentbounds.symbolic.legendre import OfOrder, notation
 from momentbounds.symbolic.parameters import m
 from momentbounds.symbolic.relations import RELATIONS, phi
 from momentbounds.symbolic.symbols import Largest, parameters_in, written_out
@@ -193,7 +193,7 @@ def test_legendre_sums_add_up_the_polynomials_coefficients():
 def test_c_m_is_the_largest_of_all_the_sums(order):
     constant = mb.statement("eq-4.21").constants["C_m"]
     assert isinstance(constant.doit(), Largest)
-    assert constant.subs("m", order) == max(coefficient_sum(order, t + 1) for t in range(order))
+    assert constant.subs("m", order) == max(mb.legendre_sum(order, t + 1) for t in range(order))
 
 
 def test_show_defines_what_the_constants_mention():

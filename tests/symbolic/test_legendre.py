@@ -6,7 +6,12 @@ import sympy
 from scipy.special import eval_sh_legendre
 
 import momentbounds as mb
-from momentbounds.symbolic.legendre import CmdFactor, LargestCoefficientSum, coefficient_sum, x
+
+x = sympy.Symbol("x")
+
+
+def constant(statement, name, m):
+    return mb.statement(statement).evaluate(m=m).constants[name]
 
 
 def test_polynomials_are_orthonormal():
@@ -26,20 +31,20 @@ def test_sums_match_their_closed_forms(m):
         t: [sqrt(2 * i + 1) * comb(i, t) * comb(i + t, t) for i in range(t, m + 1)]
         for t in range(1, m + 1)
     }
-    assert [float(coefficient_sum(m, t)) for t in sizes] == pytest.approx(
+    assert [float(mb.legendre_sum(m, t)) for t in sizes] == pytest.approx(
         [sum(row) for row in sizes.values()], rel=1e-13
     )
-    assert float(LargestCoefficientSum(m)) == pytest.approx(max(map(sum, sizes.values())))
+    assert constant("eq-4.21", "C_m", m) == pytest.approx(max(map(sum, sizes.values())))
     norms = {t: np.linalg.norm(row) for t, row in sizes.items()}
     shifts = sum(norms[t + 1] * ((t / (t + 1)) ** t + (t + 1) / 2 ** (t + 1)) for t in range(2, m))
-    assert float(CmdFactor(m)) == pytest.approx(max(norms[1] + shifts, *norms.values()))
+    assert constant("s2", "K_m", m) == pytest.approx(max(norms[1] + shifts, *norms.values()))
 
 
 @pytest.mark.parametrize("m", [2, 3, 5, 8])
 def test_the_cmd_bounds_both_norms_of_the_moment_gap(m):
     rng = np.random.default_rng(m)
     orders = np.arange(1, m + 1)[:, None, None]
-    k_m = float(CmdFactor(m))
+    k_m = constant("s2", "K_m", m)
 
     def moments(points):
         central = ((points - points.mean(0)) ** orders).mean(1)

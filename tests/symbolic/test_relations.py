@@ -108,5 +108,5 @@ def test_every_edge_holds_and_is_tried(pairs):
 def test_the_pairs_would_catch_each_edge_made_too_small(pairs):
     for edge in KNOWN:
         # The bounds on TV through moments are loose by orders of magnitude.
-        shrink = 10**7 if edge.topic in ("moment", "cmd") else 20
+        shrink = 10**7 if edge.conditions else 20
         assert trial(replace(edge, function=edge.function / shrink), pairs)[1] > 0, edge

@@ -5,7 +5,7 @@ import pytest
 import sympy
 from scipy.optimize import minimize_scalar
 
-from momentbounds.symbolic.catalogue import statement
+from momentbounds import statement
 
 LOG20, LOG40 = math.log(20), math.log(40)
 SETTING = {

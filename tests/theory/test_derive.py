@@ -10,7 +10,7 @@ from numpy.polynomial import Legendre, Polynomial
 import momentbounds as mb
 from momentbounds.symbolic import constants
 from momentbounds.symbolic.parameters import m
-from momentbounds.symbolic.proving import Step, by_algebra, by_induction, follows, holds_at, le
+from momentbounds.theory.derivation import Step, by_algebra, by_induction, follows, holds_at, le
 from momentbounds.theory.derivations import DERIVATIONS
 
 derived = cache(mb.derive)

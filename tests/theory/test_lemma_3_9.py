@@ -6,8 +6,8 @@ from sympy import E, exp
 
 import momentbounds as mb
 from momentbounds.symbolic.parameters import m
-from momentbounds.symbolic.proving import at_most_one_from
 from momentbounds.theory import lemma_3_9
+from momentbounds.theory.derivation import at_most_one_from
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from momentbounds.core.errors import MomentBoundsError
-from momentbounds.theory.quantities import (
+from momentbounds import (
+    MomentBoundsError,
     classifier_divergence,
     gaussian_kl,
     rademacher_finite,

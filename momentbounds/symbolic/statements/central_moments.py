@@ -1,7 +1,5 @@
 """The thesis's chapter 4: the central moment discrepancy and its learning bound."""
 
-from dataclasses import replace
-
 from sympy import E, Integer, Rational, log
 
 from momentbounds.core.validate import COUNT
@@ -9,18 +7,17 @@ from momentbounds.symbolic.constants import C_cmd
 from momentbounds.symbolic.legendre import central_moment_limit
 from momentbounds.symbolic.parameters import c, c_r, cmd, d, delta, gap, k, m, r, vc
 from momentbounds.symbolic.record import Quantity, Requirement
-from momentbounds.symbolic.statement import Statement
-from momentbounds.symbolic.statements.common import TARGET_RISK, THESIS
+from momentbounds.symbolic.statements.common import TARGET_RISK, THESIS, Subject
 from momentbounds.symbolic.statements.learning_bound import WORKED_EXAMPLE
 from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root
 
+STATEMENTS = Subject(THESIS)
+
 _j = Parameter("j", "order of the central moment", COUNT)
 
-LEMMA_4_1 = Statement(
-    name="lemma-4.1",
-    title="Lemma 4.1",
+STATEMENTS.add(
+    "lemma-4.1",
     about="The weighted terms of the CMD shrink with their order",
-    source=THESIS,
     quantity=Quantity("|c_j(p) - c_j(q)|_2 / (b-a)^j", r"\frac{\|c_j(p) - c_j(q)\|_2}{(b-a)^j}"),
     terms={"moment range": 2 * Root(d) * central_moment_limit(_j)},
     assumptions=(
@@ -28,16 +25,6 @@ LEMMA_4_1 = Statement(
         "central moment of each column.",
     ),
     aliases=("eq-4.11",),
-)
-
-EQ_4_21 = Statement(
-    name="eq-4.21",
-    title="Eq. 4.21",
-    about="The Legendre moments' gap from the CMD",
-    source=THESIS,
-    quantity=Quantity(gap.text, gap.tex),
-    terms={"CMD": C_cmd * cmd},
-    assumptions=("p and q are distributions or samples on the unit cube.",),
 )
 
 _SETTING = {m: Integer(5), r: Integer(5), c: Integer(5), c_r: Integer(10), delta: Rational(1, 5)}
@@ -67,11 +54,10 @@ _EXAMPLE = (
 )
 _conditions = WORKED_EXAMPLE.conditions
 
-EQ_4_17 = Statement(
-    name="eq-4.17",
+EQ_4_17 = STATEMENTS.add(
+    "eq-4.17",
     title="Eq. 4.17, with the factor sqrt(d) restored",
     about="Target risk from the CMD of two samples, at m = 5",
-    source=THESIS,
     quantity=TARGET_RISK,
     terms={
         name: _in_example(term.xreplace({gap: C_cmd * cmd}))
@@ -89,9 +75,9 @@ EQ_4_17 = Statement(
     erratum="G4",
 )
 
-EQ_4_17_PRINTED = replace(
-    EQ_4_17,
-    name="eq-4.17-printed",
+STATEMENTS.add(
+    "eq-4.17-printed",
+    like=EQ_4_17,
     title="Eq. 4.17 as printed",
     about="Its printed figures, which hold by another proof",
     terms={
@@ -112,4 +98,10 @@ EQ_4_17_PRINTED = replace(
     ),
 )
 
-STATEMENTS = (LEMMA_4_1, EQ_4_17, EQ_4_17_PRINTED, EQ_4_21)
+STATEMENTS.add(
+    "eq-4.21",
+    about="The Legendre moments' gap from the CMD",
+    quantity=Quantity(gap.text, gap.tex),
+    terms={"CMD": C_cmd * cmd},
+    assumptions=("p and q are distributions or samples on the unit cube.",),
+)

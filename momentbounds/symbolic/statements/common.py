@@ -1,8 +1,12 @@
-"""Sources, quantities and assumptions that several statements share."""
+"""What several statements share: a subject, sources, quantities and assumptions."""
+
+from dataclasses import replace
+from typing import Any
 
 from momentbounds.symbolic.constants import h
 from momentbounds.symbolic.parameters import k, m, r, vc
 from momentbounds.symbolic.record import Quantity, Requirement
+from momentbounds.symbolic.statement import Statement
 
 THESIS = "W. Zellinger, Moment-Based Domain Adaptation: Learning Bounds and Algorithms"
 OURS = "momentbounds (proof in its manual; not peer-reviewed)"
@@ -26,3 +30,19 @@ SMOOTHNESS_CONDITIONS = {
 }
 #: Below this the closed form of Lemma 2.2 no longer bounds the growth function.
 ENOUGH_FOR_VC = {"VC sample size": Requirement(k, ">=", vc)}
+
+
+class Subject(list[Statement]):
+    """The statements on one subject, in reading order, and the paper that most come from."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+
+    def add(self, name: str, /, like: Statement | None = None, **fields: Any) -> Statement:
+        """A new statement, or a variant of `like`. "lemma-3.2" has the title "Lemma 3.2"."""
+        if like is None:
+            title = name.capitalize().replace("Eq-", "Eq. ").replace("-", " ")
+            self.append(Statement(name=name, **{"title": title, "source": self.source, **fields}))
+        else:
+            self.append(replace(like, name=name, **fields))
+        return self[-1]

@@ -1,7 +1,5 @@
 """How far apart two distributions with similar moments can be."""
 
-from dataclasses import replace
-
 from sympy import E, Min
 
 from momentbounds.symbolic.constants import (
@@ -34,14 +32,15 @@ from momentbounds.symbolic.statements.common import (
     TARGET_RISK,
     THESIS,
     TV,
+    Subject,
 )
-from momentbounds.symbolic.symbols import Constant, Root, Trailing
+from momentbounds.symbolic.symbols import Constant, Expr, Root, Trailing
 
-LEMMA_3_8 = Statement(
-    name="lemma-3.8",
-    title="Lemma 3.8",
+STATEMENTS = Subject(THESIS)
+
+LEMMA_3_8 = STATEMENTS.add(
+    "lemma-3.8",
     about="KL of two maximum-entropy densities from their moment gap",
-    source=THESIS,
     quantity=Quantity("KL(p*, q*)", r"d_{\mathrm{KL}}(p^*, q^*)"),
     terms={"moment gap": SMOOTH_C * gap_l2**2},
     conditions={
@@ -54,36 +53,35 @@ LEMMA_3_8 = Statement(
     ),
 )
 
-THEOREM_3_1 = Statement(
-    name="theorem-3.1",
-    title="Theorem 3.1",
+THEOREM_3_1 = STATEMENTS.add(
+    "theorem-3.1",
     about="L1 distance of smooth densities from their moment gap",
-    source=THESIS,
     quantity=L1,
     terms={"moment gap": Root(2 * CLASS_C) * gap, "entropy gap": Root(8 * epsilon)},
     conditions={"moment threshold": Requirement(gap, "<=", moment_threshold(CLASS_C))},
     assumptions=(IN_CLASS,),
 )
 
-COROLLARY_3_1 = Statement(
-    name="corollary-3.1",
-    title="Corollary 3.1",
+COROLLARY_3_1 = STATEMENTS.add(
+    "corollary-3.1",
     about="Target risk from the moment gap of the densities",
-    source=THESIS,
     quantity=TARGET_RISK,
     terms={"source risk": true_source_risk, **THEOREM_3_1.terms, "joint risk": lambda_star},
     conditions=THEOREM_3_1.conditions,
     assumptions=(IN_CLASS,),
 )
 
-# Theorem 3.1 with Eq. 4.21 put in, and TV = L1/2.
-COROLLARY_4_2 = Statement(
-    name="corollary-4.2",
-    title="Corollary 4.2",
+
+def _as_tv(theorem: Statement, norm: Expr, limit: Expr) -> dict[str, Expr]:
+    """A bound on L1 as one on TV = L1/2, with a limit in place of the norm of the moment gap."""
+    return {name: term.xreplace({norm: limit}) / 2 for name, term in theorem.terms.items()}
+
+
+COROLLARY_4_2 = STATEMENTS.add(
+    "corollary-4.2",
     about="Total variation from the CMD",
-    source=THESIS,
     quantity=TV,
-    terms={name: term.xreplace({gap: C_cmd * cmd}) / 2 for name, term in THEOREM_3_1.terms.items()},
+    terms=_as_tv(THEOREM_3_1, gap, C_cmd * cmd),
     conditions={"moment threshold": Requirement(cmd, "<=", moment_threshold(CLASS_C) / C_cmd)},
     assumptions=(IN_CLASS,),
 )
@@ -91,9 +89,8 @@ COROLLARY_4_2 = Statement(
 #: Under smoothness, no fitted marginal falls below the reciprocal of this.
 _FLATNESS = SMOOTH_C / (2 * E)
 
-S1 = Statement(
-    name="s1",
-    title="S1",
+S1 = STATEMENTS.add(
+    "s1",
     about="Theorem 3.1 with a smaller constant and no threshold",
     source=OURS,
     quantity=L1,
@@ -102,13 +99,12 @@ S1 = Statement(
     assumptions=(SMOOTH,),
 )
 
-S2 = Statement(
-    name="s2",
-    title="S2",
+S2 = STATEMENTS.add(
+    "s2",
     about="Corollary 4.2 with a smaller constant and no threshold",
     source=OURS,
     quantity=TV,
-    terms={name: term.xreplace({gap_l2: K_m * cmd}) / 2 for name, term in S1.terms.items()},
+    terms=_as_tv(S1, gap_l2, K_m * cmd),
     conditions=SMOOTHNESS_CONDITIONS,
     assumptions=(SMOOTH,),
 )
@@ -116,32 +112,31 @@ S2 = Statement(
 _ONE_COLUMN = (1 + Root(_FLATNESS)) / 2
 _G = Constant("G", Min(Root(d) * _ONE_COLUMN, Root(_FLATNESS)))
 
-S6 = replace(
-    S1,
-    name="s6",
+S6 = STATEMENTS.add(
+    "s6",
+    like=S1,
     title="S6",
     about="S1 with about half the constant, for one column",
     terms={**S1.terms, "moment gap": _G * gap_l2},
 )
 
-S6_MOMENT = replace(
-    S6,
-    name="s6-moment",
+S6_MOMENT = STATEMENTS.add(
+    "s6-moment",
+    like=S6,
     about="The same from the l1 moment gap, for any number of columns",
     terms={**S1.terms, "moment gap": _ONE_COLUMN * gap},
 )
 
-S6_CMD = replace(
-    S2,
-    name="s6-cmd",
+STATEMENTS.add(
+    "s6-cmd",
+    like=S2,
     title="S6",
     about="S2 with the constant of S6",
-    terms={name: term.xreplace({gap_l2: K_m * cmd}) / 2 for name, term in S6.terms.items()},
+    terms=_as_tv(S6, gap_l2, K_m * cmd),
 )
 
-S8 = Statement(
-    name="s8",
-    title="S8",
+S8 = STATEMENTS.add(
+    "s8",
     about="The Legendre moments' l2 gap from the CMD, with the best constant",
     source=OURS,
     quantity=Quantity(gap_l2.text, gap_l2.tex),
@@ -149,27 +144,22 @@ S8 = Statement(
     assumptions=("p and q are distributions or samples on the unit cube.",),
 )
 
-S8_TV = replace(
-    S2,
-    name="s8-tv-cmd",
+S8_TV = STATEMENTS.add(
+    "s8-tv-cmd",
+    like=S2,
     title="S8",
     about="Total variation from the CMD, by S6 and S8",
-    terms={name: term.xreplace({gap_l2: S8.terms["CMD"]}) / 2 for name, term in S6.terms.items()},
+    terms=_as_tv(S6, gap_l2, S8.terms["CMD"]),
 )
 
-S10 = replace(
-    LEMMA_3_8,
-    name="s10",
+S10 = STATEMENTS.add(
+    "s10",
+    like=LEMMA_3_8,
     title="S10",
     about="Lemma 3.8 with a smaller constant and no threshold",
     source=OURS,
     terms={"moment gap": _FLATNESS * gap_l2**2 / 2},
     conditions=SMOOTHNESS_CONDITIONS,
-)
-
-STATEMENTS = (
-    *(LEMMA_3_8, THEOREM_3_1, COROLLARY_3_1, COROLLARY_4_2),
-    *(S1, S2, S6, S6_MOMENT, S6_CMD, S8, S8_TV, S10),
 )
 
 
@@ -180,6 +170,7 @@ chebyshev_gap = Trailing(
     latex=r"\|w\,\Delta T\|_2",
 )
 
+# The catalogue lists it among the metrics.
 S5 = Statement(
     name="s5",
     title="S5",

@@ -1,7 +1,6 @@
 """Theorem 3.2 and its variants: the target risk from two samples."""
 
-from dataclasses import replace
-from typing import TypedDict
+from typing import Any
 
 from sympy import E, exp, log
 
@@ -27,7 +26,6 @@ from momentbounds.symbolic.parameters import (
     source_risk,
 )
 from momentbounds.symbolic.record import Requirement
-from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.common import (
     ENOUGH_FOR_VC,
     IN_CLASS,
@@ -36,9 +34,12 @@ from momentbounds.symbolic.statements.common import (
     SMOOTHNESS_CONDITIONS,
     TARGET_RISK,
     THESIS,
+    Subject,
 )
 from momentbounds.symbolic.statements.densities import S1
 from momentbounds.symbolic.symbols import Expr, Root
+
+STATEMENTS = Subject(THESIS)
 
 SAMPLING = (
     "The two samples of k rows are independent, and the features were fixed before they were "
@@ -47,12 +48,7 @@ SAMPLING = (
 )
 
 
-class _Formulas(TypedDict):
-    terms: dict[str, Expr]
-    conditions: dict[str, Requirement]
-
-
-def _markov_form(constant: Expr, failure: Expr, vc_bound: Expr) -> _Formulas:
+def _markov_form(constant: Expr, failure: Expr, vc_bound: Expr) -> dict[str, Any]:
     """The terms and conditions that Lemma 3.11 gives, where `failure` is spent on a marginal."""
     return {
         "terms": {
@@ -77,11 +73,10 @@ def _proof_covers(log_limit: Expr) -> dict[str, Requirement]:
     return {"columns": Requirement(d, "<=", exp(log_limit) / 4)}
 
 
-AS_STATED = Statement(
-    name="theorem-3.2",
+AS_STATED = STATEMENTS.add(
+    "theorem-3.2",
     title="Theorem 3.2 as stated",
     about="Target risk from two samples and their moment gap",
-    source=THESIS,
     quantity=TARGET_RISK,
     assumptions=(IN_CLASS, SAMPLING),
     caveats=_proof_covers(CLASS_LOG_LIMIT),
@@ -89,11 +84,10 @@ AS_STATED = Statement(
     **_markov_form(CLASS_C, delta, printed_vc_term(delta)),
 )
 
-WORKED_EXAMPLE = Statement(
-    name="theorem-3.2-example",
+WORKED_EXAMPLE = STATEMENTS.add(
+    "theorem-3.2-example",
     title="Theorem 3.2 as in Section 4.4.1",
     about="Theorem 3.2 with the constants of Lemma 3.8",
-    source=THESIS,
     quantity=TARGET_RISK,
     assumptions=(SMOOTH, SAMPLING),
     caveats=_proof_covers(c),
@@ -103,8 +97,8 @@ WORKED_EXAMPLE = Statement(
 
 # Keeping Lemma 3.11's factor e^-c acts like a failure probability that is e^c times larger.
 _share = delta / (2 * d + 1)
-UNION_REPAIR = Statement(
-    name="theorem-3.2-union",
+UNION_REPAIR = STATEMENTS.add(
+    "theorem-3.2-union",
     title="Theorem 3.2 repaired by a union bound",
     about="Theorem 3.2 for any number of columns, by a union bound",
     source=OURS,
@@ -117,19 +111,17 @@ UNION_REPAIR = Statement(
 # One Markov step, at delta/2, on the sum of all 2d squared errors. The sum pays for the columns.
 _pooled = _markov_form(SMOOTH_C, delta / (4 * d) * exp(c), vc_term(delta / 2))
 _pooled["terms"]["moment sampling"] = Root(16 * SMOOTH_C * exp(-c) * d * m / (delta * k))
-SHARPER_REPAIR = replace(
-    UNION_REPAIR,
-    name="theorem-3.2-sharper",
+SHARPER_REPAIR = STATEMENTS.add(
+    "theorem-3.2-sharper",
+    like=UNION_REPAIR,
     title="Theorem 3.2 with the sharper repair",
     about="Theorem 3.2 for any number of columns, by pooling them",
-    terms=_pooled["terms"],
-    conditions=_pooled["conditions"],
+    **_pooled,
 )
 
 _moment_noise = Root(2 * d * m * (m + 2) / k) * (1 + Root(2 * log(2 / delta)))
-S4 = Statement(
-    name="s4",
-    title="S4",
+S4 = STATEMENTS.add(
+    "s4",
     about="Theorem 3.2 for any moment gap and any k >= VC",
     source=OURS,
     quantity=TARGET_RISK,
@@ -144,5 +136,3 @@ S4 = Statement(
     conditions={**ENOUGH_FOR_VC, **SMOOTHNESS_CONDITIONS},
     assumptions=(SMOOTH, SAMPLING),
 )
-
-STATEMENTS = (AS_STATED, WORKED_EXAMPLE, UNION_REPAIR, SHARPER_REPAIR, S4)

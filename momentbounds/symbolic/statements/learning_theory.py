@@ -17,9 +17,13 @@ from momentbounds.symbolic.parameters import (
     vc,
 )
 from momentbounds.symbolic.record import Quantity, Requirement
-from momentbounds.symbolic.statement import Statement
-from momentbounds.symbolic.statements.common import ENOUGH_FOR_VC, L1, TARGET_RISK, THESIS
+from momentbounds.symbolic.statements.common import ENOUGH_FOR_VC, L1, TARGET_RISK, THESIS, Subject
 from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root, Sum, Summed, Trailing
+
+LEARNING_THEORY = Subject(THESIS)
+ADAPTATION = Subject(THESIS)
+NETWORKS = Subject(THESIS)
+REGRESSION = Subject(THESIS)
 
 growth = Parameter("growth", "growth function at 2k points", COUNT, latex="S(2k)")
 accuracy = Parameter(
@@ -43,36 +47,10 @@ _UNKNOWN_CONSTANT = (
     "The thesis gives no value for C. A figure is only as good as the C that you supply."
 )
 
-_i = Dummy("i", integer=True, nonnegative=True)
-LEMMA_2_2_SUM = Statement(
-    name="lemma-2.2-sum",
-    aliases=("eq-2.44",),
-    title="Lemma 2.2, Eq. 2.44",
-    about="Growth function from the VC dimension, as a binomial sum",
-    source=THESIS,
-    quantity=_GROWTH,
-    terms={"labelings": Sum(binomial(k, _i), (_i, 0, vc))},
-    assumptions=(_LABELINGS, "The sum starts at 0; in the scanned text it seems to start at 1."),
-)
-
-LEMMA_2_2 = Statement(
-    name="lemma-2.2",
-    aliases=("eq-2.45",),
-    title="Lemma 2.2, Eq. 2.45",
-    about="Growth function from the VC dimension, in closed form",
-    source=THESIS,
-    quantity=_GROWTH,
-    terms={"labelings": (E * k / vc) ** vc},
-    conditions=ENOUGH_FOR_VC,
-    assumptions=(_LABELINGS,),
-)
-
-THEOREM_2_6 = Statement(
-    name="theorem-2.6",
+LEARNING_THEORY.add(
+    "theorem-2.6",
     aliases=("eq-2.40",),
-    title="Theorem 2.6",
     about="Risk from the sample risk and the growth function",
-    source=THESIS,
     quantity=_RISK,
     terms={"sample risk": source_risk, "growth": Root(8 / k * (log(growth) + log(2 / delta)))},
     assumptions=(
@@ -82,40 +60,58 @@ THEOREM_2_6 = Statement(
     ),
 )
 
-THEOREM_2_7 = Statement(
-    name="theorem-2.7",
+_i = Dummy("i", integer=True, nonnegative=True)
+LEARNING_THEORY.add(
+    "lemma-2.2-sum",
+    aliases=("eq-2.44",),
+    title="Lemma 2.2, Eq. 2.44",
+    about="Growth function from the VC dimension, as a binomial sum",
+    quantity=_GROWTH,
+    terms={"labelings": Sum(binomial(k, _i), (_i, 0, vc))},
+    assumptions=(_LABELINGS, "The sum starts at 0; in the scanned text it seems to start at 1."),
+)
+
+LEARNING_THEORY.add(
+    "lemma-2.2",
+    aliases=("eq-2.45",),
+    title="Lemma 2.2, Eq. 2.45",
+    about="Growth function from the VC dimension, in closed form",
+    quantity=_GROWTH,
+    terms={"labelings": (E * k / vc) ** vc},
+    conditions=ENOUGH_FOR_VC,
+    assumptions=(_LABELINGS,),
+)
+
+LEARNING_THEORY.add(
+    "theorem-2.7",
     aliases=("eq-2.46",),
-    title="Theorem 2.7",
     about="Risk from the sample risk and the VC dimension",
-    source=THESIS,
     quantity=_RISK,
     terms={"sample risk": source_risk, "VC": vc_term(delta)},
     conditions=ENOUGH_FOR_VC,
     assumptions=(_ONE_SAMPLE,),
 )
 
-EQ_2_48 = Statement(
-    name="eq-2.48",
-    title="Eq. 2.48",
+EQ_2_48 = LEARNING_THEORY.add(
+    "eq-2.48",
     about="Sample complexity from Theorem 2.7, up to a constant",
-    source=THESIS,
     quantity=Quantity("least k", r"k_{\mathcal{F}}(\epsilon, \delta)"),
     terms={"rows": constant * (vc * log(vc / accuracy) + log(1 / delta)) / accuracy**2},
     assumptions=(_COMPLEXITY, _UNKNOWN_CONSTANT),
 )
 
-THEOREM_2_8_UPPER = replace(
-    EQ_2_48,
-    name="theorem-2.8-upper",
+THEOREM_2_8_UPPER = LEARNING_THEORY.add(
+    "theorem-2.8-upper",
+    like=EQ_2_48,
     aliases=("theorem-2.8", "eq-2.49", "eq-2.49-upper"),
     title="Theorem 2.8, upper bound",
     about="Rows that suffice for any distribution, up to a constant",
     terms={"rows": constant * (vc + log(1 / delta)) / accuracy**2},
 )
 
-THEOREM_2_8_LOWER = replace(
-    THEOREM_2_8_UPPER,
-    name="theorem-2.8-lower",
+THEOREM_2_8_LOWER = LEARNING_THEORY.add(
+    "theorem-2.8-lower",
+    like=THEOREM_2_8_UPPER,
     aliases=("eq-2.49-lower",),
     title="Theorem 2.8, lower bound, repaired",
     about="Rows that the hardest distribution needs, up to a constant",
@@ -131,26 +127,15 @@ THEOREM_2_8_LOWER = replace(
     erratum="W2",
 )
 
-THEOREM_2_8_LOWER_PRINTED = replace(
-    THEOREM_2_8_LOWER,
-    name="theorem-2.8-lower-printed",
+LEARNING_THEORY.add(
+    "theorem-2.8-lower-printed",
+    like=THEOREM_2_8_LOWER,
     aliases=("theorem-2.8-printed", "eq-2.49-printed"),
     title="Theorem 2.8, lower bound, as printed",
     about="Rows that every distribution needs",
     quantity=replace(EQ_2_48.quantity, trivial=1, relation=">="),
     assumptions=(_COMPLEXITY, "The density and the labeling are fixed.", _UNKNOWN_CONSTANT),
     false_as_printed=True,
-)
-
-LEARNING_THEORY = (
-    THEOREM_2_6,
-    LEMMA_2_2_SUM,
-    LEMMA_2_2,
-    THEOREM_2_7,
-    EQ_2_48,
-    THEOREM_2_8_UPPER,
-    THEOREM_2_8_LOWER,
-    THEOREM_2_8_LOWER_PRINTED,
 )
 
 
@@ -177,12 +162,10 @@ _TWO_SAMPLES = (
     "probability 1 - delta."
 )
 
-THEOREM_2_9 = Statement(
-    name="theorem-2.9",
+ADAPTATION.add(
+    "theorem-2.9",
     aliases=("eq-2.51",),
-    title="Theorem 2.9",
     about="Target risk from the L1 distance between the densities",
-    source=THESIS,
     quantity=TARGET_RISK,
     terms={"source risk": true_source_risk, "distance": l1, "joint risk": lambda_star},
     assumptions=(
@@ -193,12 +176,11 @@ THEOREM_2_9 = Statement(
 
 # With the best joint classifier h fixed, {f xor h} has the growth function of the class itself.
 # So Theorem 2.7 covers the source risk, and the disagreement with h on each of the two samples.
-THEOREM_2_10 = Statement(
-    name="theorem-2.10",
+ADAPTATION.add(
+    "theorem-2.10",
     aliases=("eq-2.54",),
     title="Theorem 2.10, repaired",
     about="Target risk from how classifiers disagree on two samples",
-    source=THESIS,
     quantity=TARGET_RISK,
     terms={
         "source risk": source_risk,
@@ -215,12 +197,11 @@ THEOREM_2_10 = Statement(
     erratum="W1",
 )
 
-THEOREM_2_10_PRINTED = Statement(
-    name="theorem-2.10-printed",
+ADAPTATION.add(
+    "theorem-2.10-printed",
     aliases=("eq-2.54-printed",),
     title="Theorem 2.10 as printed",
     about="Target risk from the divergence of Eq. 2.53",
-    source=THESIS,
     quantity=TARGET_RISK,
     terms={
         "source risk": source_risk,
@@ -234,8 +215,6 @@ THEOREM_2_10_PRINTED = Statement(
     erratum="W1",
     false_as_printed=True,
 )
-
-ADAPTATION = (THEOREM_2_9, THEOREM_2_10, THEOREM_2_10_PRINTED)
 
 
 fan_in = Parameter(
@@ -268,23 +247,21 @@ def _vc_bound(parameters: Expr) -> Expr:
 
 _listed_size = Summed(_layer_size(fan_in, fan_out))
 
-NETWORK_PARAMETERS = Statement(
-    name="network-parameters",
+NETWORKS.add(
+    "network-parameters",
     aliases=("eq-2.74",),
     title="Parameters of a network, Eq. 2.74",
     about="Weights and biases of a network with listed widths",
-    source=THESIS,
     quantity=_SIZE,
     terms={"layers": _listed_size},
     assumptions=(_CONNECTED,),
 )
 
-UNIFORM_NETWORK_PARAMETERS = Statement(
-    name="network-parameters-uniform",
+NETWORKS.add(
+    "network-parameters-uniform",
     aliases=("eq-2.78",),
     title="Parameters of a network of one width, Eq. 2.78",
     about="Weights and biases of a network of one width",
-    source=THESIS,
     quantity=_SIZE,
     terms={
         "first layer": _layer_size(d, width),
@@ -294,11 +271,9 @@ UNIFORM_NETWORK_PARAMETERS = Statement(
     assumptions=(_CONNECTED,),
 )
 
-THEOREM_2_15 = Statement(
-    name="theorem-2.15",
-    title="Theorem 2.15",
+THEOREM_2_15 = NETWORKS.add(
+    "theorem-2.15",
     about="VC dimension of a threshold network from its parameter count",
-    source=THESIS,
     quantity=_VC,
     terms={"parameters": _vc_bound(size)},
     # The smallest network that the theorem covers has one column and two hidden units.
@@ -314,11 +289,10 @@ def _count(words: str, per_layer: Expr) -> Constant:
 _units, _inputs = _count("units in all", fan_out), _count("inputs in all", fan_in)
 _single_layers = _count("layers of one unit", Max(0, 2 - fan_out))
 
-THEOREM_2_15_WIDTHS = Statement(
-    name="theorem-2.15-widths",
+NETWORKS.add(
+    "theorem-2.15-widths",
     title="Theorem 2.15 for listed widths",
     about="VC dimension of a threshold network from its widths",
-    source=THESIS,
     quantity=_VC,
     terms={"parameters": _vc_bound(Constant("r", _listed_size))},
     # Sums cannot see the order of the layers, so the last two are necessary but not sufficient.
@@ -334,8 +308,6 @@ THEOREM_2_15_WIDTHS = Statement(
         "The thesis states it for equal widths; Baum and Haussler's proof does not need them.",
     ),
 )
-
-NETWORKS = (NETWORK_PARAMETERS, UNIFORM_NETWORK_PARAMETERS, THEOREM_2_15, THEOREM_2_15_WIDTHS)
 
 
 _t = Parameter("t", "length of each time series", COUNT)
@@ -356,11 +328,9 @@ _kl = Trailing(
     latex=r"d_{\mathrm{KL}}(\mathcal{N}_p, \mathcal{N}_q)",
 )
 
-THEOREM_5_1 = Statement(
-    name="theorem-5.1",
-    title="Theorem 5.1",
+REGRESSION.add(
+    "theorem-5.1",
     about="Target error on time series from several sources",
-    source=THESIS,
     quantity=Quantity("err_q", "E_q(f)"),
     terms={"source error": _source_error, "distance": 2 * Root(_t) * _tv},
     assumptions=(
@@ -370,11 +340,9 @@ THEOREM_5_1 = Statement(
     aliases=("eq-5.2",),
 )
 
-THEOREM_5_2 = Statement(
-    name="theorem-5.2",
-    title="Theorem 5.2",
+THEOREM_5_2 = REGRESSION.add(
+    "theorem-5.2",
     about="Target risk from the KL of two normal approximations",
-    source=THESIS,
     quantity=TARGET_RISK,
     terms={
         "source risk": true_source_risk,
@@ -391,5 +359,3 @@ THEOREM_5_2 = Statement(
     erratum="G7",
     aliases=("eq-5.12",),
 )
-
-REGRESSION = (THEOREM_5_1, THEOREM_5_2)

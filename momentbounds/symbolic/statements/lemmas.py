@@ -1,7 +1,5 @@
 """The thesis's results on approximation, and the lemmas behind Theorems 3.1 and 3.2."""
 
-from dataclasses import replace
-
 from sympy import E, binomial, exp
 
 from momentbounds.core.validate import COUNT, Domain
@@ -16,9 +14,17 @@ from momentbounds.symbolic.constants import (
 )
 from momentbounds.symbolic.parameters import c, d, delta, epsilon, gap_l2, k, m, r
 from momentbounds.symbolic.record import Quantity, Requirement
-from momentbounds.symbolic.statement import Statement
-from momentbounds.symbolic.statements.common import IN_CLASS, L1, SMOOTHNESS_CONDITIONS, THESIS
+from momentbounds.symbolic.statements.common import (
+    IN_CLASS,
+    L1,
+    SMOOTHNESS_CONDITIONS,
+    THESIS,
+    Subject,
+)
 from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root, Trailing
+
+APPROXIMATION = Subject(THESIS)
+LEMMAS = Subject(THESIS)
 
 # These statements need no Legendre sums, so any degree will do.
 degree = Parameter("m", "degree of the polynomials", COUNT)
@@ -36,14 +42,13 @@ l2_norm = Trailing("l2_norm", "L2 norm of the polynomial", text="|f|_2", latex=r
 # The lemma allows any t from here up to 1. The least gives the smallest bounds.
 t = Constant("t", 4 * E * density_ratio * ratio * moment_gap)
 
-LEMMA_2_6_KL = Statement(
-    name="lemma-2.6-kl",
-    aliases=("lemma-2.6", "eq-2.65"),
-    title="Lemma 2.6, Eq. 2.65",
-    about="KL between maximum-entropy densities with close moments",
-    source=THESIS,
-    quantity=Quantity("KL(p0*, p*)", r"d_{\mathrm{KL}}(p_0^*, p^*)"),
-    terms={"moment gap": 2 * exp(t) * density_ratio * moment_gap**2},
+LEMMA_2_6_SUP = APPROXIMATION.add(
+    "lemma-2.6-sup",
+    aliases=("eq-2.64",),
+    title="Lemma 2.6, Eq. 2.64",
+    about="Log ratio of maximum-entropy densities with close moments",
+    quantity=Quantity("sup|log(p0*/p*)|", r"\|\log(p_0^*/p^*)\|_\infty"),
+    terms={"moment gap": 4 * exp(t) * density_ratio * ratio * moment_gap},
     conditions={"moment threshold": Requirement(t, "<=", 1)},
     assumptions=(
         "p0* and p* are maximum-entropy densities on [0, 1]. Their moments are taken in "
@@ -52,24 +57,22 @@ LEMMA_2_6_KL = Statement(
     ),
 )
 
-LEMMA_2_6_SUP = replace(
-    LEMMA_2_6_KL,
-    name="lemma-2.6-sup",
-    aliases=("eq-2.64",),
-    title="Lemma 2.6, Eq. 2.64",
-    about="Log ratio of maximum-entropy densities with close moments",
-    quantity=Quantity("sup|log(p0*/p*)|", r"\|\log(p_0^*/p^*)\|_\infty"),
-    terms={"moment gap": 4 * exp(t) * density_ratio * ratio * moment_gap},
+APPROXIMATION.add(
+    "lemma-2.6-kl",
+    like=LEMMA_2_6_SUP,
+    aliases=("lemma-2.6", "eq-2.65"),
+    title="Lemma 2.6, Eq. 2.65",
+    about="KL between maximum-entropy densities with close moments",
+    quantity=Quantity("KL(p0*, p*)", r"d_{\mathrm{KL}}(p_0^*, p^*)"),
+    terms={"moment gap": 2 * exp(t) * density_ratio * moment_gap**2},
 )
 
 h = Constant("h", 4 * exp(4 * sup_error + 1) * ratio * l2_error)
 b = Constant("b", exp(2 * sup_error + h))
 
-COROLLARY_2_2 = Statement(
-    name="corollary-2.2",
-    title="Corollary 2.2",
+COROLLARY_2_2 = APPROXIMATION.add(
+    "corollary-2.2",
     about="Log ratio of a density to its maximum-entropy density",
-    source=THESIS,
     quantity=Quantity("sup|log(p/p*)|", r"\|\log(p/p^*)\|_\infty"),
     terms={"approximation": 2 * sup_error, "projection": h},
     conditions={"smoothness": Requirement(h, "<=", 1)},
@@ -80,12 +83,11 @@ COROLLARY_2_2 = Statement(
     ),
 )
 
-COROLLARY_2_3_KL = Statement(
-    name="corollary-2.3-kl",
+COROLLARY_2_3_KL = APPROXIMATION.add(
+    "corollary-2.3-kl",
     aliases=("corollary-2.3", "eq-2.66"),
     title="Corollary 2.3, Eq. 2.66",
     about="KL error of a maximum-entropy density fitted to a sample",
-    source=THESIS,
     quantity=Quantity("KL(p*, p^)", r"d_{\mathrm{KL}}(p^*, \hat p)"),
     terms={"sampling": 2 * E * b * degree / (k * delta)},
     conditions={
@@ -99,9 +101,9 @@ COROLLARY_2_3_KL = Statement(
     ),
 )
 
-COROLLARY_2_3_SUP = replace(
-    COROLLARY_2_3_KL,
-    name="corollary-2.3-sup",
+APPROXIMATION.add(
+    "corollary-2.3-sup",
+    like=COROLLARY_2_3_KL,
     aliases=("eq-2.67",),
     title="Corollary 2.3, Eq. 2.67",
     about="Log error of a maximum-entropy density fitted to a sample",
@@ -109,23 +111,20 @@ COROLLARY_2_3_SUP = replace(
     terms={"sampling": 1},
 )
 
-LEMMA_2_7 = Statement(
-    name="lemma-2.7",
+APPROXIMATION.add(
+    "lemma-2.7",
     aliases=("eq-2.68",),
-    title="Lemma 2.7",
     about="Supremum of a polynomial from its L2 norm",
-    source=THESIS,
     quantity=Quantity("sup|f|", r"\|f\|_\infty"),
     terms={"norm": (degree + 1) * l2_norm},
     assumptions=("f is a polynomial of degree at most m on [0, 1]. The bound is attained.",),
 )
 
-LEMMA_2_8_SUP = Statement(
-    name="lemma-2.8-sup",
+LEMMA_2_8_SUP = APPROXIMATION.add(
+    "lemma-2.8-sup",
     aliases=("lemma-2.8", "eq-2.69"),
     title="Lemma 2.8, Eq. 2.69",
     about="Uniform error of the best polynomial for a smooth function",
-    source=THESIS,
     quantity=Quantity("min sup|log p - f|", r"\min_f \|\log p - f\|_\infty"),
     terms={"approximation": SUP_ERROR},
     conditions={"derivative order": Requirement(r, "<=", m)},
@@ -135,9 +134,9 @@ LEMMA_2_8_SUP = Statement(
     ),
 )
 
-LEMMA_2_8_L2 = replace(
-    LEMMA_2_8_SUP,
-    name="lemma-2.8-l2",
+APPROXIMATION.add(
+    "lemma-2.8-l2",
+    like=LEMMA_2_8_SUP,
     aliases=("eq-2.70",),
     title="Lemma 2.8, the root of Eq. 2.70",
     about="L2 error of the best polynomial for a smooth function",
@@ -145,38 +144,24 @@ LEMMA_2_8_L2 = replace(
     terms={"approximation": L2_ERROR},
 )
 
-MONOMIALS_OF_DEGREE = Statement(
-    name="monomials-of-degree",
+MONOMIALS_OF_DEGREE = APPROXIMATION.add(
+    "monomials-of-degree",
     aliases=("zeta",),
     title="Monomials of one degree",
     about="Number of monomials of degree exactly m in d variables",
-    source=THESIS,
     quantity=Quantity("zeta(m, d)", r"\zeta(m, d)", relation="="),
     terms={"monomials": binomial(d + degree - 1, degree)},
     assumptions=("The degree of a monomial is the sum of its exponents.",),
 )
 
-MONOMIALS_UP_TO_DEGREE = replace(
-    MONOMIALS_OF_DEGREE,
-    name="monomials-up-to-degree",
+APPROXIMATION.add(
+    "monomials-up-to-degree",
+    like=MONOMIALS_OF_DEGREE,
     aliases=("monomials", "psi"),
     title="Monomials up to a degree",
     about="Number of monomials of degree 1 to m in d variables",
     quantity=Quantity("psi(m, d)", r"\psi(m, d)", relation="="),
     terms={"monomials": binomial(d + degree, degree) - 1},
-)
-
-APPROXIMATION = (
-    LEMMA_2_6_SUP,
-    LEMMA_2_6_KL,
-    COROLLARY_2_2,
-    COROLLARY_2_3_KL,
-    COROLLARY_2_3_SUP,
-    LEMMA_2_7,
-    LEMMA_2_8_SUP,
-    LEMMA_2_8_L2,
-    MONOMIALS_OF_DEGREE,
-    MONOMIALS_UP_TO_DEGREE,
 )
 
 
@@ -189,11 +174,9 @@ _kl = Trailing(
 )
 _norm = Trailing("norm", "L2 norm of f under p", text="|f|_p", latex=r"\|f\|_{L^2(p)}")
 
-LEMMA_3_2 = Statement(
-    name="lemma-3.2",
-    title="Lemma 3.2",
+LEMMAS.add(
+    "lemma-3.2",
     about="The worst labelling moves the risk by half the L1 distance",
-    source=THESIS,
     quantity=Quantity("max |risk_q - risk_p|", r"\max_l |R_q(f) - R_p(f)|", relation="="),
     terms={"distance": _l1 / 2},
     assumptions=(
@@ -203,11 +186,9 @@ LEMMA_3_2 = Statement(
     aliases=("eq-3.4",),
 )
 
-LEMMA_3_5 = Statement(
-    name="lemma-3.5",
-    title="Lemma 3.5",
+LEMMAS.add(
+    "lemma-3.5",
     about="L1 distance from the KL of the maximum-entropy densities",
-    source=THESIS,
     quantity=L1,
     terms={"divergence": Root(2 * _kl), "entropy gap": Root(8 * epsilon)},
     assumptions=(
@@ -217,11 +198,9 @@ LEMMA_3_5 = Statement(
     aliases=("eq-3.19",),
 )
 
-LEMMA_3_7 = Statement(
-    name="lemma-3.7",
-    title="Lemma 3.7",
+LEMMAS.add(
+    "lemma-3.7",
     about="Largest value of a polynomial from its L2 norm under p",
-    source=THESIS,
     quantity=Quantity("sup|f|", r"\|f\|_\infty"),
     terms={"norm": norm_ratio(c) * _norm},
     assumptions=(
@@ -230,11 +209,9 @@ LEMMA_3_7 = Statement(
     aliases=("eq-3.27",),
 )
 
-LEMMA_3_9 = Statement(
-    name="lemma-3.9",
-    title="Lemma 3.9",
+LEMMAS.add(
+    "lemma-3.9",
     about="Lemma 3.8's constant on the class of Definition 3.2",
-    source=THESIS,
     quantity=Quantity("C", "C"),
     terms={"constant": CLASS_C.definition},
     assumptions=(IN_CLASS, "C is the constant of Lemma 3.8 at r = m, whose h <= 1 then holds."),
@@ -257,11 +234,10 @@ def _fits_exist(failure: Expr) -> dict[str, Requirement]:
     return {"sample size": Requirement(k, ">=", rows), **SMOOTHNESS_CONDITIONS}
 
 
-LEMMA_3_11 = Statement(
-    name="lemma-3.11",
+LEMMA_3_11 = LEMMAS.add(
+    "lemma-3.11",
     title="Lemma 3.11, repaired",
     about="KL error of maximum-entropy fits to two samples",
-    source=THESIS,
     quantity=Quantity(
         "max(KL(p*, p^), KL(q*, q^))",
         r"\max\{d_{\mathrm{KL}}(p^*, \hat p), d_{\mathrm{KL}}(q^*, \hat q)\}",
@@ -277,9 +253,9 @@ LEMMA_3_11 = Statement(
     aliases=("eq-3.39", "eq-3.40", "eq-3.41"),
 )
 
-LEMMA_3_11_PRINTED = replace(
-    LEMMA_3_11,
-    name="lemma-3.11-printed",
+LEMMAS.add(
+    "lemma-3.11-printed",
+    like=LEMMA_3_11,
     title="Lemma 3.11 as printed (proved only at 1 - 2 delta)",
     about="Unproved as printed: the proof gives 1 - 2 delta",
     terms=_fit_error(delta),
@@ -292,9 +268,9 @@ LEMMA_3_11_PRINTED = replace(
     aliases=(),
 )
 
-LEMMA_3_11_FITS = replace(
-    LEMMA_3_11,
-    name="lemma-3.11-fits",
+LEMMAS.add(
+    "lemma-3.11-fits",
+    like=LEMMA_3_11,
     title="Lemma 3.11, Eq. 3.42, repaired",
     about="KL between the two fits from the samples' moment gap",
     quantity=Quantity("KL(p^, q^)", r"d_{\mathrm{KL}}(\hat p, \hat q)"),
@@ -306,11 +282,9 @@ LEMMA_3_11_FITS = replace(
     aliases=("eq-3.42",),
 )
 
-REMARK_3 = Statement(
-    name="remark-3",
-    title="Remark 3",
+LEMMAS.add(
+    "remark-3",
     about="Rows that Lemma 3.11 needs on the class of Definition 3.2",
-    source=THESIS,
     quantity=Quantity("least k", r"k_{\min}"),
     terms={"rows": least_rows(CLASS_C, delta)},
     assumptions=(
@@ -319,15 +293,4 @@ REMARK_3 = Statement(
         "the remark leaves enough room for halving delta.",
     ),
     aliases=("eq-3.53",),
-)
-
-LEMMAS = (
-    LEMMA_3_2,
-    LEMMA_3_5,
-    LEMMA_3_7,
-    LEMMA_3_9,
-    LEMMA_3_11,
-    LEMMA_3_11_PRINTED,
-    LEMMA_3_11_FITS,
-    REMARK_3,
 )

@@ -1,7 +1,6 @@
 """The statements of the report, as printed and as repaired."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from sympy import Dummy, Max, Min, Poly, ceiling, log, pi, sqrt
 
@@ -9,9 +8,16 @@ from momentbounds.core.validate import COUNT, POSITIVE, PROBABILITY, UNIT_INTERV
 from momentbounds.symbolic.parameters import d, delta, lambda_star
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
+from momentbounds.symbolic.statements.common import Subject
 from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root, Summed, Trailing
 
+_DERIVED = "momentbounds, from the repaired Theorem 3 of the report (not peer-reviewed)"
 REPORT = "F. Farnia, N. Shah and M. Rao, Learning from Different Domains"
+
+TRANSFER = Subject(REPORT)
+MIXING = Subject(REPORT)
+WEIGHTS = Subject(_DERIVED)
+LINEAR = Subject(REPORT)
 
 TARGET_RISK = Quantity("risk_T", r"\mathrm{risk}_T", trivial=1)
 BOUNDED_LOSS = (
@@ -56,11 +62,13 @@ rad_n = Parameter(
 )
 
 
-def as_printed(repaired: Statement, terms: Mapping[str, Expr], *assumptions: str) -> Statement:
-    """The false twin of a repaired statement."""
-    return replace(
-        repaired,
-        name=f"{repaired.name}-printed",
+def _as_printed(
+    subject: Subject, repaired: Statement, terms: Mapping[str, Expr], *assumptions: str
+) -> Statement:
+    """Adds the false twin of a repaired statement."""
+    return subject.add(
+        f"{repaired.name}-printed",
+        like=repaired,
         title=f"{repaired.title}, as printed",
         about=repaired.title,
         terms=terms,
@@ -85,11 +93,10 @@ disagreement = Trailing(
 )
 tolerance = Parameter("tolerance", "change in the loss that is let pass", POSITIVE, latex="t")
 
-THEOREM_1 = Statement(
-    name="report-theorem-1",
+THEOREM_1 = TRANSFER.add(
+    "report-theorem-1",
     title="Theorem 1 of the report",
     about="Target risk from total variation and label disagreement",
-    source=REPORT,
     quantity=TARGET_RISK,
     terms={
         "source risk": source_risk,
@@ -99,26 +106,32 @@ THEOREM_1 = Statement(
     assumptions=(BOUNDED_LOSS, "Each domain labels its points by a function, f_S or f_T."),
     erratum="W9",
 )
-THEOREM_1_PRINTED = as_printed(
-    THEOREM_1, {"source risk": source_risk, "labels": disagreement, "inputs": 2 * tv}, PRINTED_LOSS
+THEOREM_1_PRINTED = _as_printed(
+    TRANSFER,
+    THEOREM_1,
+    {"source risk": source_risk, "labels": disagreement, "inputs": 2 * tv},
+    PRINTED_LOSS,
 )
 
 _LIPSCHITZ = (
     "The loss is L-Lipschitz in the label, and two labels count as different where "
     "|f_S - f_T| >= tolerance/L."
 )
-LIPSCHITZ = Statement(
-    name="report-theorem-1-lipschitz",
+LIPSCHITZ = TRANSFER.add(
+    "report-theorem-1-lipschitz",
     title="Theorem 1 of the report for real labels",
     about="The same for real labels and a Lipschitz loss",
-    source=REPORT,
     quantity=TARGET_RISK,
     terms={**THEOREM_1.terms, "tolerance": tolerance},
     assumptions=(*THEOREM_1.assumptions, _LIPSCHITZ),
     erratum="W9",
 )
-LIPSCHITZ_PRINTED = as_printed(
-    LIPSCHITZ, {**THEOREM_1_PRINTED.terms, "tolerance": tolerance}, PRINTED_LOSS, _LIPSCHITZ
+_as_printed(
+    TRANSFER,
+    LIPSCHITZ,
+    {**THEOREM_1_PRINTED.terms, "tolerance": tolerance},
+    PRINTED_LOSS,
+    _LIPSCHITZ,
 )
 
 _UNLABELLED = (
@@ -126,17 +139,17 @@ _UNLABELLED = (
     "the supremum over the whole class: a trained classifier gives only a lower estimate of it."
 )
 # Hoeffding's inequality at the function that attains d, so no complexity term is needed.
-LEMMA_1 = Statement(
-    name="report-lemma-1",
+LEMMA_1 = TRANSFER.add(
+    "report-lemma-1",
     title="Lemma 1 of the report",
     about="The classifier distance from its value on two samples",
-    source=REPORT,
     quantity=Quantity("d_G", r"d_{\mathcal{G}}", trivial=2),
     terms={"sample distance": d_hat, "unlabelled sampling": loss_range * Root(log(1 / delta) / n)},
     assumptions=("Each function in G has a range of length at most R.", _UNLABELLED),
     erratum="W10",
 )
-LEMMA_1_PRINTED = as_printed(
+LEMMA_1_PRINTED = _as_printed(
+    TRANSFER,
     LEMMA_1,
     {
         "sample distance": d_hat,
@@ -151,33 +164,22 @@ _TRIANGLE = (
     "The loss obeys the triangle inequality. d_hat is taken over the losses between two "
     "hypotheses, and lambda* is at least the infimum of E_S loss(f_S, h) + E_T loss(h, f_T)."
 )
-THEOREM_2 = Statement(
-    name="report-theorem-2",
+THEOREM_2 = TRANSFER.add(
+    "report-theorem-2",
     title="Theorem 2 of the report",
     about="Target risk from the classifier distance of two samples",
-    source=REPORT,
     quantity=TARGET_RISK,
     terms={"source risk": source_risk, **LEMMA_1.terms, "joint risk": lambda_star},
     assumptions=(BOUNDED_LOSS, _TRIANGLE, _UNLABELLED),
     erratum="W10",
 )
-THEOREM_2_PRINTED = as_printed(
+_as_printed(
+    TRANSFER,
     THEOREM_2,
     {"source risk": source_risk, **LEMMA_1_PRINTED.terms, "joint risk": lambda_star},
     PRINTED_LOSS,
     _TRIANGLE,
     _UNLABELLED,
-)
-
-REPORT_TRANSFER = (
-    THEOREM_1,
-    THEOREM_1_PRINTED,
-    LIPSCHITZ,
-    LIPSCHITZ_PRINTED,
-    LEMMA_1,
-    LEMMA_1_PRINTED,
-    THEOREM_2,
-    THEOREM_2_PRINTED,
 )
 
 
@@ -203,26 +205,24 @@ _LABELLED = (
 )
 PRINTED_SPLIT = "beta m counts the target's labels in one place, and the source's in another."
 
-EQ_2 = Statement(
-    name="report-eq-2",
+EQ_2 = MIXING.add(
+    "report-eq-2",
     title="Eq. 2 of the report",
     about="How far the weighted risk is from the target risk",
-    source=REPORT,
     quantity=Quantity("|risk_alpha - risk_T|", r"|\mathrm{risk}_\alpha - \mathrm{risk}_T|"),
     terms={"shift": (1 - alpha) * shift},
     assumptions=("risk_alpha = alpha risk_T + (1 - alpha) risk_S.", _METRIC),
     erratum="W13",
 )
-EQ_2_PRINTED = as_printed(
-    EQ_2, EQ_2.terms, "risk_alpha = alpha risk_S + (1 - alpha) risk_T.", _PRINTED_TRIANGLE
+_as_printed(
+    MIXING, EQ_2, EQ_2.terms, "risk_alpha = alpha risk_S + (1 - alpha) risk_T.", _PRINTED_TRIANGLE
 )
 
 VARIANCE = alpha**2 / m_target + (1 - alpha) ** 2 / m_source
-EQ_3 = Statement(
-    name="report-eq-3",
+EQ_3 = MIXING.add(
+    "report-eq-3",
     title="Eq. 3 of the report",
     about="Uniform deviation of the weighted empirical risk",
-    source=REPORT,
     quantity=Quantity("sup|deviation|", r"\sup_h |\hat E_\alpha(h) - E_\alpha(h)|", trivial=2),
     terms={
         "target complexity": 2 * alpha * rad_target,
@@ -232,7 +232,8 @@ EQ_3 = Statement(
     assumptions=(BOUNDED_LOSS, _LABELLED, "It holds with probability 1 - delta."),
     erratum="W11",
 )
-EQ_3_PRINTED = as_printed(
+EQ_3_PRINTED = _as_printed(
+    MIXING,
     EQ_3,
     {
         "complexity": 2 * rad_m,
@@ -259,11 +260,10 @@ MINIMISER = (
     "risk_T is that of a minimiser of alpha times the empirical target risk plus 1 - alpha times "
     "the empirical source risk. It holds with probability 1 - 2 delta."
 )
-THEOREM_3 = Statement(
-    name="report-theorem-3",
+THEOREM_3 = MIXING.add(
+    "report-theorem-3",
     title="Theorem 3 of the report",
     about="Target risk after training on labels from both domains",
-    source=REPORT,
     quantity=TARGET_RISK,
     terms=_minimiser_terms(EQ_3, LEMMA_1),
     assumptions=(
@@ -275,7 +275,8 @@ THEOREM_3 = Statement(
     ),
     erratum="W11",
 )
-THEOREM_3_PRINTED = as_printed(
+THEOREM_3_PRINTED = _as_printed(
+    MIXING,
     THEOREM_3,
     _minimiser_terms(EQ_3_PRINTED, LEMMA_1_PRINTED),
     MINIMISER,
@@ -284,22 +285,13 @@ THEOREM_3_PRINTED = as_printed(
     PRINTED_SPLIT,
 )
 
-REPORT_MIXING = (
-    EQ_2,
-    EQ_2_PRINTED,
-    EQ_3,
-    EQ_3_PRINTED,
-    THEOREM_3,
-    THEOREM_3_PRINTED,
-)
 
-
-# Half of Theorem 3's excess risk is _LINEAR + spread * sqrt(VARIANCE), which is convex in alpha.
-_LINEAR = EQ_3.terms["target complexity"] + EQ_3.terms["source complexity"] + EQ_2.terms["shift"]
+# Half of Theorem 3's excess risk is _STRAIGHT + spread * sqrt(VARIANCE), convex in alpha.
+_STRAIGHT = EQ_3.terms["target complexity"] + EQ_3.terms["source complexity"] + EQ_2.terms["shift"]
 # The weight does not depend on the loss's unit, so the range need not lie inside [-1, 1].
 _any_range = Parameter("loss_range", loss_range.meaning, POSITIVE, text="R", latex="R")
 spread = Constant("c", _any_range * Root(log(2 / delta) / 2), side="nearest")
-source_cost = Constant("K", -_LINEAR.diff(alpha), side="nearest")
+source_cost = Constant("K", -_STRAIGHT.diff(alpha), side="nearest")
 
 
 def _best_alpha() -> Expr:
@@ -316,16 +308,14 @@ def _best_alpha() -> Expr:
     return Min(1, Max(0, pooled + step))
 
 
-_DERIVED = "momentbounds, from the repaired Theorem 3 of the report (not peer-reviewed)"
 _OF_THE_BOUND = (
     "It concerns the bound of the repaired Theorem 3 of the report, not the risk itself. There "
     "shift is d_hat + R sqrt(log(1/delta)/n) + lambda*."
 )
-BEST_ALPHA = Statement(
-    name="report-best-alpha",
+WEIGHTS.add(
+    "report-best-alpha",
     title="The best mixing weight",
     about="The target's weight that minimises Theorem 3",
-    source=_DERIVED,
     quantity=Quantity("alpha", r"\alpha^*", relation="="),
     terms={"weight": _best_alpha()},
     assumptions=(
@@ -342,22 +332,19 @@ complexity = Parameter(
 def _enough_target_labels() -> Expr:
     """The least m_T at which the bound still falls as alpha reaches 1."""
     x = Dummy(positive=True)  # 1/sqrt(m_T), in which the slope is linear
-    slope = (_LINEAR + spread * sqrt(VARIANCE)).diff(alpha).subs(alpha, 1)
+    slope = (_STRAIGHT + spread * sqrt(VARIANCE)).diff(alpha).subs(alpha, 1)
     rate, offset = Poly(slope.subs({rad_target: complexity * x, m_target: x**-2}), x).all_coeffs()
     return ceiling(rate**2 / (-offset) ** 2)
 
 
-ENOUGH_TARGET_LABELS = Statement(
-    name="report-enough-target-labels",
+WEIGHTS.add(
+    "report-enough-target-labels",
     title="Enough target labels",
     about="Target labels from which Theorem 3 drops the source",
-    source=_DERIVED,
     quantity=Quantity("least m_T with best alpha 1", r"\min\{m_T : \alpha^* = 1\}"),
     terms={"target labels": _enough_target_labels()},
     assumptions=(_OF_THE_BOUND, "Rad_T = complexity/sqrt(m_T) at every m_T."),
 )
-
-REPORT_WEIGHTS = (BEST_ALPHA, ENOUGH_TARGET_LABELS)
 
 
 radius = Parameter(
@@ -374,18 +361,17 @@ _GAUSSIAN = (
 _UNCLIPPED = "The loss is |w'x - y|/B."
 
 # The infimum is at w = w_S, since the target's inputs are the narrower.
-JOINT_RISK = Statement(
-    name="report-example-lambda",
+JOINT_RISK = LINEAR.add(
+    "report-example-lambda",
     title="The joint risk in the report's example",
     about="lambda* for linear labels on Gaussian inputs",
-    source=REPORT,
     quantity=Quantity(lambda_star.text, lambda_star.tex),
     terms={"joint risk": distance / Root(2 * pi * d)},
     assumptions=(_GAUSSIAN, "The loss is |w'x - y|/B, which gives equality, or that clipped at 1."),
     erratum="W14",
 )
-JOINT_RISK_PRINTED = as_printed(
-    JOINT_RISK, {"joint risk": distance / (3 * Root(d))}, _GAUSSIAN, _UNCLIPPED
+JOINT_RISK_PRINTED = _as_printed(
+    LINEAR, JOINT_RISK, {"joint risk": distance / (3 * Root(d))}, _GAUSSIAN, _UNCLIPPED
 )
 
 # The clipped loss is 1-Lipschitz, so its complexity is at most B_w sqrt(E|x|^2/m)/B.
@@ -395,11 +381,10 @@ _LINEAR_CLASS = {
     loss_range: 1,
     lambda_star: JOINT_RISK.terms["joint risk"],
 }
-EXAMPLE = Statement(
-    name="report-example",
+EXAMPLE = LINEAR.add(
+    "report-example",
     title="The report's linear example",
     about="Theorem 3 for linear labels on Gaussian inputs",
-    source=REPORT,
     quantity=TARGET_RISK,
     terms={
         name: term.xreplace(_LINEAR_CLASS)
@@ -416,7 +401,8 @@ EXAMPLE = Statement(
     erratum="W14",
     aliases=("report-example-2.3",),
 )
-EXAMPLE_PRINTED = as_printed(
+_as_printed(
+    LINEAR,
     EXAMPLE,
     {
         "best risk": best_risk,
@@ -454,36 +440,24 @@ _RIDGE = (
 )
 _SUMMED_BIAS = Summed(eigenvalues * penalty**2 * coefficients**2 / (eigenvalues + penalty) ** 2)
 
-RIDGE_BIAS = Statement(
-    name="report-eq-5",
+RIDGE_BIAS = LINEAR.add(
+    "report-eq-5",
     title="Eq. 5 of the report",
     about="Squared bias of ridge regression",
-    source=REPORT,
     quantity=Quantity("bias^2", r"\mathrm{Bias}^2", relation="="),
     terms={"squared bias": _SUMMED_BIAS / rows},
     assumptions=(_RIDGE,),
     erratum="W15",
     aliases=("report-ridge-bias",),
 )
-RIDGE_BIAS_PRINTED = as_printed(RIDGE_BIAS, {"squared bias": _SUMMED_BIAS}, _RIDGE)
+_as_printed(LINEAR, RIDGE_BIAS, {"squared bias": _SUMMED_BIAS}, _RIDGE)
 
-RIDGE_VARIANCE = Statement(
-    name="report-eq-6",
+LINEAR.add(
+    "report-eq-6",
     title="Eq. 6 of the report",
     about="Variance of ridge regression",
-    source=REPORT,
     quantity=Quantity("variance", r"\mathrm{Var}", relation="="),
     terms={"variance": sigma**2 / rows * Summed(eigenvalues**2 / (eigenvalues + penalty) ** 2)},
     assumptions=(_RIDGE,),
     aliases=("report-ridge-variance",),
-)
-
-REPORT_LINEAR = (
-    JOINT_RISK,
-    JOINT_RISK_PRINTED,
-    EXAMPLE,
-    EXAMPLE_PRINTED,
-    RIDGE_BIAS,
-    RIDGE_BIAS_PRINTED,
-    RIDGE_VARIANCE,
 )

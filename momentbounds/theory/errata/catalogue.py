@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from momentbounds.core.result import Block, Heading, Paragraph, Result, Table, remark_blocks
 from momentbounds.core.rounding import figure
@@ -19,7 +18,14 @@ _KINDS = {"W": "false as printed", "G": "a gap in the argument"}
 
 @dataclass(frozen=True)
 class Erratum(Result):
-    """One finding. `confirmed` says whether the evidence, as just computed, bears it out."""
+    """One finding. A W is false as printed. A G is a gap in a proof, not a false theorem.
+
+    Attributes:
+        paper: "thesis" or "report".
+        where: The place in the paper, such as "Theorem 2.10".
+        confirmed: Whether the evidence, as just computed, bears the finding out.
+        statements: The names of the records that it concerns.
+    """
 
     name: str
     kind: str
@@ -32,14 +38,12 @@ class Erratum(Result):
     statements: tuple[str, ...]
     evidence: Evidence
     confirmed: bool
-    aliases: tuple[str, ...] = ()
+    aliases: tuple[()] = ()  # none has any, but the JSON of `errata` promises the field
 
     def report(self) -> list[Block]:
         lines = [f"Printed: {self.printed}", f"Problem: {self.problem}", f"Repair: {self.repair}"]
         if self.statements:
             lines.append(f"Statements: {', '.join(self.statements)}")
-        if self.aliases:
-            lines.append(f"Also named: {', '.join(self.aliases)}")
         rows = [(f"  {name}", figure(value)) for name, value in self.evidence.figures.items()]
         rows += [
             (f"  {check.claim}", "confirmed" if check.confirmed else "NOT CONFIRMED")
@@ -62,7 +66,7 @@ class Errata(Result):
         return iter(self.findings)
 
     def __getitem__(self, name: str) -> Erratum:
-        known = {key: each for each in self for key in (each.name, *each.aliases)}
+        known = {each.name: each for each in self}
         return known[one_of("finding", name, known)]
 
     def report(self) -> list[Block]:
@@ -74,19 +78,6 @@ class Errata(Result):
             ]
             blocks.append(Table(("", "where", "finding", "confirmed"), rows))
         return [*blocks, *remark_blocks(_PREFACE)]
-
-
-def findings() -> dict[str, Finding]:
-    found = [*thesis.FINDINGS, *thesis_gaps.FINDINGS, *report.FINDINGS]
-    found.sort(key=lambda each: (each.paper != "thesis", each.name[0] != "W", int(each.name[1:])))
-    return {finding.name: finding for finding in found}
-
-
-def recomputed(finding: Finding) -> Erratum:
-    evidence = finding.evidence()
-    confirmed = bool(evidence.checks) and all(check.confirmed for check in evidence.checks)
-    fields: dict[str, Any] = vars(finding) | {"evidence": evidence}
-    return Erratum(**fields, kind=_KINDS[finding.name[0]], confirmed=confirmed)
 
 
 @checked_options
@@ -102,7 +93,18 @@ def recompute_errata(*names: str) -> Errata:
     >>> recompute_errata("W1")["W1"].confirmed
     True
     """
-    known = findings()
-    named = known | {alias: each for each in known.values() for alias in each.aliases}
-    chosen = [named[one_of("finding", str(name).upper(), named)] for name in names]
-    return Errata(tuple(map(recomputed, chosen or known.values())))
+    known = {
+        each.words["name"]: (paper, each)
+        for paper, module in (("thesis", thesis), ("thesis", thesis_gaps), ("report", report))
+        for each in vars(module).values()
+        if isinstance(each, Finding)
+    }
+    in_order = sorted(known, key=lambda x: (known[x][0] != "thesis", x[0] != "W", int(x[1:])))
+    chosen = [one_of("finding", str(name).upper(), in_order) for name in names]
+    return Errata(tuple(_recomputed(*known[name]) for name in chosen or in_order))
+
+
+def _recomputed(paper: str, finding: Finding) -> Erratum:
+    evidence, kind = finding.evidence(), _KINDS[finding.words["name"][0]]
+    confirmed = bool(evidence.checks) and all(check.confirmed for check in evidence.checks)
+    return Erratum(**finding.words, paper=paper, kind=kind, evidence=evidence, confirmed=confirmed)
