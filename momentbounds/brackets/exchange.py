@@ -20,8 +20,6 @@ from momentbounds.core.errors import NumericalError
 from momentbounds.core.rounding import decimal_context
 from momentbounds.moments.known import Position
 
-
-
 _ZERO, _INFINITY = Decimal(0), Decimal("Infinity")
 _ACCURACY = Decimal("1e-13")
 _FAR = Fraction(10**16)  # stands for infinity
