@@ -1,17 +1,19 @@
-"""Lists the public interface, one fact a line.
+"""Lists the public interface, one fact a line, by the rule at the top of docs/python.md.
 
-At a release, `python tests/released/survey.py` adds what is new to interface.txt.
+At a release, `python tests/released/survey.py` adds what is newly shown to interface.txt.
 """
 
 import contextlib
 import dataclasses
+import functools
 import inspect
 import io
 import json
+import re
 import shlex
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
+from types import FunctionType
 
 import numpy as np
 import typer
@@ -21,6 +23,7 @@ from momentbounds import adapt
 from momentbounds.cli.app import app, run
 
 RECORD = Path(__file__).with_name("interface.txt")
+ROOT = Path(__file__).parents[2]
 COMMANDS = (
     "audit source.csv --draw 20 -o drawn.csv",
     "audit source.csv --loss loss --tolerance 0.3",
@@ -68,7 +71,6 @@ def example_results():
         known,
         known.sf(0.9),
         joint,
-        joint.marginals[0],
         mb.audit(losses, tolerance=0.3, by=source[:, 0] > 0.5),
         mb.derive("legendre-sums", m=3),
         mb.draw_rows(source, 20),
@@ -103,13 +105,38 @@ def example_results():
     ]
 
 
+def is_ours(thing):
+    return getattr(thing, "__module__", "").startswith("momentbounds")
+
+
+def public():
+    for module, prefix in (mb, ""), (adapt, "adapt."):
+        yield from ((prefix + name, getattr(module, name)) for name in module.__all__)
+
+
+@functools.cache
+def named_in(text):
+    """Names set as `code`, reached with a dot, or heading an entry of a docstring's section."""
+    spans = re.findall(r"`(\w+)(?:\([^`]*\)|\[[^`]*\])?`", text)
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`|>>>[^\n]*", text, re.DOTALL))
+    entries = " ".join(re.findall(r"^ *(\w+(?:, \w+)*) ?: ", text, re.MULTILINE))
+    return {*spans, *re.findall(r"\.([A-Za-z]\w*)", code), *re.findall(r"\w+", entries)}
+
+
+def shown_in_manual():
+    """Tells whether the manual, or the docstring of one of these `owners`, names something."""
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    manual = set().union(*(named_in(page.read_text(encoding="utf-8")) for page in pages))
+
+    def shown(name, *owners):
+        return name in manual or any(name in named_in(inspect.getdoc(x) or "") for x in owners)
+
+    return shown
+
+
 def parameters(name, function):
     """A parameter's place matters if it can be given by position, and so does its default."""
-    try:
-        signature = inspect.signature(function)
-    except (TypeError, ValueError):
-        return
-    for place, parameter in enumerate(signature.parameters.values()):
+    for place, parameter in enumerate(inspect.signature(function).parameters.values()):
         if parameter.kind == parameter.VAR_KEYWORD:
             for keywords in getattr(parameter.annotation, "__args__", ()):
                 yield from (f"parameter {name}({keyword})" for keyword in keywords.__annotations__)
@@ -121,66 +148,58 @@ def parameters(name, function):
                 yield f"default {name}({parameter.name}) {parameter.default!r}"
 
 
-def is_ours(thing):
-    return getattr(thing, "__module__", "").startswith("momentbounds")
-
-
-def members(kind):
+def members(name, kind, shown, instance=None):
     """What our own classes define, apart from what SymPy or scikit-learn lend them."""
+    found = set(getattr(instance, "__dict__", ()))
     for owner in filter(is_ours, kind.__mro__):
         fields = dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ()
-        for name in (*vars(owner), *(field.name for field in fields)):
-            if not name.startswith(("_", "set_")) and name != "default_assumptions":
-                yield name
+        found |= {*vars(owner), *(field.name for field in fields)}
+    for member in (member for member in found if not member.startswith("_")):
+        own = vars(kind).get(member)
+        described = isinstance(own, property | FunctionType | classmethod) and own.__doc__
+        if described or shown(member, kind):
+            yield f"attribute {name}.{member}"
+            if inspect.isfunction(method := getattr(kind, member, None)) or inspect.ismethod(
+                method
+            ):
+                yield from parameters(f"{name}.{member}", method)
 
 
-def names():
-    for module, prefix in (mb, ""), (adapt, "adapt."):
-        for name in module.__all__:
-            thing = getattr(module, name)
-            yield f"name {prefix}{name}"
-            yield from parameters(prefix + name, thing)
-            for member in members(thing) if inspect.isclass(thing) else ():
-                yield f"attribute {prefix}{name}.{member}"
-                if inspect.isroutine(method := getattr(thing, member, None)):
-                    yield from parameters(f"{prefix}{name}.{member}", method)
+def names(shown):
+    page = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
+    made_by_users = page.partition("## Classes that you make")[2].partition("\n## ")[0]
+    for name, thing in public():
+        yield f"name {name}"
+        if not inspect.isclass(thing) or re.search(rf"^\|[^|]*`{name}`", made_by_users, re.M):
+            yield from parameters(name, thing)
+        if inspect.isclass(thing):
+            yield from members(name, thing, shown)
     for statement in mb.statements():
-        for name in (statement.name, *statement.aliases):
-            yield f"statement {name}"
+        yield from (f"statement {name}" for name in (statement.name, *statement.aliases))
         yield from (f"parameter {statement.name}({name})" for name in statement.parameters)
 
 
-def attributes(path, value, depth=0):
-    """By the path from a public result, since the classes inside it have no public name."""
-    if isinstance(value, Mapping | list | tuple) and not is_ours(value):
-        for item in list(value.values() if isinstance(value, Mapping) else value)[:4]:
-            yield from attributes(f"{path}[]", item, depth)
-    elif is_ours(type(value)) and not (depth and type(value).__name__ in mb.__all__):
-        own = (name for name in getattr(value, "__dict__", ()) if not name.startswith("_"))
-        for name in {*members(type(value)), *own}:
-            yield f"attribute {path}.{name}"
-            if depth < 4:
-                yield from attributes(f"{path}.{name}", getattr(value, name), depth + 1)
-
-
-def json_fields(path, value):
+def json_fields(path, value, shown):
+    """A field counts only if those around it do. Any public class may be the one that names it."""
     if isinstance(value, dict):
         for key, item in value.items():
-            yield f"json {path}.{key}"
-            yield from json_fields(f"{path}.{key}", item)
+            if shown(key, *(thing for _, thing in public() if inspect.isclass(thing))):
+                yield f"json {path}.{key}"
+                yield from json_fields(f"{path}.{key}", item, shown)
     elif isinstance(value, list):
         for item in value:
-            yield from json_fields(f"{path}[]", item)
+            yield from json_fields(f"{path}[]", item, shown)
 
 
-def results():
+def results(shown):
+    """Some attributes exist only on an instance."""
+    names = {thing: name for name, thing in public()}
     for result in example_results():
-        yield from attributes(type(result).__name__, result)
-        if hasattr(result, "to_dict"):
-            yield from json_fields(type(result).__name__, result.to_dict())
+        if name := names.get(type(result)):
+            yield from members(name, type(result), shown, result)
 
 
-def commands():
+def commands(shown):
     root = typer.main.get_command(app)
     for name, command in {"momentbounds": root, **root.commands}.items():
         for place, parameter in enumerate(command.params):
@@ -201,13 +220,14 @@ def commands():
                 words += ["--columns", "a,b"]
             with contextlib.redirect_stdout(io.StringIO()) as printed:
                 run([*words, "--json"])
-            yield from json_fields(words[0], json.loads(printed.getvalue()))
+            yield from json_fields(words[0], json.loads(printed.getvalue()), shown)
 
 
-def interface():
-    return {*names(), *results(), *commands()}
+def interface(shown=lambda name, *owners: True):
+    """By default all that exists, so a fact that has left the manual must still be true."""
+    return {*names(shown), *results(shown), *commands(shown)}
 
 
 if __name__ == "__main__":
     released = RECORD.read_text().splitlines() if RECORD.exists() else []
-    RECORD.write_text("\n".join(sorted({*released, *interface()})) + "\n")
+    RECORD.write_text("\n".join(sorted({*released, *interface(shown_in_manual())})) + "\n")
