@@ -28,23 +28,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = (
-    audit,
-    certify,
-    evaluate,
-    plan,
-    fit,
-    check,
-    distances,
-    bracket,
-    sketch,
-    chain,
-    worst_case,
-    derive,
-    show,
-    errata,
-    figure,
-)
 
 
 class _Command(TyperCommand):
@@ -59,7 +42,9 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-for command in _COMMANDS:
+_ON_DATA = audit, certify, fit, check, distances, bracket, sketch
+_ON_THEORY = evaluate, plan, chain, worst_case, derive, show, errata, figure
+for command in *_ON_DATA, *_ON_THEORY:
     app.command(cls=_Command)(command)
 
 

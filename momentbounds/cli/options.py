@@ -1,4 +1,8 @@
-"""The options and the output that commands share."""
+"""The flags and the output that commands share.
+
+A command lists its flags under `@flags`, and receives only those that were given. So it can pass
+them straight to its public function, where the defaults and the checks are.
+"""
 
 import csv
 import functools
@@ -12,6 +16,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import typer
@@ -19,93 +24,154 @@ import typer
 from momentbounds.core.errors import InputError
 from momentbounds.core.output import check_destination, replacing
 from momentbounds.core.result import WIDTH, Result, Table, printable, to_text
-from momentbounds.tables.options import PipedTable, ReadKeywords, ReadOptions
-
-__all__ = [
-    "NUMBERS",
-    "TABLE_FILE",
-    "ReadKeywords",
-    "SupportOption",
-    "option",
-    "parse_range",
-    "parse_support",
-    "with_reading",
-]
+from momentbounds.tables.options import PipedTable
+from momentbounds.tables.options import ReadKeywords as ReadKeywords
 
 TABLE_FILE = "A table file (CSV, TSV, gzip, Parquet, xlsx or npy; - for standard input)"
 NUMBERS = re.compile(r"[-+.]*\d[-+./,\deE ]*")  # moments, typed where a file belongs
 
 _TABLE_ARGUMENTS = ("source", "target", "file", "files")
 _BINARY_STARTS = (b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\x93NUMPY")  # gzip, Parquet, xlsx, npy
+_LEAST_TEXT_WIDTH = 20
+_LEAST_TABLE_WIDTH = 80  # a narrower table would split its numbers over two lines
 
-SupportOption = Annotated[
-    str | None,
-    typer.Option(
-        "--support",
-        metavar="LOW:HIGH",
-        help="The interval of the values, or one per column with commas between. "
-        "For files the default is their minimum and maximum.",
+Command = Callable[..., None]
+
+
+@dataclass(frozen=True)
+class Flag:
+    """`usage` is as the help shows it: "--output -o FILE". `parse` converts the value."""
+
+    usage: str
+    kind: Any
+    help: str
+    parse: Callable[[Any], Any] = lambda value: value
+
+    @property
+    def keyword(self) -> str:
+        name = re.split("[ /]", self.usage)[0].removeprefix("--").replace("-", "_")
+        return "as_json" if name == "json" else name
+
+    def option(self) -> Any:
+        names = self.usage.split()
+        metavar = None if self.kind is bool else names.pop()
+        return typer.Option(*names, metavar=metavar, help=self.help, show_default=False)
+
+    def adding(self, text: str) -> "Flag":
+        """The same flag, with more help for one command."""
+        return replace(self, help=f"{self.help} {text}")
+
+
+def flags(*declared: Flag) -> Callable[[Command], Command]:
+    """Offer these flags after a command's own `Annotated` parameters.
+
+    A flag is required if the command has a parameter of its name without a default.
+    """
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            for flag in declared:
+                if (value := arguments.pop(flag.keyword, None)) is not None:
+                    arguments[flag.keyword] = flag.parse(value)
+            with _piped_table(arguments) as tables:
+                command(**arguments | tables)
+
+        own = dict(inspect.signature(command, eval_str=True).parameters)
+        offered = []
+        for flag in declared:
+            required = (
+                flag.keyword in own and own.pop(flag.keyword).default is inspect.Parameter.empty
+            )
+            offered.append(
+                inspect.Parameter(
+                    flag.keyword,
+                    inspect.Parameter.KEYWORD_ONLY,
+                    default=inspect.Parameter.empty if required else None,
+                    annotation=Annotated[flag.kind | None, flag.option()],
+                )
+            )
+        parameters = [each for each in own.values() if each.kind != each.VAR_KEYWORD] + offered
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    return decorate
+
+
+def _column_names(lists: list[str]) -> list[str]:
+    rows = csv.reader("\n".join(lists).splitlines(), skipinitialspace=True)
+    return [name for row in rows for name in row]
+
+
+def _intervals(text: str) -> Any:
+    from momentbounds.moments.known import Support
+
+    found = [(each.low, each.high) for each in Support.per_column(text, text.count(",") + 1)]
+    return found[0] if len(found) == 1 else found
+
+
+def interval(text: str, option: str = "support") -> tuple[float, float]:
+    from momentbounds.moments.known import Support  # It loads NumPy, which --help does not need.
+
+    return Support.read(text, option).floats
+
+
+M = Flag("--m N", int, "Highest moment order.")
+D = Flag("--d N", int, "Number of columns.")
+K = Flag("--k ROWS", float, "Rows in each sample, such as 6.3e9.")
+DELTA = Flag("--delta P", float, "The chance that a bound fails.")
+EPSILON = Flag("--epsilon NATS", float, "Limit on each entropy gap.")
+C = Flag("--c X", float, "Limit on sup|log p|.")
+C_R = Flag("--c-r X", float, "Limit on the L2 norm of the r-th derivative of log p.")
+SEED = Flag("--seed N", int, "The same seed gives the same random choices. Default: 0.")
+SUPPORT = Flag(
+    "--support LOW:HIGH",
+    str,
+    "The interval of the values, or one per column with commas between.",
+    _intervals,
+)
+OUTPUT = Flag("--output -o FILE", str, "Where to write.")
+PLOT = Flag("--plot FILE", str, "Draw the result to a .png, .svg or .pdf file.")
+LATEX = Flag("--latex", bool, "Print LaTeX, ready for a paper.")
+JSON = Flag("--json", bool, "Print one JSON value and nothing else.")
+READING = (
+    Flag("--columns A,B", list[str], "Use only these columns.", _column_names),
+    Flag("--sheet NAME", str, "The sheet of a workbook."),
+    Flag("--drop-missing", bool, "Leave out rows with a missing value."),
+    Flag("--encoding NAME", str, "Such as cp1252 or utf-16. Default: utf-8."),
+    Flag(
+        "--delimiter CHAR",
+        str,
+        "Field separator; 'tab' for a tab.",
+        lambda mark: "\t" if mark in ("tab", r"\t") else mark,
     ),
-]
+    Flag("--decimal CHAR", str, "Decimal mark: '.' or ','."),
+    Flag("--thousands CHAR", str, "Thousands separator."),
+    Flag("--header/--no-header", bool, "Whether the first row holds names."),
+    Flag("--skip-rows N", int, "Lines above the table."),
+)
+#: What `chain` and `worst-case` may assume of the space and of the two distributions.
+ASSUMPTIONS = (
+    Flag("--support LOW:HIGH", str, "Every column lies in this interval.", interval),
+    D.adding("With --support the default is 1."),
+    Flag("--line", bool, "The space is the real line."),
+    Flag("--diameter X", float, "Diameter of the space."),
+    Flag("--min-distance X", float, "The space is finite, with points at least this far apart."),
+    Flag("--countable", bool, "The space is countable."),
+    Flag("--dominated", bool, "p is dominated by q."),
+    Flag("--density-bound X", float, "Limit on the density q."),
+    M,
+    Flag("--in-class", bool, "p and q meet (A1)-(A4)."),
+    EPSILON,
+    C,
+    C_R.adding("Here r is m."),
+    Flag("--c-z X", float, "A value for Theorem 2.5's unknown C_Z."),
+    Flag("--via SOURCE", str, "Only chains that use this source, such as 'Corollary 4.1'."),
+)
 
-
-def option(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
-
-
-def _option(flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(
-        flag, metavar=metavar, help=text, rich_help_panel="Reading files", show_default=False
-    )
-
-
-_OPTIONS: dict[str, Any] = {
-    "columns": Annotated[list[str] | None, _option("--columns", "A,B", "Use only these columns.")],
-    "sheet": Annotated[str | None, _option("--sheet", "NAME", "The sheet of a workbook.")],
-    "drop_missing": Annotated[
-        bool, _option("--drop-missing", None, "Leave out rows with a missing value.")
-    ],
-    "encoding": Annotated[
-        str, _option("--encoding", "NAME", "Such as cp1252 or utf-16. Default: utf-8.")
-    ],
-    "delimiter": Annotated[
-        str | None, _option("--delimiter", "CHAR", "Field separator; 'tab' for a tab.")
-    ],
-    "decimal": Annotated[str | None, _option("--decimal", "CHAR", "Decimal mark: '.' or ','.")],
-    "thousands": Annotated[str | None, _option("--thousands", "CHAR", "Thousands separator.")],
-    "header": Annotated[
-        bool | None, _option("--header/--no-header", None, "Whether the first row holds names.")
-    ],
-    "skip_rows": Annotated[int | None, _option("--skip-rows", "N", "Lines above the table.")],
-}
-
-
-def with_reading(command: Callable[..., None]) -> Callable[..., None]:
-    """Offer a command's `**reading: Unpack[ReadKeywords]` as options, ready to pass to the api."""
-
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        if (lists := arguments["columns"]) is not None:
-            rows = csv.reader("\n".join(lists).splitlines(), skipinitialspace=True)
-            arguments["columns"] = [name for row in rows for name in row]
-        if arguments["delimiter"] in ("tab", r"\t"):
-            arguments["delimiter"] = "\t"
-        with _piped_table(arguments) as tables:
-            command(**arguments | tables)
-
-    own = inspect.signature(command, eval_str=True).parameters.values()
-    parameters = [parameter for parameter in own if parameter.kind != parameter.VAR_KEYWORD] + [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=getattr(ReadOptions, name),
-            annotation=kind,
-        )
-        for name, kind in _OPTIONS.items()
-    ]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+JsonOption = Annotated[bool, JSON.option()]
+with_reading = flags(*READING)
 
 
 @contextmanager
@@ -115,7 +181,7 @@ def _piped_table(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
     Tables are read more than once, and may not fit in memory, so the input goes to a file.
     """
     given = {key: arguments[key] for key in _TABLE_ARGUMENTS if arguments.get(key)}
-    paths = {key: [value] if isinstance(value, str) else value for key, value in given.items()}
+    paths = {key: value if isinstance(value, list) else [value] for key, value in given.items()}
     piped = [key for key in paths for path in paths[key] if path == "-"]
     if not piped:
         yield {}
@@ -138,39 +204,6 @@ def _piped_table(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
         (key,) = piped
         replaced = [table if path == "-" else path for path in paths[key]]
         yield {key: table if given[key] == "-" else replaced}
-
-
-def parse_support(text: str | None) -> tuple[float, float] | list[tuple[float, float]] | None:
-    """Read "0:1" as one interval, and "0:1,-5:40" as one per column."""
-    if text is None:
-        return None
-    try:
-        ends = (interval.split(":") for interval in text.split(","))
-        supports = [(float(low), float(high)) for low, high in ends]
-    except ValueError:
-        raise InputError(
-            f"`support=` must be LOW:HIGH, or one per column as in 0:1,-5:40, not {text!r}"
-        ) from None
-    return supports[0] if len(supports) == 1 else supports
-
-
-def parse_range(text: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, text.split(":"))
-    except ValueError:
-        raise InputError(f"`loss_range=` must be LOW:HIGH, as in 0:5, not {text!r}") from None
-    return low, high
-
-
-_LEAST_TEXT_WIDTH = 20
-_LEAST_TABLE_WIDTH = 80  # a narrower table would split its numbers over two lines
-
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
-HtmlOption = Annotated[
-    str | None,
-    typer.Option("--html", metavar="FILE", help="Write the report and its plot as one page."),
-]
-LatexOption = Annotated[bool, typer.Option("--latex", help="Print LaTeX, ready for a paper.")]
 
 
 def with_flags(text: str) -> str:
@@ -207,27 +240,23 @@ def emit_latex(latex: str, as_json: bool) -> None:
 
 
 def _figure(result: object) -> Any:
-    from momentbounds.plots import drawing
+    from momentbounds.plots import drawing, style
 
     with warnings.catch_warnings(record=True) as remarks:
         axes = drawing.plot(result)
     for remark in remarks:
         print("note:", printable(str(remark.message)), file=sys.stderr)
-    return drawing.figure_of(axes)
+    return style.figure_of(axes)
 
 
 def plot_saver(path: str | None, *inputs: str | None) -> Callable[[object], None]:
     """A function that draws a result to `path`, if any. A bad path is refused before the work."""
     if path is None:
         return lambda result: None
-    from momentbounds.plots import drawing
+    from momentbounds.plots import style
 
-    check_destination(drawing.figure_path(path), inputs)
-
-    def save(result: object) -> None:
-        drawing.save(_figure(result), path)
-
-    return save
+    check_destination(style.figure_path(path), inputs)
+    return lambda result: style.save(_figure(result), path)
 
 
 def page_saver(path: str | None, title: str, *inputs: str | None) -> Callable[[Result], None]:

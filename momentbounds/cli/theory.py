@@ -2,63 +2,67 @@
 
 import re
 from fractions import Fraction
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import partial
+from typing import Annotated, Any
 
-import typer
-from typer import Argument, Exit, Option
+from typer import Argument, Exit
 
-from momentbounds.cli.options import JsonOption, LatexOption, emit, emit_latex, parse_support
+import momentbounds as mb
+from momentbounds.cli.options import (
+    ASSUMPTIONS,
+    C_R,
+    DELTA,
+    EPSILON,
+    JSON,
+    LATEX,
+    OUTPUT,
+    C,
+    D,
+    Flag,
+    K,
+    M,
+    emit,
+    emit_latex,
+    flags,
+    interval,
+)
 from momentbounds.core.errors import InputError
 from momentbounds.core.result import Paragraph, Result, printable, to_text
 from momentbounds.core.validate import one_of
 
-_LIMIT = "or Definition 3.2's for m <= 4"
+_SETTING = (
+    D.adding("Default: 5."),
+    Flag("--vc N", int, "VC dimension of the classifiers. Default: 6."),
+    DELTA.adding("Default: 0.2."),
+    C.adding("Default: 5, or Definition 3.2's for m <= 4."),
+    C_R.adding("Default: 10, or Definition 3.2's for m <= 4."),
+    Flag("--r N", int, "Order of that derivative. Default: m."),
+)
 
-Order = Annotated[int, Option("--m", help="Highest moment order.")]
-Columns = Annotated[int, Option("--d", help="Number of columns.")]
-VcDimension = Annotated[int, Option("--vc", help="VC dimension of the classifiers.")]
-Delta = Annotated[float, Option("--delta", help="Probability that the bound fails.")]
-LogLimit = Annotated[
-    float | None, Option("--c", help="Limit on sup|log p|.", show_default=f"5, {_LIMIT}")
-]
-DerivativeLimit = Annotated[
-    float | None,
-    Option(
-        "--c-r",
-        help="Limit on the L2 norm of the r-th derivative of log p.",
-        show_default=f"10, {_LIMIT}",
+
+@flags(
+    M,
+    K,
+    *_SETTING,
+    Flag("--source-risk X", float, "Risk on the source sample."),
+    Flag("--gap X", float, "l1 norm of the difference of the samples' Legendre moments."),
+    Flag("--gap-l2 X", float, "Its l2 norm, which S4 uses."),
+    Flag("--cmd X", float, "The samples' CMD, in place of the norms."),
+    EPSILON,
+    Flag("--lambda-star X", float, "Least sum of source and target risk in the class."),
+    LATEX,
+    Flag(
+        "--variant NAME", str, "With --latex: only as-stated, worked-example, sharper-repair or s4."
     ),
-]
-DerivativeOrder = Annotated[
-    int | None, Option("--r", help="Order of that derivative.", show_default="m")
-]
-
-
+    JSON,
+)
 def evaluate(
-    m: Order,
-    k: Annotated[float, Option("--k", help="Rows in each sample, such as 6.3e9.")],
-    d: Columns = 5,
-    vc: VcDimension = 6,
-    delta: Delta = 0.2,
-    c: LogLimit = None,
-    c_r: DerivativeLimit = None,
-    r: DerivativeOrder = None,
-    source_risk: Annotated[float | None, Option(help="Risk on the source sample.")] = None,
-    gap: Annotated[
-        float | None, Option(help="l1 norm of the difference of the samples' Legendre moments.")
-    ] = None,
-    gap_l2: Annotated[float | None, Option(help="Its l2 norm, which S4 uses.")] = None,
-    cmd: Annotated[float | None, Option(help="The samples' CMD, in place of the norms.")] = None,
-    epsilon: Annotated[float | None, Option(help="Limit on each entropy gap, in nats.")] = None,
-    lambda_star: Annotated[
-        float | None, Option(help="Least sum of source and target risk in the class.")
-    ] = None,
-    latex: LatexOption = False,
-    variant: Annotated[
-        str | None,
-        Option(help="With --latex: only as-stated, worked-example, sharper-repair or s4."),
-    ] = None,
-    as_json: JsonOption = False,
+    m: int,
+    k: float,
+    latex: bool = False,
+    variant: str | None = None,
+    as_json: bool = False,
+    **options: Any,
 ) -> None:
     """Give the thesis's learning bound, term by term.
 
@@ -66,99 +70,73 @@ def evaluate(
     """
     if variant is not None and not latex:
         raise InputError("`variant=` chooses what `latex=` prints; add `latex=`")
-    from momentbounds.theory.learning_bound import evaluate
-
-    result = evaluate(
-        m=m,
-        k=k,
-        d=d,
-        vc=vc,
-        delta=delta,
-        c=c,
-        c_r=c_r,
-        r=r,
-        source_risk=source_risk,
-        gap=gap,
-        gap_l2=gap_l2,
-        cmd=cmd,
-        epsilon=epsilon,
-        lambda_star=lambda_star,
-    )
+    result = mb.evaluate(m=m, k=k, **options)
     if latex:
         emit_latex(result.latex(variant and variant.lower().replace("-", "_")), as_json)
     else:
         emit(result, as_json)
 
 
-def plan(
-    m: Order,
-    slack: Annotated[float, Option(help="The most that the terms in k may add to the risk.")],
-    d: Columns = 5,
-    vc: VcDimension = 6,
-    delta: Delta = 0.2,
-    c: LogLimit = None,
-    c_r: DerivativeLimit = None,
-    r: DerivativeOrder = None,
-    as_json: JsonOption = False,
-) -> None:
+@flags(
+    M,
+    Flag("--slack X", float, "The most that the terms in k may add to the risk."),
+    *_SETTING,
+    JSON,
+)
+def plan(m: int, slack: float, as_json: bool = False, **options: Any) -> None:
     """Find how many rows the learning bound needs for a slack."""
-    from momentbounds.theory.learning_bound import plan
-
-    emit(plan(m=m, slack=slack, d=d, vc=vc, delta=delta, c=c, c_r=c_r, r=r), as_json)
+    emit(mb.plan(m=m, slack=slack, **options), as_json)
 
 
-if TYPE_CHECKING:
-    from momentbounds.symbolic.statement import Statement
-
-
+@flags(
+    Flag("--set NAME=VALUE", list[str], "Give a parameter. Write a list as 1,2,3."),
+    Flag("--solve NAME", str, "Find the parameter that meets a goal."),
+    Flag("--target X", float, "The goal for the whole bound."),
+    Flag("--slack X", float, "Or the goal for its sampling terms."),
+    Flag("--best NAME", str, "Find the parameter that makes the bound tightest."),
+    Flag("--goal NAME", str, "With --best: compare the value (the default) or the slack."),
+    Flag(
+        "--within LOW:HIGH",
+        str,
+        "With --best: search only this range.",
+        partial(interval, option="within"),
+    ),
+    LATEX,
+    JSON,
+)
 def show(
     name: Annotated[str | None, Argument(help="A statement, such as theorem-2.7.")] = None,
-    assignments: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="Give a parameter. Write a list as 1,2,3."),
-    ] = None,
-    unknown: Annotated[
-        str | None, Option("--solve", metavar="NAME", help="Find the parameter that meets a goal.")
-    ] = None,
-    target: Annotated[float | None, Option(help="The goal for the whole bound.")] = None,
-    slack: Annotated[float | None, Option(help="Or the goal for its sampling terms.")] = None,
-    latex: LatexOption = False,
-    as_json: JsonOption = False,
-    best: Annotated[
-        str | None, Option(metavar="NAME", help="Find the parameter that makes the bound tightest.")
-    ] = None,
-    goal: Annotated[
-        str | None, Option(help="With --best: compare the value (the default) or the slack.")
-    ] = None,
-    within: Annotated[
-        str | None, Option(metavar="LOW:HIGH", help="With --best: search only this range.")
-    ] = None,
+    solve: str | None = None,
+    best: str | None = None,
+    latex: bool = False,
+    as_json: bool = False,
+    **options: Any,
 ) -> None:
     """List, show, evaluate, invert or minimise statements."""
-    if best is not None and unknown is not None:
+    assignments = options.pop("set", [])
+    if best is not None and solve is not None:
         raise InputError("give `solve=` or `best=`, not both")
-    if best is None and (goal, within) != (None, None):
+    if best is None and options.keys() & {"goal", "within"}:
         raise InputError("`goal=` and `within=` need `best=`, the parameter to choose")
-    if name is None and (assignments or unknown or best or latex):
+    if name is None and (assignments or solve or best or latex):
         raise InputError("name a statement first; `momentbounds show` lists them")
-    if unknown is None and (target, slack) != (None, None):
+    if solve is None and options.keys() & {"target", "slack"}:
         raise InputError("a goal needs `solve=`, the parameter to find")
-    from momentbounds.symbolic.catalogue import related, statement, statements
+    from momentbounds.symbolic.catalogue import related
     from momentbounds.symbolic.typeset import heading, remarks
 
     if name is None:
-        emit(statements(), as_json)
+        emit(mb.statements(), as_json)
         return
-    record = statement(name)
-    values = _values(assignments or [], record)
+    record = mb.statement(name)
+    values = _values(assignments, record)
     result: Result
     try:
-        if unknown is not None:
-            solution = record.solve(unknown.replace("-", "_"), target=target, slack=slack, **values)
+        if solve is not None:
+            solution = record.solve(solve.replace("-", "_"), **options, **values)
             result, bound = solution, solution.bound
         elif best is not None:
-            search: dict[str, Any] = {"goal": goal or "value", "within": _range(within)}
-            optimum = record.best(best.replace("-", "_"), **search, **values)
+            optimum = record.best(best.replace("-", "_"), **options, **values)
             result, bound = optimum, optimum.bound
         elif values:
             result = bound = record.evaluate(**values)
@@ -179,17 +157,7 @@ def show(
             print(to_text([Paragraph(f"See also: {', '.join(others)}.")]))
 
 
-def _range(text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    try:
-        low, high = map(float, text.split(":"))
-    except ValueError:
-        raise InputError(f"`within=` takes LOW:HIGH, not {text!r}") from None
-    return low, high
-
-
-def _values(assignments: list[str], record: "Statement") -> dict[str, Any]:
+def _values(assignments: list[str], record: "mb.Statement") -> dict[str, Any]:
     values: dict[str, Any] = {}
     for assignment in assignments:
         name, _, text = assignment.partition("=")
@@ -207,32 +175,26 @@ def _values(assignments: list[str], record: "Statement") -> dict[str, Any]:
     return values
 
 
+@flags(JSON)
 def errata(
     names: Annotated[list[str] | None, Argument(help="Only these findings, such as W1 G2.")] = None,
-    as_json: JsonOption = False,
+    as_json: bool = False,
 ) -> None:
     """List the papers' errors, and recompute the evidence for each."""
-    from momentbounds.theory.errata.catalogue import recompute_errata
-
-    emit(recompute_errata(*names or []), as_json)
+    emit(mb.recompute_errata(*names or []), as_json)
 
 
+@flags(M.adding("The results are worked out at it."), LATEX, JSON)
 def derive(
     name: Annotated[
-        str,
-        Argument(
-            metavar="NAME",
-            help="legendre-sums, constant-c, sample-size, levy-chain or cmd-constant.",
-        ),
+        str, Argument(help="legendre-sums, constant-c, sample-size, levy-chain or cmd-constant.")
     ],
-    m: Annotated[int | None, Option("--m", help="Work out the results at this order.")] = None,
-    latex: LatexOption = False,
-    as_json: JsonOption = False,
+    m: int | None = None,
+    latex: bool = False,
+    as_json: bool = False,
 ) -> None:
     """Derive one of the thesis's constants, step by step. Exits with 1 if a check fails."""
-    from momentbounds.theory.derivations import derive
-
-    derived = derive(name, m=m)
+    derived = mb.derive(name, m=m)
     if latex:
         emit_latex(derived.latex(), as_json)
     else:
@@ -241,97 +203,42 @@ def derive(
         raise Exit(1)
 
 
+@flags(Flag("--value X", float, "An upper limit on B."), *ASSUMPTIONS, LATEX, JSON)
 def chain(
     bounded: Annotated[str, Argument(metavar="A", help="The metric to bound, such as cmd.")],
     by: Annotated[str, Argument(metavar="B", help="The metric that is known, such as levy.")],
-    value: Annotated[float | None, Option(help="An upper limit on B.")] = None,
-    support: Annotated[
-        str | None, Option(metavar="LOW:HIGH", help="Every column lies in this interval.")
-    ] = None,
-    d: Annotated[int | None, Option("--d", help="Number of columns; 1 with --support.")] = None,
-    line: Annotated[bool, Option("--line", help="The space is the real line.")] = False,
-    diameter: Annotated[float | None, Option(help="Diameter of the space.")] = None,
-    min_distance: Annotated[
-        float | None, Option(help="The space is finite, with points at least this far apart.")
-    ] = None,
-    countable: Annotated[bool, Option("--countable", help="The space is countable.")] = False,
-    dominated: Annotated[bool, Option("--dominated", help="p is dominated by q.")] = False,
-    density_bound: Annotated[float | None, Option(help="Limit on the density q.")] = None,
-    m: Annotated[int | None, Option("--m", help="Highest moment order.")] = None,
-    in_class: Annotated[bool, Option("--in-class", help="p and q meet (A1)-(A4).")] = False,
-    epsilon: Annotated[float | None, Option(help="Limit on each entropy gap, in nats.")] = None,
-    c: Annotated[float | None, Option("--c", help="Limit on sup|log p|.")] = None,
-    c_r: Annotated[
-        float | None, Option(help="Limit on the L2 norm of the m-th derivative of log p.")
-    ] = None,
-    c_z: Annotated[float | None, Option(help="A value for Theorem 2.5's unknown C_Z.")] = None,
-    via: Annotated[
-        str | None, Option(help="Only chains that use this source, such as 'Corollary 4.1'.")
-    ] = None,
-    latex: LatexOption = False,
-    as_json: JsonOption = False,
+    latex: bool = False,
+    as_json: bool = False,
+    **options: Any,
 ) -> None:
     """Bound the metric A in terms of the metric B.
 
     The metrics are moment, cmd, kolmogorov, levy, zolotarev, discrepancy, prokhorov, wasserstein,
     tv, hellinger, separation, kl and chi2.
     """
-    interval = parse_support(support)
-    if isinstance(interval, list):
-        raise InputError("`support=` takes one interval here; give the number of columns as `d=`")
-    from momentbounds.theory.chains import chain
-
-    result = chain(
-        bounded,
-        by,
-        value=value,
-        support=interval,
-        d=d,
-        line=line,
-        diameter=diameter,
-        min_distance=min_distance,
-        countable=countable,
-        dominated=dominated,
-        density_bound=density_bound,
-        m=m,
-        in_class=in_class,
-        epsilon=epsilon,
-        c=c,
-        c_r=c_r,
-        c_z=c_z,
-        via=via,
-    )
+    result = mb.chain(bounded, by, **options)
     if latex:
         emit_latex(result.document(), as_json)
     else:
         emit(result, as_json)
 
 
+@flags(
+    OUTPUT.adding("An .svg, .pdf or .png file; for relations also .tex (TikZ); for all, a folder."),
+    Flag("--variant NAME", str, "For relations: classical, moment, cmd or ours (default)."),
+    Flag("--metrics A,B", str, "For relations: only these metrics, such as tv,kl."),
+)
 def figure(
     name: Annotated[
         str,
-        typer.Argument(
+        Argument(
             help="Which figure: relations, rows-needed, bound-vs-gap, maxent-fits, "
             "bracket-bands, over-penalisation or all."
         ),
     ],
-    output: Annotated[
-        str,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="PATH",
-            help="An .svg, .pdf or .png file; for relations also .tex (TikZ); for all, a folder.",
-        ),
-    ],
-    variant: Annotated[
-        str | None,
-        typer.Option(help="For relations: classical, moment, cmd or ours (default)."),
-    ] = None,
-    metrics: Annotated[
-        str | None,
-        typer.Option(metavar="A,B,...", help="For relations: only these metrics, such as tv,kl."),
-    ] = None,
+    output: str,
+    variant: str | None = None,
+    metrics: str | None = None,
 ) -> None:
     """Draw figures of the bounds, the fits and the metrics."""
     from momentbounds.plots.drawing import write_figure, write_figures
@@ -339,8 +246,8 @@ def figure(
     if name != "all":
         chosen = None if metrics is None else [each.strip() for each in metrics.split(",")]
         write_figure(name, output, variant, chosen)
-        typer.echo(f"Saved {printable(output)}.")
+        print(f"Saved {printable(output)}.")
     elif variant is None and metrics is None:
-        typer.echo("\n".join(map(str, write_figures(output))))
+        print(*write_figures(output), sep="\n")
     else:
         raise InputError("all draws every variant in full; leave out `variant=` and `metrics=`")

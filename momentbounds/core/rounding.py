@@ -13,11 +13,13 @@ from decimal import (
     Decimal,
     localcontext,
 )
+from fractions import Fraction
 from typing import Literal, Self
 
 Direction = Literal["up", "down", "nearest"]
 
 _MODES = {"up": ROUND_CEILING, "down": ROUND_FLOOR, "nearest": ROUND_HALF_EVEN}
+_ALL_DIGITS = 17
 
 
 def decimal_context(side: Direction, digits: int) -> Context:
@@ -60,6 +62,10 @@ class Rounded(float):
         return type(self), (self.decimal, self.side)
 
 
+def rounded_fraction(value: Fraction, side: Direction) -> Rounded:
+    return Rounded(decimal_context(side, 40).divide(value.numerator, value.denominator), side)
+
+
 def figure(value: float, side: Direction | None = None, digits: int = 7) -> str:
     """`value` in at most `digits` significant digits. A `Rounded` keeps its side by default.
 
@@ -81,3 +87,33 @@ def figure(value: float, side: Direction | None = None, digits: int = 7) -> str:
 def count_or_figure(value: float, side: Direction) -> str:
     """A whole number in full while it is readable, and anything else as a `figure`."""
     return f"{value:,}" if isinstance(value, int) and value < 10**15 else figure(value, side)
+
+
+def in_full(value: float) -> str:
+    """A number that the user chose, unrounded."""
+    return figure(value, digits=_ALL_DIGITS)
+
+
+def beside(value: float, side: Direction | None, other: float | None, digits: int = 3) -> str:
+    """`value` in enough digits to stay on its own side of `other`.
+
+    >>> beside(0.24912, "up", None), beside(0.24912, "up", 0.2495)
+    ('0.25', '0.2492')
+    """
+    for count in range(digits, _ALL_DIGITS):
+        text = figure(value, side, count)
+        shown = float(text)
+        if other is None or (shown < other, shown > other) == (value < other, value > other):
+            return text
+    return in_full(value)
+
+
+def confidence(delta: float) -> str:
+    """1 - delta as a percentage, rounded down.
+
+    >>> confidence(0.05), confidence(1e-6), confidence(1 / 3)
+    ('95%', '99.9999%', '66.66%')
+    """
+    size = Decimal(repr(delta))
+    context = decimal_context("down", 3 - size.adjusted())
+    return f"{context.normalize(context.subtract(1, size).scaleb(2)):f}%"

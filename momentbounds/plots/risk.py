@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from momentbounds.core.rounding import beside, confidence, in_full
 from momentbounds.plots.style import (
     BLUE,
     GREEN,
@@ -21,10 +22,7 @@ from momentbounds.plots.style import (
 from momentbounds.risk.audit_result import Audit, Limits, Slice
 from momentbounds.risk.certificates.result import (
     Certificate,
-    beside,
-    confidence,
     estimate_is_unreliable,
-    given,
     risk,
     short_name,
 )
@@ -187,12 +185,12 @@ def _draw_bound(ax: Axes, result: Certificate) -> None:
         outcome = "refuted" if result.refuted else f"at most {risk(result, result.upper, 'up')}"
         marker, label = (
             "X" if result.refuted else "o",
-            f"epsilon {given(result.epsilon)}: {outcome}",
+            f"epsilon {in_full(result.epsilon)}: {outcome}",
         )
         ax.plot(result.epsilon, result.upper, marker, color="black", label=label, zorder=3)
     top = max(bounds[-1], result.upper or low, *(level or low for level, *_ in levels))
     ax.set(
-        title=f"Nothing can be certified: the bound is {given(high)}"
+        title=f"Nothing can be certified: the bound is {in_full(high)}"
         if result.reason
         else "The bound, if epsilon is as assumed",
         xlabel="epsilon in nats: data can refute it, never confirm it",

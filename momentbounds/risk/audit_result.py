@@ -1,9 +1,7 @@
 """The result of `audit`, and its report."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from decimal import Decimal
 
 from momentbounds.core.result import (
     Block,
@@ -15,7 +13,7 @@ from momentbounds.core.result import (
     first_few,
     remark_blocks,
 )
-from momentbounds.core.rounding import figure
+from momentbounds.core.rounding import beside, confidence, figure, in_full
 from momentbounds.risk.losses import METRICS
 
 #: A verdict on slices or classes also covers any unseen one that has this share of the units.
@@ -34,6 +32,15 @@ class Limits:
         if self.mean is None:
             return "no rows"
         return f"{self.mean:.3f} ({self.lower:.3f} to {self.upper:.3f})"
+
+
+def verdict_of(limits: Limits, tolerance: float | None) -> str | None:
+    """A pass or a fail needs both the limit and the mean on that side of the tolerance."""
+    if tolerance is None or limits.mean is None:
+        return None
+    if max(limits.mean, limits.upper) <= tolerance:
+        return "pass"
+    return "fail" if min(limits.mean, limits.lower) > tolerance else "label more"
 
 
 @dataclass(frozen=True)
@@ -107,26 +114,22 @@ class Audit(Result):
     _table_too_small: bool = False
     _ordered: bool = False
     _all_slices: bool = False
-    _history: Callable[[], list[tuple[int, float, float, float]]] = field(compare=False)
+    _earlier: Callable[[], Iterable[tuple[int, float, float, float]]] = field(compare=False)
 
     def history(self) -> list[tuple[int, float, float, float]]:
         """(labelled, mean, lower, upper) at up to 60 points as the labels accumulate.
 
         With `once`, only the last limits hold. With skipped rows, the others are trivial.
         """
-        return self._history()
+        return [*self._earlier(), (self.labelled, self.mean, self.lower, self.upper)]
 
     @property
     def quantity(self) -> str:
         """What the figures measure, in words."""
         is_rate = self.binary and self.loss_range == (0, 1) and self.metric == "mean"
-        return (
-            "difference in risk"
-            if self.paired
-            else "error rate"
-            if is_rate
-            else METRICS[self.metric]
-        )
+        if self.paired:
+            return "difference in risk"
+        return "error rate" if is_rate else METRICS[self.metric]
 
     @property
     def remarks(self) -> tuple[str, ...]:
@@ -147,19 +150,11 @@ class Audit(Result):
             *remark_blocks(*self._notes),
         ]
 
-    @property
-    def _confidence(self) -> str:
-        return f"{(100 - 100 * Decimal(repr(self.delta))).normalize():f}%"
-
     def _figures(self, part: "Audit | Slice") -> list[str]:
         """Four digits, or as many as keep each figure on its side of the tolerance."""
-        marks = self.tolerance if part is self else self.slice_tolerance, self.tolerance, math.inf
-        shown, mark = [], next(mark for mark in marks if mark is not None)
-        for value in part.mean, part.lower, part.upper:
-            texts = [figure(value, digits=digits) for digits in range(4, 18)]
-            faithful = (text for text in texts if (float(text) > mark) == (value > mark))
-            shown.append(next(faithful, texts[-1]))
-        return shown
+        own = None if part is self else self.slice_tolerance
+        mark = self.tolerance if own is None else own
+        return [beside(value, None, mark, 4) for value in (part.mean, part.lower, part.upper)]
 
     def _decision(self) -> str:
         if self.verdict == "pass":
@@ -176,23 +171,20 @@ class Audit(Result):
     def _findings(self, verdict: str) -> list[str]:
         """What has this verdict, gate by gate."""
         found, side = [], {"pass": "within", "fail": "above"}.get(verdict, "not yet within")
-        if self.tolerance is not None:
-            mark = f"the tolerance of {figure(self.tolerance, digits=17)}"
-            if verdict != verdict_of(Limits(self.mean, self.lower, self.upper), self.tolerance):
-                pass
-            elif verdict == "label more":
-                found.append(f"the limits lie on both sides of {mark}")
-            else:
-                found.append(f"the {self.quantity} is {side} {mark}")
+        overall = verdict_of(Limits(self.mean, self.lower, self.upper), self.tolerance)
+        if self.tolerance is not None and overall == verdict:
+            stands = f"the {self.quantity} is {side}"
+            stands = "the limits lie on both sides of" if verdict == "label more" else stands
+            found.append(f"{stands} the tolerance of {in_full(self.tolerance)}")
         slices = [part.name for part in self.slices if part.verdict == verdict]
         if self.slice_tolerance is not None and slices:
             which = "every slice" if verdict == "pass" else f"slice {first_few(slices, 6)}"
-            found.append(f"{which} is {side} {figure(self.slice_tolerance, digits=17)}")
+            found.append(f"{which} is {side} {in_full(self.slice_tolerance)}")
         classes = [one.name for one in self.classes if one.verdict == verdict]
         if self.least_recall is not None and classes:
             which = "every class" if verdict == "pass" else f"class {first_few(classes, 6)}"
             side = {"pass": "at least", "fail": "below"}.get(verdict, "not yet decided against")
-            found.append(f"the recall of {which} is {side} {figure(self.least_recall, digits=17)}")
+            found.append(f"the recall of {which} is {side} {in_full(self.least_recall)}")
         return found
 
     def _next_step(self) -> str:
@@ -228,7 +220,7 @@ class Audit(Result):
             if self.once
             else f"however often you add {units} and look again"
         )
-        low, high = (figure(end, digits=17) for end in self.loss_range)
+        low, high = (in_full(end) for end in self.loss_range)
         losses = "loss" if self.metric == "mean" else "error's size"
         allowed = f"is {low} or {high}" if self.binary else f"lies between {low} and {high}"
         ranged = "" if self.classes else f", and that every {losses} {allowed}"
@@ -240,8 +232,9 @@ class Audit(Result):
                 "So their sign speaks of new rows, and their size of this table."
             )
         return (
-            f"Each limit holds with {self._confidence} confidence, {looks}. It assumes that the "
-            f"{units} are drawn independently at random and are new to the model{ranged}.{paired}"
+            f"Each limit holds with {confidence(self.delta)} confidence, {looks}. It assumes that "
+            f"the {units} are drawn independently at random and are new to the model{ranged}."
+            f"{paired}"
         )
 
     def _slice_blocks(self) -> list[Block]:
@@ -254,8 +247,8 @@ class Audit(Result):
             for part in self.slices
         ]
         text = (
-            f"The slices' upper limits all hold together with {self._confidence} confidence, and "
-            "so do their lower limits."
+            f"The slices' upper limits all hold together with {confidence(self.delta)} "
+            "confidence, and so do their lower limits."
         )
         if self.slice_tolerance is not None:
             text += "" if self._all_slices else _coverage("slice")
@@ -276,8 +269,9 @@ class Audit(Result):
             for c in self.classes
         ]
         text = (
-            f"A class's three lower limits hold together with {self._confidence} confidence, and "
-            "so do its three upper limits. That is per class: among many classes, some will miss."
+            f"A class's three lower limits hold together with {confidence(self.delta)} "
+            "confidence, and so do its three upper limits. That is per class: among many classes, "
+            "some will miss."
         )
         if self.least_recall is None:
             text += " Recall joins the audit's verdict only with `least_recall=`."
@@ -285,15 +279,6 @@ class Audit(Result):
             text += _coverage("class")
         table = Table(header[:columns], [row[:columns] for row in rows], "lrllll"[:columns])
         return [Heading("Classes"), table, *[Paragraph(text)] * (not self._ordered)]
-
-
-def verdict_of(limits: Limits, tolerance: float | None) -> str | None:
-    """A pass or a fail needs both the limit and the mean on that side of the tolerance."""
-    if tolerance is None or limits.mean is None:
-        return None
-    if max(limits.mean, limits.upper) <= tolerance:
-        return "pass"
-    return "fail" if min(limits.mean, limits.lower) > tolerance else "label more"
 
 
 def _coverage(kind: str) -> str:

@@ -1,71 +1,64 @@
 """What an audit is given: its settings, and the rows that count, in their order."""
 
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from decimal import Decimal, localcontext
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Literal, Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from momentbounds.core.arrays import Floats, Indices
 from momentbounds.core.errors import InputError
 from momentbounds.core.result import counted, first_few
-from momentbounds.core.rounding import Rounded, decimal_context
 from momentbounds.core.validate import (
     PROBABILITY,
-    Domain,
     checked_flag,
-    failure_probability,
+    no_effect,
     real_number,
     whole_number,
 )
 from momentbounds.numeric.order import order_predicts
-from momentbounds.risk.columns import Column, Labels, as_slices, spelt_twice
-from momentbounds.risk.draw_file import ORDER, Order
-from momentbounds.risk.losses import Losses, LossRule, check_lengths
+from momentbounds.risk.columns import (
+    Column,
+    Labels,
+    as_slices,
+    check_lengths,
+    named_columns,
+    spelt_twice,
+)
+from momentbounds.risk.draw_file import ORDER, Disagreement, Order, is_draw, without_apostrophes
+from momentbounds.risk.losses import Losses, RiskSettings
+from momentbounds.tables.options import ReadOptions
+from momentbounds.tables.table import open_source
 
 MOST_SLICES = 500
-MOST_CLASSES = 100
+_BLANK = "(blank)"
 
 
-@dataclass(frozen=True, kw_only=True)
-class AuditSettings:
-    """Tolerances are in the user's units: those of the error, for RMSE too.
+@dataclass(kw_only=True)
+class AuditSettings(RiskSettings):
+    """The checked options of `audit`. If `paired`, a row's value is one loss less another."""
 
-    If `paired`, a row's value is one model's loss less another's. `share` is the part of the table
-    that the rows were drawn from. On the rest, the two models agree.
-    """
-
-    rule: LossRule = field(default_factory=LossRule)
-    paired: bool = False
-    share: Fraction = Fraction(1)
-    tolerance: float | None = None
-    slice_tolerance: float | None = None
-    least_recall: float | None = None
-    delta: float = 0.05
-    once: bool = False
-    random: bool = False
-    largest_group: int | None = None
-    slices: int | None = None
+    paired: bool
+    slice_tolerance: float | None
+    least_recall: float | None
+    once: bool
+    largest_group: int | None
+    slices: int | None
 
     def __post_init__(self) -> None:
-        checked: dict[str, object] = {
-            "delta": real_number("delta", failure_probability(self.delta), Domain(1e-12)),
-            "once": checked_flag("once", self.once),
-            "random": checked_flag("random", self.random),
-        }
-        within = Domain(*self.ends, open_high=True)
-        domains = {"tolerance": within, "slice_tolerance": within, "least_recall": PROBABILITY}
-        for name, domain in domains.items():
-            if getattr(self, name) is not None:
-                checked[name] = real_number(name, getattr(self, name), domain)
-        for name in "largest_group", "slices":
-            if getattr(self, name) is not None:
-                checked[name] = whole_number(name, getattr(self, name), 1, 1e15)
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
-        if self.paired and self.rule.metric == "rmse":
+        super().__post_init__()
+        self.once = checked_flag("once", self.once)
+        self.slice_tolerance = self._checked_tolerance("slice_tolerance", self.slice_tolerance)
+        if self.least_recall is not None:
+            self.least_recall = real_number("least_recall", self.least_recall, PROBABILITY)
+        if self.largest_group is not None:
+            self.largest_group = whole_number("largest_group", self.largest_group, 1, 1e15)
+        if self.slices is not None:
+            self.slices = whole_number("slices", self.slices, 1, 1e15)
+        if self.paired and self.loss.metric == "rmse":
             raise InputError(
                 "a difference of two RMSEs is no mean over rows; with `against=`, use `metric=` "
                 "mae, or compare columns of squared errors"
@@ -73,40 +66,12 @@ class AuditSettings:
 
     @property
     def ends(self) -> tuple[float, float]:
-        """The least and the largest value of a row."""
-        low, high = self.rule.loss_range
+        low, high = self.loss.loss_range
         return (low - high, high - low) if self.paired else (low, high)
-
-    def to_unit(self, values: Floats) -> Floats:
-        """The rows' values, or for RMSE their squares, on [0, 1]."""
-        low, high = self.ends
-        shares = (values / 2 - low / 2) / (high / 2 - low / 2)
-        if self.rule.metric == "rmse":
-            shares = shares * ((values / high + low / high) / (1 + low / high))
-        return np.clip(shares, 0, 1)
-
-    def from_unit(self, mean: float, side: Literal["up", "down"]) -> float:
-        """A mean on [0, 1] in the user's units, rounded to `side`."""
-        power = 2 if self.rule.metric == "rmse" else 1
-        # So many digits hold sums and products of floats exactly.
-        with localcontext(decimal_context(side, 6000)):
-            low, high = (Decimal(repr(end)) ** power for end in self.rule.loss_range)
-            low, high = (low - high, high - low) if self.paired else (low, high)
-            value = (low + (high - low) * Decimal(mean)) * self.share.numerator
-            value /= self.share.denominator
-        if power == 2:
-            context = decimal_context(side, 40)
-            root = context.sqrt(value)  # always to the nearest
-            step = context.next_plus if side == "up" else context.next_minus
-            value = step(root) if 0 < mean < 1 else root
-        return Rounded(value, side)
-
-
-_BLANK = "(blank)"
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class AuditSample:
     """One entry per row. A loss of NaN is unknown, and may be anything.
 
     Attributes:
@@ -114,6 +79,8 @@ class Sample:
         classes: The labels and the predictions.
         unlabelled: The rows of the input that have no label, whether they count or not.
         rows_left: About how many more rows could be labelled, if that is known.
+        largest_group: The most rows that a group can have, if the user or a draw says so.
+        share: The part of the table that the rows come from. On the rest, two models agree.
         ordered: The order of the rows predicts their loss, so chance did not choose them.
     """
 
@@ -124,8 +91,15 @@ class Sample:
     classes: tuple[Labels, Labels] | None
     unlabelled: int
     remarks: tuple[str, ...]
+    largest_group: int | None
     rows_left: int | None = None
+    share: Fraction = Fraction(1)
     ordered: bool = False
+    unused_options: tuple[str, ...] = ()
+
+    @property
+    def labelled(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.losses)
 
     def take(self, rows: Indices, *remarks: str) -> Self:
         """These rows, with further remarks. The row -1 is one of which nothing is known."""
@@ -140,17 +114,73 @@ class Sample:
 
 
 def read_sample(
+    given: Mapping[str, Any], table: Any, options: ReadOptions, settings: AuditSettings
+) -> AuditSample:
+    """The rows that count. `given` maps options of `audit` to arrays, or to columns of `table`."""
+    if table is None:
+        if any(isinstance(value, str | os.PathLike) for value in given.values()):
+            raise InputError("to name columns, pass their file or frame as `table=`")
+        options.refuse_without_tables()
+        columns = {option: Column.of(values, f"`{option}=`") for option, values in given.items()}
+        return _as_given(*_all_rows(columns, settings, None), settings)
+
+    source, order = open_source(table, "the table", options), None
+    if is_draw(source):
+        source = without_apostrophes(source)
+        order = Order.read(source)
+    elif (gap := getattr(source, "hidden_gap", None)) and not settings.random and (line := gap()):
+        raise InputError(
+            f"{source.name}: line {line} is blank, and could be a row without a label; write "
+            "NA there, or remove the line"
+        )
+    if unnamed := [option for option, name in given.items() if not isinstance(name, str)]:
+        raise InputError(f"with a table, `{unnamed[0]}=` must be the name of one of its columns")
+    columns = named_columns(source, given, options)
+    if order is not None and order.stamp.disagreement is not None:
+        _check_disagreements(order.stamp.disagreement, given, settings)
+    sample, models = _all_rows(columns, settings, order)
+    if order is None:
+        sample = _as_given(sample, models, settings)
+    else:
+        sample = _in_drawn_order(sample, order, settings)
+    unused = (
+        *options.unused([table]),
+        *no_effect(ReadOptions, "only the named columns are read", columns=options.columns),
+        *no_effect(
+            ReadOptions, "a blank label is not yet labelled", drop_missing=options.drop_missing
+        ),
+    )
+    if order is not None:
+        unused += no_effect(
+            RiskSettings, "a draw says itself which rows count", random=settings.random
+        )
+    return replace(sample, unused_options=unused)
+
+
+def _check_disagreements(
+    drawn: Disagreement, names: Mapping[str, str], settings: AuditSettings
+) -> None:
+    only = "this draw holds only rows where two models disagree"
+    if not drawn.is_between(names.get("prediction"), names.get("against")):
+        raise InputError(f"{only}; pass the `prediction=` and `against=` that it was drawn with")
+    if "by" in names or "groups" in names or settings.least_recall is not None:
+        raise InputError(
+            f"{only}, so it shows no slices, groups or recall; for those, draw without `against=`"
+        )
+
+
+def _all_rows(
     columns: Mapping[str, Column], settings: AuditSettings, order: Order | None
-) -> Sample:
-    """`columns` maps the options of `audit` to what they name. `order` is that of a draw."""
+) -> tuple[AuditSample, list[Losses]]:
+    """Every row of the input, and the losses of each model. `order` is that of a draw."""
     if "by" in columns and (count := columns["by"].spellings) > 2 * MOST_SLICES:
         raise InputError(f"`by=` has {count:,} values, and at most {MOST_SLICES} can be shown")
-    first, rule = columns.get("label") or columns["losses"], settings.rule
+    first = columns.get("label") or columns["losses"]
     models = [columns[name] for name in ("losses", "prediction", "against") if name in columns]
     if "label" in columns:
-        new, *old = rule.compared(first, *models, turns=order.turns if order else None)
+        new, *old = settings.loss.compared(first, *models, turns=order.turns if order else None)
     else:
-        new, *old = map(rule.given, models)
+        new, *old = map(settings.loss.given, models)
     labelled, remarks = ~np.isnan(new.values), list[str]()
     if not labelled.any():
         name = first.table.names[first.position]
@@ -165,34 +195,22 @@ def read_sample(
     losses = _difference(new, old[0], first, models[1]) if old else new.values
     groups = by = None
     if "groups" in columns:
-        groups = columns["groups"].ids.codes
-        check_lengths(first, len(losses), columns["groups"], len(groups))
-        counted_rows = labelled | (order is None and not settings.random)
-        if (missing := (groups < 0) & counted_rows).any():
-            cell = columns["groups"].address(int(missing.argmax()))
-            raise InputError(f"{cell} is missing; with `groups=`, a row needs its group's ID")
+        check_lengths(
+            first.table, len(losses), columns["groups"].table, len(columns["groups"].ids.codes)
+        )
+        every_row_counts = order is None and not settings.random
+        groups = columns["groups"].groups("groups", labelled | every_row_counts).codes
     if "by" in columns:
         by = as_slices(columns["by"].labels)
-        check_lengths(first, len(losses), columns["by"], len(by.codes))
+        check_lengths(first.table, len(losses), columns["by"].table, len(by.codes))
         if (blank := labelled & (by.codes < 0)).any():
             by = Labels(np.where(blank, len(by.values), by.codes), [*by.values, _BLANK])
         remarks += _spelling_remarks(by, "slices")
-    unlabelled = int(np.count_nonzero(~labelled))
-    binary = new.binary and not old
-    sample = Sample(losses, binary, groups, by, new.classes, unlabelled, tuple(remarks))
-    if order is not None:
-        return _in_drawn_order(sample, order, settings)
-    sample = replace(sample, rows_left=unlabelled or None)
-    if settings.random:
-        return _labelled_only(sample)
-    if unlabelled:
-        sample = sample.take(
-            np.arange(len(losses)),
-            f"Without a label: {counted(unlabelled, 'row')}. The limits allow for any loss there, "
-            "since they may be the hard ones. If chance chose which rows to label, pass `random=`.",
-        )
-    series = [(each.values, each.errors) for each in (new, *old)] + [(losses, None)] * len(old)
-    return replace(sample, ordered=any(order_predicts(*each, groups) for each in series))
+    binary, unlabelled = new.binary and not old, int(np.count_nonzero(~labelled))
+    sample = AuditSample(
+        losses, binary, groups, by, new.classes, unlabelled, tuple(remarks), settings.largest_group
+    )
+    return sample, [new, *old]
 
 
 def _spelling_remarks(column: Labels, kind: str) -> list[str]:
@@ -203,15 +221,11 @@ def _spelling_remarks(column: Labels, kind: str) -> list[str]:
 
 def _difference(new: Losses, old: Losses, first: Column, against: Column) -> Floats:
     """Whatever makes the old model look worse flatters the new one, so it is refused."""
-    check_lengths(first, len(new.values), against, len(old.values))
-    if (lacking := ~np.isnan(new.values) & (np.isnan(old.values) | old.unpredicted)).any():
-        cell = against.address(int(lacking.argmax()))
-        raise InputError(f"{cell} is missing; a comparison needs both models on every labelled row")
+    check_lengths(first.table, len(new.values), against.table, len(old.values))
+    lacking = ~np.isnan(new.values) & (np.isnan(old.values) | old.unpredicted)
+    against.refuse_missing(lacking, "a comparison needs both models on every labelled row")
     if old.classes and new.classes:
-        truth, theirs, ours = (
-            {column.values[code] for code in np.unique(column.codes[column.codes >= 0])}
-            for column in (*old.classes, new.classes[1])
-        )
+        truth, theirs, ours = (set(column.present) for column in (*old.classes, new.classes[1]))
         strange, unused = sorted(theirs - truth - ours), sorted(truth - theirs)
         pair = spelt_twice(old.classes[0].values)
         if (pair and not truth.issuperset(pair)) or (strange and unused):
@@ -223,8 +237,25 @@ def _difference(new: Losses, old: Losses, first: Column, against: Column) -> Flo
     return new.values - old.values
 
 
-def _labelled_only(sample: Sample) -> Sample:
-    labelled = ~np.isnan(sample.losses)
+def _as_given(sample: AuditSample, models: list[Losses], settings: AuditSettings) -> AuditSample:
+    """Rows that come from no draw. Only `random=` vouches that chance chose the labelled ones."""
+    sample = replace(sample, rows_left=sample.unlabelled or None)
+    if settings.random:
+        return _labelled_only(sample)
+    if sample.unlabelled:
+        remark = (
+            f"Without a label: {counted(sample.unlabelled, 'row')}. The limits allow for any loss "
+            "there, since they may be the hard ones. If chance chose which rows to label, pass "
+            "`random=`."
+        )
+        sample = replace(sample, remarks=(remark, *sample.remarks))
+    series = [(each.values, each.errors) for each in models]
+    series += [(sample.losses, None)] * settings.paired
+    return replace(sample, ordered=any(order_predicts(*each, sample.groups) for each in series))
+
+
+def _labelled_only(sample: AuditSample) -> AuditSample:
+    labelled = sample.labelled
     remarks = []
     if sample.groups is not None:
         partly = len(np.intersect1d(sample.groups[labelled], sample.groups[~labelled]))
@@ -236,10 +267,11 @@ def _labelled_only(sample: Sample) -> Sample:
     return sample.take(np.flatnonzero(labelled), *remarks)
 
 
-def _in_drawn_order(sample: Sample, order: Order, settings: AuditSettings) -> Sample:
+def _in_drawn_order(sample: AuditSample, order: Order, settings: AuditSettings) -> AuditSample:
     """The rows up to the last label. Those that were skipped or deleted have unknown losses."""
-    labelled, turns, remarks = ~np.isnan(sample.losses), order.turns, []
-    grouped, lacking = order.stamp.largest_group is not None, order.lacking(labelled)
+    labelled, turns, remarks = sample.labelled, order.turns, []
+    largest, only = order.stamp.largest_group, order.stamp.disagreement
+    grouped, lacking = largest is not None, order.lacking(labelled)
     if grouped and sample.groups is not None:
         ids, named_turns = sample.groups[sample.groups >= 0], turns[sample.groups >= 0]
         if len(np.unique([ids, named_turns], axis=1).T) > len(np.unique(ids)):
@@ -279,5 +311,7 @@ def _in_drawn_order(sample: Sample, order: Order, settings: AuditSettings) -> Sa
         sample,
         groups=counted_turns[arrival] if grouped else sample.groups,
         unlabelled=int(np.count_nonzero(~labelled)),
+        largest_group=max(largest or 0, settings.largest_group or 0) or None,
+        share=only.share if only else Fraction(1),
         rows_left=order.table_rows and max(order.table_rows - int(labelled.sum()), 0),
     )

@@ -2,20 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Context, Decimal
 from functools import cached_property
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from momentbounds.core.arrays import Floats, Indices
 from momentbounds.core.errors import InputError
 from momentbounds.tables.arrow import GAP_WORDS, ArrowSource, vector_source
 from momentbounds.tables.options import ReadOptions
-from momentbounds.tables.source import Source, locate, no_rows
+from momentbounds.tables.source import Source, find_column, locate, no_rows
 from momentbounds.tables.table import open_source
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
@@ -33,6 +35,11 @@ class Labels:
 
     codes: Indices
     values: list[str]
+
+    @property
+    def present(self) -> list[str]:
+        """The values that some cell holds."""
+        return [self.values[code] for code in np.unique(self.codes[self.codes >= 0]).tolist()]
 
     def among(self, values: Sequence[str]) -> Indices:
         """Each cell's place in `values`, or -1."""
@@ -67,9 +74,8 @@ class Column:
     options: ReadOptions = field(default_factory=ReadOptions)
 
     @classmethod
-    def of(cls, values: Any, option: str) -> Self:
-        """An argument with one value per row."""
-        name = f"`{option}=`"
+    def of(cls, values: Any, name: str) -> Self:
+        """An argument with one value per row. `name` starts with its option, as in "`by=`"."""
         is_table = any(hasattr(values, sign) for sign in ("to_frame", "columns", "__dask_graph__"))
         table = (
             open_source(values, name, ReadOptions()) if is_table else vector_source(values, name)
@@ -102,6 +108,18 @@ class Column:
     def ids(self) -> Labels:
         return self.labels.by_value(self.options)
 
+    def refuse_missing(self, missing: NDArray[np.bool_], reason: str) -> None:
+        """Names the first of the `missing` cells, if there is any."""
+        if missing.any():
+            raise InputError(f"{self.address(int(missing.argmax()))} is missing; {reason}")
+
+    def groups(self, option: str, needed: NDArray[np.bool_] | bool = True) -> Labels:
+        """The cells as the IDs of groups, which the `needed` rows must have."""
+        self.refuse_missing(
+            (self.ids.codes < 0) & needed, f"with `{option}=`, every row needs its group's ID"
+        )
+        return self.ids
+
     @property
     def spellings(self) -> int:
         """How many different cells there are, at a fraction of the cost of `labels`."""
@@ -120,6 +138,29 @@ class Column:
         options = ReadOptions() if self.has_float_type else self.options
         cells = zip(self._cells.take(rows).to_pylist(), self.numbers[rows].tolist(), strict=True)
         return [Decimal(number_in(_tidy(text), options) or repr(value)) for text, value in cells]
+
+
+def named_columns(
+    table: Source, names: Mapping[str, str], options: ReadOptions
+) -> dict[str, Column]:
+    """The column that each option names. Only `by` and `target_losses` may repeat another."""
+    columns = {
+        option: Column(table, find_column(table, name, option), options)
+        for option, name in names.items()
+    }
+    for (option, column), (other, second) in combinations(columns.items(), 2):
+        if column.position == second.position and other not in ("by", "target_losses"):
+            name = table.names[column.position]
+            raise InputError(f"`{option}=` and `{other}=` both name {name!r}; name two columns")
+    return columns
+
+
+def check_lengths(first: Source, rows: int, second: Source, count: int) -> None:
+    if rows != count:
+        raise InputError(
+            f"{second.name} has {count:,} values and {first.name} has {rows:,} rows; "
+            "give one per row"
+        )
 
 
 def read_numbers(table: Source, positions: Sequence[int]) -> Floats:

@@ -20,7 +20,7 @@ from momentbounds.core.validate import checked_options, no_effect, whole_number
 from momentbounds.risk import draw_file as own
 from momentbounds.risk.columns import Column, as_classes
 from momentbounds.risk.draw_file import Disagreement, Sheet, Stamp, whole_numbers
-from momentbounds.tables.arrow import GAP_WORDS, ArrowSource, reading
+from momentbounds.tables.arrow import GAP_WORDS, ArrowSource, reading, strings
 from momentbounds.tables.options import ReadKeywords, ReadOptions
 from momentbounds.tables.source import (
     Source,
@@ -32,80 +32,6 @@ from momentbounds.tables.source import (
     places,
 )
 from momentbounds.tables.table import open_source
-
-
-def printable_columns(table: Source) -> list[int]:
-    """The positions of all columns but those of lists, records and bytes."""
-    every = list(range(len(table.names)))
-    types = pa.types
-    tests = [types.is_nested, types.is_binary, types.is_large_binary, types.is_binary_view]
-    tests += [types.is_fixed_size_binary, lambda kind: isinstance(kind, pa.BaseExtensionType)]
-    for block in _blocks(table, every):
-        return [at for at in every if not any(test(block[at].type) for test in tests)]
-    raise no_rows(table.name)
-
-
-def object_columns(frame: object) -> list[int]:
-    """The columns in which a pandas frame holds arrays or bytes, whose text is cut or garbled."""
-    columns = frame.items() if hasattr(frame, "iloc") and hasattr(frame, "columns") else ()  # type: ignore[attr-defined]
-    firsts = (
-        next(iter(cells.dropna()), "") if cells.dtype == object else "" for _, cells in columns
-    )
-    return [
-        at
-        for at, cell in enumerate(firsts)
-        if hasattr(cell, "__len__") and not isinstance(cell, str)
-    ]
-
-
-def survey(table: Source, positions: Sequence[int]) -> tuple[int, dict[int, bytes]]:
-    """The number of rows, and a digest of each of these columns."""
-    count, hashes = 0, {at: hashlib.sha256() for at in positions}
-    for block in _blocks(table, positions):
-        count += len(block[0])
-        for digest, cells in zip(hashes.values(), block, strict=True):
-            cells = _strings(cells, table.name)
-            if not isinstance(table, ArrowSource):  # part of the format of a draw
-                cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(GAP_WORDS)), "", cells)
-            whole = pa.ListArray.from_arrays([0, len(cells)], cells)
-            digest.update(pc.binary_join(whole, "\0")[0].as_buffer())
-            digest.update(b"\0")
-    return count, {at: digest.digest() for at, digest in hashes.items()}
-
-
-def fingerprint(digests: Iterable[bytes], groups: Indices | None) -> str:
-    """Of these columns and of the grouping."""
-    grouping = b"" if groups is None else groups.astype("<i8").tobytes()
-    return hashlib.sha256(b"".join(digests) + grouping).hexdigest()[:12]
-
-
-def cells_of(table: Source, positions: Sequence[int], rows: Indices) -> dict[int, list[str]]:
-    """The cells of these rows, by row."""
-    wanted, start, found = np.sort(rows), 0, dict[int, list[str]]()
-    for block in _blocks(table, positions):
-        first, last = np.searchsorted(wanted, [start, start + len(block[0])])
-        here = wanted[first:last]
-        if len(here):
-            columns = (_strings(c, table.name).take(here - start).to_pylist() for c in block)
-            found.update(zip(here.tolist(), map(list, zip(*columns, strict=True)), strict=True))
-        start += len(block[0])
-    return found
-
-
-def _blocks(table: Source, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
-    with reading(table.name):
-        if isinstance(table, ArrowSource):  # Its `texts` would trim the cells.
-            yield from (batch.columns for batch in table.read(positions) if len(batch))
-        else:
-            yield from table.texts(positions)
-
-
-def _strings(cells: pa.Array, name: str) -> pa.Array:
-    with reading(name):
-        if pa.types.is_dictionary(cells.type):
-            cells = cells.dictionary.cast(pa.string()).take(cells.indices)
-        return cells.cast(pa.string()).fill_null("")
-
 
 _LONGEST_ROW = 250_000  # characters; a longer one could not be read back
 
@@ -182,15 +108,19 @@ def draw_rows(
     source = open_source(table, "the table", options)
     if any(has_column(source, name) for name in own.OWN_COLUMNS):
         raise InputError(f"{source.name} is itself a draw; draw from the table that it came from")
-    printable = printable_columns(source)
+    printable = _printable_columns(source)
     if not printable:
         raise InputError(f"{source.name} has only lists or bytes; add a column that names each row")
-    groups = None if group is None else _group_codes(source, group, options)
-    table_rows, digests = survey(source, printable)
+    groups = None
+    if group is not None:
+        groups = (
+            Column(source, find_column(source, str(group), "group"), options).groups("group").codes
+        )
+    table_rows, digests = _survey(source, printable)
     units = np.arange(table_rows) if groups is None else groups
     sizes = np.bincount(units)
     largest = None if groups is None else int(sizes.max())
-    stamp = Stamp(seed, largest, fingerprint(digests.values(), groups))
+    stamp = Stamp(seed, largest, _fingerprint(digests.values(), groups))
     turns, kind = _turns(len(sizes), seed)[units], "rows" if groups is None else "groups"
     if prediction is not None or against is not None:
         if prediction is None or against is None or group is not None:
@@ -224,11 +154,11 @@ def draw_rows(
 
     added: list[list[str]] = []
     if file is not None:
-        writable = sorted(set(printable) - set(object_columns(table)))
+        writable = sorted(set(printable) - set(_object_columns(table)))
         models = [find_column(source, name) for name in (prediction, against) if name is not None]
         chosen = _chosen_columns(source, writable, models, options, earlier, notes)
         blank = _label_column(source, chosen, label, earlier)
-        cells = cells_of(source, chosen, rows)
+        cells = _cells_of(source, chosen, rows)
         _refuse_long_rows(source, chosen, cells)
         names = [own.ORDER, *blank, *(source.names[at] for at in chosen), own.ROW, own.STAMP]
         names += [own.GROUP_ROWS] * (groups is not None)
@@ -280,22 +210,11 @@ def _delimiter(file: Path, options: ReadOptions) -> str:
     return ";" if options.decimal_mark == "," else ","
 
 
-def _group_codes(source: Source, group: str, options: ReadOptions) -> Indices:
-    at = find_column(source, str(group), "group")
-    codes = Column(source, at, options).ids.codes
-    if (missing := codes < 0).any():
-        cell = locate(source, at, int(missing.argmax()))
-        raise InputError(f"{cell} is missing; with `group=`, every row needs its group's ID")
-    return codes
-
-
 def _disagreeing(source: Source, prediction: str, against: str, options: ReadOptions) -> Indices:
     names = {"prediction": prediction, "against": against}
     new, old = (Column(source, find_column(source, v, k), options) for k, v in names.items())
     ours, theirs = as_classes([new.labels, old.labels], options, source.name)
-    if (missing := theirs.codes < 0).any():
-        cell = old.address(int(missing.argmax()))
-        raise InputError(f"{cell} is missing; a comparison needs the other model on every row")
+    old.refuse_missing(theirs.codes < 0, "a comparison needs the other model on every row")
     if not len(rows := np.flatnonzero(ours.codes != theirs.codes)):
         raise InputError(
             f"{prediction!r} and {against!r} agree on every row, so their risks do too"
@@ -387,7 +306,7 @@ def _same_draw(
     additions = [absent[start:] for start in range(len(absent) + 1)]
     additions += [list(some) for count in (1, 2) for some in combinations(absent[:50], count)]
     prints = (
-        fingerprint((digest for at, digest in digests.items() if at not in new), groups)
+        _fingerprint((digest for at, digest in digests.items() if at not in new), groups)
         for new in additions
     )
     if (
@@ -415,3 +334,74 @@ def _held_rows(sheet: Sheet, name: str, turns: Indices) -> list[int]:
             "rows, and undo any edit or sorting of these columns alone"
         )
     return [row - 1 for row in rows]
+
+
+def _printable_columns(table: Source) -> list[int]:
+    """The positions of all columns but those of lists, records and bytes."""
+    every = list(range(len(table.names)))
+    types = pa.types
+    tests = [types.is_nested, types.is_binary, types.is_large_binary, types.is_binary_view]
+    tests += [types.is_fixed_size_binary, lambda kind: isinstance(kind, pa.BaseExtensionType)]
+    for block in _blocks(table, every):
+        return [at for at in every if not any(test(block[at].type) for test in tests)]
+    raise no_rows(table.name)
+
+
+def _object_columns(frame: object) -> list[int]:
+    """The columns in which a pandas frame holds arrays or bytes, whose text is cut or garbled."""
+    columns = frame.items() if hasattr(frame, "iloc") and hasattr(frame, "columns") else ()  # type: ignore[attr-defined]
+    firsts = (
+        next(iter(cells.dropna()), "") if cells.dtype == object else "" for _, cells in columns
+    )
+    return [
+        at
+        for at, cell in enumerate(firsts)
+        if hasattr(cell, "__len__") and not isinstance(cell, str)
+    ]
+
+
+def _survey(table: Source, positions: Sequence[int]) -> tuple[int, dict[int, bytes]]:
+    """The number of rows, and a digest of each of these columns."""
+    count, hashes = 0, {at: hashlib.sha256() for at in positions}
+    for block in _blocks(table, positions):
+        count += len(block[0])
+        for digest, cells in zip(hashes.values(), block, strict=True):
+            cells = _strings(cells, table.name)
+            if not isinstance(table, ArrowSource):  # part of the format of a draw
+                cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(GAP_WORDS)), "", cells)
+            whole = pa.ListArray.from_arrays([0, len(cells)], cells)
+            digest.update(pc.binary_join(whole, "\0")[0].as_buffer())
+            digest.update(b"\0")
+    return count, {at: digest.digest() for at, digest in hashes.items()}
+
+
+def _fingerprint(digests: Iterable[bytes], groups: Indices | None) -> str:
+    """Of these columns and of the grouping."""
+    grouping = b"" if groups is None else groups.astype("<i8").tobytes()
+    return hashlib.sha256(b"".join(digests) + grouping).hexdigest()[:12]
+
+
+def _cells_of(table: Source, positions: Sequence[int], rows: Indices) -> dict[int, list[str]]:
+    """The cells of these rows, by row."""
+    wanted, start, found = np.sort(rows), 0, dict[int, list[str]]()
+    for block in _blocks(table, positions):
+        first, last = np.searchsorted(wanted, [start, start + len(block[0])])
+        here = wanted[first:last]
+        if len(here):
+            columns = (_strings(c, table.name).take(here - start).to_pylist() for c in block)
+            found.update(zip(here.tolist(), map(list, zip(*columns, strict=True)), strict=True))
+        start += len(block[0])
+    return found
+
+
+def _blocks(table: Source, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
+    with reading(table.name):
+        if isinstance(table, ArrowSource):  # Its `texts` would trim the cells.
+            yield from (batch.columns for batch in table.read(positions) if len(batch))
+        else:
+            yield from table.texts(positions)
+
+
+def _strings(cells: pa.Array, name: str) -> pa.Array:
+    with reading(name):
+        return strings(cells).fill_null("")

@@ -1,9 +1,11 @@
-"""Each row's loss. Arrays, frames, files and draws all come here, for `audit` and `certify`."""
+"""Each row's loss, and the settings that `audit` and `certify` share.
 
-import math
+Arrays, frames, files and draws all come here, so the same labels give the same losses.
+"""
+
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal, localcontext
 
 import numpy as np
@@ -12,13 +14,21 @@ from numpy.typing import NDArray
 from momentbounds.core.arrays import Floats, Indices
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import decimal_context
-from momentbounds.core.validate import checked_flag, one_of, real_number
-from momentbounds.risk.columns import Column, Labels, as_classes, number_in
+from momentbounds.core.validate import (
+    Domain,
+    checked_flag,
+    failure_probability,
+    one_of,
+    real_number,
+)
+from momentbounds.moments.known import Support
+from momentbounds.risk.columns import Column, Labels, as_classes, check_lengths, number_in
 from momentbounds.tables.arrow import ERROR_MARKS, GAP_WORDS
 from momentbounds.tables.options import ReadOptions
 
 METRICS = {"mean": "mean loss", "mae": "MAE", "rmse": "RMSE"}
 _FRACTION = re.compile(r"-?\d+\.\d*[1-9]0*")
+_BINARY = {"0", "1", "false", "true"}
 _MOST_FRACTIONS = 20
 _ENOUGH_LABELS = 20  # A handful of rows may all be wrong by chance.
 _CLOSE = 2.0**-22  # Even single precision is nearer than this to the digits that it prints.
@@ -44,8 +54,8 @@ class Losses:
     classes: tuple[Labels, Labels] | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class LossRule:
+@dataclass(kw_only=True)
+class LossDefinition:
     """What counts as a loss. For MAE and RMSE, `loss_range` bounds the size of an error."""
 
     loss_range: tuple[float, float] = (0.0, 1.0)
@@ -54,10 +64,10 @@ class LossRule:
     binary: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "loss_range", checked_range(self.loss_range))
-        object.__setattr__(self, "binary", checked_flag("binary", self.binary))
+        self.loss_range = Support.read(self.loss_range, "loss_range", bounded=True).floats
+        self.binary = checked_flag("binary", self.binary)
         if self.error_above is not None:
-            object.__setattr__(self, "error_above", real_number("error_above", self.error_above))
+            self.error_above = real_number("error_above", self.error_above)
         if one_of("metric", self.metric, METRICS) == "mean":
             return
         if self.error_above is not None:
@@ -100,15 +110,9 @@ class LossRule:
         values = values if self.metric == "mean" else np.abs(values)
         inside = self._check_range(values, column.address)
         # Integers and Booleans declare that nothing else can occur, and floats do not.
-        declared = self.loss_range == (0, 1) and not inside and not column.has_float_type
-        if declared and set(column.labels.without_gap_words().values) <= {
-            "0",
-            "1",
-            "false",
-            "true",
-        }:
-            return Losses(values, column.address, True)
-        return Losses(values, column.address, self.binary)
+        typed = self.loss_range == (0, 1) and not inside and not column.has_float_type
+        declared = typed and set(column.labels.without_gap_words().values) <= _BINARY
+        return Losses(values, column.address, declared or self.binary)
 
     def compared(
         self,
@@ -135,7 +139,7 @@ class LossRule:
 
     def _errors(self, label: Column, prediction: Column) -> Losses:
         truth, guess = label.numbers, prediction.numbers
-        check_lengths(label, len(truth), prediction, len(guess))
+        check_lengths(label.table, len(truth), prediction.table, len(guess))
         if (infinite := np.isinf(truth)).any():
             raise InputError(f"{label.address(int(infinite.argmax()))} is infinite; correct it")
         marks = self.loss_range if self.error_above is None else (self.error_above,)
@@ -175,21 +179,28 @@ class LossRule:
         return bool(inside.any())
 
 
-def checked_range(ends: tuple[float, float]) -> tuple[float, float]:
-    try:
-        low, high = map(float, ends)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not 0 < high - low < math.inf:
-        raise InputError(f"`loss_range=` must be a finite (low, high), not {ends!r}")
-    return low, high
+@dataclass(kw_only=True)
+class RiskSettings:
+    """The checked options of both `audit` and `certify`. `tolerance` is in the loss's units."""
 
+    loss: LossDefinition = field(default_factory=LossDefinition)
+    delta: float = 0.05
+    tolerance: float | None = None
+    random: bool = False
 
-def check_lengths(first: Column, rows: int, second: Column, count: int) -> None:
-    if rows != count:
-        raise InputError(
-            f"{second.table.name} has {count:,} values and {first.table.name} has {rows:,} rows; "
-            "give one per row"
+    def __post_init__(self) -> None:
+        self.delta = real_number("delta", failure_probability(self.delta), Domain(1e-12))
+        self.random = checked_flag("random", self.random)
+        self.tolerance = self._checked_tolerance("tolerance", self.tolerance)
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The least and the largest value of a row."""
+        return self.loss.loss_range
+
+    def _checked_tolerance(self, name: str, value: float | None) -> float | None:
+        return (
+            None if value is None else real_number(name, value, Domain(*self.ends, open_high=True))
         )
 
 
@@ -198,7 +209,7 @@ def _either(label: Column, prediction: Column, truth: Floats) -> Callable[[int],
 
 
 def _misses(label: Column, prediction: Column, truth: Labels, guess: Labels) -> Losses:
-    check_lengths(label, len(truth.codes), prediction, len(guess.codes))
+    check_lengths(label.table, len(truth.codes), prediction.table, len(guess.codes))
     _refuse_incomparable(truth, guess, prediction.table.name)
     values = np.where(truth.codes < 0, np.nan, truth.codes != guess.codes)
     unpredicted = (guess.codes < 0) & (truth.codes >= 0)
@@ -224,10 +235,7 @@ def _refuse_gap_words(label: Column, turns: Indices | None) -> None:
 
 
 def _refuse_incomparable(labels: Labels, predictions: Labels, name: str) -> None:
-    truths, predicted = (
-        [column.values[code] for code in np.unique(column.codes[column.codes >= 0]).tolist()]
-        for column in (labels, predictions)
-    )
+    truths, predicted = labels.present, predictions.present
     if not truths or not predicted:
         return
     enough = np.count_nonzero(labels.codes >= 0) >= _ENOUGH_LABELS

@@ -54,14 +54,14 @@ class NotANumberError(Exception):
 
 def tidy(cells: pa.Array) -> pa.Array:
     """Trimmed cells, with null for each spelling of a missing value."""
-    cells = pc.replace_substring(pc.utf8_trim_whitespace(_strings(cells)), "\u2212", "-")
+    cells = pc.replace_substring(pc.utf8_trim_whitespace(strings(cells)), "\u2212", "-")
     return pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING), None, cells)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
     """Cells of any simple type as trimmed strings, with null for an empty one or a float's NaN."""
     blank = "nan" if pa.types.is_floating(cells.type) else ""
-    cells = pc.utf8_trim_whitespace(_strings(cells))
+    cells = pc.utf8_trim_whitespace(strings(cells))
     return pc.if_else(pc.equal(cells, blank), None, cells)
 
 
@@ -76,7 +76,7 @@ def parse_numbers(cells: pa.Array, options: ReadOptions) -> pa.Array:
     """The cells as float64, null where missing. Raises `NotANumberError` at the first bad one."""
     if options.decimal_mark == ".":
         try:
-            return _strings(cells).cast(pa.float64())
+            return strings(cells).cast(pa.float64())
         except pa.ArrowInvalid:
             pass  # Some cell is padded, missing, grouped or bad: the checks below tell which.
     cells = tidy(cells)
@@ -89,7 +89,7 @@ def parse_numbers(cells: pa.Array, options: ReadOptions) -> pa.Array:
     return pc.replace_substring(cells, options.decimal_mark, ".").cast(pa.float64())
 
 
-def _strings(cells: pa.Array) -> pa.Array:
+def strings(cells: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(cells.type):  # Arrow cannot cast Polars' categories in one step.
         return cells.dictionary.cast(pa.string()).take(cells.indices)
     return cells.cast(pa.string())

@@ -1,10 +1,15 @@
+import inspect
 import os
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import typer
 
-from momentbounds.cli.app import main
+import momentbounds as mb
+from momentbounds.cli.app import app, main
+from momentbounds.tables.options import ReadKeywords
 
 
 @pytest.mark.parametrize(
@@ -41,3 +46,45 @@ def test_wildcards_are_expanded_where_the_shell_does_not(
     with pytest.raises(SystemExit):
         main()
     assert words in "".join(capsys.readouterr())
+
+
+def received(cli, monkeypatch, *arguments):
+    """The options that `fit` hands to its function."""
+    seen, fitted = {}, mb.fit_maxent([0.5])
+    monkeypatch.setattr(mb, "fit", lambda file, **options: seen.update(options) or fitted)
+    assert cli("fit", "t.csv", *arguments).status == 0
+    return seen
+
+
+def test_only_given_options_are_passed_on_as_python_takes_them(cli, monkeypatch):
+    assert received(cli, monkeypatch) == {}
+    given = "--columns", 'a, "b, c"', "--delimiter", "tab", "--no-header", "--skip-rows", 0
+    expected = {"columns": ["a", "b, c"], "delimiter": "\t", "header": False, "skip_rows": 0}
+    assert received(cli, monkeypatch, *given) == expected
+
+
+def test_a_support_for_each_column(cli, tmp_path):
+    (table := tmp_path / "t.csv").write_text("a,b\n0.2,7\n0.5,-3\n0.9,30\n")
+    cli("sketch", table, "--support", "0:1,-5:4e1", "-o", tmp_path / "t.json")
+    assert mb.MomentSketch.load(tmp_path / "t.json").unit_map.supports == ((0, 1), (-5, 40))
+    for malformed in "0,1", "0:1:2", "a:b", "":
+        run = cli("sketch", table, "--support", malformed)
+        assert (run.status, "--support" in run.err) == (2, True)
+
+
+def test_every_reading_option_has_a_flag():
+    flags = {each.name for each in typer.main.get_command(app).commands["fit"].params}
+    assert flags >= set(ReadKeywords.__annotations__)
+
+
+def test_the_help_gives_the_defaults_of_the_functions():
+    compared = []
+    for name, command in typer.main.get_command(app).commands.items():
+        function = getattr(mb, name.replace("-", "_"), lambda: None)
+        for flag in command.params:
+            stated = re.search(r"Default: ([\d.e]+)\.$", flag.help or "")
+            parameter = inspect.signature(function).parameters.get(flag.name)
+            if stated and parameter and parameter.default is not None:
+                compared.append((name, flag.name, float(stated[1]) == parameter.default))
+    assert len(compared) > 15
+    assert [each for each in compared if not each[2]] == []

@@ -45,7 +45,7 @@ def test_the_tolerance_gates(cli, tolerance, status):
         ((), "--loss, or --label and --prediction"),
         (("--loss", "los"), "choose with --loss"),
         (("--loss", "loss", "--tolerance", 0.2), "--tolerance needs --epsilon"),
-        (("--loss", "loss", "--loss-range", "5"), "--loss-range must be LOW:HIGH"),
+        (("--loss", "loss", "--loss-range", "5"), "--loss-range must be an interval"),
         (("--loss", "loss", "--exclude", "a,b"), "no column left"),
         (("--loss", "absent", "--plot", "out.txt"), "cannot draw"),
         (("--loss", "absent", "--plot", "nowhere/out.png"), "cannot write"),

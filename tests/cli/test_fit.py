@@ -66,7 +66,7 @@ def test_file(cli, tmp_path):
         ("--moments 0.5,,0.2", "moment 2"),
         ("--moments 0.5 --m 3", "omit --m"),
         ("--moments 0.5 --columns a", "reading a file"),
-        ("--moments 0.5 --support 0,1", "LOW:HIGH"),
+        ("--moments 0.5 --support 0,1", "must be an interval"),
         ("--moments 0.5,3=0.2", "every number or of none"),
         ("--moments 2=0.3,2=0.2", "2 twice"),
         ("--moments 1000=0.5", "from 1 to 24"),

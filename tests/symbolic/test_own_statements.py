@@ -7,7 +7,6 @@ import sympy
 from sympy import Piecewise, ceiling, floor, log, sqrt
 
 import momentbounds as mb
-from momentbounds.cli.theory import show
 
 x = mb.Parameter("x", "a share", mb.Domain(0, 1))
 y = mb.Parameter("y", "a size")
@@ -175,8 +174,7 @@ def test_a_search_that_makes_no_sense_is_refused(options, message):
         own(x * y).best("x", **options)
 
 
-def test_show_finds_the_best_parameter(capsys):
-    show("lemma-3.9", best="m", within="3:6", as_json=True)
-    assert json.loads(capsys.readouterr().out)["value"] == 3
-    with pytest.raises(mb.InputError, match="LOW:HIGH"):
-        show("lemma-3.9", best="m", within="3")
+def test_show_finds_the_best_parameter(cli):
+    best = "show", "lemma-3.9", "--best", "m", "--within"
+    assert json.loads(cli(*best, "3:6", "--json").out)["value"] == 3
+    assert "--within must be an interval" in cli(*best, "3").err

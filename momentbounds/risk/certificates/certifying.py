@@ -1,6 +1,5 @@
 """`certify`: from tables to a certificate, and which limit gets which part of delta."""
 
-import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, Unpack
@@ -12,56 +11,271 @@ from momentbounds.core.arrays import Floats, Indices
 from momentbounds.core.errors import InputError
 from momentbounds.core.ledger import Budget
 from momentbounds.core.validate import checked_options, no_effect
-from momentbounds.moments.samples import is_sketch, load_sketch, source_name
 from momentbounds.moments.unit_map import Support
-from momentbounds.risk.certificates import premises as signs
 from momentbounds.risk.certificates.curve import Outcome, largest_epsilon
 from momentbounds.risk.certificates.premises import (
     declared_map,
     floor_warnings,
     loss_doubts,
-    sketched_target,
 )
 from momentbounds.risk.certificates.reading import (
-    Choice,
     Request,
-    choose,
-    read_both,
-    read_for_sketch,
-    sketch_columns,
-    with_gaps_as_values,
+    read_samples,
 )
 from momentbounds.risk.certificates.result import Certificate, in_units, verdict_warnings
 from momentbounds.risk.certificates.samples import CertifySettings, Columns, RowSample, Sample
 from momentbounds.risk.certificates.source_reference import (
     certify_from_source,
-    refuse_too_many_moments,
 )
 from momentbounds.risk.certificates.uniform_reference import (
     certify_from_uniform,
-    refuse_too_many_columns,
 )
 from momentbounds.risk.limits import Units, labelled_upper
-from momentbounds.risk.losses import LossRule
+from momentbounds.risk.losses import LossDefinition
 from momentbounds.tables.options import ReadKeywords, ReadOptions
-from momentbounds.tables.source import has_column, is_dask
-from momentbounds.tables.table import open_source, position_notes
-
-# Limits from the labelled target rows, valid for each way of drawing them that the manual names.
-#
-# With groups, those are random rows, whole groups, and equal numbers from each group. Which one was
-# used is not known, so the largest of their limits stands. That costs no delta: the limit that
-# suits the design is one of them.
-
 
 _UNLIKELY = 1e-3
+
+
+@checked_options
+def certify(
+    source: Any,
+    target: Any,
+    losses: Any = None,
+    *,
+    m: int = 5,
+    delta: float = 0.05,
+    epsilon: float | None = None,
+    tolerance: float | None = None,
+    reference: str = "source",
+    support: Support | None = None,
+    seed: int = 0,
+    loss_range: tuple[float, float] = (0, 1),
+    label: str | None = None,
+    prediction: str | None = None,
+    error_above: float | None = None,
+    target_losses: Any = None,
+    group: Any = None,
+    random: bool = False,
+    exclude: str | Sequence[str] | None = None,
+    keep_missing: bool = False,
+    **reading: Unpack[ReadKeywords],
+) -> Certificate:
+    """An upper bound on the target risk, under an assumption of size `epsilon`.
+
+    With probability 1 - `delta` the bound holds, if the rows are independent, the model saw
+    neither sample, and the target is within `epsilon` of the reference. Data can refute an epsilon
+    but never confirm one, so it has no default. docs/certificate-proofs.md has the proofs.
+
+    Args:
+        source: A table (path, array or frame) of held-out rows. Every column without another role
+            is a feature. Text with at most 50 values is a category.
+        target: A table with the same features, or a sketch made `like` the source's.
+        losses: A column's name, or one value per source row.
+        m: How many moments of each column to match.
+        delta: The chance that the bound may fail.
+        epsilon: The most that the reference misses of the change, in nats.
+        tolerance: The largest acceptable risk; `certified` then says whether it is met.
+            It needs `epsilon`, or else labelled target rows, which then decide alone.
+        reference: "source", reweighted to the target's moments, or "uniform" for the thesis's own
+            assumption, which needs `support`.
+        support: One (low, high), or one per numeric feature.
+        seed: Chooses how the rows are split.
+        loss_range: The least and the largest loss that can occur.
+        label: The column of true values, in place of `losses`.
+        prediction: The column of the model's values. The loss is 1 where it misses `label`.
+        error_above: For regression: only an error above this is a miss.
+        target_losses: Like `losses`, for target rows drawn at random, with blanks or NaN for the
+            rest. The target's own columns of losses, or of labels and predictions, serve too.
+        group: A column's name or a pair of arrays. Groups then are the independent units.
+        random: States that chance chose the labelled rows of both tables. Without it, labels for
+            only some target rows, and rows whose order predicts their loss, can give no pass.
+        exclude: Columns that are not features.
+        keep_missing: Treat a missing feature as a value of its own, and keep its row.
+        **reading: How tables are read; `fit` describes these options. With `drop_missing`,
+            incomplete target rows count as the largest loss, unless theirs is known.
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> source, target = rng.normal(0, 1, 2000), rng.normal(0.2, 1, 2000)
+    >>> certify(source, target, source > 2, epsilon=0.02, tolerance=0.2).certified
+    True
+    """
+    loss = LossDefinition(loss_range=loss_range, error_above=error_above)
+    settings = CertifySettings(
+        loss=loss,
+        m=m,
+        delta=delta,
+        epsilon=epsilon,
+        tolerance=tolerance,
+        reference=reference,
+        support=support,
+        seed=seed,
+        random=random,
+    )
+    options = ReadOptions(**reading)
+    loss.check_sources(losses, label, prediction)
+    either = {"losses": losses, "target_losses": target_losses, "group": group}
+    roles = {option: name for option, name in either.items() if isinstance(name, str)}
+    if losses is None:
+        roles |= {"label": str(label), "prediction": str(prediction)}
+    ours, theirs = (None if isinstance(x, str) else x for x in (losses, target_losses))
+    request = Request(
+        roles, (ours, theirs), _group_arrays(group), exclude, keep_missing, loss, options
+    )
+    samples = read_samples(source, target, request, settings)
+
+    unused = options.unused([source, target] if isinstance(samples.target, RowSample) else [source])
+    if samples.settings.seed != seed:
+        unused += no_effect(certify, "the sketch brings the seed of its pilot rows", seed=seed)
+    if not samples.columns.numbers:
+        unused += no_effect(certify, "no feature is numeric", m=m, support=support)
+    return replace(assemble(*samples), _unused_options=unused)
+
+
+def _group_arrays(group: Any) -> tuple[Any, Any]:
+    if group is None or isinstance(group, str):
+        return None, None
+    is_pair = isinstance(group, tuple | list) and len(group) == 2
+    if not is_pair or any(isinstance(ids, str) or not hasattr(ids, "__len__") for ids in group):
+        raise InputError("`group=` must be a column's name, or a pair: (source IDs, target IDs)")
+    return group[0], group[1]
+
+
+def assemble(
+    source: RowSample,
+    target: Sample,
+    columns: Columns,
+    settings: CertifySettings,
+    left_out: Mapping[str, str],
+    warnings: Sequence[str] = (),
+) -> Certificate:
+    """The certificate. Each table needs a complete row, and both have groups or neither does."""
+    # Three claims, each of which may fail with probability delta.
+    ledger = {claim: Budget(settings.delta, claim) for claim in ("bound", "floor", "labelled")}
+    # The source says whether losses are 0 or 1, since the labels must not choose their own limit.
+    events = bool(np.isin(source.losses, (0, 1)).all())
+    labels = LabelledRows.of(target, events=events) if isinstance(target, RowSample) else None
+    if settings.tolerance is not None and settings.epsilon is None and labels is None:
+        raise InputError(
+            "`tolerance=` needs `epsilon=` or labelled target rows: without labels, a bound holds "
+            "only under that assumption. Run without both to see the bound at several values"
+        )
+    uniform, floor = settings.reference == "uniform", ledger["floor"]
+    parts = ["unlabelled test", "curve", "labelled rows"]
+    floor.split(*parts[: 3 if labels else 2 if uniform else 1])
+
+    if uniform:
+        unit_map = declared_map(source, target, columns, settings)
+        rng = np.random.default_rng([settings.seed, 1])
+        independent = target.one_per_unit(rng)
+        outcome = certify_from_uniform(
+            source.one_per_unit(rng), independent, columns, unit_map, settings, floor
+        )
+    else:
+        outcome = certify_from_source(source, target, columns, settings, floor["unlabelled test"])
+    dropped_share, complete_rows = _allow_for_dropped(
+        source, target, ledger["bound"], events=events or labels is None
+    )
+    curve = outcome.curve(complete_rows)
+
+    low, high = settings.ends
+    labelled_floor = labelled_upper = mean = group_mean = label_doubt = None
+    if labels:
+        at_least = labels.complete_lower(floor["labelled rows"])
+        labelled_floor = largest_epsilon(outcome.curve(floor["curve"]).at, at_least) or 0.0
+        labelled_upper = _labelled_upper(source, labels, ledger["labelled"], settings.ends)
+        if not settings.random and (doubt := labels.why_not_random()):
+            labelled_upper, label_doubt = high, doubt
+        mean, group_mean = (
+            None if value is None else low + (high - low) * value
+            for value in (float(labels.losses.mean()), labels.group_mean)
+        )
+
+    estimate = outcome.estimate
+    if estimate is not None:
+        estimate = low + (high - low) * (
+            estimate * (1 - target.dropped_share) + target.dropped_risk
+        )
+    result = Certificate(
+        reference=settings.reference,
+        m=settings.m,
+        delta=settings.delta,
+        seed=settings.seed,
+        epsilon=settings.epsilon,
+        tolerance=settings.tolerance,
+        loss_range=settings.ends,
+        source=source.count(),
+        target=target.count(),
+        columns=columns.numbers + columns.categories,
+        left_out=dict(left_out),
+        source_risk=low + (high - low) * float(np.average(source.losses, weights=source.shares)),
+        estimate=estimate,
+        effective_rows=outcome.effective_rows,
+        divergence=outcome.divergence,
+        unlabelled_floor=outcome.unlabelled_floor,
+        labelled_rows=len(labels.losses) if labels else 0,
+        labelled_floor=labelled_floor,
+        labelled_upper=labelled_upper,
+        labelled_mean=mean,
+        labelled_group_mean=group_mean,
+        shifts=outcome.shifts,
+        warnings=(*loss_doubts(source, random=settings.random), *warnings),
+        reason=outcome.reason if curve.at(0.0) >= 1 else None,
+        _curve=curve,
+        _dropped_share=dropped_share,
+        _noise=outcome.noise,
+        _weights=_table_weights(source, outcome),
+        _ledger=ledger,
+        _label_doubt=label_doubt,
+    )
+    doubts = floor_warnings(source, target, columns) if result.refuted else []
+    return replace(result, warnings=(*verdict_warnings(result), *result.warnings, *doubts))
+
+
+def _allow_for_dropped(
+    source: RowSample, target: Sample, claim: Budget, *, events: bool
+) -> tuple[float, Budget]:
+    """A limit for what incomplete target rows add, and the budget left for complete ones."""
+    # Given that no row was dropped, rows are still a fair sample, but groups need not be.
+    if not target.dropped and source.groups is None:
+        return 0.0, claim.part("complete rows", 1)
+    dropped = claim.part("dropped rows", 0.1)
+    added = target.dropped_upper(dropped, events=events) if target.dropped else 0.0
+    return added, claim.part("complete rows", 0.9)
+
+
+def _table_weights(source: RowSample, outcome: Outcome) -> Floats | None:
+    """The weights in the order of the table, with 0 for its dropped rows."""
+    if outcome.weigh is None:
+        return None
+    weights = np.zeros(len(source) if source.complete is None else len(source.complete))
+    weights[... if source.complete is None else source.complete] = (
+        outcome.weigh(source) * source.shares
+    )
+    return weights / float(weights.mean())
+
+
+def _labelled_upper(
+    source: RowSample, labels: "LabelledRows", claim: Budget, loss_range: tuple[float, float]
+) -> float:
+    if not labels.neglects_incomplete:
+        return in_units(labels.upper(claim, complete_only=False), 0.0, loss_range)
+    # Perhaps only the complete rows were drawn at random. Either case is covered.
+    if_drawn = in_units(labels.upper(claim.rehearsal(), complete_only=False), 0.0, loss_range)
+    share, complete_rows = _allow_for_dropped(source, labels.target, claim, events=True)
+    if_not = in_units(labels.upper(complete_rows, complete_only=True), share, loss_range)
+    return max(if_not, if_drawn)
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
     """Every known loss of the target, and whether its row is `complete`.
 
-    With `events` and no groups, losses round to 0 or 1 on the safe side.
+    With `events` and no groups, losses round to 0 or 1 on the safe side. With groups, the rows may
+    be random rows, whole groups, or equal numbers from each group. The design is not known, so the
+    largest of their limits stands. That costs no delta: the right limit is one of them. See
+    "Labelled target rows" in docs/certificate-proofs.md.
     """
 
     target: RowSample
@@ -139,305 +353,3 @@ class LabelledRows:
             limit(present, budget.part("every group", 0.1)),
         )
         return max(equal_numbers, random_rows)
-
-
-def assemble(
-    source: RowSample,
-    target: Sample,
-    columns: Columns,
-    settings: CertifySettings,
-    *,
-    left_out: Mapping[str, str],
-    warnings: Sequence[str] = (),
-) -> Certificate:
-    """The certificate. Each table needs a complete row, and both have groups or neither does."""
-    # Three claims, each of which may fail with probability delta.
-    ledger = {claim: Budget(settings.delta, claim) for claim in ("bound", "floor", "labelled")}
-    # The source says whether losses are 0 or 1, since the labels must not choose their own limit.
-    events = bool(np.isin(source.losses, (0, 1)).all())
-    labels = LabelledRows.of(target, events=events) if isinstance(target, RowSample) else None
-    if settings.tolerance is not None and settings.epsilon is None and labels is None:
-        raise InputError(
-            "`tolerance=` needs `epsilon=` or labelled target rows: without labels, a bound holds "
-            "only under that assumption. Run without both to see the bound at several values"
-        )
-    uniform, floor = settings.reference == "uniform", ledger["floor"]
-    if labels:
-        floor.split("unlabelled test", "curve", "labelled rows")
-    elif uniform:
-        floor.split("unlabelled test", "curve")
-    else:
-        floor.split("unlabelled test")
-
-    if uniform:
-        unit_map = declared_map(source, target, columns, settings)
-        rng = np.random.default_rng([settings.seed, 1])
-        independent = target.one_per_unit(rng)
-        outcome = certify_from_uniform(
-            source.one_per_unit(rng), independent, columns, unit_map, settings, floor
-        )
-    else:
-        outcome = certify_from_source(source, target, columns, settings, floor["unlabelled test"])
-    dropped_share, complete_rows = _allow_for_dropped(
-        source, target, ledger["bound"], events=events or labels is None
-    )
-    curve = outcome.curve(complete_rows)
-
-    low, high = settings.loss_range
-    labelled_floor = labelled_upper = mean = group_mean = label_doubt = None
-    if labels:
-        at_least = labels.complete_lower(floor["labelled rows"])
-        labelled_floor = largest_epsilon(outcome.curve(floor["curve"]).at, at_least) or 0.0
-        labelled_upper = _labelled_upper(source, labels, ledger["labelled"], settings.loss_range)
-        if not settings.random and (doubt := labels.why_not_random()):
-            labelled_upper, label_doubt = high, doubt
-        mean, group_mean = (
-            None if value is None else low + (high - low) * value
-            for value in (float(labels.losses.mean()), labels.group_mean)
-        )
-
-    estimate = outcome.estimate
-    if estimate is not None:
-        estimate = low + (high - low) * (
-            estimate * (1 - target.dropped_share) + target.dropped_risk
-        )
-    result = Certificate(
-        reference=settings.reference,
-        m=settings.m,
-        delta=settings.delta,
-        seed=settings.seed,
-        epsilon=settings.epsilon,
-        tolerance=settings.tolerance,
-        loss_range=settings.loss_range,
-        source=source.count(),
-        target=target.count(),
-        columns=columns.numbers + columns.categories,
-        left_out=dict(left_out),
-        source_risk=low + (high - low) * float(np.average(source.losses, weights=source.shares)),
-        estimate=estimate,
-        effective_rows=outcome.effective_rows,
-        divergence=outcome.divergence,
-        unlabelled_floor=outcome.unlabelled_floor,
-        labelled_rows=len(labels.losses) if labels else 0,
-        labelled_floor=labelled_floor,
-        labelled_upper=labelled_upper,
-        labelled_mean=mean,
-        labelled_group_mean=group_mean,
-        shifts=outcome.shifts,
-        warnings=(*loss_doubts(source, random=settings.random), *warnings),
-        reason=outcome.reason if curve.at(0.0) >= 1 else None,
-        _curve=curve,
-        _dropped_share=dropped_share,
-        _noise=outcome.noise,
-        _weights=_table_weights(source, outcome),
-        _ledger=ledger,
-        _label_doubt=label_doubt,
-    )
-    doubts = floor_warnings(source, target, columns) if result.refuted else []
-    return replace(result, warnings=(*verdict_warnings(result), *result.warnings, *doubts))
-
-
-def _labelled_upper(
-    source: RowSample, labels: LabelledRows, claim: Budget, loss_range: tuple[float, float]
-) -> float:
-    if not labels.neglects_incomplete:
-        return in_units(labels.upper(claim, complete_only=False), 0.0, loss_range)
-    # Perhaps only the complete rows were drawn at random. Either case is covered.
-    if_drawn = in_units(labels.upper(claim.rehearsal(), complete_only=False), 0.0, loss_range)
-    share, complete_rows = _allow_for_dropped(source, labels.target, claim, events=True)
-    if_not = in_units(labels.upper(complete_rows, complete_only=True), share, loss_range)
-    return max(if_not, if_drawn)
-
-
-def _table_weights(source: RowSample, outcome: Outcome) -> Floats | None:
-    """The weights in the order of the table, with 0 for its dropped rows."""
-    if outcome.weigh is None:
-        return None
-    weights = np.zeros(len(source) if source.complete is None else len(source.complete))
-    weights[... if source.complete is None else source.complete] = (
-        outcome.weigh(source) * source.shares
-    )
-    return weights / float(weights.mean())
-
-
-def _allow_for_dropped(
-    source: RowSample, target: Sample, claim: Budget, *, events: bool
-) -> tuple[float, Budget]:
-    """A limit for what incomplete target rows add, and the budget left for complete ones."""
-    # Given that no row was dropped, rows are still a fair sample, but groups need not be.
-    if not target.dropped and source.groups is None:
-        return 0.0, claim.part("complete rows", 1)
-    dropped = claim.part("dropped rows", 0.1)
-    added = target.dropped_upper(dropped, events=events) if target.dropped else 0.0
-    return added, claim.part("complete rows", 0.9)
-
-
-@checked_options
-def certify(
-    source: Any,
-    target: Any,
-    losses: Any = None,
-    *,
-    m: int = 5,
-    delta: float = 0.05,
-    epsilon: float | None = None,
-    tolerance: float | None = None,
-    reference: str = "source",
-    support: Support | None = None,
-    seed: int = 0,
-    loss_range: tuple[float, float] = (0, 1),
-    label: str | None = None,
-    prediction: str | None = None,
-    error_above: float | None = None,
-    target_losses: Any = None,
-    group: Any = None,
-    random: bool = False,
-    exclude: str | Sequence[str] | None = None,
-    keep_missing: bool = False,
-    **reading: Unpack[ReadKeywords],
-) -> Certificate:
-    """An upper bound on the target risk, under an assumption of size `epsilon`.
-
-    With probability 1 - `delta` the bound holds, if the rows are independent, the model saw
-    neither sample, and the target is within `epsilon` of the reference. Data can refute an epsilon
-    but never confirm one, so it has no default. docs/certificate-proofs.md has the proofs.
-
-    Args:
-        source: A table (path, array or frame) of held-out rows. Every column without another role
-            is a feature. Text with at most 50 values is a category.
-        target: A table with the same features, or a sketch made `like` the source's.
-        losses: A column's name, or one value per source row.
-        m: How many moments of each column to match.
-        delta: The chance that the bound may fail.
-        epsilon: The most that the reference misses of the change, in nats.
-        tolerance: The largest acceptable risk; `certified` then says whether it is met.
-            It needs `epsilon`, or else labelled target rows, which then decide alone.
-        reference: "source", reweighted to the target's moments, or "uniform" for the thesis's own
-            assumption, which needs `support`.
-        support: One (low, high), or one per numeric feature.
-        seed: Chooses how the rows are split.
-        loss_range: The least and the largest loss that can occur.
-        label: The column of true values, in place of `losses`.
-        prediction: The column of the model's values. The loss is 1 where it misses `label`.
-        error_above: For regression: only an error above this is a miss.
-        target_losses: Like `losses`, for target rows drawn at random, with blanks or NaN for the
-            rest. The target's own columns of losses, or of labels and predictions, serve too.
-        group: A column's name or a pair of arrays. Groups then are the independent units.
-        random: States that chance chose the labelled rows of both tables. Without it, labels for
-            only some target rows, and rows whose order predicts their loss, can give no pass.
-        exclude: Columns that are not features.
-        keep_missing: Treat a missing feature as a value of its own, and keep its row.
-        **reading: How tables are read; `fit` describes these options. With `drop_missing`,
-            incomplete target rows count as the largest loss, unless theirs is known.
-
-    >>> import numpy as np
-    >>> rng = np.random.default_rng(0)
-    >>> source, target = rng.normal(0, 1, 2000), rng.normal(0.2, 1, 2000)
-    >>> certify(source, target, source > 2, epsilon=0.02, tolerance=0.2).certified
-    True
-    """
-    settings = CertifySettings(
-        m=m,
-        delta=delta,
-        epsilon=epsilon,
-        tolerance=tolerance,
-        reference=reference,
-        support=support,
-        loss_range=loss_range,
-        seed=seed,
-        random=random,
-    )
-    options = ReadOptions(**reading)
-    rule = LossRule(loss_range=loss_range, error_above=error_above)
-    rule.check_sources(losses, label, prediction)
-    either = {"losses": losses, "target_losses": target_losses, "group": group}
-    roles = {option: name for option, name in either.items() if isinstance(name, str)}
-    if losses is None:
-        roles |= {"label": str(label), "prediction": str(prediction)}
-    groups = _group_arrays(group)
-    _refuse_other_order(source, losses=losses, group=groups[0])
-    _refuse_other_order(target, target_losses=target_losses, group=groups[1])
-    if is_sketch(source):
-        raise InputError("the source must be a table: a sketch does not hold each row's loss")
-
-    table = open_source(source, "the source", options)
-    sketch = load_sketch(target)
-    if keep_missing and (sketch is not None or settings.reference == "uniform"):
-        raise InputError(
-            "`keep_missing=` suits neither a sketch nor the uniform reference; use `drop_missing=`"
-        )
-    if sketch is None:
-        other = open_source(target, "the target", options)
-    elif target_losses is None:
-        other = sketch_columns(sketch, source_name(target, "the target's sketch"), table)
-    else:
-        raise InputError("`target_losses=` needs the target's rows, not a sketch")
-    choice = Choice(roles, options.column_names, _excluded(exclude, (*table.names, *other.names)))
-    ours, theirs = choose(table, other, choice, sketch)
-    if settings.reference == "source":  # Text has a moment for each value, known only once read.
-        refuse_too_many_moments(
-            sum(1 if at in ours.contents else settings.m for at in ours.features)
-        )
-    else:
-        refuse_too_many_columns(len(ours.features))
-    request = Request(choice, rule, (losses, target_losses), groups, options, keep_missing)
-
-    sample: Sample
-    if sketch is None:
-        rows, sample, columns, warnings = read_both(ours, theirs, request)
-        if keep_missing:
-            rows, sample, columns = with_gaps_as_values(rows, sample, columns, settings.seed)
-        warnings += signs.shared_row_warnings(rows, sample)
-    else:
-        rows, columns = read_for_sketch(ours, theirs, request)
-        sample, settings = sketched_target(other.name, sketch, theirs.features, rows, settings)
-        warnings = signs.own_sketch_warnings(rows, sketch, theirs.features)
-    warnings += signs.counter_warnings(columns.numbers, rows.numbers)
-    if losses is not None and "losses" not in roles and table.has_header:
-        warnings += signs.leak_warnings(columns.numbers, rows, settings.loss_range)
-    if not set(other.names) <= set(table.names):
-        warnings += position_notes(table, other)
-    only_theirs = (name for name in theirs.left_out if not has_column(ours.table, name))
-    left_out = ours.left_out | {name: theirs.left_out[name] for name in only_theirs}
-    unused = options.unused([source, target] if sketch is None else [source])
-    if settings.seed != seed:
-        unused += no_effect(certify, "the sketch brings the seed of its pilot rows", seed=seed)
-    if not columns.numbers:
-        unused += no_effect(certify, "no feature is numeric", m=m, support=support)
-    result = assemble(rows, sample, columns, settings, left_out=left_out, warnings=warnings)
-    return replace(result, _unused_options=unused)
-
-
-def _excluded(exclude: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
-    """One text is a list with commas between, as messages show it, unless it is a column's name."""
-    if isinstance(exclude, str) and exclude not in known:
-        return next(csv.reader(exclude.splitlines(), skipinitialspace=True), [])
-    if exclude is None:
-        return []
-    return [str(exclude)] if isinstance(exclude, str | int) else list(map(str, exclude))
-
-
-def _group_arrays(group: Any) -> tuple[Any, Any]:
-    if group is None or isinstance(group, str):
-        return None, None
-    is_pair = isinstance(group, tuple | list) and len(group) == 2
-    if not is_pair or any(isinstance(ids, str) or not hasattr(ids, "__len__") for ids in group):
-        raise InputError("`group=` must be a column's name, or a pair: (source IDs, target IDs)")
-    return group[0], group[1]
-
-
-def _is_dask_frame(values: Any) -> bool:
-    return is_dask(values) and hasattr(values, "index")
-
-
-def _refuse_other_order(frame: Any, **arrays: Any) -> None:
-    """Values are matched to rows in order, where a pandas user may expect the index to count."""
-    for option, values in arrays.items():
-        if all(hasattr(each, "iloc") or _is_dask_frame(each) for each in (frame, values)):
-            ours, theirs = (x.index.compute() if is_dask(x) else x.index for x in (frame, values))
-            alike = len(ours) == len(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all()
-            if alike and not ours.equals(theirs):
-                raise InputError(
-                    f"`{option}=` has the table's index in another order; reindex it, or pass "
-                    "its values to match the rows in order"
-                )

@@ -14,6 +14,48 @@ from momentbounds.risk.limits import coin_kl, crossing, largest_mean_under_p, la
 
 _VISIBLE_GAP = 0.1
 _NOISE_FACTOR = 2.5
+_MOST_NATS = 800.0  # No float in (0, 1) is this far from 1.
+_CLEAR_NOISE = 0.01  # nats
+MOST_TRAINING_ROWS = 20_000
+MOST_TEST_ROWS = 100_000
+_LEAF_ROWS = 10
+_BINS = 128  # Ties with an edge get a bin of their own, and the classifier takes 255.
+_CHANCE_FACTOR = 10  # With no shift, about 2 rows in a pilot's worth fall outside its range.
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The chain from the source's loss to the target's. Each link is a KL divergence.
+
+    C2 needs only `source_limit`, which is then the limit under the tilted source. C1 goes from
+    the source to its fit, on to the target's fit, and to the target.
+    """
+
+    source_limit: float
+    source_radius: float | None = None
+    fit_divergence: float = 0.0
+    target_radius: float = 0.0
+
+    def at(self, epsilon: float) -> float:
+        """For C2, the largest risk r with kl(r, source_limit) <= epsilon."""
+        limit = self.source_limit
+        if self.source_radius is not None:
+            limit = largest_mean_under_q(limit, _sum_up(epsilon, self.source_radius))
+        limit = largest_mean_under_p(limit, self.fit_divergence)
+        return largest_mean_under_p(limit, _sum_up(epsilon, self.target_radius))
+
+
+def largest_epsilon(bound: Callable[[float], float], limit: float) -> float | None:
+    """The largest epsilon at which a rising bound is within `limit`, or None if there is none."""
+    if bound(0.0) > limit:
+        return None
+    if bound(_MOST_NATS) <= limit:
+        return math.inf
+    return crossing(lambda epsilon: bound(epsilon) > limit, 0.0, _MOST_NATS)[0]
+
+
+def _sum_up(a: float, b: float) -> float:
+    return math.nextafter(a + b, math.inf) if a and b else a + b
 
 
 @dataclass(frozen=True)
@@ -34,79 +76,6 @@ class ColumnShift:
     outside: int
     source_mean: float | None
     target_mean: float | None
-
-
-def column_shifts(
-    columns: Columns,
-    source: RowSample,
-    target: Sample,
-    widths: list[int],
-    gaps: Floats,
-    weighted: tuple[Floats, float] | None = None,
-) -> tuple[ColumnShift, ...]:
-    """The columns, largest shift first.
-
-    `gaps` are the differences of the moments, `widths` of them for each column. If the source was
-    reweighted, `weighted` holds the gaps that remain and its effective number of rows.
-    """
-    starts = np.cumsum([0, *widths[:-1]])
-    remaining, effective = weighted or (gaps, source.unit_count)
-    shifts = []
-    for name, width, shift, left, facts in zip(
-        columns.numbers + columns.categories,
-        widths,
-        np.sqrt(np.add.reduceat(gaps**2, starts)).tolist(),
-        np.sqrt(np.add.reduceat(remaining**2, starts)).tolist(),
-        target.beside(source),
-        strict=True,
-    ):
-        spread = width if name in columns.numbers else min(width, 4)  # The features' variance.
-        noise, chance = (
-            math.sqrt(spread * (1 / rows + 1 / target.unit_count))
-            for rows in (source.unit_count, effective)
-        )
-        unmatched = bool(weighted) and left > max(_VISIBLE_GAP, _NOISE_FACTOR * chance)
-        shifts.append(
-            ColumnShift(name, shift, noise, left if weighted else None, unmatched, *facts)
-        )
-    return tuple(sorted(shifts, key=lambda column: -column.shift))
-
-
-_MOST_NATS = 800.0  # No float in (0, 1) is this far from 1.
-
-
-@dataclass(frozen=True)
-class Curve:
-    """The chain from the source's loss to the target's. Each link is a KL divergence.
-
-    C2 needs only `source_limit`, which is then the limit under the tilted source. C1 goes from
-    the source to its fit, on to the target's fit, and to the target.
-    """
-
-    source_limit: float
-    source_radius: float | None = None
-    fit_divergence: float = 0.0
-    target_radius: float = 0.0
-
-    def at(self, epsilon: float) -> float:
-        limit = self.source_limit
-        if self.source_radius is not None:
-            limit = largest_mean_under_q(limit, _sum_up(epsilon, self.source_radius))
-        limit = largest_mean_under_p(limit, self.fit_divergence)
-        return largest_mean_under_p(limit, _sum_up(epsilon, self.target_radius))
-
-
-def largest_epsilon(bound: Callable[[float], float], limit: float) -> float | None:
-    """The largest epsilon at which a rising bound is within `limit`, or None if there is none."""
-    if bound(0.0) > limit:
-        return None
-    if bound(_MOST_NATS) <= limit:
-        return math.inf
-    return crossing(lambda epsilon: bound(epsilon) > limit, 0.0, _MOST_NATS)[0]
-
-
-def _sum_up(a: float, b: float) -> float:
-    return math.nextafter(a + b, math.inf) if a and b else a + b
 
 
 @dataclass(frozen=True)
@@ -134,9 +103,6 @@ def nothing(reason: str) -> Outcome:
     return Outcome(lambda budget: Curve(1.0), reason)
 
 
-_CLEAR_NOISE = 0.01  # nats
-
-
 def sampling_noise(target_units: float, reference_units: float, delta: float) -> float:
     """About the least divergence that a test with the best possible event would show.
 
@@ -156,21 +122,11 @@ def is_weak(epsilon: float, noise: float) -> bool:
     return noise > _CLEAR_NOISE and overlooked(epsilon, noise) > 2 * epsilon
 
 
-# Evidence against epsilon: events that the target shows more often than the reference.
-#
-# No weight can move mass there. A classifier blurs such rows with its other guesses, and a flat map
-# hides them from the moments, so they get a test of their own when there are many.
-
-
-MOST_TRAINING_ROWS = 20_000
-MOST_TEST_ROWS = 100_000
-_LEAF_ROWS = 10
-_BINS = 128  # Ties with an edge get a bin of their own, and the classifier takes 255.
-_CHANCE_FACTOR = 10  # With no shift, about 2 rows in a pilot's worth fall outside its range.
-
-
 def floor(real_at_least: float, reference_at_most: float) -> float:
-    """The least KL divergence between distributions that give one mean these limits."""
+    """The least KL divergence between distributions that give one mean these limits.
+
+    It is kl(real, reference). See "Floors under eps" in docs/certificate-proofs.md.
+    """
     return coin_kl(real_at_least, reference_at_most) if real_at_least > reference_at_most else 0.0
 
 
@@ -213,7 +169,11 @@ def too_many(shares: Floats, source: RowSample, pilot: Indices) -> NDArray[np.bo
 def stranger_event(
     source: RowSample, pilot: Indices, target: RowSample, training: Indices
 ) -> Callable[[RowSample, Indices], Floats] | None:
-    """The indicator of rows unlike any pilot row, or None if few `training` rows are."""
+    """The indicator of rows unlike any pilot row, or None if few `training` rows are.
+
+    No weight can move mass there. A classifier blurs such rows with its other guesses, and a flat
+    map hides them from the moments, so they get a test of their own when there are many.
+    """
     known = source.numbers[pilot]
     low, high, levels = known.min(axis=0), known.max(axis=0), source.categories[pilot].T
 
@@ -226,3 +186,39 @@ def stranger_event(
     if not telling.any():
         return None
     return lambda table, rows: np.where(outside(table, rows)[:, telling].any(axis=1), 1.0, 0.0)
+
+
+def column_shifts(
+    columns: Columns,
+    source: RowSample,
+    target: Sample,
+    widths: list[int],
+    gaps: Floats,
+    weighted: tuple[Floats, float] | None = None,
+) -> tuple[ColumnShift, ...]:
+    """The columns, largest shift first.
+
+    `gaps` are the differences of the moments, `widths` of them for each column. If the source was
+    reweighted, `weighted` holds the gaps that remain and its effective number of rows.
+    """
+    starts = np.cumsum([0, *widths[:-1]])
+    remaining, effective = weighted or (gaps, source.unit_count)
+    shifts = []
+    for name, width, shift, left, facts in zip(
+        columns.numbers + columns.categories,
+        widths,
+        np.sqrt(np.add.reduceat(gaps**2, starts)).tolist(),
+        np.sqrt(np.add.reduceat(remaining**2, starts)).tolist(),
+        target.beside(source),
+        strict=True,
+    ):
+        spread = width if name in columns.numbers else min(width, 4)  # The features' variance.
+        noise, chance = (
+            math.sqrt(spread * (1 / rows + 1 / target.unit_count))
+            for rows in (source.unit_count, effective)
+        )
+        unmatched = bool(weighted) and left > max(_VISIBLE_GAP, _NOISE_FACTOR * chance)
+        shifts.append(
+            ColumnShift(name, shift, noise, left if weighted else None, unmatched, *facts)
+        )
+    return tuple(sorted(shifts, key=lambda column: -column.shift))

@@ -23,6 +23,40 @@ _FEW_VALUES = 100
 _ATOM_SHARE = 1 / 32
 _LEAST_ATOM = 5
 _INSTEAD = "leave it out, or use the default `reference=`"
+_MOST_FEATURES = 1000
+_MOST_COLUMNS = 500
+_LEAST_VALUES = 10
+_LEAST_SHUFFLED = 100
+_FIRST_SERIAL_DATE = 20_000  # 1954, in a spreadsheet's count of days
+_LEAST_DISTINCT_ROWS = 30
+_GLANCE_ROWS = 1000
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Doubt(str):
+    """A warning that the bound cannot be trusted. The gate does not pass beside one."""
+
+
+SAME_ROWS = Doubt(
+    "The source and the target seem to share their rows. The confidence needs two independent "
+    "samples."
+)
+
+
+def refuse_too_many_moments(count: int) -> None:
+    if count > _MOST_FEATURES:
+        raise InputError(
+            f"these columns have {count:,} moments or more, and the limit is {_MOST_FEATURES:,}; "
+            "pass a smaller `m=`, or fewer `columns=`"
+        )
+
+
+def refuse_too_many_columns(count: int) -> None:
+    if count > _MOST_COLUMNS:
+        raise InputError(
+            f"the uniform reference takes at most {_MOST_COLUMNS} columns, not {count:,}; "
+            "choose some with `columns=`"
+        )
 
 
 def sketched_target(
@@ -121,24 +155,6 @@ def _has_atoms(values: Floats) -> bool:
     counts = np.unique(values, return_counts=True)[1]
     few = len(counts) <= min(_FEW_VALUES, len(values) / 2)
     return few or bool(counts.max() >= max(_LEAST_ATOM, _ATOM_SHARE * len(values)))
-
-
-_LEAST_VALUES = 10
-_LEAST_SHUFFLED = 100
-_FIRST_SERIAL_DATE = 20_000  # 1954, in a spreadsheet's count of days
-_LEAST_DISTINCT_ROWS = 30
-_GLANCE_ROWS = 1000
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
-
-
-class Doubt(str):
-    """A warning that the bound cannot be trusted. The gate does not pass beside one."""
-
-
-SAME_ROWS = Doubt(
-    "The source and the target seem to share their rows. The confidence needs two independent "
-    "samples."
-)
 
 
 def counter_warnings(names: Sequence[str], numbers: Floats) -> list[str]:

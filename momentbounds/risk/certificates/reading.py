@@ -5,10 +5,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -16,13 +15,29 @@ from numpy.typing import NDArray
 
 from momentbounds.core.arrays import Floats, Indices
 from momentbounds.core.errors import InputError
+from momentbounds.moments.samples import is_sketch, load_sketch, source_name
 from momentbounds.moments.sketch import MomentSketch
 from momentbounds.moments.unit_map import pilot_indices
 from momentbounds.numeric.order import order_predicts
+from momentbounds.risk.certificates import premises
 from momentbounds.risk.certificates.premises import Doubt
-from momentbounds.risk.certificates.samples import Columns, DroppedLabels, RowSample
-from momentbounds.risk.columns import Column, Labels, as_categories, read_labels, read_numbers
-from momentbounds.risk.losses import Losses, LossRule
+from momentbounds.risk.certificates.samples import (
+    CertifySettings,
+    Columns,
+    DroppedLabels,
+    RowSample,
+    Sample,
+)
+from momentbounds.risk.columns import (
+    Column,
+    Labels,
+    as_categories,
+    check_lengths,
+    named_columns,
+    read_labels,
+    read_numbers,
+)
+from momentbounds.risk.losses import LossDefinition, Losses
 from momentbounds.tables.arrow import ArrowSource
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import (
@@ -32,22 +47,49 @@ from momentbounds.tables.source import (
     find_column,
     has_column,
     index_positions,
+    is_dask,
     locate,
     places,
     same_name,
 )
-from momentbounds.tables.table import LongIntegers, sketch_pattern
+from momentbounds.tables.table import LongIntegers, open_source, position_notes, sketch_pattern
 
 _NAMELESS = "no name"  # such as the row labels that pandas and R save
+_MOST_VALUES = 50
+_MOST_DISTINCT_SHARE = 0.8
+_DATE = re.compile(
+    r"\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{2,4}|\d{4}-\d\d$|\d\d?:\d\d"
+    r"|\d\d?\.?[- ][^\W\d]{3,9}\.?[- ]\d{2,4}|[^\W\d]{3,9}\.? \d\d?, \d{4}"
+)
+_LOSS_OPTIONS = ("losses", "target_losses")
+_ROUND_UP = 1 + 2**-50
 
 
-@dataclass(frozen=True)
-class Choice:
-    """What the user said about columns. `roles` maps an option, such as "label", to a column."""
+@dataclass(frozen=True, eq=False)
+class Request:
+    """How to read both tables. `roles` maps an option, such as "label", to its column's name.
+
+    `losses` and `groups` hold an array for each table, or None.
+    """
 
     roles: Mapping[str, str]
-    columns: Sequence[str] | None
-    exclude: Sequence[str]
+    losses: tuple[Any, Any]
+    groups: tuple[Any, Any]
+    exclude: Any
+    keep_missing: bool
+    loss: LossDefinition
+    options: ReadOptions
+
+
+class Samples(NamedTuple):
+    """What was read. The `settings` have gained the map and the seed of a sketched target."""
+
+    source: RowSample
+    target: Sample
+    columns: Columns
+    settings: CertifySettings
+    left_out: Mapping[str, str]
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -56,7 +98,7 @@ class TableColumns:
 
     table: Source
     features: list[int]
-    roles: dict[str, int]
+    roles: dict[str, Column]
     contents: dict[int, str]
     left_out: dict[str, str]
 
@@ -71,126 +113,6 @@ class _SketchColumns:
 
     def non_numeric(self) -> dict[int, str]:
         return {}
-
-
-def sketch_columns(sketch: MomentSketch, name: str, source: Source) -> Source:
-    """A sketch as a table of which only the names can be read."""
-    named = sketch_pattern(sketch.columns, source).has_header
-    return cast(Source, _SketchColumns(name, Names(sketch.columns), named))
-
-
-def choose(
-    source: Source, target: Source, choice: Choice, sketch: MomentSketch | None
-) -> tuple[TableColumns, TableColumns]:
-    """Both tables with the same features in the same order, unless the target lacks some."""
-    source, target = _with_common_names(source, target, choice)
-    unsketched = {} if sketch is None else sketch.left_out
-    for name in choice.exclude:
-        if not has_column(target, name) and name not in unsketched:
-            find_column(source, name, "exclude")
-    for option, name in choice.roles.items():
-        if option != "target_losses":
-            find_column(source, name, option)
-        if option in ("group", "target_losses") and sketch is None:
-            find_column(target, name, option)
-    ours = _side(source, choice, choice.columns)
-    if not ours.features:
-        raise InputError(f"{source.name} has no column left to serve as a feature")
-    theirs = _side(target, choice, [source.names[i] for i in ours.features], lenient=True)
-    unseen = (name for name in unsketched if not has_column(source, name))
-    theirs.left_out.update(dict.fromkeys(unseen, "not in the sketch"))
-    return ours, theirs
-
-
-def unmatched(source: TableColumns, target: TableColumns, choice: Choice) -> dict[str, str]:
-    """The columns that only one table has and that the user has not ruled out, with the reason."""
-    names = (source.table.names[i] for i in source.features)
-    lacking = [name for name in names if not has_column(target.table, name)]
-    if choice.columns is not None and lacking:
-        find_column(target.table, lacking[0])
-    extra = [name for name, reason in target.left_out.items() if reason == "not chosen"]
-    return dict.fromkeys(lacking, f"not in {target.table.name}") | dict.fromkeys(
-        extra if choice.columns is None else (), f"only in {target.table.name}"
-    )
-
-
-def _side(
-    table: Source, choice: Choice, wanted: Sequence[str] | None, *, lenient: bool = False
-) -> TableColumns:
-    contents = table.non_numeric()
-    roles = {
-        option: find_column(table, name, option)
-        for option, name in choice.roles.items()
-        if has_column(table, name)
-    }
-    for (option, at), (other, other_at) in combinations(roles.items(), 2):
-        if at == other_at and other != "target_losses":
-            raise InputError(
-                f"`{option}=` and `{other}=` both name {table.names[at]!r}; name two columns"
-            )
-    reasons = {i: content for i, content in contents.items() if content == _NAMELESS}
-    asked = {at for name in wanted or () for at in places(table.names, name)}
-    reasons |= {at: SAVED_INDEX for at in index_positions(table) if at not in {*asked, *reasons}}
-    for name in choice.exclude:
-        reasons |= dict.fromkeys(places(table.names, name), "excluded")
-    reasons |= {at: f"named in `{option}=`" for option, at in roles.items()}
-    if wanted is None:
-        wanted = [name for i, name in enumerate(table.names) if i not in reasons]
-    features = [find_column(table, n) for n in wanted if not lenient or has_column(table, n)]
-    counts = Counter(features)
-    for at in features:
-        if at in reasons or counts[at] > 1:
-            raise InputError(
-                f"{table.name}: column {table.names[at]!r} cannot be a feature "
-                f"({reasons.get(at, 'named twice')}); take it out of `columns=`"
-            )
-    left_out = {
-        name: reasons.get(i, "not chosen")
-        for i, name in enumerate(table.names)
-        if i not in counts and i not in roles.values()
-    }
-    return TableColumns(table, features, roles, contents, left_out)
-
-
-def _with_common_names(source: Source, target: Source, choice: Choice) -> tuple[Source, Source]:
-    """A table without names takes them, in order, from the other."""
-    if not target.has_header:
-        return source, _named_like(target, source, choice, keep=())
-    if source.has_header or set(target.names) <= set(source.names):
-        return source, target
-    own = [name for name in choice.roles.values() if name in source.names]
-    return _named_like(source, target, choice, keep=own), target
-
-
-def _named_like(table: Source, other: Source, choice: Choice, keep: Sequence[str]) -> Source:
-    """It may hold all the other's columns, all without a role, or just the features."""
-
-    def without(names: Sequence[str], unwanted: Sequence[str]) -> list[str]:
-        return [name for name in names if not any(same_name(name, u) for u in unwanted)]
-
-    saved = [other.names[at] for at in index_positions(other)]
-    plain = without(other.names, [*choice.roles.values(), *saved])
-    features = choice.columns or without(plain, choice.exclude)
-    width = len(table.names) - len(keep)
-    for names in (features, plain, without(other.names, saved), other.names):
-        if len(names) == width and (names is not choice.columns or len(plain) != width):
-            given = iter(names)
-            renamed = copy.copy(table)
-            renamed.names = Names(name if name in keep else next(given) for name in table.names)
-            return renamed
-    raise InputError(
-        f"{other.name} has {len(features)} feature column(s) and {table.name} has {width}; "
-        "without names they are matched in order, so give both the same"
-    )
-
-
-_MOST_VALUES = 50
-_MOST_DISTINCT_SHARE = 0.8
-
-_DATE = re.compile(
-    r"\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{2,4}|\d{4}-\d\d$|\d\d?:\d\d"
-    r"|\d\d?\.?[- ][^\W\d]{3,9}\.?[- ]\d{2,4}|[^\W\d]{3,9}\.? \d\d?, \d{4}"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,17 +131,268 @@ class Cells:
         return self.matrix[:, self.numeric.index(position)]
 
 
-def read_cells(side: TableColumns, numeric: list[int], text: list[int]) -> Cells:
-    """One pass for the numbers, and one for the text if there is any."""
-    written = read_labels(side.table, list(dict.fromkeys(text)))
-    labels = {at: column.without_gap_words() for at, column in written.items()}
-    numeric = list(dict.fromkeys(numeric))
-    if numeric:
-        return Cells(side, numeric, read_numbers(side.table, numeric), labels)
-    return Cells(side, [], np.empty((len(labels[text[0]].codes), 0)), labels)
+def read_samples(source: Any, target: Any, request: Request, settings: CertifySettings) -> Samples:
+    """The arguments of `certify` as samples with the same features."""
+    for frame, option, losses, ids in zip(
+        (source, target), _LOSS_OPTIONS, request.losses, request.groups, strict=True
+    ):
+        _refuse_other_order(frame, **{option: losses}, group=ids)
+    if is_sketch(source):
+        raise InputError("the source must be a table: a sketch does not hold each row's loss")
+    table, sketch = open_source(source, "the source", request.options), load_sketch(target)
+    if request.keep_missing and (sketch is not None or settings.reference == "uniform"):
+        raise InputError(
+            "`keep_missing=` suits neither a sketch nor the uniform reference; use `drop_missing=`"
+        )
+    if sketch is None:
+        other = open_source(target, "the target", request.options)
+    elif request.losses[1] is None and "target_losses" not in request.roles:
+        name, named = (
+            source_name(target, "the target's sketch"),
+            sketch_pattern(sketch.columns, table).has_header,
+        )
+        other = cast(Source, _SketchColumns(name, Names(sketch.columns), named))
+    else:
+        raise InputError("`target_losses=` needs the target's rows, not a sketch")
+    request = replace(request, exclude=_excluded(request.exclude, (*table.names, *other.names)))
+    ours, theirs = _choose(table, other, request, sketch)
+    if settings.reference == "source":  # Text has a moment for each value, known only once read.
+        moments = sum(1 if at in ours.contents else settings.m for at in ours.features)
+        premises.refuse_too_many_moments(moments)
+    else:
+        premises.refuse_too_many_columns(len(ours.features))
+
+    sample: Sample
+    if sketch is None:
+        rows, sample, columns, warnings = _read_both(ours, theirs, request)
+        if request.keep_missing:
+            rows, sample, columns = with_gaps_as_values(rows, sample, columns, settings.seed)
+        warnings += premises.shared_row_warnings(rows, sample)
+    else:
+        rows, columns = _read_for_sketch(ours, theirs, request)
+        sample, settings = premises.sketched_target(
+            other.name, sketch, theirs.features, rows, settings
+        )
+        warnings = premises.own_sketch_warnings(rows, sketch, theirs.features)
+    warnings += premises.counter_warnings(columns.numbers, rows.numbers)
+    if request.losses[0] is not None and table.has_header:
+        warnings += premises.leak_warnings(columns.numbers, rows, settings.ends)
+    if not set(other.names) <= set(table.names):
+        warnings += position_notes(table, other)
+    only_theirs = {k: why for k, why in theirs.left_out.items() if not has_column(ours.table, k)}
+    return Samples(rows, sample, columns, settings, ours.left_out | only_theirs, warnings)
 
 
-def text_features(source: TableColumns, target: TableColumns, *, sketched: bool) -> list[str]:
+def _refuse_other_order(frame: Any, **arrays: Any) -> None:
+    """Values are matched to rows in order, where a pandas user may expect the index to count."""
+    for option, values in arrays.items():
+        if all(hasattr(x, "iloc") or (is_dask(x) and hasattr(x, "index")) for x in (frame, values)):
+            ours, theirs = (x.index.compute() if is_dask(x) else x.index for x in (frame, values))
+            alike = len(ours) == len(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all()
+            if alike and not ours.equals(theirs):
+                raise InputError(
+                    f"`{option}=` has the table's index in another order; reindex it, or pass "
+                    "its values to match the rows in order"
+                )
+
+
+def _excluded(exclude: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
+    """One text is a list with commas between, as messages show it, unless it is a column's name."""
+    if isinstance(exclude, str) and exclude not in known:
+        return next(csv.reader(exclude.splitlines(), skipinitialspace=True), [])
+    if exclude is None:
+        return []
+    return [str(exclude)] if isinstance(exclude, str | int) else list(map(str, exclude))
+
+
+def _choose(
+    source: Source, target: Source, request: Request, sketch: MomentSketch | None
+) -> tuple[TableColumns, TableColumns]:
+    """Both tables with the same features in the same order, unless the target lacks some."""
+    source, target = _with_common_names(source, target, request)
+    unsketched = {} if sketch is None else sketch.left_out
+    for name in request.exclude:
+        if not has_column(target, name) and name not in unsketched:
+            find_column(source, name, "exclude")
+    for option, name in request.roles.items():
+        if option != "target_losses":
+            find_column(source, name, option)
+        if option in ("group", "target_losses") and sketch is None:
+            find_column(target, name, option)
+    ours = _side(source, request, request.options.column_names)
+    if not ours.features:
+        raise InputError(f"{source.name} has no column left to serve as a feature")
+    theirs = _side(target, request, [source.names[i] for i in ours.features], lenient=True)
+    unseen = (name for name in unsketched if not has_column(source, name))
+    theirs.left_out.update(dict.fromkeys(unseen, "not in the sketch"))
+    return ours, theirs
+
+
+def _side(
+    table: Source, request: Request, wanted: Sequence[str] | None, *, lenient: bool = False
+) -> TableColumns:
+    contents = table.non_numeric()
+    present = {option: name for option, name in request.roles.items() if has_column(table, name)}
+    roles = named_columns(table, present, request.options)
+    taken = {column.position: f"named in `{option}=`" for option, column in roles.items()}
+    reasons = {i: content for i, content in contents.items() if content == _NAMELESS}
+    asked = {at for name in wanted or () for at in places(table.names, name)}
+    reasons |= {at: SAVED_INDEX for at in index_positions(table) if at not in {*asked, *reasons}}
+    for name in request.exclude:
+        reasons |= dict.fromkeys(places(table.names, name), "excluded")
+    reasons |= taken
+    if wanted is None:
+        wanted = [name for i, name in enumerate(table.names) if i not in reasons]
+    features = [find_column(table, n) for n in wanted if not lenient or has_column(table, n)]
+    counts = Counter(features)
+    for at in features:
+        if at in reasons or counts[at] > 1:
+            raise InputError(
+                f"{table.name}: column {table.names[at]!r} cannot be a feature "
+                f"({reasons.get(at, 'named twice')}); take it out of `columns=`"
+            )
+    left_out = {
+        name: reasons.get(i, "not chosen")
+        for i, name in enumerate(table.names)
+        if i not in counts and i not in taken
+    }
+    return TableColumns(table, features, roles, contents, left_out)
+
+
+def _with_common_names(source: Source, target: Source, request: Request) -> tuple[Source, Source]:
+    """A table without names takes them, in order, from the other."""
+    if not target.has_header:
+        return source, _named_like(target, source, request, keep=())
+    if source.has_header or set(target.names) <= set(source.names):
+        return source, target
+    own = [name for name in request.roles.values() if name in source.names]
+    return _named_like(source, target, request, keep=own), target
+
+
+def _named_like(table: Source, other: Source, request: Request, keep: Sequence[str]) -> Source:
+    """It may hold all the other's columns, all without a role, or just the features."""
+
+    def without(names: Sequence[str], unwanted: Sequence[str]) -> list[str]:
+        return [name for name in names if not any(same_name(name, u) for u in unwanted)]
+
+    saved = [other.names[at] for at in index_positions(other)]
+    plain = without(other.names, [*request.roles.values(), *saved])
+    chosen = request.options.column_names
+    features = chosen or without(plain, request.exclude)
+    width = len(table.names) - len(keep)
+    for names in (features, plain, without(other.names, saved), other.names):
+        if len(names) == width and (names is not chosen or len(plain) != width):
+            given = iter(names)
+            renamed = copy.copy(table)
+            renamed.names = Names(name if name in keep else next(given) for name in table.names)
+            return renamed
+    raise InputError(
+        f"{other.name} has {len(features)} feature column(s) and {table.name} has {width}; "
+        "without names they are matched in order, so give both the same"
+    )
+
+
+def _read_both(
+    source: TableColumns, target: TableColumns, request: Request
+) -> tuple[RowSample, RowSample, Columns, list[str]]:
+    """The rows of both tables, their features, and warnings."""
+    sides = (source, target)
+    problems = _unmatched(source, target, request)
+    text = [n for n in _text_features(source, target, sketched=False) if n not in problems]
+    problems |= {name: why for name in text if (why := _unreadable(name, sides))}
+    columns = _columns(source, [name for name in text if name not in problems], list(problems))
+    tables = [_read(side, columns) for side in sides]
+    codes = {name: _category(name, tables, request.options) for name in columns.categories}
+    problems |= {name: why for name, why in codes.items() if isinstance(why, str)}
+    if problems:
+        raise _refusal(problems, request.exclude)
+    _check_long_integers(tables, columns)
+
+    warnings: list[str] = []
+    ids = [_group_ids(cells, given) for cells, given in zip(tables, request.groups, strict=True)]
+    if ids[0] and ids[1] and (shared := len({*ids[0].values} & {*ids[1].values})):
+        warnings.append(
+            Doubt(
+                f"{shared:,} group ID(s) occur in both tables. If they mean the same groups, the "
+                "two samples are not independent and the confidence is overstated. If not, "
+                "rename them."
+            )
+        )
+    if "label" in target.roles and "prediction" not in target.roles:
+        warnings.append("The target has labels but no predictions, so its labels are not used.")
+    rows = []
+    for i, (cells, losses) in enumerate(zip(tables, [*_losses(tables, request)], strict=True)):
+        complete = _complete_rows(
+            cells,
+            *_places(cells.side, columns),
+            drop_missing=request.options.drop_missing,
+            keep_missing=request.keep_missing,
+        )
+        if i == 0 and (blank := complete & (np.isnan(losses.values) | losses.unpredicted)).any():
+            if not request.options.drop_missing or not (complete := complete & ~blank).any():
+                raise _no_loss(losses.address(int(blank.argmax())), "pass `drop_missing=`")
+            warnings.append(
+                Doubt(
+                    f"{blank.sum():,} source row(s) without a loss were dropped. If the model "
+                    "fails more often on such rows, the bound is too low. Give them the largest "
+                    "loss."
+                )
+            )
+        if i == 1 and (unpredicted := np.count_nonzero(losses.unpredicted)):
+            warnings.append(
+                f"{unpredicted:,} target row(s) have a label but no prediction, and count as wrong."
+            )
+        categories = [pair[i] for pair in codes.values() if not isinstance(pair, str)]
+        rows.append(_rows(cells, columns, categories, losses, request.loss, complete, ids[i]))
+    return rows[0], rows[1], columns, warnings
+
+
+def _read_for_sketch(
+    source: TableColumns, sketch: TableColumns, request: Request
+) -> tuple[RowSample, Columns]:
+    """The source's rows: those that a sketch of the same columns has seen, in the same order."""
+    text = _text_features(source, sketch, sketched=True)
+    problems = _unmatched(source, sketch, request)
+    problems |= dict.fromkeys(text, "not numbers, so not in a sketch")
+    if problems:
+        raise _refusal(problems, request.exclude)
+    columns, drop_missing = _columns(source, [], []), request.options.drop_missing
+    shared = (name for name in sketch.table.names if has_column(source.table, name))
+    sketched = [find_column(source.table, name) for name in shared] if drop_missing else []
+    also = [at for at in sketched if at not in source.contents]
+    cells = _read(source, columns, also)
+    _check_long_integers([cells], columns)
+    complete = _complete_rows(cells, source.features + also, [], drop_missing=drop_missing)
+    (losses,) = _losses([cells], request)
+    if (blank := complete & (np.isnan(losses.values) | losses.unpredicted)).any():
+        raise _no_loss(losses.address(int(blank.argmax())), "remove such rows before sketching")
+    ids = _group_ids(cells, request.groups[0])
+    return _rows(cells, columns, [], losses, request.loss, complete, ids), columns
+
+
+def _unmatched(source: TableColumns, target: TableColumns, request: Request) -> dict[str, str]:
+    """The columns that only one table has and that the user has not ruled out, with the reason."""
+    names, other, given = source.table.names, target.table, request.losses[0]
+    lacking = [at for at in source.features if not has_column(other, names[at])]
+    problems = {names[at]: f"not in {other.name}" for at in lacking}
+    if request.options.columns is None:
+        extra = (name for name, reason in target.left_out.items() if reason == "not chosen")
+        problems |= dict.fromkeys(extra, f"only in {other.name}")
+    elif lacking:
+        find_column(other, names[lacking[0]])
+    suspects = [at for at in lacking if at not in source.contents]
+    if given is not None and suspects:
+        losses = request.loss.given(Column.of(given, "`losses=`")).values
+        for at, values in zip(suspects, read_numbers(source.table, suspects).T, strict=True):
+            if np.array_equal(values, losses, equal_nan=True):
+                raise InputError(
+                    f"{source.table.name}: column {names[at]!r} holds the losses, so it cannot be "
+                    f"a feature; pass its name, {names[at]!r}, as `losses=`"
+                )
+    return problems
+
+
+def _text_features(source: TableColumns, target: TableColumns, *, sketched: bool) -> list[str]:
     """The source's features that hold something other than numbers in either table."""
     names = [source.table.names[i] for i in source.features]
     found = set()
@@ -231,7 +404,7 @@ def text_features(source: TableColumns, target: TableColumns, *, sketched: bool)
     return [name for name in names if name in found]
 
 
-def unreadable(name: str, sides: Sequence[TableColumns]) -> str | None:
+def _unreadable(name: str, sides: Sequence[TableColumns]) -> str | None:
     """Why a column cannot be a category, as far as its type tells."""
     for side in sides:
         content = side.contents.get(find_column(side.table, name))
@@ -240,7 +413,15 @@ def unreadable(name: str, sides: Sequence[TableColumns]) -> str | None:
     return None
 
 
-def category(name: str, tables: Sequence[Cells], options: ReadOptions) -> list[Indices] | str:
+def _booleans(side: TableColumns) -> list[int]:
+    """A frame's booleans are categories, as they would be in a CSV file."""
+    if not isinstance(side.table, ArrowSource) or side.table.read_numbers or not side.features:
+        return []
+    kinds = next(iter(side.table.read(side.features))).schema.types
+    return [at for at, kind in zip(side.features, kinds, strict=True) if pa.types.is_boolean(kind)]
+
+
+def _category(name: str, tables: Sequence[Cells], options: ReadOptions) -> list[Indices] | str:
     """The column's codes in both tables, or why it is no category."""
     places = [find_column(cells.side.table, name) for cells in tables]
     ours, theirs = as_categories(
@@ -259,7 +440,7 @@ def category(name: str, tables: Sequence[Cells], options: ReadOptions) -> list[I
     return [labels.among(sorted(values)) for labels in (ours, theirs)]
 
 
-def refusal(problems: Mapping[str, str], excluded: Sequence[str]) -> InputError:
+def _refusal(problems: Mapping[str, str], excluded: Sequence[str]) -> InputError:
     """One message for all the columns that cannot be features, with the list to exclude."""
     line = io.StringIO()
     csv.writer(line, lineterminator="").writerow([*excluded, *problems])
@@ -272,7 +453,37 @@ def refusal(problems: Mapping[str, str], excluded: Sequence[str]) -> InputError:
     )
 
 
-def complete_rows(
+def _columns(source: TableColumns, text: Sequence[str], refused: Sequence[str]) -> Columns:
+    names = (source.table.names[at] for at in source.features)
+    others = {*text, *refused}
+    return Columns(tuple(name for name in names if name not in others), tuple(text))
+
+
+def _places(side: TableColumns, columns: Columns) -> tuple[list[int], list[int]]:
+    return (
+        [find_column(side.table, name) for name in columns.numbers],
+        [find_column(side.table, name) for name in columns.categories],
+    )
+
+
+def _read(side: TableColumns, columns: Columns, also: Sequence[int] = ()) -> Cells:
+    """One pass for the numbers, with the features first, and one for the text if there is any."""
+    numeric, text = _places(side, columns)
+    labels = {at: cells.without_gap_words() for at, cells in read_labels(side.table, text).items()}
+    if numeric := list(dict.fromkeys([*numeric, *also])):
+        return Cells(side, numeric, read_numbers(side.table, numeric), labels)
+    return Cells(side, [], np.empty((len(labels[text[0]].codes), 0)), labels)
+
+
+def _check_long_integers(tables: Sequence[Cells], columns: Columns) -> None:
+    shared = LongIntegers(moments_only=True)
+    for cells in tables:
+        features = cells.matrix[:, : len(columns.numbers)]
+        ends = np.array([np.fmin.reduce(features), np.fmax.reduce(features)])
+        shared.check(cells.side.table, _places(cells.side, columns)[0], ends)
+
+
+def _complete_rows(
     cells: Cells,
     numeric: Sequence[int],
     text: Sequence[int],
@@ -307,205 +518,23 @@ def complete_rows(
     return complete
 
 
-def _booleans(side: TableColumns) -> list[int]:
-    """A frame's booleans are categories, as they would be in a CSV file."""
-    if not isinstance(side.table, ArrowSource) or side.table.read_numbers or not side.features:
-        return []
-    kinds = next(iter(side.table.read(side.features))).schema.types
-    return [at for at, kind in zip(side.features, kinds, strict=True) if pa.types.is_boolean(kind)]
-
-
-_ROUND_UP = 1 + 2**-50
-
-
-@dataclass(frozen=True, eq=False)
-class Request:
-    """How to read both tables. `losses` and `groups` hold an argument for each, or None."""
-
-    choice: Choice
-    rule: LossRule
-    losses: tuple[Any, Any]
-    groups: tuple[Any, Any]
-    options: ReadOptions
-    keep_missing: bool = False
-
-
-def read_both(
-    source: TableColumns, target: TableColumns, request: Request
-) -> tuple[RowSample, RowSample, Columns, list[str]]:
-    """The rows of both tables, their features, and warnings."""
-    sides = (source, target)
-    problems = _unmatched(source, target, request)
-    text = [n for n in text_features(source, target, sketched=False) if n not in problems]
-    problems |= {name: why for name in text if (why := unreadable(name, sides))}
-    columns = _columns(source, [name for name in text if name not in problems], list(problems))
-    tables = [_read(side, columns) for side in sides]
-    codes = {name: category(name, tables, request.options) for name in columns.categories}
-    problems |= {name: why for name, why in codes.items() if isinstance(why, str)}
-    if problems:
-        raise refusal(problems, request.choice.exclude)
-    _check_long_integers(tables, columns)
-
-    warnings: list[str] = []
-    ids = [
-        _group_ids(cells, given, request.options)
-        for cells, given in zip(tables, request.groups, strict=True)
-    ]
-    if ids[0] and ids[1] and (shared := len({*ids[0].values} & {*ids[1].values})):
-        warnings.append(
-            Doubt(
-                f"{shared:,} group ID(s) occur in both tables. If they mean the same groups, the "
-                "two samples are not independent and the confidence is overstated. If not, "
-                "rename them."
-            )
-        )
-    if "label" in target.roles and "prediction" not in target.roles:
-        warnings.append("The target has labels but no predictions, so its labels are not used.")
-    rows = []
-    for i, (cells, losses) in enumerate(zip(tables, _losses(tables, request), strict=True)):
-        complete = complete_rows(
-            cells,
-            *_places(cells.side, columns),
-            drop_missing=request.options.drop_missing,
-            keep_missing=request.keep_missing,
-        )
-        if i == 0 and (blank := complete & (np.isnan(losses.values) | losses.unpredicted)).any():
-            if not request.options.drop_missing or not (complete := complete & ~blank).any():
-                raise _no_loss(losses.address(int(blank.argmax())), "pass `drop_missing=`")
-            warnings.append(
-                Doubt(
-                    f"{blank.sum():,} source row(s) without a loss were dropped. If the model "
-                    "fails more often on such rows, the bound is too low. Give them the largest "
-                    "loss."
-                )
-            )
-        if i == 1 and (unpredicted := np.count_nonzero(losses.unpredicted)):
-            warnings.append(
-                f"{unpredicted:,} target row(s) have a label but no prediction, and count as wrong."
-            )
-        categories = [pair[i] for pair in codes.values() if not isinstance(pair, str)]
-        rows.append(_rows(cells, columns, categories, losses, request.rule, complete, ids[i]))
-    return rows[0], rows[1], columns, warnings
-
-
-def read_for_sketch(
-    source: TableColumns, sketch: TableColumns, request: Request
-) -> tuple[RowSample, Columns]:
-    """The source's rows: those that a sketch of the same columns has seen, in the same order."""
-    text = text_features(source, sketch, sketched=True)
-    problems = _unmatched(source, sketch, request)
-    problems |= dict.fromkeys(text, "not numbers, so not in a sketch")
-    if problems:
-        raise refusal(problems, request.choice.exclude)
-    columns, drop_missing = _columns(source, [], []), request.options.drop_missing
-    shared = (name for name in sketch.table.names if has_column(source.table, name))
-    sketched = [find_column(source.table, name) for name in shared] if drop_missing else []
-    also = [at for at in sketched if at not in source.contents]
-    cells = _read(source, columns, also)
-    _check_long_integers([cells], columns)
-    complete = complete_rows(cells, source.features + also, [], drop_missing=drop_missing)
-    (losses,) = _losses([cells], request)
-    if (blank := complete & (np.isnan(losses.values) | losses.unpredicted)).any():
-        raise _no_loss(losses.address(int(blank.argmax())), "remove such rows before sketching")
-    ids = _group_ids(cells, request.groups[0], request.options)
-    return _rows(cells, columns, [], losses, request.rule, complete, ids), columns
-
-
-def _check_long_integers(tables: Sequence[Cells], columns: Columns) -> None:
-    shared = LongIntegers(moments_only=True)
-    for cells in tables:
-        features = cells.matrix[:, : len(columns.numbers)]
-        ends = np.array([np.fmin.reduce(features), np.fmax.reduce(features)])
-        shared.check(cells.side.table, _places(cells.side, columns)[0], ends)
-
-
-def _unmatched(source: TableColumns, target: TableColumns, request: Request) -> dict[str, str]:
-    problems = unmatched(source, target, request.choice)
-    names, given = source.table.names, request.losses[0]
-    suspects = [at for at in source.features if names[at] in problems and at not in source.contents]
-    if given is not None and not isinstance(given, str) and suspects:
-        losses = request.rule.given(Column.of(given, "losses")).values
-        for at, values in zip(suspects, read_numbers(source.table, suspects).T, strict=True):
-            if np.array_equal(values, losses, equal_nan=True):
-                raise InputError(
-                    f"{source.table.name}: column {names[at]!r} holds the losses, so it cannot be "
-                    f"a feature; pass its name, {names[at]!r}, as `losses=`"
-                )
-    return problems
-
-
-def _columns(source: TableColumns, text: Sequence[str], refused: Sequence[str]) -> Columns:
-    names = (source.table.names[at] for at in source.features)
-    others = {*text, *refused}
-    return Columns(tuple(name for name in names if name not in others), tuple(text))
-
-
-def _places(side: TableColumns, columns: Columns) -> tuple[list[int], list[int]]:
-    return (
-        [find_column(side.table, name) for name in columns.numbers],
-        [find_column(side.table, name) for name in columns.categories],
-    )
-
-
-def _read(side: TableColumns, columns: Columns, also: Sequence[int] = ()) -> Cells:
-    """The numeric features come first in the matrix."""
-    numeric, text = _places(side, columns)
-    return read_cells(side, [*numeric, *also], text)
-
-
-def _losses(tables: Sequence[Cells], request: Request) -> list[Losses]:
+def _losses(tables: Sequence[Cells], request: Request) -> Iterator[Losses]:
     """Each table's losses: those given for it, or else those of its own columns."""
-    named = [
-        {
-            role: Column(cells.side.table, at, request.options)
-            for role, at in cells.side.roles.items()
-        }
-        for cells in tables
-    ]
+    named = [cells.side.roles for cells in tables]
     pairs = [[own[role] for role in ("label", "prediction") if role in own] for own in named]
-    found = []
-    for i, (cells, own, option) in enumerate(
-        zip(tables, named, ("losses", "target_losses"), strict=False)
+    for cells, own, pair, option, given in zip(
+        tables, named, pairs, _LOSS_OPTIONS, request.losses, strict=False
     ):
-        given = request.losses[i]
-        if given is not None and not isinstance(given, str):
-            losses = request.rule.given(Column.of(given, option))
-        elif column := own.get(option) or own.get("losses"):
-            losses = request.rule.given(column)
-        elif len(pairs[i]) == 2:
-            beside = [column for pair in pairs if pair is not pairs[i] for column in pair]
-            (losses,) = request.rule.compared(*pairs[i], beside=beside)
+        column = own.get(option) or own.get("losses")
+        if column := column if given is None else Column.of(given, f"`{option}=`"):
+            losses = request.loss.given(column)
+            check_lengths(cells.side.table, len(cells), column.table, len(losses.values))
+            yield losses
+        elif len(pair) == 2:
+            beside = [column for other in pairs if other is not pair for column in other]
+            yield from request.loss.compared(*pair, beside=beside)
         else:
-            losses = Losses(np.full(len(cells), np.nan), str, False)
-        if len(losses.values) != len(cells):
-            raise InputError(
-                f"`{option}=` has {len(losses.values):,} values and {cells.side.table.name} has "
-                f"{len(cells):,} rows; give one per row"
-            )
-        found.append(losses)
-    return found
-
-
-def _on_unit_interval(values: Floats, rule: LossRule) -> Floats:
-    low, high = rule.loss_range
-    if (low, high) == (0, 1):
-        return values
-    return np.minimum((values - low) / (high - low) * _ROUND_UP, 1.0)
-
-
-def _group_ids(cells: Cells, given: Any, options: ReadOptions) -> Labels | None:
-    table, at = cells.side.table, cells.side.roles.get("group")
-    name = f"`group=` for {table.name}"
-    if at is None and given is None:
-        return None
-    ids = (Column.of(given, "group") if at is None else Column(table, at, options)).ids
-    if len(ids.codes) != len(cells):
-        raise InputError(f"{name} has {len(ids.codes):,} IDs for {len(cells):,} rows")
-    if (missing := ids.codes < 0).any():
-        row = int(missing.argmax())
-        cell = f"{name}, row {row + 1}" if at is None else locate(table, at, row)
-        raise InputError(f"{cell} is missing; with `group=`, every row needs its group's ID")
-    return ids
+            yield Losses(np.full(len(cells), np.nan), str, False)
 
 
 def _no_loss(cell: str, remedy: str) -> InputError:
@@ -515,16 +544,24 @@ def _no_loss(cell: str, remedy: str) -> InputError:
     )
 
 
+def _group_ids(cells: Cells, given: Any) -> Labels | None:
+    table, column = cells.side.table, cells.side.roles.get("group")
+    if given is not None:
+        column = Column.of(given, f"`group=` for {table.name}")
+        check_lengths(table, len(cells), column.table, len(column.ids.codes))
+    return None if column is None else column.groups("group")
+
+
 def _rows(
     cells: Cells,
     columns: Columns,
     categories: Sequence[Indices],
     found: Losses,
-    rule: LossRule,
+    loss: LossDefinition,
     complete: NDArray[np.bool_],
     ids: Labels | None,
 ) -> RowSample:
-    losses, dropped = _on_unit_interval(found.values, rule), len(cells) - int(complete.sum())
+    losses, dropped = _on_unit_interval(found.values, loss), len(cells) - int(complete.sum())
     kept = complete if dropped else slice(None)
     codes = np.array(categories, dtype=np.intp).reshape(len(categories), len(cells)).T
     known = np.flatnonzero(~complete & ~np.isnan(losses))
@@ -540,6 +577,13 @@ def _rows(
         DroppedLabels(losses[known], known[:0] if ids is None else ids.codes[known]),
         order_predicts(found.values, found.errors, None if ids is None else ids.codes),
     )
+
+
+def _on_unit_interval(values: Floats, loss: LossDefinition) -> Floats:
+    low, high = loss.loss_range
+    if (low, high) == (0, 1):
+        return values
+    return np.minimum((values - low) / (high - low) * _ROUND_UP, 1.0)
 
 
 def with_gaps_as_values(

@@ -1,9 +1,8 @@
 """The figures of a certificate, the assumptions that they rest on, and its report."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from decimal import Decimal
 from fractions import Fraction
 from typing import ClassVar
 
@@ -16,10 +15,18 @@ from momentbounds.core.result import (
     Result,
     Table,
     counted,
+    first_few,
     printable,
     to_text,
 )
-from momentbounds.core.rounding import Direction, Rounded, decimal_context, figure
+from momentbounds.core.rounding import (
+    Direction,
+    beside,
+    confidence,
+    figure,
+    in_full,
+    rounded_fraction,
+)
 from momentbounds.core.validate import real_number
 from momentbounds.risk.certificates.curve import (
     ColumnShift,
@@ -33,6 +40,11 @@ from momentbounds.risk.certificates.samples import SampleCount
 from momentbounds.risk.limits import largest_mean_under_p
 
 _SHOWN_EPSILONS = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0)
+_SCREEN_LINES = 40
+_SAME_ENDING = 60  # characters
+_CLEAR_FLOOR = 0.01  # Without a shift, the floor stays below this.
+_EXAMPLE_RISK = _EXAMPLE_EPSILON = 0.01
+_CLEAR_SHIFT = 2  # times what sampling alone gives
 
 
 @dataclass(frozen=True)
@@ -45,8 +57,19 @@ class Scenario:
 
 
 @dataclass(frozen=True, eq=False)
-class Findings(Result):
-    """The fields of a `Certificate`, which describes them, and what follows from them."""
+class Certificate(Result):
+    """An upper bound on the target risk that holds if an assumption of size epsilon does.
+
+    With probability 1 - `delta`, `upper_at(e)` holds for every e at which the assumption is true.
+    Data can refute an epsilon, but never confirm one: with probability 1 - `delta` again, the true
+    one is at least `epsilon_floor`. That is the larger of `unlabelled_floor` and `labelled_floor`.
+    `labelled_upper` is the bound from the labelled target rows alone, which needs no epsilon.
+    `labelled_mean` is their mean loss, and `labelled_group_mean` the mean of their groups' means.
+
+    `source_risk`, `estimate`, `effective_rows`, `shifts` and `divergence` (the KL divergence that
+    the moments explain, in nats) are estimates. Risks are in the units of the loss. `reason` says
+    why nothing can be certified at any epsilon, if that is so.
+    """
 
     reference: str
     m: int
@@ -70,15 +93,15 @@ class Findings(Result):
     shifts: tuple[ColumnShift, ...]
     warnings: tuple[str, ...]
     reason: str | None
-    _curve: Curve = field(repr=False)
-    _dropped_share: float = field(repr=False)
+    _curve: Curve
+    _dropped_share: float
     labelled_mean: float | None = None
     labelled_group_mean: float | None = None
-    _noise: float | None = field(repr=False, default=None)
-    _weights: Floats | None = field(repr=False, default=None)
-    _ledger: Mapping[str, Budget] = field(repr=False, default_factory=dict)
-    _label_doubt: str | None = field(repr=False, default=None)
-    _unused_options: tuple[str, ...] = field(repr=False, default=())
+    _noise: float | None = None
+    _weights: Floats | None = None
+    _ledger: Mapping[str, Budget] = field(default_factory=dict)
+    _label_doubt: str | None = None
+    _unused_options: tuple[str, ...] = ()
 
     _derived: ClassVar = (
         "epsilon_floor",
@@ -133,7 +156,7 @@ class Findings(Result):
     def withheld(self) -> tuple[str, ...]:
         """The warnings that distrust the deciding bound, and so keep the gate from passing."""
         doubts = (str(warning) for warning in self.warnings if isinstance(warning, Doubt))
-        return tuple(doubt for doubt in doubts if doubt == SAME_ROWS or not labels_decide(self))
+        return tuple(doubt for doubt in doubts if doubt == SAME_ROWS or not self._labels_decide)
 
     @property
     def labels_pass(self) -> bool | None:
@@ -146,7 +169,7 @@ class Findings(Result):
     @property
     def labels_veto(self) -> bool | None:
         """Whether the labels' mean, by row or by group, exceeds the tolerance."""
-        mean = largest_labelled_mean(self)
+        mean = self._largest_mean
         return None if mean is None or self.tolerance is None else mean > self.tolerance
 
     @property
@@ -181,84 +204,43 @@ class Findings(Result):
     @property
     def assumptions(self) -> tuple[str, ...]:
         """What must be true for the bound to hold."""
-        return assumptions_of(self)
+        return self._assumptions("epsilon")
+
+    def _assumptions(self, epsilon: str) -> tuple[str, ...]:
+        clauses = [f"the target is within {epsilon} of the reweighted source"]
+        if self.reference == "uniform":
+            clauses = [
+                f"both entropy gaps are at most {epsilon}",
+                "the expected loss given the columns is the same in both domains (no test covers "
+                "that)",
+            ]
+        units = "rows" if self.source.groups is None else "groups"
+        return (*clauses, f"{units} are independent", "the model saw neither sample")
 
     @property
     def unseen(self) -> tuple[str, ...]:
-        """The changes that this run had no way to notice."""
-        return unseen_by(self)
-
-
-def largest_labelled_mean(result: Findings) -> float | None:
-    """The larger of the labels' means by row and by group."""
-    means = result.labelled_mean, result.labelled_group_mean
-    return max((mean for mean in means if mean is not None), default=None)
-
-
-def labels_decide(result: Findings) -> bool:
-    return result.epsilon is None and result.labels_pass is not None
-
-
-def assumptions_of(result: Findings, epsilon: str = "epsilon") -> tuple[str, ...]:
-    """The conditions of the bound, as clauses that call its size `epsilon`."""
-    if result.reference == "uniform":
-        clauses = [
-            f"both entropy gaps are at most {epsilon}",
-            "the expected loss given the columns is the same in both domains (no test covers that)",
+        """Changes that could break the assumption, and that this run had no way to notice."""
+        changes = [
+            "a change in the labelling too small for the labelled rows to show"
+            if self.labelled_rows
+            else "a change in the labelling (no target row has a loss)"
         ]
-    else:
-        clauses = [f"the target is within {epsilon} of the reweighted source"]
-    units = "rows" if result.source.groups is None else "groups"
-    return (*clauses, f"{units} are independent", "the model saw neither sample")
+        if self.target.is_sketch:
+            changes.append("changes between columns (a sketch hides them)")
+            if self.reference == "uniform":
+                changes.append("the target's entropy gap and its tied values")
+        if self.left_out:
+            changes.append("shifts in the columns left out")
+        return tuple(changes)
 
+    @property
+    def _largest_mean(self) -> float | None:
+        means = self.labelled_mean, self.labelled_group_mean
+        return max((mean for mean in means if mean is not None), default=None)
 
-def unseen_by(result: Findings) -> tuple[str, ...]:
-    """Changes that could break the assumption and leave no trace in the result."""
-    changes = [
-        "a change in the labelling too small for the labelled rows to show"
-        if result.labelled_rows
-        else "a change in the labelling (no target row has a loss)"
-    ]
-    if result.target.is_sketch:
-        changes.append("changes between columns (a sketch hides them)")
-        if result.reference == "uniform":
-            changes.append("the target's entropy gap and its tied values")
-    if result.left_out:
-        changes.append("shifts in the columns left out")
-    return tuple(changes)
-
-
-def in_units(complete: float, dropped_share: float, loss_range: tuple[float, float]) -> float:
-    """A limit in [0, 1] for complete rows as a limit for all rows, rounded up in loss units."""
-    low, high = map(Fraction, loss_range)
-    exact = high - (high - low) * (1 - Fraction(complete)) * (1 - Fraction(dropped_share))
-    if exact == high:
-        return loss_range[1]
-    return Rounded(decimal_context("up", 40).divide(exact.numerator, exact.denominator), "up")
-
-
-_SCREEN_LINES = 40
-_SAME_ENDING = 60  # characters
-_CLEAR_FLOOR = 0.01  # Without a shift, the floor stays below this.
-_EXAMPLE_RISK = _EXAMPLE_EPSILON = 0.01
-_CLEAR_SHIFT = 2  # times what sampling alone gives
-_ALL_DIGITS = 17
-
-
-@dataclass(frozen=True, eq=False)
-class Certificate(Findings):
-    """An upper bound on the target risk that holds if an assumption of size epsilon does.
-
-    With probability 1 - `delta`, `upper_at(e)` holds for every e at which the assumption is true.
-    Data can refute an epsilon, but never confirm one: with probability 1 - `delta` again, the true
-    one is at least `epsilon_floor`. That is the larger of `unlabelled_floor` and `labelled_floor`.
-    `labelled_upper` is the bound from the labelled target rows alone, which needs no epsilon.
-    `labelled_mean` is their mean loss, and `labelled_group_mean` the mean of their groups' means.
-
-    `source_risk`, `estimate`, `effective_rows`, `shifts` and `divergence` (the KL divergence that
-    the moments explain, in nats) are estimates. Risks are in the units of the loss. `reason` says
-    why nothing can be certified at any epsilon, if that is so.
-    """
+    @property
+    def _labels_decide(self) -> bool:
+        return self.epsilon is None and self.labels_pass is not None
 
     def __repr__(self) -> str:
         names = ("upper", "epsilon", "epsilon_floor", "refuted", "source_risk", "estimate")
@@ -275,11 +257,52 @@ class Certificate(Findings):
         blocks: list[Block] = [Paragraph("\n".join(_verdict(self)))]
         if self.reason is None:
             blocks.append(_curve_table(self))
-        sections = _epsilon_lines(self), [*data_lines(self), *shift_lines(self)], self.remarks
+        sections = _epsilon_lines(self), [*_data_lines(self), *_shift_lines(self)], self.remarks
         texts = ["\n".join(lines) for lines in sections]
         spaced = [*blocks, *map(Paragraph, texts)]
         fits = len(to_text(spaced).splitlines()) <= _SCREEN_LINES
         return spaced if fits else [*blocks, Paragraph("\n".join(texts))]
+
+
+def in_units(complete: float, dropped_share: float, loss_range: tuple[float, float]) -> float:
+    """A limit in [0, 1] for complete rows as a limit for all rows, rounded up in loss units."""
+    low, high = map(Fraction, loss_range)
+    exact = high - (high - low) * (1 - Fraction(complete)) * (1 - Fraction(dropped_share))
+    if exact == high:
+        return loss_range[1]
+    return rounded_fraction(exact, "up")
+
+
+def verdict_warnings(result: Certificate) -> Iterator[str]:
+    """For a bound that stands at the given epsilon and is not trivial."""
+    epsilon, upper = result.epsilon, result.upper
+    if epsilon is None or upper is None or upper >= result.loss_range[1]:
+        return
+    mean = result._largest_mean
+    if mean is not None and mean > upper:
+        yield Doubt(
+            f"The mean loss of the labelled rows, {beside(mean, 'nearest', upper)}, exceeds the "
+            "bound. Epsilon may be too small: label more rows before you rely on it."
+        )
+    if estimate_is_unreliable(result):
+        yield Doubt(
+            "The data show a change that the weights miss, so they give no reason to believe "
+            f"epsilon = {in_full(epsilon)}. Let labelled target rows decide."
+        )
+    hidden = result.overlooked_epsilon
+    if hidden is None:
+        yield Doubt("This run could not test epsilon at all. Give the target's rows.")
+    if hidden is not None and result.low_power:
+        units, then = "rows" if result.source.groups is None else "groups", result.upper_at(hidden)
+        weak = (
+            f"With so few independent {units}, the unlabelled test has little power to refute "
+            f"epsilon = {in_full(epsilon)}. Noise alone could hide a true epsilon of about "
+            f"{figure(hidden, digits=2)}, where the bound is {risk(result, then, 'up')}"
+        )
+        if result.tolerance is not None and then <= result.tolerance:
+            yield f"{weak}, and still within the tolerance."
+        else:
+            yield Doubt(f"{weak}. Let labelled target rows decide.")
 
 
 def estimate_is_unreliable(result: Certificate) -> bool:
@@ -289,7 +312,7 @@ def estimate_is_unreliable(result: Certificate) -> bool:
 
 def _verdict(result: Certificate) -> Iterator[str]:
     bound, gate, labels = [_bound_sentence(result)], _gate_lines(result), _label_lines(result)
-    yield from (*gate, *labels, *bound) if labels_decide(result) else (*bound, *gate, *labels)
+    yield from (*gate, *labels, *bound) if result._labels_decide else (*bound, *gate, *labels)
     risks = f"Source risk {risk(result, result.source_risk)}."
     if result.estimate is not None:
         risks += f" Estimated target risk {risk(result, result.estimate)} (no guarantee"
@@ -303,9 +326,9 @@ def _gate_lines(result: Certificate) -> Iterator[str]:
         return
     if result.labels_veto:
         outcome = "NOT met. The mean loss of the labelled rows exceeds it."
-    elif result.labels_pass and labels_decide(result):
+    elif result.labels_pass and result._labels_decide:
         outcome = "met by the labelled rows alone."
-    elif labels_decide(result):
+    elif result._labels_decide:
         outcome = "NOT met by the labelled rows alone."
         outcome += " More labels may meet it." * (not (result._label_doubt or result.withheld))
     else:
@@ -316,7 +339,7 @@ def _gate_lines(result: Certificate) -> Iterator[str]:
         if result.labels_pass:
             outcome += " The labelled rows alone would pass"
             outcome += " too." if result.certified else ": without an epsilon, they decide."
-    yield f"Tolerance {given(result.tolerance)}: {outcome}"
+    yield f"Tolerance {in_full(result.tolerance)}: {outcome}"
 
 
 def _label_lines(result: Certificate) -> Iterator[str]:
@@ -339,7 +362,7 @@ def _label_lines(result: Certificate) -> Iterator[str]:
 
 
 def _bound_sentence(result: Certificate) -> str:
-    trivial = f"the trivial bound {given(result.loss_range[1])}"
+    trivial = f"the trivial bound {in_full(result.loss_range[1])}"
     if result.reason is not None:
         return f"Nothing can be certified, at any epsilon, beyond {trivial}: {result.reason}."
     floor = result.epsilon_floor
@@ -354,13 +377,13 @@ def _bound_sentence(result: Certificate) -> str:
             f"No epsilon was given, so these bounds are scenarios. {sure} each holds if "
             f"{_all_of(result.assumptions)}."
         )
-    epsilon = f"epsilon = {given(result.epsilon)}"
+    epsilon = f"epsilon = {in_full(result.epsilon)}"
     if result.refuted:
         return f"REFUTED: the data rule out {epsilon}, which leaves only {trivial}."
     bound = risk(result, result.upper, "up")
     if result.upper >= result.loss_range[1]:
         bound += " (the trivial bound: this epsilon allows any risk)"
-    conditions = _all_of(assumptions_of(result, epsilon))
+    conditions = _all_of(result._assumptions(epsilon))
     return f"{sure} the target risk is at most {bound}, if {conditions}."
 
 
@@ -390,7 +413,7 @@ def _break_even(result: Certificate) -> str:
 def _curve_table(result: Certificate) -> Table:
     points = result.curve
     rows = [
-        ["if epsilon is", *(given(point.epsilon) for point in points)],
+        ["if epsilon is", *(in_full(point.epsilon) for point in points)],
         ["target risk at most", *(risk(result, point.upper, "up") for point in points)],
     ]
     if any(point.refuted for point in points):
@@ -436,8 +459,8 @@ def _floor_sentence(result: Certificate) -> str:
     return text
 
 
-def data_lines(result: Certificate) -> Iterator[str]:
-    low, high = map(given, result.loss_range)
+def _data_lines(result: Certificate) -> Iterator[str]:
+    low, high = map(in_full, result.loss_range)
     source = _sample("Source", result.source)
     if result.effective_rows is not None:
         units = counted(round(result.effective_rows), "group" if result.source.groups else "row")
@@ -459,7 +482,7 @@ def data_lines(result: Certificate) -> Iterator[str]:
         )
 
 
-def shift_lines(result: Certificate) -> Iterator[str]:
+def _shift_lines(result: Certificate) -> Iterator[str]:
     if not result.shifts:
         return
     moved = [column for column in result.shifts if column.shift > _CLEAR_SHIFT * column.noise]
@@ -499,24 +522,10 @@ def _movement(column: ColumnShift) -> str:
 
 
 def _line(label: str, items: list[str], lines: int = 1) -> str:
+    """As many items as fit, but at least one, and a count of the others."""
     room = WIDTH - len(label) - 3 + (lines - 1) * WIDTH * 2 // 3  # Wrapping wastes some of a line.
-    return f"{label}: {listed(items, room)}."
-
-
-def given(value: float) -> str:
-    """A number that the user chose, unrounded."""
-    return figure(value, digits=_ALL_DIGITS)
-
-
-def confidence(delta: float) -> str:
-    """1 - delta as a percentage, rounded down.
-
-    >>> confidence(0.05), confidence(1e-6), confidence(1 / 3)
-    ('95%', '99.9999%', '66.66%')
-    """
-    size = Decimal(repr(delta))
-    context = decimal_context("down", 3 - size.adjusted())
-    return f"{context.normalize(context.subtract(1, size).scaleb(2)):f}%"
+    texts = (first_few(items, count) for count in range(min(len(items), room), 0, -1))
+    return f"{label}: {next((text for text in texts if len(text) <= room), first_few(items, 1))}."
 
 
 def risk(result: Certificate, value: float, side: Direction = "nearest") -> str:
@@ -524,67 +533,10 @@ def risk(result: Certificate, value: float, side: Direction = "nearest") -> str:
     # A range far from zero needs more digits to show the same detail.
     digits = 3 + max(0, math.ceil(math.log10(max(abs(low), abs(high)) / (high - low))))
     text = beside(value, side, result.tolerance, digits)
-    return given(high) if float(text) > high else text
-
-
-def beside(value: float, side: Direction, other: float | None, digits: int = 3) -> str:
-    """`value` in enough digits to stay on its own side of `other`.
-
-    >>> beside(0.24912, "up", None), beside(0.24912, "up", 0.2495)
-    ('0.25', '0.2492')
-    """
-    for count in range(digits, _ALL_DIGITS):
-        text = figure(value, side, count)
-        shown = float(text)
-        if other is None or (shown < other, shown > other) == (value < other, value > other):
-            return text
-    return given(value)
+    return in_full(high) if float(text) > high else text
 
 
 def short_name(name: str, width: int = 24) -> str:
     """`name` on one line. Long names often differ only at their ends, so the middle goes."""
     name, half = printable(name).replace("\n", " "), (width - 3) // 2
     return name if len(name) <= width else f"{name[:half]}...{name[-half:]}"
-
-
-def listed(items: Sequence[str], width: int) -> str:
-    """As many items as fit in `width` characters, at least one, and a count of the others."""
-    text = ", ".join(items)
-    if len(text) <= width or len(items) == 1:
-        return text
-    count = 1
-    while len(f"{', '.join(items[: count + 1])} and {len(items) - count - 1} more") <= width:
-        count += 1
-    return f"{', '.join(items[:count])} and {len(items) - count} more"
-
-
-def verdict_warnings(result: Certificate) -> Iterator[str]:
-    """For a bound that stands at the given epsilon and is not trivial."""
-    epsilon, upper = result.epsilon, result.upper
-    if epsilon is None or upper is None or upper >= result.loss_range[1]:
-        return
-    mean = largest_labelled_mean(result)
-    if mean is not None and mean > upper:
-        yield Doubt(
-            f"The mean loss of the labelled rows, {beside(mean, 'nearest', upper)}, exceeds the "
-            "bound. Epsilon may be too small: label more rows before you rely on it."
-        )
-    if estimate_is_unreliable(result):
-        yield Doubt(
-            "The data show a change that the weights miss, so they give no reason to believe "
-            f"epsilon = {given(epsilon)}. Let labelled target rows decide."
-        )
-    hidden = result.overlooked_epsilon
-    if hidden is None:
-        yield Doubt("This run could not test epsilon at all. Give the target's rows.")
-    if hidden is not None and result.low_power:
-        units, then = "rows" if result.source.groups is None else "groups", result.upper_at(hidden)
-        weak = (
-            f"With so few independent {units}, the unlabelled test has little power to refute "
-            f"epsilon = {given(epsilon)}. Noise alone could hide a true epsilon of about "
-            f"{figure(hidden, digits=2)}, where the bound is {risk(result, then, 'up')}"
-        )
-        if result.tolerance is not None and then <= result.tolerance:
-            yield f"{weak}, and still within the tolerance."
-        else:
-            yield Doubt(f"{weak}. Let labelled target rows decide.")

@@ -1,4 +1,8 @@
-"""What a certificate is made from: its settings, its samples and their features."""
+"""What a certificate is made from: its settings, its samples and their features.
+
+A target is a `RowSample` or a `SketchSample`. Both answer the same questions, each as well as it
+can, so that the certificates need not ask which they have.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,9 +15,6 @@ from numpy.typing import NDArray
 from momentbounds.core.arrays import Floats, Indices
 from momentbounds.core.ledger import Budget
 from momentbounds.core.validate import (
-    Domain,
-    checked_flag,
-    failure_probability,
     one_of,
     real_number,
     whole_number,
@@ -21,9 +22,40 @@ from momentbounds.core.validate import (
 from momentbounds.moments.unit_map import LARGEST_SEED, Support, UnitMap
 from momentbounds.numeric.quadrature import legendre_basis
 from momentbounds.risk.limits import count_upper, mean_upper, ratio_upper
-from momentbounds.risk.losses import checked_range
+from momentbounds.risk.losses import RiskSettings
 
 _INDICATOR = 2.0  # So that an even split has variance 1, as the polynomials do.
+_BLOCK_CELLS = 1 << 19
+_NO_ROWS = np.arange(0)
+_MOST_MOMENTS = 10
+
+
+@dataclass(kw_only=True)
+class CertifySettings(RiskSettings):
+    """The checked options of `certify`. `sketch_map` is the map of a sketched target."""
+
+    m: int = 5
+    epsilon: float | None = None
+    reference: str = "source"
+    support: Support | None = None
+    seed: int = 0
+    sketch_map: UnitMap | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.m = whole_number("m", self.m, 1, _MOST_MOMENTS)
+        self.seed = whole_number("seed", self.seed, 0, LARGEST_SEED)
+        one_of("reference", self.reference, ("source", "uniform"))
+        if self.epsilon is not None:
+            self.epsilon = real_number("epsilon", self.epsilon)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The names of the features. Text columns are the categories."""
+
+    numbers: tuple[str, ...]
+    categories: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +85,6 @@ class Features:
         return np.hstack([np.empty((len(categories), 0)), *flags])
 
 
-# The samples that a certificate is made from, and confidence limits over their units.
-#
-# A target is a `RowSample` or a `SketchSample`. Both answer the same questions, each as well as it
-# can, so that the certificates need not ask which they have.
-
-
-_BLOCK_CELLS = 1 << 19
-_NO_ROWS = np.arange(0)
-
-
 @dataclass(frozen=True)
 class SampleCount:
     """A sample's complete rows, those dropped for missing values, and its groups if any."""
@@ -87,14 +109,6 @@ class DroppedLabels(NamedTuple):
 
     losses: Floats = np.empty(0)
     groups: Indices = _NO_ROWS
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The names of the features. Text columns are the categories."""
-
-    numbers: tuple[str, ...]
-    categories: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,14 +209,11 @@ class RowSample:
 
     def dropped_upper(self, budget: Budget, *, events: bool) -> float:
         """An upper limit for `dropped_risk`. With `events`, known losses round up to 0 or 1."""
-        if self.groups is not None:
-            return mean_upper(self.dropped_risk, self.unit_count, budget)
-        rows = len(self) + self.dropped
-        if not events:
-            return mean_upper(self.dropped_risk, rows, budget)
-        return count_upper(
-            self.dropped - int((self.dropped_labels.losses == 0).sum()), rows, budget
-        )
+        units = len(self) + self.dropped if self.groups is None else self.unit_count
+        if self.groups is not None or not events:
+            return mean_upper(self.dropped_risk, units, budget)
+        hits = self.dropped - int((self.dropped_labels.losses == 0).sum())
+        return count_upper(hits, units, budget)
 
     def count(self) -> SampleCount:
         groups = None if self.groups is None else self.unit_count
@@ -329,39 +340,3 @@ def subsample(rows: Indices, most: int, rng: np.random.Generator) -> Indices:
 
 def _mean(values: Floats) -> float:
     return float((values / len(values)).sum())  # Dividing first cannot overflow.
-
-
-_MOST_MOMENTS = 10
-
-
-@dataclass(frozen=True, kw_only=True)
-class CertifySettings:
-    """`tolerance` is in the units of the loss. `sketch_map` is the map of a sketched target."""
-
-    m: int = 5
-    delta: float = 0.05
-    epsilon: float | None = None
-    tolerance: float | None = None
-    reference: str = "source"
-    support: Support | None = None
-    loss_range: tuple[float, float] = (0.0, 1.0)
-    seed: int = 0
-    random: bool = False
-    sketch_map: UnitMap | None = None
-
-    def __post_init__(self) -> None:
-        checked: dict[str, object] = {
-            "m": whole_number("m", self.m, 1, _MOST_MOMENTS),
-            "delta": real_number("delta", failure_probability(self.delta), Domain(1e-12)),
-            "reference": one_of("reference", self.reference, ("source", "uniform")),
-            "random": checked_flag("random", self.random),
-            "seed": whole_number("seed", self.seed, 0, LARGEST_SEED),
-        }
-        checked["loss_range"] = low, high = checked_range(self.loss_range)
-        if self.epsilon is not None:
-            checked["epsilon"] = real_number("epsilon", self.epsilon)
-        if self.tolerance is not None:
-            within = Domain(low, high, open_high=True)
-            checked["tolerance"] = real_number("tolerance", self.tolerance, within)
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
