@@ -39,8 +39,8 @@ from .moments.sketch import MomentSketch as MomentSketch
 from .moments.sketching import sketch as sketch
 from .moments.unit_map import UnitMap as UnitMap
 from .numeric.divergences import DivergenceGenerator as DivergenceGenerator
-from .plots.drawing import figure as figure
 from .plots.drawing import plot as plot
+from .plots.gallery import figure as figure
 from .risk.audit_result import Audit as Audit
 from .risk.auditing import audit as audit
 from .risk.certificates.certifying import certify as certify

@@ -3,14 +3,21 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d
+from sklearn.utils.validation import (
+    assert_all_finite,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+)
 
 from momentbounds.core.arrays import has_masked, refuse_blurred_array, unmasked
 from momentbounds.core.errors import InputError
@@ -19,6 +26,8 @@ from momentbounds.core.rounding import figure
 
 #: Asks scikit-learn's metadata routing for `sample_domain`.
 DOMAIN_REQUEST = {"sample_domain": True}
+Mask = NDArray[np.bool_]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class NoTargetWarning(UserWarning):
@@ -49,9 +58,7 @@ def domain_numbers(sample_domain: ArrayLike, rows: int) -> NDArray[np.int64]:
     return domains.astype(np.int64)
 
 
-def source_mask(
-    sample_domain: ArrayLike | None, rows: int, *, warn: bool = True
-) -> NDArray[np.bool_]:
+def source_mask(sample_domain: ArrayLike | None, rows: int, *, warn: bool = True) -> Mask:
     """True for the source rows. Without `sample_domain` they all are, with a warning."""
     is_source = np.ones(rows, dtype=bool)
     if sample_domain is not None:
@@ -64,7 +71,7 @@ def source_mask(
     return is_source
 
 
-def source_labels(y: Any, is_source: NDArray[np.bool_]) -> NDArray[Any]:
+def source_labels(y: Any, is_source: Mask) -> NDArray[Any]:
     """The labels of the source rows. What stands in the target's place cannot affect them."""
     if y is None:
         raise InputError("this estimator requires y to be passed, but the target y is None")
@@ -85,7 +92,7 @@ def source_labels(y: Any, is_source: NDArray[np.bool_]) -> NDArray[Any]:
     return np.array(kept.tolist()) if mixed else kept
 
 
-def source_classes(y: Any, is_source: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def source_classes(y: Any, is_source: Mask) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted classes of the source rows, and each source row's index among them."""
     labels = column_or_1d(source_labels(y, is_source), warn=True)
     assert_all_finite(labels, input_name="y")
@@ -100,9 +107,6 @@ def _is_missing(label: Any) -> bool:
     """None, or not plainly equal to itself, as NaN and pandas' NA are."""
     equal = label == label
     return label is None or not (equal is True or equal is np.True_)
-
-
-Mask = NDArray[np.bool_]
 
 
 def label_array(y: Any) -> NDArray[Any]:
@@ -154,8 +158,17 @@ def labels_of(labels: NDArray[Any], kept: Mask) -> NDArray[Any]:
     return np.array(labels[kept].tolist()) if labels.dtype == object else labels[kept]
 
 
-class LabelledScoreMixin:
-    """List it before scikit-learn's mixins, whose `score` it replaces."""
+class DomainMixin:
+    """Every method asks for `sample_domain`, and `score` skips the rows without a label.
+
+    List it before scikit-learn's mixins, whose `score` it replaces.
+    """
+
+    __metadata_request__fit: ClassVar = DOMAIN_REQUEST
+    __metadata_request__predict: ClassVar = DOMAIN_REQUEST
+    __metadata_request__predict_proba: ClassVar = DOMAIN_REQUEST
+    __metadata_request__transform: ClassVar = DOMAIN_REQUEST
+    __metadata_request__score: ClassVar = DOMAIN_REQUEST
 
     predict: Callable[..., Any]
 
@@ -213,6 +226,38 @@ def _placeholders(model: Any, labels: NDArray[Any], is_target: Mask) -> Mask:
             "omit `sample_domain=` if these are true labels"
         )
     return blank
+
+
+class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """Answers through a fitted copy of `estimator`, which the attribute `_fitted_name` holds."""
+
+    _fitted_name: ClassVar[str]
+
+    def _fitted(self) -> Any:
+        check_is_fitted(self)
+        return getattr(self, self._fitted_name)
+
+    @property
+    def n_features_in_(self) -> Any:
+        return self._fitted().n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self._fitted().feature_names_in_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+
+def delegated(method: Method) -> Method:
+    """A `Wrapper` has this method only if its estimator does."""
+
+    def wrapped_has_it(wrapper: Wrapper) -> bool:
+        return hasattr(getattr(wrapper, wrapper._fitted_name, wrapper.estimator), method.__name__)
+
+    return cast(Method, available_if(wrapped_has_it)(method))
 
 
 @dataclass(frozen=True)

@@ -2,22 +2,22 @@
 
 import math
 import warnings
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import ClassifierMixin, clone, is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils import _safe_indexing, check_random_state, indexable
+from sklearn.utils.validation import has_fit_parameter
 
 from momentbounds.adapt.domains import (
-    DOMAIN_REQUEST,
-    LabelledScoreMixin,
+    DomainMixin,
+    Wrapper,
+    delegated,
     domain_numbers,
     intact,
     source_classes,
@@ -28,13 +28,7 @@ from momentbounds.core.validate import PROBABILITY, real_number
 from momentbounds.theory.quantities import seeded
 
 
-def _delegated(method: str) -> Any:
-    return available_if(
-        lambda self: hasattr(getattr(self, "best_estimator_", self.estimator), method)
-    )
-
-
-class ReverseValidation(LabelledScoreMixin, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class ReverseValidation(DomainMixin, ClassifierMixin, Wrapper):  # type: ignore[misc]
     """A grid search for an adapting classifier that never reads target labels.
 
     Each candidate labels the target rows. A copy learns from those labels and adapts back to the
@@ -54,11 +48,7 @@ class ReverseValidation(LabelledScoreMixin, ClassifierMixin, MetaEstimatorMixin,
     best_index_, best_params_, best_estimator_ : The winner.
     """
 
-    __metadata_request__fit: ClassVar = DOMAIN_REQUEST
-    __metadata_request__predict: ClassVar = DOMAIN_REQUEST
-    __metadata_request__predict_proba: ClassVar = DOMAIN_REQUEST
-    __metadata_request__transform: ClassVar = DOMAIN_REQUEST
-    __metadata_request__score: ClassVar = DOMAIN_REQUEST
+    _fitted_name = "best_estimator_"
 
     def __init__(
         self,
@@ -103,51 +93,34 @@ class ReverseValidation(LabelledScoreMixin, ClassifierMixin, MetaEstimatorMixin,
         risks = np.full(len(models), math.inf)
         for index, model in enumerate(models):
             try:
-                risks[index] = reverse_risk(model, *training, labels, *validation)
+                risks[index] = _reverse_risk(model, *training, labels, *validation)
             except NumericalError as error:
                 warnings.warn(f"{candidates[index]}: {error}", FitFailedWarning, stacklevel=2)
         if np.isinf(risks).all():
             raise NumericalError("every candidate diverged; scale the features or change the grid")
         best = int(risks.argmin())
-        self.best_estimator_ = fitted_copy(models[best], X, domains, classes[indices])
+        self.best_estimator_ = _fitted_copy(models[best], X, domains, classes[indices])
         self.candidates_, self.reverse_risks_ = candidates, risks
         self.best_index_, self.best_params_, self.classes_ = best, candidates[best], classes
         return self
 
     def predict(self, X: Any, sample_domain: ArrayLike | None = None) -> Any:
         """The winner's predictions."""
-        return self._best().predict(intact(X))
+        return self._fitted().predict(intact(X))
 
-    @_delegated("predict_proba")  # type: ignore[untyped-decorator]
+    @delegated
     def predict_proba(self, X: Any, sample_domain: ArrayLike | None = None) -> Any:
         """The winner's class probabilities."""
-        return self._best().predict_proba(intact(X))
+        return self._fitted().predict_proba(intact(X))
 
-    @_delegated("transform")  # type: ignore[untyped-decorator]
+    @delegated
     def transform(self, X: Any, sample_domain: ArrayLike | None = None) -> Any:
         """The winner's representation of the rows."""
-        return self._best().transform(intact(X))
-
-    @property
-    def n_features_in_(self) -> int:
-        return int(self._best().n_features_in_)
-
-    @property
-    def feature_names_in_(self) -> Any:
-        return self._best().feature_names_in_
-
-    def _best(self) -> Any:
-        check_is_fitted(self)
-        return self.best_estimator_
+        return self._fitted().transform(intact(X))
 
     def _candidate(self, params: dict[str, Any], seed: int) -> Any:
         """Candidates share a seed, so that they differ by their parameters and not by luck."""
         return seeded(clone(self.estimator).set_params(**clone(params, safe=False)), seed)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self.estimator).input_tags
-        return tags
 
 
 def _held_out(
@@ -161,7 +134,7 @@ def _held_out(
     return held
 
 
-def reverse_risk(
+def _reverse_risk(
     model: Any,
     X: Any,
     domains: NDArray[np.int64],
@@ -170,14 +143,14 @@ def reverse_risk(
     held_labels: NDArray[Any],
 ) -> float:
     target = _safe_indexing(X, np.flatnonzero(domains < 0))
-    guesses = np.asarray(fitted_copy(model, X, domains, labels).predict(target))
+    guesses = np.asarray(_fitted_copy(model, X, domains, labels).predict(target))
     if (guesses == guesses[0]).all():  # a model trained on one class would predict only that
         return float(np.mean(held_labels != guesses[0]))
-    reverse = fitted_copy(model, X, -1 - domains, guesses)
+    reverse = _fitted_copy(model, X, -1 - domains, guesses)
     return float(np.mean(held_labels != reverse.predict(held_rows)))
 
 
-def fitted_copy(model: Any, X: Any, domains: NDArray[np.int64], labels: NDArray[Any]) -> Any:
+def _fitted_copy(model: Any, X: Any, domains: NDArray[np.int64], labels: NDArray[Any]) -> Any:
     """A fitted copy, which sees `labels` on the source rows and -1 on the rest."""
     y = np.full(len(domains), -1, dtype=labels.dtype if labels.dtype.kind in "if" else object)
     y[domains >= 0] = labels

@@ -241,7 +241,7 @@ def figure(
     metrics: str | None = None,
 ) -> None:
     """Draw figures of the bounds, the fits and the metrics."""
-    from momentbounds.plots.drawing import write_figure, write_figures
+    from momentbounds.plots.gallery import write_figure, write_figures
 
     if name != "all":
         chosen = None if metrics is None else [each.strip() for each in metrics.split(",")]

@@ -14,6 +14,8 @@ from momentbounds.core.errors import InputError, NumericalError
 #: From here on, floats skip whole numbers.
 LONG = 2.0**53
 _LARGEST_ROUNDING = 0.01  # as a share of the column's range
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 
 def has_masked(values: Any) -> bool:
@@ -104,10 +106,6 @@ def refuse_blurred_array(values: Any, name: str) -> None:
         exact = np.asarray(values, dtype=object).reshape(sizes.shape)
         for j in long.tolist():
             refuse_blurred((int(v) for v in exact[:, j] if isinstance(v, Integral)), name)
-
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 
 def as_floats(values: ArrayLike, name: str) -> Floats:

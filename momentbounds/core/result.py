@@ -11,6 +11,29 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+WIDTH = 100
+_VISIBLE_CONTROLS = {
+    code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) != "\n"
+}
+_LEFT = "text-align:left"
+# Figures stand on the right, and a browser would break 4e-13 at its hyphen.
+_RIGHT = "text-align:right;white-space:nowrap"
+#: Terminal notation, once escaped, as HTML. Keywords such as `delta` stay as users type them.
+_NOTATION = {
+    r"`(\w+=)`": r"<code>\1</code>",
+    r" &lt;= |^&lt;= ": " &le; ",
+    r" &gt;= |^&gt;= ": " &ge; ",
+    r"\b(risk|[A-Z])_([A-Za-z])\b": r"\1<sub>\2</sub>",
+    r"\|dmu\|_([12])": r"&Vert;&Delta;&mu;&Vert;<sub>\1</sub>",
+    r"\blambda\*": "&lambda;*",
+    r"\bsqrt\(eps\)": "&radic;&epsilon;",
+    r"\beps\b": "&epsilon;",
+    r"\b1 - delta\b": "1 &minus; &delta;",
+    r"\^(\w+)\b(?![.(]\w)": r"<sup>\1</sup>",
+    r"\^\(((?:[^()]|\([^()]*\))*)\)": r"<sup>\1</sup>",
+}
+_LONGEST_FIELD = 80
+
 
 @dataclass(frozen=True)
 class Heading:
@@ -59,29 +82,6 @@ Block = Heading | Paragraph | Table | Formula
 def remark_blocks(*remarks: str) -> list[Block]:
     """A block of these remarks, or no block if there are none."""
     return [Remarks("\n".join(remarks))] if remarks else []
-
-
-WIDTH = 100
-_VISIBLE_CONTROLS = {
-    code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) != "\n"
-}
-_LEFT = "text-align:left"
-# Figures stand on the right, and a browser would break 4e-13 at its hyphen.
-_RIGHT = "text-align:right;white-space:nowrap"
-#: Terminal notation, once escaped, as HTML. Keywords such as `delta` stay as users type them.
-_NOTATION = {
-    r"`(\w+=)`": r"<code>\1</code>",
-    r" &lt;= |^&lt;= ": " &le; ",
-    r" &gt;= |^&gt;= ": " &ge; ",
-    r"\b(risk|[A-Z])_([A-Za-z])\b": r"\1<sub>\2</sub>",
-    r"\|dmu\|_([12])": r"&Vert;&Delta;&mu;&Vert;<sub>\1</sub>",
-    r"\blambda\*": "&lambda;*",
-    r"\bsqrt\(eps\)": "&radic;&epsilon;",
-    r"\beps\b": "&epsilon;",
-    r"\b1 - delta\b": "1 &minus; &delta;",
-    r"\^(\w+)\b(?![.(]\w)": r"<sup>\1</sup>",
-    r"\^\(((?:[^()]|\([^()]*\))*)\)": r"<sup>\1</sup>",
-}
 
 
 def printable(text: str) -> str:
@@ -187,9 +187,6 @@ def _with_notation(text: str) -> str:
     for pattern, symbol in _NOTATION.items():
         text = re.sub(pattern, symbol, text)
     return text
-
-
-_LONGEST_FIELD = 80
 
 
 class Result:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast, get_args, is_typeddict
 
 from momentbounds.core.errors import InputError, OptionError
 
+Number = float | Fraction | Decimal
 _Callable = TypeVar("_Callable", bound=Callable[..., Any])
 
 
@@ -83,9 +84,6 @@ def no_effect(function: Callable[..., Any], reason: str, /, **options: object) -
         if value is not (default := parameters[name].default)
         and (default is None or value != default)
     )
-
-
-Number = float | Fraction | Decimal
 
 
 @checked_options

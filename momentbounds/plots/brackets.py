@@ -27,7 +27,6 @@ from momentbounds.core.rounding import figure
 from momentbounds.maxent.fit import fit_maxent
 from momentbounds.metrics.discrete import Discrete
 from momentbounds.moments.orthogonal import to_fraction
-from momentbounds.plots.gallery import Curve
 from momentbounds.plots.style import (
     BLUE,
     GREY,
@@ -193,14 +192,15 @@ def plot_answers(answers: Answers, ax: Axes | None) -> Panels:
     return one_or_array(axes)
 
 
-def plot_narrowing(classes: Sequence[MomentClass], truth: Curve, ax: Axes | None) -> Axes:
+def plot_narrowing(classes: Sequence[MomentClass], truth: Any, label: str, ax: Axes | None) -> Axes:
     """Nested bands, the widest first, around the CDF that gave their moments."""
     ax = ax or new_figure(6.4, 4).add_subplot()
     for known, strength in zip(classes, np.linspace(0.15, 0.9, len(classes)), strict=True):
         shade = 1 - strength * (1 - np.array(to_rgb(BLUE)))
         x, lower, upper = band(known, known.support, _POINTS)
         ax.fill_between(x, lower, upper, color=shade, linewidth=0, label=f"m = {known.m}")
-    ax.plot(truth.x, truth.y, "k", linewidth=1.2, label=truth.label)
+    x = np.linspace(*classes[0].support, 201)
+    ax.plot(x, truth.cdf(x), "k", linewidth=1.2, label=label)
     ax.set(title="Every CDF with the same first m moments lies in the band")
     ax.set(xlabel="x", ylabel="P(X <= x)", xlim=classes[0].support, ylim=(0, 1))
     ax.legend(loc="lower right")

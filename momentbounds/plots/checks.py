@@ -30,6 +30,8 @@ from momentbounds.plots.style import (
 
 # Formulas that do not apply can reach 1e300, which would squeeze everything else off the axis.
 _FURTHEST = 1e12
+_MOST_POINTS = 3000
+_LONGEST_TITLE = 60
 
 
 def plot_check(check: Check, ax: Axes | None) -> Panels:
@@ -120,10 +122,6 @@ def _label_rows(ax: Axes, notes: dict[str, str]) -> None:
     ax.grid(axis="x", color="0.92")
     for row, note in zip(rows, notes.values(), strict=True):
         ax.text(1.01, row, note, transform=ax.get_yaxis_transform(), verticalalignment="center")
-
-
-_MOST_POINTS = 3000
-_LONGEST_TITLE = 60
 
 
 def plot_worst_case(found: WorstCase, ax: Axes | None) -> Panels:

@@ -12,6 +12,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+import momentbounds as mb
 from momentbounds.core.arrays import Floats
 from momentbounds.core.bound import Bound, Term, inputs_text
 from momentbounds.core.errors import InputError
@@ -45,6 +46,11 @@ from momentbounds.theory.chains import Chain
 from momentbounds.theory.learning_bound import LABELS, Evaluation, Plan
 
 _MOST_ROWS = 25
+_SHOWN = (1e-4, 1 - 1e-4)  # the quantiles at which an unbounded density's panel ends
+_WIDE_RANGE = 50  # the ratio of its ends from which an axis is logarithmic
+#: The share of the mass inside each contour, and how dark it is filled.
+_SHADES = {0.99: 0.12, 0.9: 0.3, 0.75: 0.5, 0.5: 0.72, 0.25: 0.95}
+_POINTS = 200
 
 
 def plot_evaluation(evaluation: Evaluation, ax: Axes | None) -> Axes:
@@ -123,7 +129,7 @@ class Size(NamedTuple):
     text: str
 
 
-def plot_sizes(sizes: Sequence[Size], ax: Axes | None, *, title: str, label: str) -> Axes:
+def _plot_sizes(sizes: Sequence[Size], ax: Axes | None, *, title: str, label: str) -> Axes:
     """A row each on a logarithmic axis. A value that has no place there is only written."""
     shown = sizes[:_MOST_ROWS]
     if len(shown) < len(sizes):
@@ -143,17 +149,30 @@ def plot_sizes(sizes: Sequence[Size], ax: Axes | None, *, title: str, label: str
     return ax
 
 
+def plot_distance(distance: mb.Distance, ax: Axes | None) -> Axes:
+    values = distance.per_column or {"all columns": distance.value}
+    largest_first = sorted(values.items(), key=lambda item: -item[1])
+    sizes = [Size(name, value, f"{value:.3g}") for name, value in largest_first]
+    return _plot_sizes(sizes, ax, title=f"{distance.metric} ({distance.kind})", label="distance")
+
+
+def plot_distances(found: mb.Distances, ax: Axes | None) -> Axes:
+    sizes = [
+        Size(name, each.value, f"{each.value:.3g}" + " (estimated)" * (each.kind == "estimated"))
+        for name, each in found.distances.items()
+    ]
+    sizes += [Size(name, None, "not computed") for name in found.skipped]
+    title = f"From {found.source} to {found.target}"
+    return _plot_sizes(sizes, ax, title=title, label="distance, each in its own units")
+
+
 def plot_plan(plan: Plan, ax: Axes | None) -> Axes:
     sizes = [
         Size(LABELS[key], size.k, "no k will do" if size.k is None else figure(size.k, "up", 3))
         for key, size in plan.variants.items()
     ]
     title = f"A slack of {figure(plan.slack, digits=15)} at {inputs_text(plan.setting)}"
-    return plot_sizes(sizes, ax, title=title, label="least rows per sample")
-
-
-_SHOWN = (1e-4, 1 - 1e-4)  # the quantiles at which an unbounded density's panel ends
-_WIDE_RANGE = 50  # the ratio of its ends from which an axis is logarithmic
+    return _plot_sizes(sizes, ax, title=title, label="least rows per sample")
 
 
 def plot_bound_array(bounds: BoundArray, ax: Axes | None) -> Axes:
@@ -187,7 +206,7 @@ def plot_chain(chain: Chain, ax: Axes | None) -> Axes:
         limits = [(chain.by, chain.given), *((step.bounded, step.value) for step in chain.steps)]
         sizes = [Size(name, x, "" if x is None else figure(x, "up", 3)) for name, x in limits]
         title = f"From {chain.by} to {chain.bounded}, step by step" + " (vacuous)" * chain.vacuous
-        return plot_sizes(sizes, ax, title=title, label="at most")
+        return _plot_sizes(sizes, ax, title=title, label="at most")
     formula = chain.expression
     if not chain.applies or formula is None or formula.free_symbols != {known_distance}:
         raise InputError("this chain has no numbers to draw; give it a `value=`, or print it")
@@ -245,6 +264,13 @@ def plot_density(
     return ax or one_or_array(axes)
 
 
+def plot_table_fit(fit: mb.TableFit, ax: Axes | None) -> Panels:
+    names = [name + " (mapped)" * fit.mapped_units for name in fit.sample.columns]
+    if isinstance(fit.density, JointDensity):
+        return plot_joint(fit.density, ax, names)
+    return plot_density(fit.density, ax, names)
+
+
 def plot_batch(batch: MaxEntBatch, ax: Axes | None) -> Axes:
     """The first few rows that have a fit."""
     rows = np.flatnonzero(batch.ok)[: len(PALETTE)].tolist()
@@ -254,11 +280,6 @@ def plot_batch(batch: MaxEntBatch, ax: Axes | None) -> Axes:
     plot_density(ProductDensity(tuple(batch[row] for row in rows)), ax, [f"row {r}" for r in rows])
     ax.set_title(f"Maximum-entropy fits, {len(rows)} of {len(batch):,} rows")
     return ax
-
-
-#: The share of the mass inside each contour, and how dark it is filled.
-_SHADES = {0.99: 0.12, 0.9: 0.3, 0.75: 0.5, 0.5: 0.72, 0.25: 0.95}
-_POINTS = 200
 
 
 def plot_joint(joint: JointDensity, ax: Axes | None, names: Sequence[str] = ()) -> Panels:

@@ -1,6 +1,7 @@
 """Audits and certificates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -29,16 +30,32 @@ from momentbounds.risk.certificates.result import (
 
 _MOST_SLICES = 24
 _MOST_CLASSES = 12
+_MOST_COLUMNS = 12
+_LEAST_REACH = 0.3
+_FURTHEST = 1e6
+_LEAST_WIDTH = 4  # times the noise
+_POINTS = 120
 
 
 def plot_audit(result: Audit, ax: Axes | None) -> Panels:
     """The limits beside the slices and the classes; on `ax`, only the limits."""
-    if ax is not None:
-        _draw_limits(ax, result)
-        ax.legend(fontsize="small")
-        return ax
     drawers = [_draw_limits]
     drawers += [_draw_slices] * bool(result.slices) + [_draw_classes] * bool(result.classes)
+    return _side_by_side(result, drawers, ax)
+
+
+def plot_certificate(result: Certificate, ax: Axes | None) -> Panels:
+    """The bound beside the columns' shifts; on `ax`, only the bound."""
+    return _side_by_side(result, [_draw_bound] + [_draw_shifts] * bool(result.shifts), ax)
+
+
+def _side_by_side(
+    result: Any, drawers: Sequence[Callable[[Axes, Any], None]], ax: Axes | None
+) -> Panels:
+    if ax is not None:
+        drawers[0](ax, result)
+        ax.legend(fontsize="small")
+        return ax
     figure = new_figure(2 + 4 * len(drawers), 4.8)
     axes = [figure.add_subplot(1, len(drawers), i + 1) for i in range(len(drawers))]
     for draw, panel in zip(drawers, axes, strict=True):
@@ -131,30 +148,6 @@ def _name_rows(ax: Axes, rows: Sequence[tuple[str, int]]) -> None:
     names = [f"{short_name(name)} ({count:,})" for name, count in rows]
     ax.set_yticks(range(len(rows)), names, parse_math=False)
     ax.set_ylim(len(rows) - 0.4, -0.6)
-
-
-_MOST_COLUMNS = 12
-_LEAST_REACH = 0.3
-_FURTHEST = 1e6
-_LEAST_WIDTH = 4  # times the noise
-_POINTS = 120
-
-
-def plot_certificate(result: Certificate, ax: Axes | None) -> Panels:
-    """The bound beside the columns' shifts; on `ax`, only the bound."""
-    if ax is not None:
-        _draw_bound(ax, result)
-        ax.legend(fontsize="small")
-        return ax
-    figure = new_figure(10 if result.shifts else 6, 4.8)
-    axes = [figure.add_subplot(1, 1 + bool(result.shifts), 1)]
-    _draw_bound(axes[0], result)
-    if result.shifts:
-        axes.append(figure.add_subplot(1, 2, 2))
-        _draw_shifts(axes[1], result)
-    for panel in axes:
-        panel.legend(loc="upper left", bbox_to_anchor=(0, -0.15), ncols=2, borderaxespad=0)
-    return one_or_array(axes)
 
 
 def _draw_bound(ax: Axes, result: Certificate) -> None:

@@ -41,7 +41,6 @@ GREY = "#666666"
 # Series differ in these too, so that they stay distinct in black and white.
 MARKERS = "osD^vP"
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 3)))
-
 _TIMELESS: dict[str, dict[str, None]] = {
     ".png": {},
     ".svg": {"Date": None},
@@ -50,6 +49,9 @@ _TIMELESS: dict[str, dict[str, None]] = {
 #: Matplotlib's default is Type 3 fonts, which many publishers refuse. Its PDF writer reads both
 #: settings, and can fail if they differ.
 _TRUETYPE: dict[Any, int] = {"pdf.fonttype": 42, "ps.fonttype": 42}
+Panels = Axes | NDArray[np.object_]
+_PANELS_PER_ROW = 3
+MOST_PANELS = 12
 
 
 @contextmanager
@@ -128,11 +130,18 @@ def figure_path(path: str | os.PathLike[str]) -> Path:
     return Path(path)
 
 
+def image(figure: Figure, kind: str, dpi: float | None = None) -> bytes:
+    """The figure as png, svg or pdf, with no date or random identifier in it."""
+    content = io.BytesIO()
+    with style():
+        figure.savefig(content, format=kind, dpi=dpi, metadata=_TIMELESS[f".{kind}"])
+    return content.getvalue()
+
+
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:
-    """Write a figure as PNG, SVG or PDF, with no date or random identifier in the file."""
-    suffix = figure_path(path).suffix.lower()
-    with replacing(path) as file, style():
-        figure.savefig(file, format=suffix[1:], dpi=150, metadata=_TIMELESS[suffix])
+    content = image(figure, figure_path(path).suffix.lower()[1:], dpi=150)
+    with replacing(path) as file:
+        file.write(content)
 
 
 def log_scale(ax: Axes, which: str = "x") -> None:
@@ -174,17 +183,11 @@ def log_span(values: Sequence[float]) -> tuple[float, float]:
     return low / 30, 4 * high * (high / low) ** 0.12
 
 
-Panels = Axes | NDArray[np.object_]
-
-_PANELS_PER_ROW = 3
-MOST_PANELS = 12
-
-
 class NotebookAxes(Axes):
     """Axes that Jupyter shows as their figure."""
 
     def _repr_png_(self) -> bytes:
-        return _png(figure_of(self))
+        return image(figure_of(self), "png")
 
 
 class NotebookPanels(np.ndarray[Any, np.dtype[np.object_]]):
@@ -193,7 +196,7 @@ class NotebookPanels(np.ndarray[Any, np.dtype[np.object_]]):
     def _repr_png_(self) -> bytes | None:
         # Slices and comparisons keep the class, but may hold no axes.
         first = next(self.flat, None)
-        return _png(figure_of(first)) if isinstance(first, Axes) else None
+        return image(figure_of(first), "png") if isinstance(first, Axes) else None
 
 
 class NotebookFigure(Figure):
@@ -210,14 +213,7 @@ class NotebookFigure(Figure):
             super().savefig(*args, **options)
 
     def _repr_png_(self) -> bytes:
-        return _png(self)
-
-
-def _png(figure: Figure) -> bytes:
-    image = io.BytesIO()
-    with style():
-        figure.savefig(image, format="png")
-    return image.getvalue()
+        return image(self, "png")
 
 
 def check_axes(ax: object) -> None:

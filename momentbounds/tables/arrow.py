@@ -30,102 +30,10 @@ _DOTTED_DATE = r"^\d{1,4}\.\d{1,2}\.\d{1,4}\.?$"
 _NUMBER_LIKE = (
     r"^[^\pL\pN]*\pN[\pN.,'\x{2019}\pZ]*([eE][+-]?\d+)?[^\pN]{0,8}$|^[+-]?(?i:inf|infinity)$"
 )
-
-
-class NotANumberError(Exception):
-    """Carries the offending cell's index and text."""
-
-    def __init__(self, index: int, text: str) -> None:
-        super().__init__(index, text)
-        self.index, self.text = index, text
-
-    def explain(self, row: int) -> str:
-        """Cause and next step, to follow the cell's address. `row` counts from the table's top."""
-        holds = f"holds {self.text[:40]!r}"
-        if re.fullmatch(r"[+-]?[0-9][0-9.,'\s]*([eE][+-]?[0-9]+)?", self.text):
-            return f"{holds}; name its decimal and thousands marks with `decimal=` and `thousands=`"
-        if row == 0 and not re.search(r"\d", self.text):
-            return (
-                f"{holds}, which is not a number; remove a row of units, pass `skip_rows=` for "
-                "lines above the names, or pick other columns with `columns=`"
-            )
-        return f"{holds}, which is not a number; correct it, or pick other columns with `columns=`"
-
-
-def tidy(cells: pa.Array) -> pa.Array:
-    """Trimmed cells, with null for each spelling of a missing value."""
-    cells = pc.replace_substring(pc.utf8_trim_whitespace(strings(cells)), "\u2212", "-")
-    return pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING), None, cells)
-
-
-def as_text(cells: pa.Array) -> pa.Array:
-    """Cells of any simple type as trimmed strings, with null for an empty one or a float's NaN."""
-    blank = "nan" if pa.types.is_floating(cells.type) else ""
-    cells = pc.utf8_trim_whitespace(strings(cells))
-    return pc.if_else(pc.equal(cells, blank), None, cells)
-
-
-def looks_numeric(cells: pa.Array) -> pa.Array:
-    """Which tidy cells were meant as numbers, in whatever notation."""
-    return pc.and_not(
-        pc.match_substring_regex(cells, _NUMBER_LIKE), pc.match_substring_regex(cells, _DOTTED_DATE)
-    )
-
-
-def parse_numbers(cells: pa.Array, options: ReadOptions) -> pa.Array:
-    """The cells as float64, null where missing. Raises `NotANumberError` at the first bad one."""
-    if options.decimal_mark == ".":
-        try:
-            return strings(cells).cast(pa.float64())
-        except pa.ArrowInvalid:
-            pass  # Some cell is padded, missing, grouped or bad: the checks below tell which.
-    cells = tidy(cells)
-    separator = r"\pZ" if options.thousands == " " else re.escape(options.thousands or "")
-    valid = pc.match_substring_regex(cells, _number_pattern(options.decimal_mark, separator))
-    if (index := pc.index(valid, False).as_py()) >= 0:
-        raise NotANumberError(index, cells[index].as_py())
-    if separator:
-        cells = pc.replace_substring_regex(cells, separator, "")
-    return pc.replace_substring(cells, options.decimal_mark, ".").cast(pa.float64())
-
-
-def strings(cells: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(cells.type):  # Arrow cannot cast Polars' categories in one step.
-        return cells.dictionary.cast(pa.string()).take(cells.indices)
-    return cells.cast(pa.string())
-
-
-def _number_pattern(decimal: str, separator: str) -> str:
-    # Groups must have three digits, so a wrong separator cannot turn 1000.25 into 100025.
-    whole = rf"\d+|[1-9]\d{{0,2}}({separator}\d{{3}})+" if separator else r"\d+"
-    mark = re.escape(decimal)
-    return rf"^[+-]?((({whole})({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
-
-
-@contextmanager
-def reading(name: str, *also: type[Exception]) -> Iterator[None]:
-    """Turn a failure to open, decode or parse, or an error in `also`, into an `InputError`."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (OSError, ValueError, EOFError, csv.Error, pa.ArrowException, *also) as error:
-        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-            raise InputError(
-                f"{name} is not text in the expected encoding; "
-                "name the right one with `encoding=`, such as cp1252 or utf-16"
-            ) from error
-        cause = str(error).partition("\n")[0][:160].rstrip(".")
-        raise InputError(
-            f"{name} cannot be read ({cause}); check that it is complete and of the right format"
-        ) from error
-
-
 _BLOCK_CELLS = 1 << 18
 _CELLS_AT_ONCE = 1 << 17  # Arrow compiles a pattern on each call, so short columns share one.
 _CELLS_JUDGED = 1000
 _INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__")  # how pandas and R save row labels
-
 Reader = Callable[[Sequence[int]], Iterable[pa.RecordBatch]]
 
 
@@ -257,6 +165,93 @@ def vector_source(values: Any, name: str) -> ArrowSource:
     else:
         column = pa.array(array.astype(array.dtype.newbyteorder("=")))
     return ArrowSource(name, ("",), partial(_read_table, pa.table({"": column})), ReadOptions())
+
+
+class NotANumberError(Exception):
+    """Carries the offending cell's index and text."""
+
+    def __init__(self, index: int, text: str) -> None:
+        super().__init__(index, text)
+        self.index, self.text = index, text
+
+    def explain(self, row: int) -> str:
+        """Cause and next step, to follow the cell's address. `row` counts from the table's top."""
+        holds = f"holds {self.text[:40]!r}"
+        if re.fullmatch(r"[+-]?[0-9][0-9.,'\s]*([eE][+-]?[0-9]+)?", self.text):
+            return f"{holds}; name its decimal and thousands marks with `decimal=` and `thousands=`"
+        if row == 0 and not re.search(r"\d", self.text):
+            return (
+                f"{holds}, which is not a number; remove a row of units, pass `skip_rows=` for "
+                "lines above the names, or pick other columns with `columns=`"
+            )
+        return f"{holds}, which is not a number; correct it, or pick other columns with `columns=`"
+
+
+def tidy(cells: pa.Array) -> pa.Array:
+    """Trimmed cells, with null for each spelling of a missing value."""
+    cells = pc.replace_substring(pc.utf8_trim_whitespace(strings(cells)), "\u2212", "-")
+    return pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING), None, cells)
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Cells of any simple type as trimmed strings, with null for an empty one or a float's NaN."""
+    blank = "nan" if pa.types.is_floating(cells.type) else ""
+    cells = pc.utf8_trim_whitespace(strings(cells))
+    return pc.if_else(pc.equal(cells, blank), None, cells)
+
+
+def looks_numeric(cells: pa.Array) -> pa.Array:
+    """Which tidy cells were meant as numbers, in whatever notation."""
+    return pc.and_not(
+        pc.match_substring_regex(cells, _NUMBER_LIKE), pc.match_substring_regex(cells, _DOTTED_DATE)
+    )
+
+
+def parse_numbers(cells: pa.Array, options: ReadOptions) -> pa.Array:
+    """The cells as float64, null where missing. Raises `NotANumberError` at the first bad one."""
+    if options.decimal_mark == ".":
+        try:
+            return strings(cells).cast(pa.float64())
+        except pa.ArrowInvalid:
+            pass  # Some cell is padded, missing, grouped or bad: the checks below tell which.
+    cells = tidy(cells)
+    separator = r"\pZ" if options.thousands == " " else re.escape(options.thousands or "")
+    valid = pc.match_substring_regex(cells, _number_pattern(options.decimal_mark, separator))
+    if (index := pc.index(valid, False).as_py()) >= 0:
+        raise NotANumberError(index, cells[index].as_py())
+    if separator:
+        cells = pc.replace_substring_regex(cells, separator, "")
+    return pc.replace_substring(cells, options.decimal_mark, ".").cast(pa.float64())
+
+
+def strings(cells: pa.Array) -> pa.Array:
+    return _decoded(cells).cast(pa.string())  # Arrow cannot cast Polars' categories in one step.
+
+
+def _number_pattern(decimal: str, separator: str) -> str:
+    # Groups must have three digits, so a wrong separator cannot turn 1000.25 into 100025.
+    whole = rf"\d+|[1-9]\d{{0,2}}({separator}\d{{3}})+" if separator else r"\d+"
+    mark = re.escape(decimal)
+    return rf"^[+-]?((({whole})({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
+
+
+@contextmanager
+def reading(name: str, *also: type[Exception]) -> Iterator[None]:
+    """Turn a failure to open, decode or parse, or an error in `also`, into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, EOFError, csv.Error, pa.ArrowException, *also) as error:
+        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+            raise InputError(
+                f"{name} is not text in the expected encoding; "
+                "name the right one with `encoding=`, such as cp1252 or utf-16"
+            ) from error
+        cause = str(error).partition("\n")[0][:160].rstrip(".")
+        raise InputError(
+            f"{name} cannot be read ({cause}); check that it is complete and of the right format"
+        ) from error
 
 
 def _cell_text(cell: object) -> str | None:

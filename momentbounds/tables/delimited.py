@@ -22,97 +22,13 @@ from momentbounds.tables.arrow import ArrowSource, looks_numeric, tidy
 from momentbounds.tables.options import ReadOptions, compression
 from momentbounds.tables.source import default_names, no_rows
 
-# Refuses stray quotes, after which Arrow would read whole rows as the text of one cell.
-#
-# Python's strict CSV parser is too slow for this, and rejects padding after a closing quote. So
-# Arrow's regular expressions check the text against the grammar of a cell.
-
-
 _OPEN_CELL = '"[^"]*(?:""[^"]*)*'
-
-
-def checked_blocks(
-    text: TextIO, name: str, delimiter: str, first_line: int, size: int
-) -> Iterator[None]:
-    """Check the rest of `text`, at least `size` characters at each step."""
-    mark = rf"\x{ord(delimiter):02x}"
-    padding = "[" + " \t".replace(delimiter, "") + "]*"
-    # A quote is special only at the start of a cell, so 5" is plain text.
-    cells = rf'(?:(?:{_OPEN_CELL}"{padding}|[^"{mark}\n][^{mark}\n]*|)[{mark}\n])*'
-    line, opened = first_line, None  # `opened` is the line of a cell that the last block left open
-    block = _lines(text, size).removeprefix("\ufeff")
-    while block:
-        following = _lines(text, size)
-        if opened is not None:
-            block = '"' + block
-        if '"' not in block or _matches(block, cells):
-            opened = None
-        else:
-            # The + stops Python from keeping a way back at every cell.
-            start = next(re.finditer(cells + "+", block)).end()
-            if start or opened is None:
-                opened = line + block.count("\n", 0, start)
-            if not following or not _matches(block[start:], _OPEN_CELL):
-                raise InputError(
-                    f"{name}: a quote opens a cell on line {opened}, but none ends that cell; "
-                    'remove or close it, and write a quote inside a quoted cell as ""'
-                )
-        line += block.count("\n")
-        block = following
-        yield
-
-
-def refuse_swallowed_rows(batch: pa.RecordBatch, name: str, delimiter: str) -> None:
-    """Two stray quotes in one column, such as ditto marks, make a valid cell of the rows between.
-
-    Each line then has the table's fields, with numbers where the cell's own row has them. Prose
-    differs by the space after its commas.
-    """
-    between = batch.num_columns - 1
-    for j, cells in enumerate(batch.columns):
-        if not between or cells.type != pa.string() or not _holds(cells, delimiter):
-            continue
-        breaks = pc.count_substring_regex(cells, r"[\r\n]+").to_numpy(zero_copy_only=False)
-        marks = pc.count_substring(cells, delimiter).to_numpy(zero_copy_only=False)
-        for i in np.flatnonzero((breaks > 0) & (marks == breaks * between)):
-            row = [str(column[i].as_py()) for column in batch.columns]
-            lines = [line.split(delimiter) for line in re.split(r"[\r\n]+", row[j])]
-            lines[0], lines[-1] = row[:j] + lines[0], lines[-1] + row[j + 1 :]
-            if f"{delimiter} " in row[j] or any(len(line) != len(row) for line in lines):
-                continue
-            others = (fields for k, fields in enumerate(zip(*lines, strict=True)) if k != j)
-            if all(map(_of_one_kind, others)):
-                raise InputError(
-                    f"{name}: the quotes round {row[j]!r:.60} make one cell of {len(lines)} rows; "
-                    "remove them, or if it is one cell, save the table as Parquet or xlsx"
-                )
-
-
-def _holds(cells: pa.Array, delimiter: str) -> bool:
-    """A quick look at the text of all cells together."""
-    text = bytes(cells.buffers()[2] or b"")
-    return delimiter.encode() in text and (b"\n" in text or b"\r" in text)
-
-
-def _of_one_kind(fields: Sequence[str]) -> bool:
-    return len(looks_numeric(tidy(pa.array(fields)).drop_null()).unique()) < 2
-
-
-def _lines(text: TextIO, size: int) -> str:
-    block = text.read(size) + text.readline()
-    return block if block.endswith("\n") or not block else block + "\n"
-
-
-def _matches(text: str, pattern: str) -> bool:
-    cell = pa.scalar(text.encode(), pa.large_binary())
-    return bool(pc.match_substring_regex(cell, rf"\A{pattern}\z").as_py())
-
-
 _DELIMITERS = "\t;|,"  # A tie goes to the earlier one: commas also occur inside numbers.
 _LINES_SAMPLED = 100
 _LONGEST_CELL = 1 << 20  # Arrow reads blocks of this size, and a row must fit in one.
 _QUOTED = re.compile(r'"[^"]*"|["\']')
 _JSON_ROW = re.compile(r'\s*\[?\s*\{\s*"[^"]*"\s*:|\s*[\[{]\s*$')
+_TOTAL_LABELS = ("total", "totals", "grand total", "sum")
 
 
 @dataclass(frozen=True)
@@ -132,6 +48,132 @@ class Record:
     fields: list[str]
     first_line: int
     last_line: int
+
+
+def delimited_source(file: Path | pa.Buffer, name: str, options: ReadOptions) -> ArrowSource:
+    """A text table, streamed anew on each read."""
+    layout = find_layout(file, name, options)
+    text = _TextTable(file, name, layout, options)
+    source = ArrowSource(name, layout.names, text.read, options, layout.has_header)
+    return replace(source, read_numbers=text.read_numbers, hidden_gap=text.hidden_gap)
+
+
+@dataclass(frozen=True)
+class _TextTable:
+    file: Path | pa.Buffer
+    name: str
+    layout: Layout
+    options: ReadOptions
+
+    def read(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        try:
+            yield from self._select(positions, floats=())
+        except pa.ArrowInvalid:
+            self._refuse_ragged_line()
+            raise
+
+    def hidden_gap(self) -> int | None:
+        """In a file of one column, a blank line between two rows, which may be an empty cell."""
+        with open_text(self.file, self.options) as text:
+            lines = itertools.islice(enumerate(text, 1), self.layout.lines_before, None)
+            pairs = itertools.pairwise(lines if len(self.layout.names) == 1 else ())
+            return next((at for (at, a), (_, b) in pairs if b.strip() and not a.strip()), None)
+
+    def read_numbers(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        """Floats up to the first block that Arrow refuses, then text, whose cells can be named."""
+        done = 0
+        try:
+            for batch in self._select(positions, floats=positions):
+                yield batch
+                done += 1
+        except pa.ArrowInvalid:
+            # Blocks are cut by bytes, so both reads cut them at the same rows.
+            yield from itertools.islice(self.read(positions), done, None)
+
+    def _select(self, positions: Sequence[int], floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        last = None
+        for batch in map(_without_blank_rows, self._checked_stream(floats)):
+            if len(batch):
+                last = batch
+                yield batch.select(list(positions))
+        if last is not None:
+            _refuse_total_row(last, self.name)
+
+    @property
+    def _block_size(self) -> int:
+        return max(1 << 20, 2048 * len(self.layout.names))
+
+    def _checked_stream(self, floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        """The check of the quotes keeps pace with Arrow, so a look at the first rows is quick."""
+        layout = self.layout
+        with open_text(self.file, self.options) as text:
+            deque(itertools.islice(text, layout.lines_before), maxlen=0)
+            checks = checked_blocks(
+                text, self.name, layout.delimiter, layout.lines_before + 1, self._block_size
+            )
+            try:
+                for batch in self._stream(floats):
+                    next(checks, None)
+                    refuse_swallowed_rows(batch, self.name, layout.delimiter)
+                    yield batch
+            except pa.ArrowInvalid:
+                if not floats:  # Otherwise the file is read again, as text.
+                    deque(checks, maxlen=0)
+                raise
+            deque(checks, maxlen=0)
+
+    def _stream(self, floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        keys = [str(i) for i in range(len(self.layout.names))]
+        types = dict.fromkeys(keys, pa.string()) | {keys[i]: pa.float64() for i in floats}
+        with arrow_csv.open_csv(
+            open_bytes(self.file),
+            arrow_csv.ReadOptions(
+                column_names=keys,
+                skip_rows=self.layout.lines_before,
+                encoding=self.options.encoding,
+                block_size=self._block_size,
+                use_threads=False,
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=self.layout.delimiter,
+                newlines_in_values=True,
+                invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=types,
+                null_values=[""],
+                strings_can_be_null=True,
+                decimal_point=self.options.decimal_mark,
+            ),
+        ) as reader:
+            yield from reader
+
+    def _refuse_ragged_line(self) -> None:
+        """Arrow counts rows, not lines, so find the line that an editor would show."""
+        width = len(self.layout.names)
+        with open_text(self.file, self.options) as text:
+            for row in records(text, self.layout.delimiter, self.layout.lines_before):
+                if len(row.fields) != width:
+                    raise InputError(
+                        f"{self.name}: line {row.first_line} has {len(row.fields)} field(s) where "
+                        f"the table has {width}; correct that line, or pass `delimiter=`"
+                    )
+
+
+def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Spreadsheets save a blank row as ",,,". In a single column, "" is a missing value."""
+    if batch.num_columns == 1 or not all(cells.null_count for cells in batch.columns):
+        return batch
+    return batch.filter(functools.reduce(pc.or_, (cells.is_valid() for cells in batch.columns)))
+
+
+def _refuse_total_row(batch: pa.RecordBatch, name: str) -> None:
+    for cells in (cells for cells in batch.columns if cells.type == pa.string()):
+        label = cells[-1].as_py() or ""
+        if label.strip(" :").lower() in _TOTAL_LABELS and pc.equal(cells, label).true_count == 1:
+            raise InputError(
+                f"{name}: the last row is labelled {label!r}; remove the row of totals"
+            )
 
 
 def open_bytes(file: Path | pa.Buffer) -> pa.NativeFile:
@@ -327,133 +369,82 @@ def _is_number(field: str) -> bool:
     return True
 
 
-_TOTAL_LABELS = ("total", "totals", "grand total", "sum")
+def checked_blocks(
+    text: TextIO, name: str, delimiter: str, first_line: int, size: int
+) -> Iterator[None]:
+    """Refuse stray quotes, after which Arrow would read whole rows as the text of one cell.
+
+    Each step checks at least `size` characters against the grammar of a cell. Python's strict CSV
+    parser is too slow for this, and rejects padding after a closing quote.
+    """
+    mark = rf"\x{ord(delimiter):02x}"
+    padding = "[" + " \t".replace(delimiter, "") + "]*"
+    # A quote is special only at the start of a cell, so 5" is plain text.
+    cells = rf'(?:(?:{_OPEN_CELL}"{padding}|[^"{mark}\n][^{mark}\n]*|)[{mark}\n])*'
+    line, opened = first_line, None  # `opened` is the line of a cell that the last block left open
+    block = _lines(text, size).removeprefix("\ufeff")
+    while block:
+        following = _lines(text, size)
+        if opened is not None:
+            block = '"' + block
+        if '"' not in block or _matches(block, cells):
+            opened = None
+        else:
+            # The + stops Python from keeping a way back at every cell.
+            start = next(re.finditer(cells + "+", block)).end()
+            if start or opened is None:
+                opened = line + block.count("\n", 0, start)
+            if not following or not _matches(block[start:], _OPEN_CELL):
+                raise InputError(
+                    f"{name}: a quote opens a cell on line {opened}, but none ends that cell; "
+                    'remove or close it, and write a quote inside a quoted cell as ""'
+                )
+        line += block.count("\n")
+        block = following
+        yield
 
 
-def delimited_source(file: Path | pa.Buffer, name: str, options: ReadOptions) -> ArrowSource:
-    """A text table, streamed anew on each read."""
-    layout = find_layout(file, name, options)
-    text = _TextTable(file, name, layout, options)
-    source = ArrowSource(
-        name, layout.names, text.read, options, layout.has_header, text.read_numbers
-    )
-    source.hidden_gap = text.hidden_gap
-    return source
+def refuse_swallowed_rows(batch: pa.RecordBatch, name: str, delimiter: str) -> None:
+    """Two stray quotes in one column, such as ditto marks, make a valid cell of the rows between.
+
+    Each line then has the table's fields, with numbers where the cell's own row has them. Prose
+    differs by the space after its commas.
+    """
+    between = batch.num_columns - 1
+    for j, cells in enumerate(batch.columns):
+        if not between or cells.type != pa.string() or not _holds(cells, delimiter):
+            continue
+        breaks = pc.count_substring_regex(cells, r"[\r\n]+").to_numpy(zero_copy_only=False)
+        marks = pc.count_substring(cells, delimiter).to_numpy(zero_copy_only=False)
+        for i in np.flatnonzero((breaks > 0) & (marks == breaks * between)):
+            row = [str(column[i].as_py()) for column in batch.columns]
+            lines = [line.split(delimiter) for line in re.split(r"[\r\n]+", row[j])]
+            lines[0], lines[-1] = row[:j] + lines[0], lines[-1] + row[j + 1 :]
+            if f"{delimiter} " in row[j] or any(len(line) != len(row) for line in lines):
+                continue
+            others = (fields for k, fields in enumerate(zip(*lines, strict=True)) if k != j)
+            if all(map(_of_one_kind, others)):
+                raise InputError(
+                    f"{name}: the quotes round {row[j]!r:.60} make one cell of {len(lines)} rows; "
+                    "remove them, or if it is one cell, save the table as Parquet or xlsx"
+                )
 
 
-@dataclass(frozen=True)
-class _TextTable:
-    file: Path | pa.Buffer
-    name: str
-    layout: Layout
-    options: ReadOptions
-
-    def read(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        try:
-            yield from self._select(positions, floats=())
-        except pa.ArrowInvalid:
-            self._refuse_ragged_line()
-            raise
-
-    def hidden_gap(self) -> int | None:
-        """In a file of one column, a blank line between two rows, which may be an empty cell."""
-        with open_text(self.file, self.options) as text:
-            lines = itertools.islice(enumerate(text, 1), self.layout.lines_before, None)
-            pairs = itertools.pairwise(lines if len(self.layout.names) == 1 else ())
-            return next((at for (at, a), (_, b) in pairs if b.strip() and not a.strip()), None)
-
-    def read_numbers(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        """Floats up to the first block that Arrow refuses, then text, whose cells can be named."""
-        done = 0
-        try:
-            for batch in self._select(positions, floats=positions):
-                yield batch
-                done += 1
-        except pa.ArrowInvalid:
-            # Blocks are cut by bytes, so both reads cut them at the same rows.
-            yield from itertools.islice(self.read(positions), done, None)
-
-    def _select(self, positions: Sequence[int], floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        last = None
-        for batch in map(_without_blank_rows, self._checked_stream(floats)):
-            if len(batch):
-                last = batch
-                yield batch.select(list(positions))
-        if last is not None:
-            _refuse_total_row(last, self.name)
-
-    @property
-    def _block_size(self) -> int:
-        return max(1 << 20, 2048 * len(self.layout.names))
-
-    def _checked_stream(self, floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        """The check of the quotes keeps pace with Arrow, so a look at the first rows is quick."""
-        layout = self.layout
-        with open_text(self.file, self.options) as text:
-            deque(itertools.islice(text, layout.lines_before), maxlen=0)
-            checks = checked_blocks(
-                text, self.name, layout.delimiter, layout.lines_before + 1, self._block_size
-            )
-            try:
-                for batch in self._stream(floats):
-                    next(checks, None)
-                    refuse_swallowed_rows(batch, self.name, layout.delimiter)
-                    yield batch
-            except pa.ArrowInvalid:
-                if not floats:  # Otherwise the file is read again, as text.
-                    deque(checks, maxlen=0)
-                raise
-            deque(checks, maxlen=0)
-
-    def _stream(self, floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        keys = [str(i) for i in range(len(self.layout.names))]
-        types = dict.fromkeys(keys, pa.string()) | {keys[i]: pa.float64() for i in floats}
-        with arrow_csv.open_csv(
-            open_bytes(self.file),
-            arrow_csv.ReadOptions(
-                column_names=keys,
-                skip_rows=self.layout.lines_before,
-                encoding=self.options.encoding,
-                block_size=self._block_size,
-                use_threads=False,
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=self.layout.delimiter,
-                newlines_in_values=True,
-                invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=types,
-                null_values=[""],
-                strings_can_be_null=True,
-                decimal_point=self.options.decimal_mark,
-            ),
-        ) as reader:
-            yield from reader
-
-    def _refuse_ragged_line(self) -> None:
-        """Arrow counts rows, not lines, so find the line that an editor would show."""
-        width = len(self.layout.names)
-        with open_text(self.file, self.options) as text:
-            for row in records(text, self.layout.delimiter, self.layout.lines_before):
-                if len(row.fields) != width:
-                    raise InputError(
-                        f"{self.name}: line {row.first_line} has {len(row.fields)} field(s) where "
-                        f"the table has {width}; correct that line, or pass `delimiter=`"
-                    )
+def _holds(cells: pa.Array, delimiter: str) -> bool:
+    """A quick look at the text of all cells together."""
+    text = bytes(cells.buffers()[2] or b"")
+    return delimiter.encode() in text and (b"\n" in text or b"\r" in text)
 
 
-def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Spreadsheets save a blank row as ",,,". In a single column, "" is a missing value."""
-    if batch.num_columns == 1 or not all(cells.null_count for cells in batch.columns):
-        return batch
-    return batch.filter(functools.reduce(pc.or_, (cells.is_valid() for cells in batch.columns)))
+def _of_one_kind(fields: Sequence[str]) -> bool:
+    return len(looks_numeric(tidy(pa.array(fields)).drop_null()).unique()) < 2
 
 
-def _refuse_total_row(batch: pa.RecordBatch, name: str) -> None:
-    for cells in (cells for cells in batch.columns if cells.type == pa.string()):
-        label = cells[-1].as_py() or ""
-        if label.strip(" :").lower() in _TOTAL_LABELS and pc.equal(cells, label).true_count == 1:
-            raise InputError(
-                f"{name}: the last row is labelled {label!r}; remove the row of totals"
-            )
+def _lines(text: TextIO, size: int) -> str:
+    block = text.read(size) + text.readline()
+    return block if block.endswith("\n") or not block else block + "\n"
+
+
+def _matches(text: str, pattern: str) -> bool:
+    cell = pa.scalar(text.encode(), pa.large_binary())
+    return bool(pc.match_substring_regex(cell, rf"\A{pattern}\z").as_py())

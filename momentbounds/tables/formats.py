@@ -24,6 +24,8 @@ from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import Names, default_names, no_rows, spelling
 
 _BLOCK_CELLS = 1 << 17
+_MISSING_KEY = "__HIVE_DEFAULT_PARTITION__"
+_LOGS = ("_delta_log", ".hoodie", "_temporary")
 
 
 class ArraySource:
@@ -79,10 +81,6 @@ class ArraySource:
         step = max(1, _BLOCK_CELLS // len(positions))
         for start in range(0, len(self._array), step):
             yield self._array[start : start + step, list(positions)]
-
-
-_MISSING_KEY = "__HIVE_DEFAULT_PARTITION__"
-_LOGS = ("_delta_log", ".hoodie", "_temporary")
 
 
 @dataclass(frozen=True)

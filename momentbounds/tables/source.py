@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 SAVED_INDEX = "a saved index"
+_Outline = tuple[tuple[str, ...], bool, frozenset[str]]
+_Found = TypeVar("_Found")
 
 
 class Names(tuple[str, ...]):
@@ -121,12 +123,7 @@ def listed_names(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(repr(name[:40]) for name in names[:most]) + ", ..." * (len(names) > most)
 
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 Opener = Callable[[Any, str], Source]
-_Outline = tuple[tuple[str, ...], bool, frozenset[str]]
-_Found = TypeVar("_Found")
 
 
 def is_dask(source: object) -> bool:

@@ -36,6 +36,7 @@ from momentbounds.tables.source import (
 _INTEGER = r"^(?P<digits>[+-]?(?:\d{1,308}|\d{1,3}(?:[^\d]\d{3}){5,100}))(?:[.,]0*)?$"
 _NEGLIGIBLE = 1e-9  # the spacing of floats, as a share of the column's range
 _MOST_REMEMBERED = 200_000
+ROLES = ("the source", "the target")
 
 
 @dataclass
@@ -234,9 +235,6 @@ def _match(source: Source, numeric: list[int], like: Pattern) -> list[int]:
             f"{len(numeric)}; without names they are matched in order, so give both the same"
         )
     return numeric
-
-
-ROLES = ("the source", "the target")
 
 
 def open_tables(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from momentbounds.plots import drawing as registry
+from momentbounds.plots import gallery
 from momentbounds.plots.style import new_figure
 
 FIGURES = Path(__file__).parents[2] / "figures"
@@ -14,7 +14,7 @@ FIGURES = Path(__file__).parents[2] / "figures"
 def test_all_writes_exactly_the_committed_files(cli, tmp_path, monkeypatch):
     blank = new_figure(1, 1).add_subplot()
     blank.set_axis_off()
-    monkeypatch.setattr(registry, "figure", lambda name, variant: blank)
+    monkeypatch.setattr(gallery, "figure", lambda name, variant: blank)
     folder = tmp_path / "new" / "figures"
     run = cli("figure", "all", "-o", folder)
     assert run.status == 0

@@ -7,7 +7,7 @@ from matplotlib import rcParams
 from matplotlib.figure import Figure
 
 import momentbounds as mb
-from momentbounds.plots import drawing as registry
+from momentbounds.plots import gallery
 from momentbounds.plots.style import save
 
 
@@ -22,7 +22,7 @@ def test_draws_on_given_axes_and_leaves_the_settings_alone(name):
 
 def test_no_pdf_has_a_type_3_font(tmp_path):
     before, bound = dict(rcParams), mb.evaluate(m=5, k=6.3e9)
-    registry.write_figure("relations", tmp_path / "named.pdf", None, ["kl", "chi2"])
+    gallery.write_figure("relations", tmp_path / "named.pdf", None, ["kl", "chi2"])
     mb.plot(bound).figure.savefig(tmp_path / "by-the-user.pdf")
     save(mb.plot(bound, ax=Figure().add_subplot()).figure, tmp_path / "by-a-command.pdf")
     for name in ("named", "by-the-user", "by-a-command"):
@@ -60,7 +60,7 @@ def test_only_cmd_puts_the_shifted_beta_nearer():
 
 
 def test_rows_needed_meets_the_thesis_example(monkeypatch):
-    monkeypatch.setattr(registry, "_CERTIFIED_ROWS", (3000,))
+    monkeypatch.setattr(gallery, "_CERTIFIED_ROWS", (3000,))
     stated, example, repair, s4, runs = mb.figure("rows-needed").lines
 
     def slack_at(line, rows):
@@ -80,7 +80,7 @@ def test_rows_needed_meets_the_thesis_example(monkeypatch):
 
 
 def test_bound_vs_gap_shows_the_pairs_of_the_sweep(monkeypatch):
-    monkeypatch.setattr(registry, "_PAIRS", 4)
+    monkeypatch.setattr(gallery, "_PAIRS", 4)
     tallies = {tally.name: tally for tally in mb.sweep(4).tallies}
     ax = mb.figure("bound-vs-gap")
     lines = ax.lines

@@ -3,11 +3,12 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+from momentbounds import plot
 from momentbounds.checks.checking import check, sweep
 from momentbounds.core.errors import InputError
 from momentbounds.maxent.fit import fit_maxent
 from momentbounds.maxent.table_fit import fit
-from momentbounds.plots.drawing import plot, save
+from momentbounds.plots.style import save
 
 
 def test_density_is_drawn_on_the_given_axes_with_global_settings_untouched():

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import momentbounds as mb
 from momentbounds.cli.app import app
-from momentbounds.plots import drawing as registry
+from momentbounds.plots import gallery
 from momentbounds.plots.relations import NODE_RADIUS, NODES, formula
 from momentbounds.symbolic.parameters import m, x
 from momentbounds.symbolic.relations import METRICS, RELATIONS
@@ -236,5 +236,5 @@ def test_refuses_metrics_that_give_no_graph(name, metrics, message):
 
 def test_only_relations_is_written_as_tikz(tmp_path):
     with pytest.raises(mb.InputError, match="only relations"):
-        registry.write_figure("maxent-fits", tmp_path / "fits.tex", None, None)
+        gallery.write_figure("maxent-fits", tmp_path / "fits.tex", None, None)
     assert not any(tmp_path.iterdir())

@@ -10,6 +10,82 @@ from numpy.typing import NDArray
 from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import InputError
 
+#: The grid of Section 5.2.7.
+GAMMAS = 10.0 ** np.arange(-1, 11)
+# Rounding error of centring and deflation, relative to the norm of the uncentred data.
+_NOISE = 16 * float(np.finfo(float).eps)
+
+
+Splits = Iterable[tuple[NDArray[np.intp], NDArray[np.intp]]]
+
+
+class Components(NamedTuple):
+    weights: Floats  # W
+    rotations: Floats  # A
+    slopes: Floats  # c
+    gammas: Floats
+
+
+def fit_components(
+    source: Floats, target: Floats, y: Floats, *, count: int, gamma: float | str, splits: Splits
+) -> Components:
+    """At most `count` components. `target` may be empty if `gamma` is 0."""
+    raw = np.vstack([source, target])
+    rows = np.vstack([_centred(source), _centred(target)])
+    varying = rows.any(axis=0)
+    raw, rows = raw[:, varying], rows[:, varying]
+    # Powers of two cost no digits, and keep the squares of any units in range.
+    row_power, label_power = (int(np.frexp(np.abs(a).max(initial=0))[1]) for a in (raw, y))
+    gamma_power = 2 * (row_power - label_power)
+    rows, y = np.ldexp(rows, -row_power), np.ldexp(y, -label_power)
+    basis = None
+    if rows.shape[1] > len(rows):
+        # Lambda is 0 outside the span of the rows, and every direction lies inside it.
+        # NumPy's routines throughout: SciPy's BLAS has its own threads, and the two pools fight.
+        basis, triangle = np.linalg.qr(rows.T)
+        rows = triangle.T
+    state = Deflation(
+        rows[: len(source)],
+        rows[len(source) :],
+        _centred(y),
+        row_noise=_NOISE * float(np.linalg.norm(np.ldexp(raw, -row_power))),
+        label_noise=_NOISE * float(np.linalg.norm(y)),
+    )
+    search = GammaSearch(state, splits, np.ldexp(GAMMAS, gamma_power)) if gamma == "cv" else None
+    directions, loadings, slopes, gammas = [], [], [], []
+    for _ in range(min(count, len(source) - 1, rows.shape[1])):
+        if state.exhausted:
+            break
+        if isinstance(gamma, str):
+            gammas.append(search.next_gamma() if search else state.heuristic_gamma())
+        else:
+            gammas.append(float(np.ldexp(gamma, gamma_power)))
+        direction = state.direction(gammas[-1])
+        directions.append(direction)
+        loadings.append(state.loadings(direction))
+        slopes.append(state.slope(direction))
+        state = state.without(direction)
+
+    weights, rotations = np.zeros((2, source.shape[1], len(directions)))
+    if directions:
+        found = np.transpose(directions)
+        weights[varying] = found if basis is None else basis @ found
+        # Eq. 5.22. Deflation makes P'W upper triangular.
+        rotations = weights @ np.linalg.inv(np.triu(np.array(loadings) @ found))
+    return Components(
+        weights,
+        rotations,
+        np.ldexp(np.array(slopes), label_power - row_power),
+        np.ldexp(np.array(gammas), -gamma_power),
+    )
+
+
+def _centred(values: Floats) -> Floats:
+    if not len(values):
+        return values
+    offsets = values - values[0]  # exactly 0 in a constant column
+    return np.asarray(offsets - offsets.mean(axis=0))
+
 
 class Deflation:
     """Centred rows and labels, less what the components so far explain.
@@ -89,12 +165,6 @@ def _loadings(rows: Floats, scores: Floats) -> Floats:
     return np.asarray(rows.T @ scores / (scores @ scores))
 
 
-Splits = Iterable[tuple[NDArray[np.intp], NDArray[np.intp]]]
-
-#: The grid of Section 5.2.7.
-GAMMAS = 10.0 ** np.arange(-1, 11)
-
-
 class _Fold:
     """A fit to some source rows, and what it leaves unexplained in the others."""
 
@@ -143,75 +213,3 @@ class GammaSearch:
         for fold in live:
             fold.advance(best)
         return best
-
-
-# Rounding error of centring and deflation, relative to the norm of the uncentred data.
-_NOISE = 16 * float(np.finfo(float).eps)
-
-
-class Components(NamedTuple):
-    weights: Floats  # W
-    rotations: Floats  # A
-    slopes: Floats  # c
-    gammas: Floats
-
-
-def fit_components(
-    source: Floats, target: Floats, y: Floats, *, count: int, gamma: float | str, splits: Splits
-) -> Components:
-    """At most `count` components. `target` may be empty if `gamma` is 0."""
-    raw = np.vstack([source, target])
-    rows = np.vstack([_centred(source), _centred(target)])
-    varying = rows.any(axis=0)
-    raw, rows = raw[:, varying], rows[:, varying]
-    # Powers of two cost no digits, and keep the squares of any units in range.
-    row_power, label_power = (int(np.frexp(np.abs(a).max(initial=0))[1]) for a in (raw, y))
-    gamma_power = 2 * (row_power - label_power)
-    rows, y = np.ldexp(rows, -row_power), np.ldexp(y, -label_power)
-    basis = None
-    if rows.shape[1] > len(rows):
-        # Lambda is 0 outside the span of the rows, and every direction lies inside it.
-        # NumPy's routines throughout: SciPy's BLAS has its own threads, and the two pools fight.
-        basis, triangle = np.linalg.qr(rows.T)
-        rows = triangle.T
-    state = Deflation(
-        rows[: len(source)],
-        rows[len(source) :],
-        _centred(y),
-        row_noise=_NOISE * float(np.linalg.norm(np.ldexp(raw, -row_power))),
-        label_noise=_NOISE * float(np.linalg.norm(y)),
-    )
-    search = GammaSearch(state, splits, np.ldexp(GAMMAS, gamma_power)) if gamma == "cv" else None
-    directions, loadings, slopes, gammas = [], [], [], []
-    for _ in range(min(count, len(source) - 1, rows.shape[1])):
-        if state.exhausted:
-            break
-        if isinstance(gamma, str):
-            gammas.append(search.next_gamma() if search else state.heuristic_gamma())
-        else:
-            gammas.append(float(np.ldexp(gamma, gamma_power)))
-        direction = state.direction(gammas[-1])
-        directions.append(direction)
-        loadings.append(state.loadings(direction))
-        slopes.append(state.slope(direction))
-        state = state.without(direction)
-
-    weights, rotations = np.zeros((2, source.shape[1], len(directions)))
-    if directions:
-        found = np.transpose(directions)
-        weights[varying] = found if basis is None else basis @ found
-        # Eq. 5.22. Deflation makes P'W upper triangular.
-        rotations = weights @ np.linalg.inv(np.triu(np.array(loadings) @ found))
-    return Components(
-        weights,
-        rotations,
-        np.ldexp(np.array(slopes), label_power - row_power),
-        np.ldexp(np.array(gammas), -gamma_power),
-    )
-
-
-def _centred(values: Floats) -> Floats:
-    if not len(values):
-        return values
-    offsets = values - values[0]  # exactly 0 in a constant column
-    return np.asarray(offsets - offsets.mean(axis=0))

@@ -1,7 +1,7 @@
 """The scikit-learn face of DIPALS."""
 
 import warnings
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,9 +17,8 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_
 from momentbounds.adapt.dipals.components import fit_components
 from momentbounds.adapt.dipals.terms import FittedRows, theorem_terms
 from momentbounds.adapt.domains import (
-    DOMAIN_REQUEST,
     BoundTerms,
-    LabelledScoreMixin,
+    DomainMixin,
     domain_numbers,
     intact,
     refuse_unmarked_target,
@@ -38,7 +37,7 @@ _LIKE_SOURCE = (
 
 
 class DIPALS(
-    LabelledScoreMixin,
+    DomainMixin,
     ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
     RegressorMixin,  # type: ignore[misc]
     TransformerMixin,  # type: ignore[misc]
@@ -64,11 +63,6 @@ class DIPALS(
     x_weights_, x_rotations_ : The thesis's W and A, with one column for each component.
     source_mean_, target_mean_ : The column means. Without target rows both are the source's.
     """
-
-    __metadata_request__fit: ClassVar = DOMAIN_REQUEST
-    __metadata_request__predict: ClassVar = DOMAIN_REQUEST
-    __metadata_request__transform: ClassVar = DOMAIN_REQUEST
-    __metadata_request__score: ClassVar = DOMAIN_REQUEST
 
     def __init__(
         self, *, n_components: int = 2, gamma: float | str = "heuristic", cv: Any = 10

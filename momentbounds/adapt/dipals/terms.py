@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+import momentbounds as mb
 from momentbounds.adapt.domains import BoundTerms
 from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import InputError
 from momentbounds.core.result import Formula
-from momentbounds.core.validate import Domain, real_number
+from momentbounds.moments.known import Support
 from momentbounds.theory.quantities import fitted_normals, normal_kl
 
 
@@ -25,19 +26,16 @@ class FittedRows(NamedTuple):
 
 
 def theorem_terms(rows: FittedRows, label_range: tuple[float, float] | None) -> BoundTerms:
-    from momentbounds.symbolic.statements.learning_theory import (
-        THEOREM_5_2,
-    )  # SymPy is slow to load
-
     if not len(rows.target_scores):
         raise InputError("the terms of Theorem 5.2 need a fit with target rows")
     low, high = _limits(rows.labels, label_range)
     errors = np.abs(np.clip(rows.predictions, low, high) - rows.labels)
     kl = _kl(rows.source_scores, rows.target_scores)
-    formula = next(block.text for block in THEOREM_5_2.report() if isinstance(block, Formula))
+    theorem = mb.statement("theorem-5.2")
+    formula = next(block.text for block in theorem.report() if isinstance(block, Formula))
     origin = ", the range of the source labels," if label_range is None else ""
     return BoundTerms(
-        statement=THEOREM_5_2.name,
+        statement=theorem.name,
         estimates={
             "source_risk": float(errors.mean() / (high - low)),
             "kl": kl,
@@ -67,10 +65,8 @@ def _limits(labels: Floats, label_range: tuple[float, float] | None) -> tuple[fl
         if least == most:
             raise InputError("the source labels are all equal; give `label_range=`")
         return least, most
-    if np.array(label_range, dtype=object).shape != (2,):
-        raise InputError(f"`label_range=` must be a pair (low, high), not {label_range!r}")
-    low, high = (real_number("label_range", end, Domain()) for end in label_range)
-    if low > least or high < most or low == high:
+    low, high = Support.read(label_range, "label_range", bounded=True).floats
+    if low > least or high < most:
         raise InputError(
             f"`label_range=` must be an interval that holds the source labels, {least} to {most}"
         )

@@ -2,7 +2,7 @@
 
 import copy
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,8 +16,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from momentbounds.adapt.domains import (
-    DOMAIN_REQUEST,
-    LabelledScoreMixin,
+    DomainMixin,
     intact,
     refuse_unmarked_target,
     source_classes,
@@ -39,7 +38,7 @@ from momentbounds.metrics.central import Batch, cmd_with_gradient
 
 
 class MANNClassifier(
-    LabelledScoreMixin,
+    DomainMixin,
     ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
     ClassifierMixin,  # type: ignore[misc]
     TransformerMixin,  # type: ignore[misc]
@@ -70,12 +69,6 @@ class MANNClassifier(
     classes_ : The labels of the source rows, sorted.
     coefs_, intercepts_ : The weights and biases of both layers, laid out as in `MLPClassifier`.
     """
-
-    __metadata_request__fit: ClassVar = DOMAIN_REQUEST
-    __metadata_request__predict: ClassVar = DOMAIN_REQUEST
-    __metadata_request__predict_proba: ClassVar = DOMAIN_REQUEST
-    __metadata_request__transform: ClassVar = DOMAIN_REQUEST
-    __metadata_request__score: ClassVar = DOMAIN_REQUEST
 
     def __init__(
         self,

@@ -8,9 +8,8 @@ from fractions import Fraction
 import pytest
 from matplotlib.figure import Figure
 
-from momentbounds.plots.drawing import plot
+from momentbounds import Certificate, plot
 from momentbounds.risk.certificates.curve import ColumnShift, Curve
-from momentbounds.risk.certificates.result import Certificate
 from momentbounds.risk.certificates.samples import SampleCount
 
 MOVED = ColumnShift("heat", 0.9, 0.04, 0.03, False, 7, 15.0, 17.0)
