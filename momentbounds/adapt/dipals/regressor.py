@@ -53,7 +53,7 @@ class DIPALS(
     ----------
     n_components : The most latent variables to fit.
     gamma : The penalty's weight: a number, "heuristic" (Eq. 5.23, freed of units) or "cv".
-    cv : For `gamma="cv"`, the number of folds of the source rows, or a scikit-learn splitter.
+    cv : For `gamma="cv"`, the number of consecutive folds of the source rows, or a splitter.
 
     Attributes
     ----------

@@ -56,7 +56,8 @@ class MANNClassifier(
     regulariser : "cmd", "coral" or "mmd", as `momentbounds.distance` defines them, or None.
     strength : The regulariser's weight, lambda in the thesis.
     m : The number of moments in the CMD.
-    bandwidth : Of the MMD's Gaussian kernel. By default the median distance in each batch.
+    bandwidth : Of the MMD's Gaussian kernel. By default the median distance among up to 256 rows
+        of each batch.
     optimiser : "adagrad", "sgd" or "adadelta".
     learning_rate : By default 0.01 for Adagrad, 0.1 for SGD and 1 for Adadelta.
     batch_size : The most rows that one step takes from each domain.

@@ -38,8 +38,10 @@ class ScITSM(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # ty
 
     `knots` is the number of corrections (b); None takes one per time step, up to 50. `alpha` ties
     the slopes of knots up to `window` (u) apart, `decay` times less for each further knot, and
-    `beta` makes them sparse. `gamma` discounts the wider pairs of knots in the smooth connection.
-    `smoothing` = 0 makes the splines interpolate. `flatten` returns (samples, features * time).
+    `beta` weights their L1 penalty. `gamma` discounts the wider pairs of knots in the connection.
+    `smoothing` is how far a spline may miss a domain's means, in units of their noise; 0
+    interpolates. `flatten` returns (samples, features * time), as a regressor needs. Reaching
+    `max_iter` gives a `ConvergenceWarning`.
 
     After `fit`, a setting's correction is `intercept_ + coef_ @ parameters`, as (features, time).
     """
@@ -296,8 +298,13 @@ def sparse_slopes(
 ) -> tuple[Floats, int]:
     """The minimiser of Eq. 5.5, as (features, knots, parameters), and the iterations taken.
 
+    With m_ij the mean curve of source i at knot j, and p_i its parameters, the slopes s minimise
+
+        sum_j [ sum_i (m_ij - s_j . p_i - c_j)^2 + beta |s_j|_1
+                + alpha sum_{0 < |r - j| <= window} decay^(|r - j| - 1) |s_j - s_r|^2 ].
+
     `curves` (domains, features, knots) and `settings` (domains, parameters) are centred over the
-    domains, which removes the biases. The method is accelerated proximal descent with restarts.
+    domains, which removes the biases c. The method is accelerated proximal descent with restarts.
     """
     gram = settings.T @ settings
     pull = np.einsum("sfk,sp->fkp", curves, settings)
