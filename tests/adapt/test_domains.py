@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from momentbounds import InputError
 from momentbounds.adapt.domains import NoTargetWarning, source_classes, source_labels, source_mask
-from momentbounds.core.errors import InputError
 
 MASK = np.array([True, False, True])
 

@@ -1,4 +1,9 @@
 import pickle
+import runpy
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -16,9 +21,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
-from momentbounds.adapt.domains import NoTargetWarning
-from momentbounds.adapt.mixing import AlphaMix
-from momentbounds.core.errors import InputError
+from momentbounds import InputError
+from momentbounds.adapt import AlphaMix, NoTargetWarning
 
 X = np.random.default_rng(0).normal(size=(300, 4))
 REAL = X @ [1, -1, 0.5, 0] + 0.3 * np.random.default_rng(1).normal(size=300)
@@ -223,3 +227,38 @@ def test_a_missing_source_label_does_not_become_a_class():
     labels[0] = np.nan
     with pytest.raises(InputError, match="NaN in a source row"):
         fit(LogisticRegression(), labels, alpha=0.5)
+
+
+FOLDER = Path(__file__).parents[2] / "benchmarks"
+with patch.object(sys, "path", [str(FOLDER), *sys.path]):
+    report = SimpleNamespace(**runpy.run_path(str(FOLDER / "mixing.py")))
+
+
+def mean(simulation, runs, *settings):
+    return report.repeat(simulation, 1, runs, *settings)[0].mean(axis=0)
+
+
+def test_merging_helps_and_helps_less_across_a_wide_gap():
+    near, far = (mean(report.merging_gain, 30, gap) for gap in (0.2, 0.8))
+    assert near > max(far, 0.01)
+
+
+def test_a_far_source_costs_more_and_target_rows_make_up_for_it():
+    differences = mean(report.error_differences, 8)
+    assert differences[-1, 0] < min(differences[0, 0], differences[-1, -1]) - 0.05
+    assert differences[:, -1] == pytest.approx(0, abs=0.02)
+
+
+def test_ridge_errors():
+    # Least squares on Gaussian rows misses by d/(m - d - 1) in expected squared length.
+    expected = [1 + (1 + mu**2) * 10 / 19 for mu in report.MEANS]
+    assert mean(report.ridge_errors, 1000, 30)[:, 0] == pytest.approx(expected, rel=0.15)
+    # With theta ~ N(0, I) and unit noise, penalty 1 gives the posterior mean.
+    best = mean(report.ridge_errors, 500, 15).argmin(axis=1)
+    assert [report.PENALTIES[i] for i in best] == [1, 1, 1]
+
+
+def test_the_bound_drops_a_source_with_unrelated_coefficients():
+    alpha, _, error, _, best, _, pooled, _ = mean(report.hindsight, 1, False, 100, 90)
+    assert alpha == 1
+    assert error < 1.1 * best < pooled / 5

@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
+from momentbounds import InputError, NumericalError
 from momentbounds.adapt import MANNClassifier, ReverseValidation
-from momentbounds.core.errors import InputError, NumericalError
 
 DOMAIN = np.repeat([0, -1], 200)
 Y = np.arange(400) % 2

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
+from momentbounds import InputError
 from momentbounds.adapt import (
     DIPALS,
     AlphaMix,
@@ -10,7 +11,6 @@ from momentbounds.adapt import (
     ReverseValidation,
     ScITSM,
 )
-from momentbounds.core.errors import InputError
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 DOMAIN = np.repeat([0, -1], 30)

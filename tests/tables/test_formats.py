@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import momentbounds as mb
-from momentbounds.core.errors import InputError
+from momentbounds import InputError
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import find_column
 from momentbounds.tables.table import open_source, open_tables

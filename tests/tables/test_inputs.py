@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from momentbounds.core.errors import InputError
+from momentbounds import InputError
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.table import open_tables
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from momentbounds.core.errors import InputError
+from momentbounds import InputError
 from momentbounds.tables.delimited import checked_blocks
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.table import open_source

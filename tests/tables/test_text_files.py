@@ -4,7 +4,7 @@ import lzma
 import numpy as np
 import pytest
 
-from momentbounds.core.errors import InputError
+from momentbounds import InputError
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.table import open_tables
 

@@ -18,8 +18,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import momentbounds as mb
+from momentbounds import InputError, NumericalError
 from momentbounds.adapt import DIPALS, NoTargetWarning
-from momentbounds.core.errors import InputError, NumericalError
 
 with patch.object(sys, "path", [str(Path(__file__).parents[3] / "benchmarks"), *sys.path]):
     from dipals import Scenario, target_errors

@@ -11,8 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import momentbounds as mb
+from momentbounds import InputError, NumericalError
 from momentbounds.adapt import MANNClassifier, NoTargetWarning
-from momentbounds.core.errors import InputError, NumericalError
 
 DOMAIN = np.repeat([0, -1], 200)
 SOURCE, TARGET = slice(200), slice(200, None)

@@ -18,8 +18,8 @@ from sklearn.svm import SVR
 from sklearn.utils import estimator_checks
 
 import momentbounds as mb
+from momentbounds import InputError
 from momentbounds.adapt import ScITSM
-from momentbounds.core.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
 

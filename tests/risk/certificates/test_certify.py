@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import momentbounds as mb
-from momentbounds.core.errors import InputError
+from momentbounds import InputError
 from momentbounds.risk.certificates.certifying import assemble
 from momentbounds.risk.certificates.samples import CertifySettings, Columns, RowSample
 

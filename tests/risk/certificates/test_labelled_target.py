@@ -12,7 +12,7 @@ from scipy import stats
 from scipy.optimize import brentq
 
 import momentbounds as mb
-from momentbounds.core.errors import InputError
+from momentbounds import InputError
 from momentbounds.core.ledger import Budget
 from momentbounds.risk.certificates.certifying import LabelledRows
 from momentbounds.risk.certificates.samples import DroppedLabels, RowSample

@@ -1,10 +1,13 @@
 import dataclasses
 
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import beta
 
-from momentbounds.core.errors import InputError
+import momentbounds as mb
+from momentbounds import InputError
 from momentbounds.core.ledger import Budget
 from momentbounds.moments.unit_map import UnitMap, pilot_indices
 from momentbounds.risk.certificates import premises
@@ -97,3 +100,88 @@ def test_a_shared_outlier_does_not_pass_off_another_map_as_the_pilots():
     ours[pilot[0]] = theirs[pilot[0]] = 1e30
     assert premises._made_by_pilot(UnitMap.from_quantiles(ours[pilot]), table(ours), 0)
     assert not premises._made_by_pilot(UnitMap.from_quantiles(theirs[pilot]), table(ours), 0)
+
+
+def test_too_many_columns_are_refused_before_the_rows_are_read(monkeypatch):
+    monkeypatch.delattr("momentbounds.risk.certificates.reading._read_both")
+    wide = np.zeros((50, 5000))
+    with pytest.raises(mb.InputError, match="25,000 moments or more"):
+        mb.certify(wide, wide, np.zeros(50))
+
+
+def test_the_uniform_reference_has_a_limit_too(monkeypatch):
+    monkeypatch.delattr("momentbounds.risk.certificates.reading._read_both")
+    wide = np.zeros((50, 5000))
+    with pytest.raises(mb.InputError, match="at most 500 columns, not 5,000"):
+        mb.certify(wide, wide, np.zeros(50), reference="uniform", support=(0, 1))
+
+
+ROWS = 5000
+
+
+def normal(rng, mean=0.0):
+    return pd.DataFrame(rng.normal(mean, 1, (ROWS, 2)), columns=["a", "b"])
+
+
+@pytest.mark.parametrize("sketched", [False, True])
+def test_a_tenth_of_the_target_far_outside_the_source_refutes_a_small_epsilon(sketched):
+    rng = np.random.default_rng(0)
+    source, target = normal(rng), normal(rng)
+    target.loc[::10, "a"] += 20
+    if sketched:
+        target = mb.sketch(target, like=mb.sketch(source))
+    # A model that fails on just those rows has risk 0.1.
+    result = mb.certify(source, target, np.zeros(ROWS), epsilon=0.01)
+    assert result.upper_at(0.01) < 0.1
+    assert result.refuted
+    assert result.upper == 1
+
+
+def test_a_new_category_is_not_lost_among_other_shifts():
+    rng = np.random.default_rng(1)
+    source = normal(rng).assign(kind=rng.choice(["x", "y"], ROWS))
+    target = normal(rng, 0.5).assign(kind=rng.choice(["x", "y", "z"], ROWS, p=[0.45, 0.45, 0.1]))
+    assert mb.certify(source, target, np.zeros(ROWS), epsilon=0.05).refuted
+
+
+def test_shuffled_copies_of_source_rows_are_reported_but_chance_ties_are_not():
+    rng = np.random.default_rng(2)
+    source, target = normal(rng), normal(rng)[:100]
+    copied = source.iloc[rng.permutation(ROWS) % 1000]
+    (warning,) = mb.certify(copied, target, np.zeros(ROWS)).warnings
+    assert "4,000 of the 5,000 source rows repeat" in warning
+    assert not mb.certify(source.round(1), target.round(1), np.zeros(ROWS)).warnings
+
+
+FEATURES = pd.DataFrame({"x": np.linspace(0, 1, 200)})
+
+
+def bound(source, target=FEATURES, **options):
+    certificate = mb.certify(source, target, m=1, **options)
+    return certificate.source_risk, certificate.upper_at(0)
+
+
+@pytest.mark.parametrize(("other", "losses"), [("V10", [1, 0]), ("10", [0, 0])])
+def test_spellings_of_a_number_differ_only_among_text_codes(other, losses):
+    source = FEATURES.assign(y=["250.0", other] * 100, p=["250.00", other] * 100)
+    assert bound(source, label="y", prediction="p") == bound(FEATURES, losses=losses * 100)
+
+
+def test_text_codes_in_one_table_make_codes_of_the_other_too():
+    codes, numbers = FEATURES.assign(y="V10", p="V10"), FEATURES.assign(y="250.0", p="250.00")
+    assert bound(numbers, codes, label="y", prediction="p")[0] == 1
+    assert mb.certify(codes, numbers, label="y", prediction="p", m=1).labelled_mean == 1
+
+
+def test_an_error_that_rounding_hides_still_counts():
+    labels = 1_700_000_000_000_000_000 + 10**9 * np.arange(200)
+    source, roles = FEATURES.assign(y=labels, p=labels + 100), {"label": "y", "prediction": "p"}
+    assert bound(source, error_above=99, **roles) == bound(FEATURES, losses=np.ones(200))
+    assert bound(source, error_above=100, **roles) == bound(FEATURES, losses=np.zeros(200))
+
+
+def test_dask_frames_take_a_pandas_series_of_losses():
+    lazy, losses = dd.from_pandas(FEATURES, npartitions=2), pd.Series([0, 0, 0, 1] * 50)
+    assert bound(lazy, lazy, losses=losses) == bound(FEATURES, losses=losses)
+    with pytest.raises(mb.InputError, match="another order"):
+        bound(lazy, lazy, losses=losses[::-1])

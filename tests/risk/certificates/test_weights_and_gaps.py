@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binom
 
 import momentbounds as mb
-from momentbounds.core.errors import InputError
+from momentbounds import InputError
 from momentbounds.moments.unit_map import pilot_indices
 from momentbounds.risk.certificates.reading import with_gaps_as_values
 from momentbounds.risk.certificates.samples import Columns, RowSample
