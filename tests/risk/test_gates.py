@@ -211,3 +211,16 @@ def test_a_blank_line_in_a_file_of_one_column_hides_no_row(tmp_path):
         mb.audit("loss", table=file)
     file.write_text("loss\n0\n1\n\n\n")
     assert mb.audit("loss", table=file).mean == 0.5
+
+
+def test_copies_within_a_group_do_not_tighten_the_limits_of_a_class():
+    truth = np.arange(120) % 2
+    guess = np.where(np.arange(120) < 20, 1 - truth, truth)
+    groups = np.repeat(np.arange(120), 5)
+    result = mb.audit(
+        label=truth[groups], prediction=guess[groups], groups=groups, largest_group=5, once=True
+    )
+    # On 0 and 1 the best bet gives Chernoff's limit: 60 kl(50/60, lower) = log(3 / delta).
+    lower = result.classes[0].recall.lower
+    kl = 5 / 6 * np.log(5 / 6 / lower) + np.log(1 / 6 / (1 - lower)) / 6
+    assert 60 * kl == pytest.approx(np.log(3 / 0.05), rel=1e-6)
