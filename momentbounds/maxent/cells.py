@@ -1,4 +1,9 @@
-"""The exponential of a polynomial on the unit box, and cells on which it is easy to integrate."""
+"""The exponential of a polynomial on the unit box, and cells on which it is easy to integrate.
+
+The polynomial is a `tensor` of coefficients of products of eta_0 = 1, eta_1, ..., with an axis
+per column. On a cell it is a tensor of powers of coordinates that run from -1 to 1. Its Bernstein
+coefficients bound it on the whole cell, so no peak can hide between nodes.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -12,17 +17,10 @@ from numpy.typing import NDArray
 
 from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import ImpossibleMomentsError
-from momentbounds.maxent.dual import Rule, Target
+from momentbounds.maxent.dual import Tabulated, Target
 from momentbounds.numeric.quadrature import gauss_rule, legendre_basis
 
-# Cells of the unit box on which the exponential of a polynomial is easy to integrate.
-#
-# The polynomial is a `tensor` of coefficients of products of eta_0 = 1, eta_1, ..., with an axis
-# per column. On a cell it is a tensor of powers of coordinates that run from -1 to 1. Its Bernstein
-# coefficients bound it on the whole cell, so no peak can hide between nodes.
-
-
-NODES = {2: 32, 3: 18}
+_NODES = {2: 32, 3: 18}
 _MOST_CELLS = {2: 3000, 3: 2000}
 _LOG_ERROR = -26.0  # of one cell's integral, as a share of the whole
 _LOG_NEGLIGIBLE = -34.0
@@ -33,6 +31,11 @@ _ANGLES = np.linspace(0, np.pi, 11)
 _NODES_AT_ONCE = 1 << 17
 _ENVELOPE_CELLS, _ENVELOPE_EXCESS = 30_000, 3.0
 _POINTS_AT_ONCE = 20_000
+_EXTRA_CHECK_NODES = 5
+_LOG_PROBE_WEIGHT = -45.0
+_JITTER = 1e-14
+# Work is counted in nodes, so that a fit succeeds or fails on every machine alike.
+_WORK, _WORK_PER_CELL, _WORK_PER_MESH = 1.3e9, 6e3, {2: 1.4e6, 3: 5e5}
 
 
 class Cells(NamedTuple):
@@ -63,12 +66,12 @@ class Cells(NamedTuple):
     def expansions(self, degree: int) -> list[Floats]:
         """For each axis, [cell, i, j] is the coefficient of the i-th local power in eta_j."""
         size = degree + 1
-        at_centres = powers(2 * self.centres.T - 1, degree) @ _taylor(degree).reshape(size, -1)
-        scales = powers(2 * self.radii.T, degree)[..., None]
+        at_centres = _powers(2 * self.centres.T - 1, degree) @ _taylor(degree).reshape(size, -1)
+        scales = _powers(2 * self.radii.T, degree)[..., None]
         return list(at_centres.reshape(*scales.shape[:3], size) * scales)
 
     def local(self, tensor: Floats) -> Floats:
-        return transformed(tensor[None], self.expansions(len(tensor) - 1))
+        return _transformed(tensor[None], self.expansions(len(tensor) - 1))
 
 
 class Mesh(NamedTuple):
@@ -82,16 +85,16 @@ class Mesh(NamedTuple):
         """Each cell's integrals of exp(polynomial - offset) times local powers, and the offset."""
         x, weights = gauss_rule(nodes)
         d = self.local.ndim - 1
-        to_nodes = powers(2 * x - 1, self.local.shape[1] - 1)
-        to_moments = powers(2 * x - 1, degree).T * weights
+        to_nodes = _powers(2 * x - 1, self.local.shape[1] - 1)
+        to_moments = _powers(2 * x - 1, degree).T * weights
         step, parts, peaks = max(_NODES_AT_ONCE // nodes**d, 1), [], []
         for start in range(0, len(self.local), step):
-            values = transformed(self.local[start : start + step], [to_nodes] * d)
+            values = _transformed(self.local[start : start + step], [to_nodes] * d)
             peaks.append(values.max(axis=tuple(range(1, d + 1)), keepdims=True))
             values -= peaks[-1]
             # Numbers near underflow are a hundred times slower.
             np.exp(np.maximum(values, -200, out=values), out=values)
-            parts.append(transformed(values, [to_moments] * d))
+            parts.append(_transformed(values, [to_moments] * d))
         logs = np.concatenate(peaks)
         logs += self.cells.log_volumes.reshape(logs.shape)
         return np.concatenate(parts) * np.exp(np.maximum(logs - logs.max(), -200)), logs.max()
@@ -99,7 +102,7 @@ class Mesh(NamedTuple):
     def marginal(self, grids: dict[int, Floats]) -> Floats:
         """exp(polynomial) on rising grids along some axes, integrated along the others."""
         d, degree = self.local.ndim - 1, self.local.shape[1] - 1
-        x, weights = gauss_rule(NODES[d])
+        x, weights = gauss_rule(_NODES[d])
         total = np.zeros([len(grids[k]) if k in grids else 1 for k in range(d)])
         for centre, radius, local in zip(*self.cells, self.local, strict=True):
             spans, points = [slice(None)] * d, [2 * x - 1] * d
@@ -108,7 +111,7 @@ class Mesh(NamedTuple):
                 spans[k] = slice(*np.searchsorted(grid, [low, high if high < 1 else inf]))
                 points[k] = (grid[spans[k]] - centre[k]) / radius[k]
             if all(map(len, points)):
-                values = np.exp(transformed(local[None], [powers(t, degree) for t in points])[0])
+                values = np.exp(_transformed(local[None], [_powers(t, degree) for t in points])[0])
                 for k in set(range(d)) - set(grids):
                     values = np.expand_dims(
                         np.tensordot(values, 2 * radius[k] * weights, (k, 0)), k
@@ -129,7 +132,7 @@ def mesh_for(tensor: Floats) -> Mesh | None:
         matters = tops + volumes > least_mass + _LOG_NEGLIGIBLE
         errors = np.full(len(local), -inf)
         if matters.any():
-            errors[matters] = _log_errors(local[matters], NODES[d]) + volumes[matters]
+            errors[matters] = _log_errors(local[matters], _NODES[d]) + volumes[matters]
         rough = errors > least_mass + _LOG_ERROR
         done.append(cells.only(matters & ~rough))
         locals_done.append(local[matters & ~rough])
@@ -185,18 +188,20 @@ def values_at(tensor: Floats, points: Floats) -> Floats:
     degree = len(tensor) - 1
     to_legendre = _taylor(degree)[:, 0]
     parts = [
-        transformed(tensor[None], list((powers(2 * block.T - 1, degree) @ to_legendre)[:, :, None]))
+        _transformed(
+            tensor[None], list((_powers(2 * block.T - 1, degree) @ to_legendre)[:, :, None])
+        )
         for block in np.array_split(points, len(points) // _POINTS_AT_ONCE + 1)
         if len(block)
     ]
     return np.concatenate([np.empty(0), *(part.ravel() for part in parts)])
 
 
-def powers(x: Floats, degree: int) -> Floats:
+def _powers(x: Floats, degree: int) -> Floats:
     return np.ascontiguousarray(polynomial.polyvander(x, degree))
 
 
-def transformed(tensors: Floats, matrices: Sequence[Floats]) -> Floats:
+def _transformed(tensors: Floats, matrices: Sequence[Floats]) -> Floats:
     """A stack of tensors with a matrix, or a stack of matrices, applied along each axis."""
     for matrix in matrices:
         flat = tensors.reshape(len(tensors), matrix.shape[-1], -1)
@@ -215,13 +220,13 @@ def _steepest_axes(local: Floats) -> NDArray[np.intp]:
 
 def _ceilings(local: Floats) -> Floats:
     d = local.ndim - 1
-    net = transformed(local, [_to_bernstein(local.shape[1] - 1, _NET_DEGREE[d])] * d)
+    net = _transformed(local, [_to_bernstein(local.shape[1] - 1, _NET_DEGREE[d])] * d)
     return np.asarray(_per_cell(net).max(axis=1))
 
 
 def _log_least_means(local: Floats) -> Floats:
     """A lower limit on the mean of exp(polynomial), by Jensen's inequality on parts of the cell."""
-    means = _per_cell(transformed(local, [_part_means(local.shape[1] - 1)] * (local.ndim - 1)))
+    means = _per_cell(_transformed(local, [_part_means(local.shape[1] - 1)] * (local.ndim - 1)))
     peaks = means.max(axis=1)
     return np.asarray(peaks + np.log(np.exp(np.maximum(means.T - peaks, -200)).mean(axis=0)))
 
@@ -236,7 +241,7 @@ def _log_errors(local: Floats, nodes: int) -> Floats:
     errors = []
     for k in range(1, d + 1):
         matrices = [_to_bernstein(degree, _NET_DEGREE[d])] * (d - 1) + [np.eye(degree + 1)]
-        lines = transformed(np.moveaxis(local, k, -1), matrices).reshape(-1, degree + 1)
+        lines = _transformed(np.moveaxis(local, k, -1), matrices).reshape(-1, degree + 1)
         heights = np.array([(each @ lines.T).max(axis=0) for each in _on_ellipses(degree)])
         sizes = heights.reshape(len(_ELLIPSES), len(local), -1).max(axis=2)
         errors.append((sizes.T - (2 * nodes - 4) * _ELLIPSES).min(axis=1))
@@ -264,7 +269,7 @@ def _to_bernstein(degree: int, net_degree: int) -> Floats:
 @lru_cache
 def _part_means(degree: int) -> Floats:
     edges = np.linspace(-1, 1, 7)
-    integrals = powers(edges, degree + 1)[:, 1:] / np.arange(1, degree + 2)
+    integrals = _powers(edges, degree + 1)[:, 1:] / np.arange(1, degree + 2)
     return np.asarray(np.diff(integrals, axis=0) / np.diff(edges)[:, None])
 
 
@@ -272,13 +277,6 @@ def _part_means(degree: int) -> Floats:
 def _on_ellipses(degree: int) -> Floats:
     points = np.cosh(_ELLIPSES[:, None] + 1j * _ANGLES)
     return np.ascontiguousarray(polynomial.polyvander(points, degree).real)
-
-
-_EXTRA_CHECK_NODES = 5
-_LOG_PROBE_WEIGHT = -45.0
-_JITTER = 1e-14
-# Work is counted in nodes, so that a fit succeeds or fails on every machine alike.
-_WORK, _WORK_PER_CELL, _WORK_PER_MESH = 1.3e9, 6e3, {2: 1.4e6, 3: 5e5}
 
 
 class OutOfWorkError(Exception):
@@ -313,9 +311,9 @@ def as_tensor(coefficients: Floats, d: int, degree: int, constant: float = 0.0) 
 def legendre_means(mesh: Mesh) -> tuple[Floats, float]:
     """The means of `product_basis` without its constant, and log Z, on the checking nodes."""
     d, degree = mesh.local.ndim - 1, mesh.local.shape[1] - 1
-    moments, offset = mesh.moments(NODES[d] + _EXTRA_CHECK_NODES, degree)
+    moments, offset = mesh.moments(_NODES[d] + _EXTRA_CHECK_NODES, degree)
     to_legendre = [each.swapaxes(1, 2) for each in mesh.cells.expansions(degree)]
-    sums = transformed(moments, to_legendre).sum(axis=0)[tuple(all_exponents(d, degree).T)]
+    sums = _transformed(moments, to_legendre).sum(axis=0)[tuple(all_exponents(d, degree).T)]
     return sums[1:] / sums[0], offset + log(sums[0])
 
 
@@ -343,15 +341,21 @@ class OnBox:
             raise OutOfWorkError
         mesh = mesh_for(as_tensor(coefficients @ self._rows, self._d, self._degree))
         cells = 1000 if mesh is None else len(mesh.local)
-        self._work += _WORK_PER_MESH[self._d] + cells * (_WORK_PER_CELL + NODES[self._d] ** self._d)
+        self._work += _WORK_PER_MESH[self._d] + cells * (
+            _WORK_PER_CELL + _NODES[self._d] ** self._d
+        )
         mean = self._target.least_mean(coefficients)
         if mesh is not None and mean > mesh.ceiling + self._slack * np.abs(coefficients).sum():
             raise impossible("some polynomial's mean would exceed its largest value")
         return mesh
 
-    def rule(self, coefficients: Floats) -> Rule | None:
+    def rule(self, coefficients: Floats, checking: bool = False) -> Tabulated | None:
         if (mesh := self.mesh(coefficients)) is None:
             return None
+        if checking:
+            means, log_partition = legendre_means(mesh)
+            basis = (self._rows @ means)[None]
+            return Tabulated(basis, log_partition - basis @ coefficients)
         means, root, log_partition = self._summary(mesh)
         spokes = sqrt(len(root)) * root @ self._rows.T
         basis = self._rows @ means + np.concatenate([spokes, -spokes])
@@ -359,14 +363,7 @@ class OnBox:
         # Points of next to no weight let the line search see cheaply that a step raises a peak.
         probes = self._probes @ coefficients
         probe_weights = _LOG_PROBE_WEIGHT - np.maximum(probes - log_partition, 0)
-        return Rule(np.concatenate([basis, self._probes]), np.r_[log_weights, probe_weights])
-
-    def checking_rule(self, coefficients: Floats) -> Rule:
-        mesh = self.mesh(coefficients)
-        assert mesh is not None, "only a density with a rule is checked"
-        means, log_partition = legendre_means(mesh)
-        basis = (self._rows @ means)[None]
-        return Rule(basis, log_partition - basis @ coefficients)
+        return Tabulated(np.concatenate([basis, self._probes]), np.r_[log_weights, probe_weights])
 
     def _summary(self, mesh: Mesh) -> tuple[Floats, Floats, float]:
         """The means of the Legendre products, a square root of their covariance, and log Z.
@@ -375,7 +372,7 @@ class OnBox:
         thin directions of strongly dependent columns to rounding.
         """
         exponents = all_exponents(self._d, self._degree).T
-        moments, offset = mesh.moments(NODES[self._d], 2 * self._degree)
+        moments, offset = mesh.moments(_NODES[self._d], 2 * self._degree)
         grams = moments[:, *(orders[:, None] + orders for orders in exponents)]
         to_legendre = np.ones_like(grams)
         for matrices, orders in zip(mesh.cells.expansions(self._degree), exponents, strict=True):

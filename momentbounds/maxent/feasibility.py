@@ -1,32 +1,39 @@
 """Whether any density has the given moments, and if not, why.
 
-Moments belong to a density on [0, 1] exactly when every polynomial that is non-negative there
-gets a positive mean. Those polynomials are sums of w q^2, with w in {1, x(1 - x)} at even degree
-and in {x, 1 - x} at odd degree, so the worst one is an eigenvector of a small matrix.
+None has if some polynomial that is >= 0 on the support would get a mean <= 0. For the moments of
+order 1 to m, `moments/orthogonal.py` decides that exactly. For chosen orders and for moments with
+errors, a linear program looks for such a polynomial.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 from scipy.optimize import linprog
 
 from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, MomentBoundsError
+from momentbounds.maxent.constraints import powers_in_legendre, rationals
 from momentbounds.maxent.dual import Target
-from momentbounds.moments.orthogonal import why_degenerate, why_impossible
-from momentbounds.numeric.quadrature import gauss_rule, legendre_basis
-
-_ARITHMETIC_NOISE = 2e-14
-# A narrow density's margins shrink gradually with the order; those of point masses collapse.
-_COLLAPSE = 1e8
+from momentbounds.moments.known import Support
+from momentbounds.moments.orthogonal import (
+    Recurrence,
+    first_obstacle,
+    recurrences,
+    why_degenerate,
+    why_impossible,
+)
+from momentbounds.numeric.quadrature import gauss_rule, legendre_basis, legendre_norms
 
 ROUNDING_ADVICE = "give exact moments (fractions) or Legendre moments (`basis=` legendre)"
+BEYOND_ERRORS = "within their errors; check them and `support=`, or allow larger `errors=`"
+# A narrow density's margins shrink gradually with the order; those of point masses collapse.
+COLLAPSE = 1e8
+_ARITHMETIC_NOISE = 2e-14
+_UNIT = Support.read((0, 1))
 
 
-@dataclass(frozen=True)
-class Obstacle:
+class Obstacle(NamedTuple):
     """The first order at which the moments leave the interior of the moment space."""
 
     order: int
@@ -34,77 +41,70 @@ class Obstacle:
 
 
 def find_obstacle(target: Floats, rounding: Floats, tolerance: float) -> Obstacle | None:
-    """Why no density has these Legendre moments, or None if one may be within the tolerance."""
-    previous_margin = 1.0
+    """Why no density has these Legendre moments, or None if one may be within the tolerance.
+
+    Their margin is the least mean of a polynomial that is >= 0 on [0, 1] and has the integral 1.
+    A change of t in moment j moves it by at most t sqrt(2j + 1), the largest value of eta_j.
+    """
     for order in range(1, len(target) + 1):
-        weight, margin, witness = min(_margins(target[:order]), key=lambda found: found[1])
-        blur = _ARITHMETIC_NOISE + float(np.abs(witness) @ rounding[:order])
-        reach = tolerance * float(np.abs(witness).sum())
-        if margin < -reach - blur:
-            return Obstacle(order, ImpossibleMomentsError(why_impossible(order, weight)))
-        if margin <= blur and (previous_margin > _COLLAPSE * blur or (order <= 2 and blur < reach)):
-            return Obstacle(order, ImpossibleMomentsError(why_degenerate(order, weight)))
-        if margin < -reach - _ARITHMETIC_NOISE:
+        moments, norms = target[:order], legendre_norms(order)
+        blur = _ARITHMETIC_NOISE + min(float(norms @ rounding[:order]), 1e50)
+        slack = tolerance * float(norms.sum())
+        if not (edge := _margin_at_most(blur, moments)):
+            continue
+        if beyond := _margin_at_most(-slack - blur, moments):
+            return Obstacle(order, ImpossibleMomentsError(why_impossible(order, beyond.weight)))
+        if (order <= 2 and blur < slack) or not _margin_at_most(COLLAPSE * blur, moments[:-1]):
+            return Obstacle(order, ImpossibleMomentsError(why_degenerate(order, edge.weight)))
+        if _margin_at_most(-slack - _ARITHMETIC_NOISE, moments):
             message = f"rounding to floats has made moment {order} impossible; {ROUNDING_ADVICE}"
             return Obstacle(order, InputError(message))
-        previous_margin = margin
     return None
 
 
 def all_possible(rows: Floats) -> bool:
-    """Whether every row of Legendre moments has a density. Quick, with no care for rounding."""
-    x, weights = gauss_rule(rows.shape[1] + 1)
-    basis = legendre_basis(x, rows.shape[1])
-    masses = weights * (1 + rows @ basis.T)
-    return all(
-        np.linalg.eigvalsh((q.T * (masses * w)[:, None]) @ q).min() > 0
-        for _, w, q in _factors(x, basis)
-    )
+    """Whether every row of Legendre moments has a density. A screen, 40 times quicker in floats."""
+    half, odd = divmod(m := rows.shape[1], 2)
+    x, weights = gauss_rule(m + 1)
+    basis = np.insert(legendre_basis(x, m), 0, 1.0, axis=1)
+    masses, q = weights * (1 + rows @ basis.T[1:]), basis[:, : half + 1]
+    squares = [(x, q), (1 - x, q)] if odd else [(x**0, q), (x * (1 - x), q[:, :-1])]
+    return all(np.linalg.eigvalsh(q.T * (masses * w)[:, None] @ q).min() > 0 for w, q in squares)
 
 
-def best_witness(
-    target: Target, heights: Floats, last: tuple[float, float] = (-1, 1)
-) -> Floats | None:
-    """The mix of the basis whose least mean most exceeds its largest value on a grid.
+def _margin_at_most(margin: float, legendre: Floats) -> Recurrence | None:
+    """Taking that much of the uniform density away lowers the mass and no Legendre moment."""
+    means = rationals([1.0, *legendre]) - rationals([margin, *np.zeros_like(legendre)])
+    return first_obstacle(recurrences(list(powers_in_legendre(len(legendre)) @ means), _UNIT))
 
-    A row of `heights` holds the basis at a point, then -1, at any positive scale. The weights lie
-    in [-1, 1], and the last one in `last`. The caller must check the mix between the points.
+
+def has_witness(
+    target: Target,
+    basis: Floats,
+    largest: Callable[[Floats], float],
+    tolerance: float,
+    last: tuple[float, float] = (-1, 1),
+) -> bool:
+    """Whether some mix of the basis would need a mean above its `largest` value on the support.
+
+    The mix is the best one on a grid, where `basis` has a row per point. Its weights lie in
+    [-1, 1], and the last one in `last`.
     """
+    heights = np.column_stack([basis, -np.ones(len(basis))])
+    heights /= np.abs(heights).max(axis=1, keepdims=True)
     count = len(target.centre)
-    reach = np.zeros((count, 0)) if target.reach is None else target.reach
-    spare = reach.shape[1]
-    # The unknowns: the polynomial, its largest value, and what each error takes from its mean.
+    spread = np.zeros((count, 0)) if target.spread is None else target.spread
+    spare = spread.shape[1]
+    # The unknowns: the weights, the mix's largest value, and what each error takes from its mean.
     costs = np.r_[-target.centre, 1, np.ones(spare)]
+    errors = ([side * spread.T, np.zeros((spare, 1)), -np.eye(spare)] for side in (1, -1))
     found = linprog(
         costs / np.abs(costs).max(),
-        A_ub=np.block(
-            [
-                [heights, np.zeros((len(heights), spare))],
-                *([side * reach.T, np.zeros((spare, 1)), -np.eye(spare)] for side in (1, -1)),
-            ]
-        ),
+        A_ub=np.block([[heights, np.zeros((len(heights), spare))], *errors]),
         b_ub=np.zeros(len(heights) + 2 * spare),
         bounds=[(-1, 1)] * (count - 1) + [last] + [(None, None)] * (1 + spare),
     )
-    return np.asarray(found.x[:count]) if found.success else None
-
-
-def _margins(target: Floats) -> Iterator[tuple[str, float, Floats]]:
-    """For each weight w, the polynomial w q^2 with integral 1 and the least mean, and that mean."""
-    order = len(target)
-    x, weights = gauss_rule(order + 1)
-    basis = legendre_basis(x, order)
-    signed_density = 1 + basis @ target
-    for name, w, q in _factors(x, basis):
-        weighted = q.T * (weights * w)
-        values, vectors = eigh((weighted * signed_density) @ q, weighted @ q)
-        yield name, float(values[0]), (weights * w * (q @ vectors[:, 0]) ** 2) @ basis
-
-
-def _factors(x: Floats, basis: Floats) -> list[tuple[str, Floats, Floats]]:
-    """The weights w that are >= 0 on [0, 1], named, each with a basis for q at the points x."""
-    half, odd = divmod(basis.shape[1], 2)
-    q = np.column_stack([np.ones_like(x), basis[:, :half]])
-    if odd:
-        return [("x", x, q), ("1-x", 1 - x, q)]
-    return [("1", np.ones_like(x), q), ("x(1-x)", x * (1 - x), q[:, :-1])]
+    if not found.success:
+        return False
+    mix = found.x[:count]
+    return bool(target.least_mean(mix) - largest(mix) > tolerance * count)

@@ -18,19 +18,14 @@ from momentbounds.core.errors import (
 )
 from momentbounds.core.result import Block, Heading, Result, Table
 from momentbounds.core.validate import Domain, checked_options, real_number, whole_number
-from momentbounds.maxent.column import fit_any_column, fit_column
+from momentbounds.maxent.column import DEFAULT_TOLERANCE, fit_known, solve_rows
+from momentbounds.maxent.constraints import legendre_rows
 from momentbounds.maxent.density import MaxEntDensity, ProductDensity
-from momentbounds.maxent.dual import ROUNDING_LEVEL, RULE_SIZES, solve_rows
-from momentbounds.maxent.interval import DEFAULT_TOLERANCE
 from momentbounds.maxent.joint_fit import JointDensity, fit_cross
 from momentbounds.maxent.refine import MAX_DIGITS, MIN_DIGITS
-from momentbounds.moments.bases import (
-    Interval,
-    check_basis_and_order,
-    convert_rows,
-    exact_support,
-)
+from momentbounds.moments.known import Moments, Support
 
+_STATUS = {ImpossibleMomentsError: "impossible", NumericalError: "failed", InputError: "invalid"}
 _TOLERANCES = Domain(1e-15, 1e-3)
 
 
@@ -57,7 +52,8 @@ def fit_maxent(
         moments: The moments of order 1 to m, for m up to 24. They may be floats, or exact:
             fractions, decimals, or text such as "1/3". Moments of shape (d, m) give a
             `ProductDensity` of d independent columns. A mapping such as {1: 0.5, 3: 0.2} gives
-            moments by order, and leaves the others free. Exponents such as
+            moments by order, and leaves the others free, as None does in a list. A moment may be
+            a range, as in [0.5, (0.3, 0.31)]. Exponents such as
             {(1, 0): 0.5, (0, 1): 0.5, (1, 1): 0.3} give a `JointDensity` on a box: of two columns
             up to total degree 6, or of three up to 4.
         basis: What the moments are: "raw", "central" (with the mean first), or "legendre" (means
@@ -76,51 +72,37 @@ def fit_maxent(
         digits = whole_number("digits", digits, MIN_DIGITS, MAX_DIGITS)
     if tolerance != DEFAULT_TOLERANCE:
         tolerance = real_number("tolerance", tolerance, _TOLERANCES)
-    support, errors = unmasked(support, "masked"), unmasked(errors, "masked")
     if isinstance(moments, Mapping) and any(isinstance(key, tuple) for key in moments):
         if digits is not None:
             raise InputError("`digits=` does not go with cross moments; omit it")
         return fit_cross(moments, basis, support, errors, tolerance)
-    if isinstance(moments, Mapping):
-        return fit_any_column(moments, basis, support, errors, digits, tolerance)
-    _refuse_orders_in_index(moments)
-    given = np.asarray(unmasked(moments, "masked"), dtype=object)
-    if given.ndim == 1 and {list, tuple}.isdisjoint(map(type, values := given.tolist())):
-        return fit_any_column(values, basis, support, errors, digits, tolerance)
-    if given.ndim != 2 or not len(given):
-        raise InputError("moments must be a list of m numbers, or d lists of m, one per column")
-    supports, margins = np.asarray(support, dtype=object), np.asarray(errors, dtype=object)
-    if supports.shape not in ((2,), (len(given), 2)):
-        raise InputError(f"`support=` must be one interval, or {len(given)}, one per column")
-    if margins.shape not in ((), given.shape[1:], given.shape):
+    if (rows := _rows(moments)) is None:
+        known = Moments.read(moments, basis, errors)
+        return fit_known(known, Support.read(support), tolerance, digits)
+    margins = np.asarray(unmasked(errors, "masked"), dtype=object)
+    if margins.shape not in ((), rows.shape[1:2], rows.shape[:2]):
         raise InputError("`errors=` must be one number, one per order, or shaped like the moments")
-    marginals, margins = [], np.broadcast_to(margins, given.shape)
-    for j, interval in enumerate(np.broadcast_to(supports, (len(given), 2))):
-        own = None if errors is None else margins[j].tolist()
+    marginals = []
+    for j, interval in enumerate(Support.per_column(support, len(rows))):
+        own = (margins[j] if margins.ndim == 2 else margins).tolist()
         try:
-            marginals.append(
-                fit_any_column(given[j].tolist(), basis, interval, own, digits, tolerance)
-            )
+            known = Moments.read(rows[j].tolist(), basis, own)
+            marginals.append(fit_known(known, interval, tolerance, digits))
         except MomentBoundsError as error:
             raise type(error)(f"column {j}: {error}") from None
     return ProductDensity(tuple(marginals))
 
 
-def _refuse_orders_in_index(moments: Any) -> None:
-    """A pandas Series is read by position, so whole-number labels must not say otherwise."""
-    labels = np.asarray(moments.keys() if hasattr(moments, "keys") else [])
-    if (
-        labels.dtype.kind in "iu"
-        and labels.size
-        and (labels[0] > 1 or (np.diff(labels) != 1).any())
-    ):
-        raise InputError(
-            f"the moments are labelled {labels.tolist()}; pass .to_dict() if those are their "
-            "orders, or a list for the orders 1 to m"
-        )
-
-
-_STATUS = {ImpossibleMomentsError: "impossible", NumericalError: "failed", InputError: "invalid"}
+def _rows(moments: Any) -> NDArray[Any] | None:
+    """A row per column, or None for one column's moments. A list of pairs alone is no ranges."""
+    if isinstance(moments, Mapping) or getattr(moments, "ndim", None) == 1:
+        return None
+    given = np.asarray(unmasked(moments, "masked"), dtype=object)
+    if given.ndim == 1 and {type(entry) for entry in given} != {list}:
+        return None
+    if given.ndim < 2 or not len(given):
+        raise InputError("moments must be a list of m numbers, or d lists of m, one per column")
+    return given
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,42 +176,34 @@ def fit_maxent_batch(rows: Any, *, basis: str = "raw", support: Any = (0, 1)) ->
     if given.ndim != 2:
         raise InputError("a batch must be n rows of m moments each")
     count, m = given.shape
-    check_basis_and_order(basis, m)
-    interval = exact_support(support)
-    targets, conversion_error = _targets(given, basis, interval)
+    Moments.read([0] * m, basis)  # A wrong basis or m is no fault of one row.
+    interval = Support.read(support, bounded=True)
+    floats = given if given.dtype.kind in "fiu" else np.frompyfunc(_float_or_nan, 1, 1)(given)
+    targets, conversion_error = legendre_rows(floats.astype(np.float64), basis, interval)
     thetas, residual = np.full((count, m + 1), np.nan), np.full(count, np.nan)
-
-    pending = np.flatnonzero(conversion_error <= DEFAULT_TOLERANCE / 10)
-    for size in RULE_SIZES:
-        found, errors = solve_rows(targets[pending], size)
-        good = errors <= ROUNDING_LEVEL
-        solved, pending = pending[good], pending[~good]
-        thetas[solved], residual[solved] = found[good], errors[good] + conversion_error[solved]
+    quick = conversion_error <= DEFAULT_TOLERANCE / 10
+    thetas[quick], residual[quick] = solve_rows(targets[quick])
+    residual += conversion_error
 
     status, messages = np.full(count, "ok", dtype="U10"), {}
     for row in np.flatnonzero(np.isnan(residual)).tolist():
         try:
-            density = fit_column(given[row].tolist(), basis, interval)
+            known = Moments.read(given[row].tolist(), basis)
+            if not known.is_plain or known.m < m:
+                raise InputError("a batch needs one number for each order; use `fit_maxent`")
+            density = fit_known(known, interval)
         except MomentBoundsError as error:
             status[row], messages[row], targets[row] = _STATUS[type(error)], str(error), np.nan
         else:
             thetas[row] = -density.log_partition, *density.coefficients
             targets[row], residual[row] = density.legendre_moments, density.residual
-    ends = float(interval[0]), float(interval[1])
-    return MaxEntBatch(ends, thetas[:, 1:], -thetas[:, 0], targets, residual, status, messages)
-
-
-def _targets(given: NDArray[Any], basis: str, support: Interval) -> tuple[Floats, Floats]:
-    """Legendre moments in float arithmetic, and each row's rounding error: large if unusable."""
-    if given.dtype.kind not in "fiu":
-        given = np.frompyfunc(_float_or_nan, 1, 1)(given)
-    targets, errors = convert_rows(given.astype(np.float64), basis, support)
-    return targets, errors.max(axis=1)
+    fits = thetas[:, 1:], -thetas[:, 0], targets, residual
+    return MaxEntBatch(interval.floats, *fits, status, messages)
 
 
 def _float_or_nan(value: Any) -> float:
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError):
-        # NaN sends the row to `fit_column`, which reads text such as "1/3" or says what is wrong.
+        # NaN sends the row to `Moments`, which reads text such as "1/3" or says what is wrong.
         return np.nan

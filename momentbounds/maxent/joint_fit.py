@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 from itertools import product
 from math import fsum, log, prod, sqrt
@@ -14,7 +13,7 @@ from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 from scipy.linalg import eigh
 
-from momentbounds.core.arrays import Floats, as_floats
+from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import (
     ImpossibleMomentsError,
     InputError,
@@ -22,7 +21,7 @@ from momentbounds.core.errors import (
     NumericalError,
 )
 from momentbounds.core.result import Block, Heading, Paragraph, Result, Table, remark_blocks
-from momentbounds.core.validate import checked_options, one_of
+from momentbounds.core.validate import checked_options
 from momentbounds.maxent.cells import (
     Envelope,
     Mesh,
@@ -37,64 +36,50 @@ from momentbounds.maxent.cells import (
     product_basis,
     values_at,
 )
-from momentbounds.maxent.column import fit_any_column
-from momentbounds.maxent.constraints import MetMoment, met_table, read_errors
-from momentbounds.maxent.density import Seed, checked_levels, checked_points, draw_shape, generator
+from momentbounds.maxent.column import fit_known
+from momentbounds.maxent.constraints import (
+    Exponents,
+    Means,
+    MetMoment,
+    legendre_frame,
+    met_table,
+    rationals,
+)
+from momentbounds.maxent.density import Density, Seed, checked_points, draw_shape, generator
 from momentbounds.maxent.dual import Solution, Target, solve_by_continuation, solve_from
-from momentbounds.maxent.feasibility import ROUNDING_ADVICE
-from momentbounds.maxent.interval import Frame, polynomial_series
-from momentbounds.moments.bases import BASES, Interval, exact_number, exact_support
+from momentbounds.maxent.feasibility import COLLAPSE, ROUNDING_ADVICE
+from momentbounds.moments.known import Moments, Support, plain_float, read_errors
 from momentbounds.numeric.quadrature import gauss_rule, panel_rule
 
-_NODES = 64
-_BISECTIONS = 54
+_HIGHEST_DEGREE = {2: 6, 3: 4}
+_DIRECT_STEPS = 70
+_ENTROPY_DOUBT = 1e-4
+_NOISE = 1e-13
+_THIN = 0.045
+_LEAST_THICKNESS = {2: 0.001, 3: 0.001, 4: 0.02}  # of three columns, by total degree
+_NODES, _PARTS = 64, 8  # of a marginal's piece
 
 
 @dataclass(frozen=True, eq=False)
-class Marginal(Result):
+class Marginal(Density):
     """A joint density with its other columns integrated out; not itself of maximum entropy.
 
     Its errors are about 1e-10 of the whole, so tails that are smaller than that have no digits.
     """
 
     support: tuple[float, float]
-    _edges: Floats
-    _values: Floats
-    """The density on [0, 1] at the Gauss nodes, a row per panel."""
+    _breaks: Floats
+    _series: Floats
+    """The density on [0, 1] as a Legendre series on each piece between the breaks."""
 
     @classmethod
     def of(cls, mesh: Mesh, axis: int, support: tuple[float, float]) -> "Marginal":
         centres, radii = (each[:, axis] for each in mesh.cells)
-        edges = np.unique(np.r_[0, centres - radii, centres + radii, 1])
-        values = mesh.marginal({axis: panel_rule(edges, _NODES)[0]})
-        return cls(support, edges, values.reshape(-1, _NODES))
-
-    def pdf(self, x: ArrayLike) -> Floats:
-        points, (low, high) = as_floats(x, "points"), self.support
-        inside = np.maximum(self._piecewise(self._series, self._to_unit(points)), 0) / (high - low)
-        return np.where((points < low) | (points > high), 0.0, inside)[()]
-
-    def cdf(self, x: ArrayLike) -> Floats:
-        unit = self._to_unit(as_floats(x, "points"))
-        inside = np.clip(self._piecewise(self._cumulative, unit), 0, 1)
-        return np.where((unit == 0) | (unit == 1), unit, inside)[()]
-
-    def ppf(self, q: ArrayLike) -> Floats:
-        """The quantiles at levels q in [0, 1]."""
-        levels, (low, high) = checked_levels(q, "quantile levels"), self.support
-        unit = np.zeros_like(levels)
-        for step in 0.5 ** np.arange(1, _BISECTIONS):
-            unit = unit + step * (self._piecewise(self._cumulative, unit + step) < levels)
-        return np.where(levels == 1, high, low + (high - low) * unit * (levels > 0))[()]
-
-    def mean(self) -> float:
-        nodes, masses = self._masses()
-        return self.support[0] + (self.support[1] - self.support[0]) * float(masses @ nodes)
-
-    def std(self) -> float:
-        nodes, masses = self._masses()
-        variance = masses @ (nodes - masses @ nodes) ** 2
-        return (self.support[1] - self.support[0]) * float(np.sqrt(variance))
+        breaks = np.unique(np.r_[0, centres - radii, centres + radii, 1])
+        values = mesh.marginal({axis: panel_rule(breaks, _NODES)[0]}).reshape(-1, _NODES)
+        nodes, weights = gauss_rule(_NODES)
+        projection = legendre.legvander(2 * nodes - 1, _NODES - 1) * (2 * np.arange(_NODES) + 1)
+        return cls(support, breaks, (values * weights) @ projection)
 
     def report(self) -> list[Block]:
         low, high = self.support
@@ -103,36 +88,17 @@ class Marginal(Result):
             Paragraph(f"Mean {self.mean():.10g}, standard deviation {self.std():.6g}."),
         ]
 
-    def _to_unit(self, points: Floats) -> Floats:
-        low, high = self.support
-        return np.asarray((np.clip(points, low, high) - low) / (high - low))
-
-    def _masses(self) -> tuple[Floats, Floats]:
-        nodes, weights = panel_rule(self._edges, _NODES)
-        masses = weights * self._values.ravel()
-        return nodes, masses / masses.sum()
-
-    def _piecewise(self, series: Floats, unit: Floats) -> Floats:
-        panels = np.searchsorted(self._edges[1:-1], unit, side="right")
+    def _log_density(self, unit: Floats) -> Floats:
+        pieces = np.searchsorted(self._breaks[1:-1], unit, side="right")
         values = np.empty(unit.shape)
-        for panel in np.unique(panels):
-            inside, (left, right) = panels == panel, self._edges[panel : panel + 2]
+        for piece in np.unique(pieces):
+            inside, (left, right) = pieces == piece, self._breaks[piece : piece + 2]
             local = 2 * (unit[inside] - left) / (right - left) - 1
-            values[inside] = legendre.legval(local, series[panel])
-        return values
+            values[inside] = legendre.legval(local, self._series[piece])
+        return np.asarray(np.log(np.maximum(values, 1e-300)))
 
-    @cached_property
-    def _series(self) -> Floats:
-        nodes, weights = gauss_rule(_NODES)
-        projection = legendre.legvander(2 * nodes - 1, _NODES - 1) * (2 * np.arange(_NODES) + 1)
-        return np.asarray((self._values * weights) @ projection)
-
-    @cached_property
-    def _cumulative(self) -> Floats:
-        series = legendre.legint(self._series, lbnd=-1, axis=1) * np.diff(self._edges)[:, None] / 2
-        masses = series.sum(axis=1)
-        series[:, 0] += np.cumsum(masses) - masses
-        return np.asarray(series / masses.sum())
+    def _edges(self, order: int = 2, depth: float | None = None) -> Floats:
+        return np.unique(np.linspace(self._breaks[:-1], self._breaks[1:], _PARTS + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -289,19 +255,15 @@ def formula_blocks(joint: JointDensity) -> list[Block]:
     ]
 
 
-NEEDS_BOX = "cross moments need a bounded box; give finite ends in `support=`"
-_HIGHEST_DEGREE = {2: 6, 3: 4}
-_DIRECT_STEPS = 70
-_ENTROPY_DOUBT = 1e-4
-_NOISE, _COLLAPSE = 1e-13, 1e8
-_THIN = 0.045
-_LEAST_THICKNESS = {2: 0.001, 3: 0.001, 4: 0.02}  # of three columns, by total degree
-
-Exponents = tuple[int, ...]
-
-
 class CollinearError(NumericalError):
     """The mass lies too near a line or plane for a fit in reasonable time."""
+
+
+def read_box(support: Any, d: int) -> tuple[Support, ...]:
+    box = tuple(Support.per_column(support, d))
+    if not all(side.bounded for side in box):
+        raise InputError("cross moments need a bounded box; give finite ends in `support=`")
+    return box
 
 
 def check_size(d: int, degree: int) -> None:
@@ -317,49 +279,33 @@ def check_size(d: int, degree: int) -> None:
 
 
 def fit_cross(
-    moments: Mapping[Any, Any],
-    basis: str,
-    support: Any,
-    errors: Any,
-    tolerance: float,
+    moments: Mapping[Any, Any], basis: str, support: Any, errors: Any, tolerance: float
 ) -> JointDensity:
-    one_of("basis", basis, BASES)
-    keys = _exponents(list(moments))
-    box, margins = _box(support, len(keys[0])), read_errors(errors, list(moments))
-    values = {key: exact_number(moments[key], f"moment {key}") for key in keys}
-    origins = _origins(basis, values, margins)
-    entropies = []
-    for k, interval in enumerate(box):
+    keys, margins = _exponents(list(moments)), read_errors(errors, list(moments))
+    known = Moments.of_entries({key: (moments[key], margins[key]) for key in keys}, basis)
+    means, box = Means.of(known, keys), read_box(support, len(keys[0]))
+    keys, entropies = list(means.exponents), []
+    for k, side in enumerate(box):
         own = [key for key in keys if key[k] == sum(key)]
         single, within = ({key[k]: each[key] for key in own} for each in (moments, margins))
         try:
-            alone = (
-                fit_any_column(single, basis, interval, within, None, tolerance) if own else None
-            )
+            alone = fit_known(Moments.read(single, basis, within), side, tolerance) if own else None
         except MomentBoundsError as error:
             raise type(error)(f"column {k}: {error}") from None
-        entropies.append(alone.entropy() if alone else log(interval[1] - interval[0]))
-    centred = {key: basis == "central" and sum(key) == 1 for key in keys}
-    means = [Fraction(0) if centred[key] else values[key] for key in keys]
-    frame = _frame(keys, origins, box)
-    rounding = [
-        abs(mean) / 2**53 * isinstance(moments[key], float | np.floating)
-        for key, mean in zip(keys, means, strict=True)
-    ]
-    blur = float(np.max(frame.target(means, rounding).widths))
-    target = frame.target(means, [margins[key] for key in keys])
-    best = _solve(keys, frame.rows, target, tolerance, blur)
-    degree, coefficients = sum(keys[-1]), best.coefficients @ frame.rows
+        entropies.append(alone.entropy() if alone else log(side.high - side.low))
+    degree = sum(keys[-1])
+    terms = tuple(map(tuple, all_exponents(len(box), degree).tolist()))
+    frame = legendre_frame(means.exponents, means.origins, box, terms)
+    best = _solve(keys, frame.rows, frame.target(means), tolerance, frame.blur(means).max())
+    coefficients = best.coefficients @ frame.rows
     mesh = mesh_for(as_tensor(coefficients, len(box), degree))
     assert mesh is not None, "the solver had this mesh"
     legendre, log_partition = legendre_means(mesh)
-    met = (
-        MetMoment(key, float(values[key]), float(margins[key]), got + float(values[key] - mean))
-        for key, mean, got in zip(keys, means, frame.as_given(legendre), strict=True)
-    )
-    ends = tuple((float(low), float(high)) for low, high in box)
-    fit = coefficients, float(log_partition), legendre, best.residual
-    return JointDensity(ends, degree, *fit, fsum(entropies), tuple(met), basis)
+    values, widths = known.values_and_errors()
+    fitted = frame.series @ rationals([1, *legendre]) + rationals(values) - rationals(means.values)
+    met = tuple(map(MetMoment, keys, *(map(plain_float, row) for row in (values, widths, fitted))))
+    fit = coefficients, float(log_partition), legendre, best.residual, fsum(entropies)
+    return JointDensity(tuple(side.floats for side in box), degree, *fit, met, basis)
 
 
 def _exponents(keys: Sequence[Any]) -> list[Exponents]:
@@ -374,43 +320,6 @@ def _exponents(keys: Sequence[Any]) -> list[Exponents]:
     return sorted((tuple(map(int, key)) for key in keys), key=by_degree)
 
 
-def _box(support: Any, d: int) -> list[Interval]:
-    ends = np.asarray(support, dtype=object)
-    if ends.shape not in ((2,), (d, 2)):
-        raise InputError(f"`support=` must be one interval, or {d}, one per column")
-    if any(end is None or str(end).lower().lstrip("+- ").startswith("inf") for end in ends.flat):
-        raise InputError(NEEDS_BOX)
-    return [exact_support(interval) for interval in np.broadcast_to(ends, (d, 2))]
-
-
-def _origins(
-    basis: str, values: Mapping[Exponents, Fraction], margins: Mapping[Exponents, Fraction]
-) -> list[Fraction | None]:
-    """The point whose powers the moments are means of, or None for Legendre polynomials."""
-    d = len(next(iter(values)))
-    if basis != "central":
-        return [Fraction(0) if basis == "raw" else None] * d
-    firsts = [tuple(int(j == k) for j in range(d)) for k in range(d)]
-    if any(key not in values or margins[key] for key in firsts):
-        raise InputError(
-            "central moments need every column's mean, without an error, since they are measured "
-            "from it; otherwise give raw moments"
-        )
-    return [values[key] for key in firsts]
-
-
-def _frame(keys: list[Exponents], origins: list[Fraction | None], box: list[Interval]) -> Frame:
-    degree = sum(keys[-1])
-    terms, orders = all_exponents(len(box), degree).tolist(), tuple(range(degree + 1))
-    columns = [polynomial_series(orders, *pair) for pair in zip(origins, box, strict=True)]
-    series, scales = [], []
-    for key in keys:
-        factors = [each[order] for (each, _), order in zip(columns, key, strict=True)]
-        series.append([prod(map(list.__getitem__, factors, t), start=Fraction(1)) for t in terms])
-        scales.append(prod(each[order] for (_, each), order in zip(columns, key, strict=True)))
-    return Frame(series, scales, [Fraction(1, prod(2 * j + 1 for j in t)) for t in terms[1:]])
-
-
 def _solve(
     keys: list[Exponents], rows: Floats, target: Target, tolerance: float, blur: float
 ) -> Solution:
@@ -420,7 +329,7 @@ def _solve(
     try:
         if np.any(np.abs(target.centre) - target.widths > 100 + min(blur, 1e50)):
             raise impossible("they are far too large or too small for it")
-        if target.reach is None:
+        if target.spread is None:
             _check_squares(keys, target.centre @ rows, tolerance, blur)
             share = _share_of_work(keys, target.centre @ rows)
         family = OnBox(d, degree, rows, target, tolerance + blur, share)
@@ -461,7 +370,7 @@ def _attempts(
     """From the fit to degree 2, which finds any thin ridge quickly; then the slow, safe way."""
     start, low = np.zeros(len(keys)), sum(sum(key) <= 2 for key in keys)
     enough = tolerance * 1e-4
-    if 0 < low < len(keys) and target.reach is None:
+    if 0 < low < len(keys) and target.spread is None:
         d, first = len(keys[0]), Target(target.centre[:low])
         own = rows[:low, : len(all_exponents(d, 2)) - 1]
         quadratic = OnBox(d, 2, own, first, tolerance + blur, family.share)
@@ -513,7 +422,7 @@ def _check_squares(keys: list[Exponents], legendre: Floats, tolerance: float, bl
                 if half == 1 and margins[0] < 0
                 else f"a polynomial of degree {2 * half} that is >= 0 would have a negative mean"
             )
-        if abs(min(margins)) <= noise < previous / _COLLAPSE:
+        if abs(min(margins)) <= noise < previous / COLLAPSE:
             raise ImpossibleMomentsError(
                 "no density has these moments: they put all the mass on "
                 + (

@@ -2,24 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
-from math import log2
+from threading import Lock
 from typing import Any
 
+import flint
 import mpmath
 import numpy as np
 
 from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import NumericalError
 from momentbounds.core.result import Block, Paragraph, Result, Table
+from momentbounds.maxent.constraints import legendre_in_powers, unit_powers
 from momentbounds.maxent.dual import panel_edges
-from momentbounds.moments.bases import Moments, exact_number, shifted_legendre
-from momentbounds.numeric.quadrature import gauss_rule
+from momentbounds.moments.known import Moments, Support, exact_number
 
 MIN_DIGITS, MAX_DIGITS = 16, 200
 _MAX_STEPS = 25
+_ARB_PRECISION = Lock()  # Arb has one for all threads.
 
 Real = Any  # an mpmath number
 Context = Any  # an mpmath context, which holds the precision
@@ -72,12 +73,15 @@ class PreciseFit(Result):
         return str(mpmath.nstr(mpmath.mpf(0) if tiny else value, self.digits))
 
 
-def refine(moments: Moments, start: Floats, digits: int) -> PreciseFit:
+def refine(known: Moments, support: Support, start: Floats, digits: int) -> PreciseFit:
     """Refine float coefficients until the Newton step and the residual are below 10^-digits."""
     m = len(start)
     mp = _context(_working_digits(digits, m))
     goal = mp.mpf(10) ** -digits
-    target = _legendre_target(mp, moments)
+    if known.basis == "legendre":
+        target = mp.matrix([_real(mp, value) for value in known.lower])
+    else:
+        target = _basis(mp, m) * mp.matrix([_real(mp, v) for v in unit_powers(known, support)])
     size = 24 + 3 * digits // 4
     theta = _newton(mp, mp.matrix(start.tolist()), target, size, digits)
     if theta is not None:
@@ -85,7 +89,7 @@ def refine(moments: Moments, start: Floats, digits: int) -> PreciseFit:
         powers = _power_integrals(mp, theta, m, size + size // 3, digits) / mp.exp(log_partition)
         residual = max(abs(powers[0] - 1), mp.norm(_basis(mp, m) * powers - target, mp.inf))
         if residual <= goal:
-            low, high = (_real(mp, end) for end in moments.support)
+            low, high = _real(mp, support.low), _real(mp, support.high)
             entropy = log_partition - mp.fdot(theta, target) + mp.log(high - low)
             return PreciseFit(
                 digits,
@@ -93,7 +97,7 @@ def refine(moments: Moments, start: Floats, digits: int) -> PreciseFit:
                 tuple(map(_exported, theta)),
                 *map(_exported, (log_partition, entropy, residual)),
             )
-    advice = "give exact moments, not floats" if moments.from_floats else "use fewer moments"
+    advice = "give exact moments, not floats" if any(known.rounding) else "use fewer moments"
     raise NumericalError(f"the fit does not reach {digits} digits; {advice}, or omit `digits=`")
 
 
@@ -114,26 +118,18 @@ def _working_digits(digits: int, m: int) -> int:
     return digits + 30 + 2 * m
 
 
-def _real(mp: Context, value: Fraction) -> Real:
-    return mp.mpf(value.numerator) / value.denominator
+def _real(mp: Context, fraction: Any) -> Real:
+    return mp.mpf(int(fraction.numerator)) / int(fraction.denominator)
 
 
 def _basis(mp: Context, m: int) -> Any:
     """Row j holds the monomial coefficients of eta_(j+1)."""
-    rows = enumerate(shifted_legendre(m), 1)
-    return mp.matrix([[mp.sqrt(2 * j + 1) * c for c in row] + [0] * (m - j) for j, row in rows])
+    rows = enumerate(legendre_in_powers(m).tolist())
+    return mp.matrix([[mp.sqrt(2 * j + 1) * int(c) for c in row] for j, row in rows if j])
 
 
 def _monomials(mp: Context, coefficients: Sequence[Real]) -> list[Real]:
     return list(_basis(mp, len(coefficients)).T * mp.matrix(coefficients))
-
-
-def _legendre_target(mp: Context, moments: Moments) -> Any:
-    if moments.basis == "legendre":
-        return mp.matrix([_real(mp, value) for value in moments.values])
-    return _basis(mp, len(moments.values)) * mp.matrix(
-        [_real(mp, v) for v in moments.unit_powers()]
-    )
 
 
 def _newton(mp: Context, theta: Any, target: Any, size: int, digits: int) -> Any:
@@ -161,7 +157,7 @@ def _power_integrals(mp: Context, theta: Any, top: int, size: int, digits: int) 
     exponent = _monomials(mp, list(theta))[::-1]
     edges = panel_edges(np.array([float(value) for value in theta]), depth=2.4 * digits + 80)
     nodes, terms = [], []
-    rule = [tuple(map(mp.convert, pair)) for pair in _gauss_rule(size, mp.dps)]
+    rule = [tuple(map(mp.mpf, pair)) for pair in _gauss_rule(size, mp.prec)]
     for left, right in pairwise(map(mp.mpf, edges.tolist())):
         for node, weight in rule:
             nodes.append(x := left + (right - left) * node)
@@ -174,16 +170,9 @@ def _power_integrals(mp: Context, theta: Any, top: int, size: int, digits: int) 
 
 
 @lru_cache(maxsize=8)
-def _gauss_rule(n: int, working_digits: int) -> list[tuple[Real, Real]]:
-    """The float Gauss rule on [0, 1], its digits doubled by each Newton step."""
-    mp, rule = _context(working_digits), []
-    for node in gauss_rule(n)[0][: (n + 1) // 2]:
-        t = mp.mpf(2 * float(node) - 1)
-        for _ in range(2 + int(log2(working_digits / 12))):
-            previous, current = mp.one, t
-            for j in range(1, n):
-                previous, current = current, ((2 * j + 1) * t * current - j * previous) / (j + 1)
-            slope = n * (previous - t * current) / (1 - t * t)
-            t -= current / slope
-        rule.append(((1 + t) / 2, 1 / ((1 - t * t) * slope**2)))
-    return rule + [(1 - node, weight) for node, weight in rule[: n // 2]]
+def _gauss_rule(n: int, bits: int) -> list[list[tuple[int, ...]]]:
+    """The nodes and weights on [0, 1], each as a binary mantissa and exponent."""
+    with _ARB_PRECISION, flint.ctx.workprec(bits):
+        roots = (flint.arb.legendre_p_root(n, k, weight=True) for k in range(n))
+        rule = [((1 + root) / 2, weight / 2) for root, weight in roots]
+        return [[tuple(map(int, ball.mid().man_exp())) for ball in pair] for pair in rule]

@@ -15,33 +15,48 @@ from momentbounds.core.errors import (
 from momentbounds.core.result import Block, Heading, Paragraph, Result, Table, remark_blocks
 from momentbounds.core.validate import checked_options, whole_number
 from momentbounds.maxent.cells import all_exponents, product_basis
-from momentbounds.maxent.column import fit_column
-from momentbounds.maxent.density import FORM, MaxEntDensity, ProductDensity
-from momentbounds.maxent.fit import fit_maxent
+from momentbounds.maxent.column import DEFAULT_TOLERANCE, fit_column
+from momentbounds.maxent.density import FORM, Density, MaxEntDensity, ProductDensity
 from momentbounds.maxent.joint_fit import (
-    NEEDS_BOX,
     CollinearError,
     JointDensity,
     Marginal,
     check_size,
     entropy_blocks,
+    fit_cross,
     formula_blocks,
+    read_box,
 )
 from momentbounds.maxent.unbounded_fit import UNBOUNDED_FORM, UnboundedDensity
-from momentbounds.moments.bases import MAX_ORDER
+from momentbounds.moments import unit_map as maps
+from momentbounds.moments.known import MAX_ORDER, Support
 from momentbounds.moments.running import SampleSummary
 from momentbounds.moments.samples import (
     MAPPED_UNITS,
     is_sketch,
+    pooled_range,
     read_samples,
     shown_supports,
     summarise,
+    summary_within,
 )
-from momentbounds.moments.unit_map import Support, column_supports, has_infinite_end, is_linear
+from momentbounds.moments.unit_map import UnitMap, column_supports, is_linear
 from momentbounds.tables.options import ReadKeywords, ReadOptions
 from momentbounds.tables.source import spelling
 from momentbounds.tables.table import open_tables
 
+_NAME = "the sample"
+_DEFAULT_ORDER, _CROSS_DEGREE = 5, 4
+_ROWS_AT_ONCE = 1 << 14
+_FAULTS = {
+    ImpossibleMomentsError: "has too few distinct values on its support for a density with these "
+    "moments; lower `m=`, or leave it out with `columns=`",
+    NumericalError: "is too concentrated to fit; lower `m=`, or remove its outliers",
+}
+_HEAVY = (
+    "has too few distinct values, or too heavy a tail, for a fit on an unbounded support; lower "
+    "`m=`, or give a bounded `support=`"
+)
 _QUANTILE_LEVELS = (0.05, 0.5, 0.95)
 _SUMMARY_HEADER = ("column", "support", "mean", "sd", "5%", "median", "95%")
 
@@ -117,7 +132,7 @@ class TableFit(Result):
         return sum(max(each) < sum(each) for each in joint.exponents) / (2 * self.sample.rows)
 
 
-def _summary_row(name: str, p: MaxEntDensity | Marginal) -> tuple[str, ...]:
+def _summary_row(name: str, p: Density) -> tuple[str, ...]:
     # A column far from zero needs more digits to show its spread.
     digits = min(4 + len(str(int(abs(p.mean()) / p.std()))), 15)
     low, high, mean, *quantiles = (
@@ -126,23 +141,12 @@ def _summary_row(name: str, p: MaxEntDensity | Marginal) -> tuple[str, ...]:
     return name, f"{low} to {high}", mean, f"{p.std():.5g}", *quantiles
 
 
-_CROSS_DEGREE = 4
-_ROWS_AT_ONCE = 1 << 14
-
-
-class _Default(int):
-    """A default that can be told from the same number when a caller gives it."""
-
-
-_DEFAULT_ORDER = _Default(5)
-
-
 @checked_options
 def fit(
     source: Any,
     *,
-    m: int = _DEFAULT_ORDER,
-    support: Support | None = None,
+    m: int | None = None,
+    support: maps.Support | None = None,
     cross: bool = False,
     **reading: Unpack[ReadKeywords],
 ) -> TableFit:
@@ -156,8 +160,8 @@ def fit(
     Args:
         source: A path, an array, a data frame or a sketch. A sketch brings its own map to [0, 1].
             If that goes through quantiles, the densities are those of the mapped columns.
-        m: The number of moments per column, up to 24. With `cross`, the total degree: 4 by
-            default, and up to 6 for two columns or 4 for three.
+        m: The number of moments per column: 5 by default, and up to 24. With `cross`, the total
+            degree: 4 by default, and up to 6 for two columns or 4 for three.
         support: One (low, high), or one per column. By default, each column's range. It must
             hold every row. An end may be infinite, except for a sketch or with `cross`.
         cross: Fit two or three columns jointly, to their cross moments too. The report says how
@@ -175,86 +179,58 @@ def fit(
     >>> round(fit([0, 1, 1, 2, 4], m=2).density.marginals[0].mean(), 9)
     1.6
     """
-    if m is _DEFAULT_ORDER:
-        m = _CROSS_DEGREE if cross else int(m)
+    if m is None:
+        m = _CROSS_DEGREE if cross else _DEFAULT_ORDER
     m = whole_number("m", m, 1, MAX_ORDER)
     options = ReadOptions(**reading)
     if cross:
         return _fit_jointly(source, m, support, options)
-    if support is not None and has_infinite_end(support):
-        return _fit_unbounded(source, m, support, options)
-    unit_map, (sample,), _ = read_samples([source], ["the sample"], options, m=m, support=support)
-    intervals = enumerate(zip(unit_map.supports, shown_supports(unit_map), strict=True))
-    marginals = (_fit_one(sample, j, *pair) for j, pair in intervals)
+    if support is not None and not all(each.bounded for each in Support.each(support)):
+        unit_map, sample, supports = _read_unbounded(source, m, support, options)
+    else:
+        unit_map, (sample,), _ = read_samples([source], [_NAME], options, m=m, support=support)
+        supports = shown_supports(unit_map)
+    marginals = tuple(_fit_one(sample, unit_map, j, ends) for j, ends in enumerate(supports))
     notes = options.unused([] if is_sketch(source) else [source])
-    return TableFit(sample, ProductDensity(tuple(marginals)), not is_linear(unit_map), notes)
+    return TableFit(sample, ProductDensity(marginals), not is_linear(unit_map), notes)
 
 
-def _fit_unbounded(source: Any, m: int, support: Support, options: ReadOptions) -> TableFit:
+def _read_unbounded(
+    source: Any, m: int, support: maps.Support, options: ReadOptions
+) -> tuple[UnitMap, SampleSummary, tuple[tuple[float, float], ...]]:
+    """An unbounded column is mapped from its own range, which moves no value."""
     if is_sketch(source):
         raise InputError("a sketch has its own bounded map; give the table, or omit `support=`")
-    (table,) = open_tables([source], options, names=["the sample"])
-    supports = column_supports(support, len(table.columns), unbounded=True)
-    _, (seen,) = summarise([table], m=1)
-    # An unbounded column is read on its own range, which moves no value.
-    ranges = []
-    for name, ends, low, high in zip(
-        seen.columns, supports, seen.minimum, seen.maximum, strict=True
-    ):
-        column = f"column {name!r} of {seen.name}"
-        _refuse_constant(column, low, high)
-        if np.isinf(ends).any() and (low < ends[0] or high > ends[1]):
-            raise InputError(f"{column} runs from {low:g} to {high:g}, beyond `support=`; widen it")
-        ranges.append((float(low), float(high)) if np.isinf(ends).any() else ends)
-    _, (sample,) = summarise([table], m=m, support=ranges)
-    marginals = (
-        _fit_one(sample, j, ends, ends) if ends == read_on else _fit_one_unbounded(sample, j, ends)
-        for j, (ends, read_on) in enumerate(zip(supports, ranges, strict=True))
-    )
-    return TableFit(sample, ProductDensity(tuple(marginals)), False, options.unused([source]))
+    (table,) = open_tables([source], options, names=[_NAME])
+    supports = column_supports(support, len(table.columns), bounded=False)
+    ranges = pooled_range([table.for_moments()])
+    for name, ends, own in zip(table.columns, supports, ranges, strict=True):
+        if np.isfinite(ends).all():
+            own[:] = ends
+        elif own[0] < ends[0] or own[1] > ends[1]:
+            raise InputError(
+                f"column {name!r} of {table.name} runs from {own[0]:g} to {own[1]:g}, beyond "
+                "`support=`; widen it"
+            )
+    unit_map = UnitMap.linear(ranges)
+    return unit_map, summary_within(table.for_moments(), unit_map, m), tuple(supports)
 
 
-def _fit_one_unbounded(
-    sample: SampleSummary, j: int, support: tuple[float, float]
-) -> MaxEntDensity:
-    column, low = f"column {sample.columns[j]!r} of {sample.name}", Fraction(sample.minimum[j])
-    width = Fraction(sample.maximum[j]) - low
-    central = [Fraction(value) * width**k for k, value in enumerate(sample.central[j].tolist(), 1)]
-    central[0] += low
-    try:
-        return cast(MaxEntDensity, fit_maxent(central, basis="central", support=support))
-    except NotAttainedError as error:
-        odd_on_line = len(central) % 2 and np.isinf(support).all()
-        change = "give an even `m=`" if odd_on_line else "change `m=`"
-        advice = f"{change}, or give a bounded `support=` (the fit will depend on it)"
-        raise NotAttainedError(f"{column}: {str(error).partition(';')[0]}; {advice}") from None
-    except (ImpossibleMomentsError, NumericalError) as error:
-        raise type(error)(
-            f"{column} has too few distinct values, or too heavy a tail, for a fit on an unbounded "
-            "support; lower `m=`, or give a bounded `support=`"
-        ) from None
-
-
-def _refuse_constant(column: str, low: float, high: float) -> None:
-    if low == high:
-        raise ImpossibleMomentsError(
-            f"{column} is constant ({low:g}), so it has no density; leave it out with `columns=`"
-        )
-
-
-def _fit_jointly(source: Any, m: int, support: Support | None, options: ReadOptions) -> TableFit:
+def _fit_jointly(
+    source: Any, m: int, support: maps.Support | None, options: ReadOptions
+) -> TableFit:
     if is_sketch(source):
         raise InputError("a sketch holds no cross moments; give the table, or omit `cross=`")
-    if has_infinite_end(support):
-        raise InputError(NEEDS_BOX)
     if m < 2:
         raise InputError("cross moments start at total degree 2; raise `m=`, or omit `cross=`")
-    (table,) = open_tables([source], options, names=["the sample"])
+    (table,) = open_tables([source], options, names=[_NAME])
     d = len(table.columns)
     check_size(d, m)
+    if support is not None:
+        read_box(support, d)
     unit_map, (sample,) = summarise([table], m=m, support=support)
     for j, ends in enumerate(unit_map.supports):
-        _fit_one(sample, j, ends, ends)  # Its errors name the column at fault.
+        _fit_one(sample, unit_map, j, ends)  # Its errors name the column at fault.
     sums = np.zeros(len(all_exponents(d, m)))
     for block in table.for_moments().blocks():
         for start in range(0, len(block), _ROWS_AT_ONCE):
@@ -262,7 +238,7 @@ def _fit_jointly(source: Any, m: int, support: Support | None, options: ReadOpti
     exponents = map(tuple, all_exponents(d, m)[1:].tolist())
     moments = dict(zip(exponents, sums[1:] / sums[0], strict=True))
     try:
-        joint = cast(JointDensity, fit_maxent(moments, basis="legendre", support=unit_map.supports))
+        joint = fit_cross(moments, "legendre", unit_map.supports, None, DEFAULT_TOLERANCE)
     except CollinearError:
         raise
     except NumericalError:
@@ -275,24 +251,30 @@ def _fit_jointly(source: Any, m: int, support: Support | None, options: ReadOpti
 
 
 def _fit_one(
-    sample: SampleSummary, j: int, support: tuple[float, float], shown: tuple[float, float]
+    sample: SampleSummary, unit_map: UnitMap, j: int, support: tuple[float, float]
 ) -> MaxEntDensity:
-    column = f"column {sample.columns[j]!r} of {sample.name}"
-    low, high = sample.minimum[j], sample.maximum[j]
-    _refuse_constant(column, low, high)
-    if high <= support[0] or low >= support[1] or support[0] == support[1]:
+    """Column j's fit on `support`, with errors that speak of the column and not of its moments."""
+    column, (start, end) = f"column {sample.columns[j]!r} of {sample.name}", unit_map.supports[j]
+    low, high, bounded = sample.minimum[j], sample.maximum[j], np.isfinite(support).all()
+    if low == high:
+        raise ImpossibleMomentsError(
+            f"{column} is constant ({low:g}), so it has no density; leave it out with `columns=`"
+        )
+    if high <= start or low >= end or start == end:
         raise InputError(
             f"{column} runs from {low:g} to {high:g}, outside its map; sketch it again with "
             "`support=`"
         )
     try:
-        return fit_column(sample.legendre[j].tolist(), "legendre", shown)
-    except ImpossibleMomentsError:
-        raise ImpossibleMomentsError(
-            f"{column} has too few distinct values on its support for a density with these "
-            "moments; lower `m=`, or leave it out with `columns=`"
-        ) from None
-    except NumericalError:
-        raise NumericalError(
-            f"{column} is too concentrated to fit; lower `m=`, or remove its outliers"
-        ) from None
+        if bounded:
+            return fit_column(sample.legendre[j].tolist(), "legendre", support)
+        width = Fraction(end) - Fraction(start)
+        mean, *rest = (Fraction(value) * width**k for k, value in enumerate(sample.central[j], 1))
+        return fit_column([mean + Fraction(start), *rest], "central", support)
+    except NotAttainedError as error:
+        odd_on_line = sample.central.shape[1] % 2 and np.isinf(support).all()
+        change = "give an even `m=`" if odd_on_line else "change `m=`"
+        advice = f"{change}, or give a bounded `support=` (the fit will depend on it)"
+        raise NotAttainedError(f"{column}: {str(error).partition(';')[0]}; {advice}") from None
+    except (ImpossibleMomentsError, NumericalError) as error:
+        raise type(error)(f"{column} {_FAULTS[type(error)] if bounded else _HEAVY}") from None

@@ -128,6 +128,17 @@ class Support:
     @classmethod
     def per_column(cls, support: Any, columns: int, *, bounded: bool = False) -> list[Self]:
         """From one interval for all columns, or one for each, also as "0:1,-5:40"."""
+        found = cls.each(support, bounded=bounded)
+        if len(found) not in (1, columns):
+            raise InputError(
+                f"`support=` has {len(found)} intervals for {counted(columns, 'column')}; "
+                "give one for all, or one per column"
+            )
+        return found * (columns // len(found))
+
+    @classmethod
+    def each(cls, support: Any, *, bounded: bool = False) -> list[Self]:
+        """The one or more intervals that `per_column` reads, before the columns are known."""
         listed = support.split(",") if isinstance(support, str) else support
         try:
             first: Any = next(iter(listed))
@@ -136,13 +147,7 @@ class Support:
         is_interval = isinstance(first, cls) or (
             ":" in first if isinstance(first, str) else np.ndim(first)
         )
-        found = [cls.read(each, bounded=bounded) for each in (listed if is_interval else [support])]
-        if len(found) not in (1, columns):
-            raise InputError(
-                f"`support=` has {len(found)} intervals for {counted(columns, 'column')}; "
-                "give one for all, or one per column"
-            )
-        return found * (columns // len(found))
+        return [cls.read(each, bounded=bounded) for each in (listed if is_interval else [support])]
 
     @property
     def bounded(self) -> bool:
@@ -200,6 +205,15 @@ class Moments:
         if not entries:
             raise InputError("every moment is unknown; give at least one")
         return cls(basis, *zip(*entries, strict=True))
+
+    @classmethod
+    def of_entries(cls, entries: Mapping[Any, tuple[Any, Any]], basis: str) -> Self:
+        """Cross moments, each as (value, error) by its name. `orders` then counts the entries."""
+        fields = (_entry(name, *entry) for name, entry in entries.items())
+        known = cls(one_of("basis", basis, BASES), *zip(*fields, strict=True))
+        if not known.orders:
+            raise InputError("every moment is unknown; give at least one")
+        return known
 
     @property
     def m(self) -> int:

@@ -3,9 +3,11 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import InputError
 from momentbounds.core.result import counted
 from momentbounds.core.validate import one_of
@@ -27,14 +29,17 @@ MAPPED_UNITS = (
     "For the columns' own units, make the sketch with `support=`."
 )
 WIDEN = "widen `support=`, omit it, or remove those rows"
-_SKETCH_AGAIN = "sketch again with a `support=` that covers all rows, or use bracket"
+_SKETCH_AGAIN = (
+    "the sketch's map",
+    "sketch again with a `support=` that covers all rows, or use bracket",
+)
 
 
-def load_sketch(source: object) -> MomentSketch | None:
+def load_sketch(source: Any) -> MomentSketch | None:
     """`source` as a sketch, or None if it is neither a sketch nor the path of one."""
-    if isinstance(source, str | os.PathLike) and is_sketch_path(source):
-        return MomentSketch.load(source)
-    return source if isinstance(source, MomentSketch) else None
+    if isinstance(source, MomentSketch):
+        return source
+    return MomentSketch.load(source) if is_sketch(source) else None
 
 
 def is_sketch(source: object) -> bool:
@@ -89,13 +94,11 @@ def read_samples(
     tables, samples = [], []
     for i, source in enumerate(sources):
         if i in sketched:
-            samples.append(sketched[i][1])
+            samples.append(_unclipped(sketched[i][1], unit_map, *_SKETCH_AGAIN))
         else:
             opened = open_source(source, names[i], options)
             tables.append(with_sketch_columns(opened, first.columns, options))
-            samples.append(_summary(tables[-1], unit_map, m))
-    for sample in samples:
-        _refuse_clipped(sample, unit_map, "the sketch's map", _SKETCH_AGAIN)
+            samples.append(summary_within(tables[-1], unit_map, m, _SKETCH_AGAIN))
     return unit_map, samples, _notes(unit_map, samples, tables)
 
 
@@ -152,16 +155,13 @@ def summarise(
     """
     tables = [table.for_moments() for table in tables]
     if support is None:
-        unit_map = UnitMap.linear(_pooled_range(tables))
+        unit_map = UnitMap.linear(pooled_range(tables))
     else:
         unit_map = UnitMap.linear(column_supports(support, len(tables[0].columns)))
-    samples = [_summary(table, unit_map, m) for table in tables]
-    for sample in samples:
-        _refuse_clipped(sample, unit_map, "the support", WIDEN)
-    return unit_map, samples
+    return unit_map, [summary_within(table, unit_map, m) for table in tables]
 
 
-def _refuse_clipped(sample: SampleSummary, unit_map: UnitMap, extent: str, remedy: str) -> None:
+def _unclipped(sample: SampleSummary, unit_map: UnitMap, extent: str, remedy: str) -> SampleSummary:
     """Results on a linear map are in the columns' own units, which clipping would falsify."""
     beyond = sample.below + sample.above
     if beyond.any() and is_linear(unit_map):
@@ -172,9 +172,11 @@ def _refuse_clipped(sample: SampleSummary, unit_map: UnitMap, extent: str, remed
             f"{sample.maximum[j]:.15g}, with {beyond[j]:,} of {rows} outside "
             f"{extent} ({low:.15g} to {high:.15g}); {remedy}"
         )
+    return sample
 
 
-def _pooled_range(tables: Sequence[Table]) -> Support:
+def pooled_range(tables: Sequence[Table]) -> Floats:
+    """The least and the greatest value of each column, in a row for each."""
     d = len(tables[0].columns)
     low, high = np.full(d, np.inf), np.full(d, -np.inf)
     for table in tables:
@@ -183,10 +185,13 @@ def _pooled_range(tables: Sequence[Table]) -> Support:
     return np.column_stack([low, high])
 
 
-def _summary(table: Table, unit_map: UnitMap, m: int) -> SampleSummary:
-    moments = RunningMoments(unit_map, m)
-    dropped = 0
+def summary_within(
+    table: Table, unit_map: UnitMap, m: int, advice: tuple[str, str] = ("the support", WIDEN)
+) -> SampleSummary:
+    """One pass over a table, all of whose values must lie within a linear map."""
+    moments, dropped = RunningMoments(unit_map, m), 0
     for block, missing in table.scan():
         moments.update(block)
         dropped += missing
-    return moments.summary(table.name, table.columns, dropped=dropped, left_out=table.left_out)
+    sample = moments.summary(table.name, table.columns, dropped=dropped, left_out=table.left_out)
+    return _unclipped(sample, unit_map, *advice)

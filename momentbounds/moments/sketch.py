@@ -31,11 +31,12 @@ from momentbounds.core.validate import checked_options, whole_number
 from momentbounds.moments.running import RunningMoments, SampleSummary
 from momentbounds.moments.unit_map import UnitMap, is_linear, split_mix
 
-# Digests of rows, by which a sketch knows the tables that it holds.
-#
-# Sketch files store these marks, so the way they are computed may not change.
-
-
+LARGEST_M = 16
+_COLUMNS_SHOWN = 40
+_FORMAT, _VERSION = "momentbounds-sketch", 1
+_FIRST_LINES = f'{{\n "format": "{_FORMAT}",\n'.encode()
+_MOST_BYTES = 1 << 28
+_JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[^"]*"\s*:')
 _VARIED = 8  # distinct rows
 _LEAST_UNUSUAL = 16  # rows other than the commonest
 _BASE, _WORD = 0x9E3779B97F4A7C15, 2**64
@@ -44,10 +45,11 @@ _CACHED_CELLS = 1 << 15
 
 @dataclass(frozen=True)
 class Content:
-    """Sums, modulo 2^64, over the hashes h_i of rows. `a + b` is a's rows and then b's.
+    """A digest of rows, by which a sketch knows its tables. `a + b` is a's rows and then b's.
 
-    `total` sums h_i, and `ordered` sums h_i base^i. `ordered` and the `counts` of each hash are
-    complete only while there are fewer than `_VARIED` distinct rows.
+    Modulo 2^64, `total` sums the rows' hashes h_i, and `ordered` sums h_i base^i. That and the
+    `counts` of each hash are complete only while there are fewer than `_VARIED` distinct rows.
+    Sketch files store the `mark`, so the way it is computed may not change.
     """
 
     rows: int = 0
@@ -85,128 +87,6 @@ class Content:
         return hashlib.sha256(known.encode()).hexdigest()[:16]
 
 
-def _row_hashes(block: Floats) -> NDArray[np.uint64]:
-    weights = split_mix(np.arange(1, block.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
-    hashes, step = np.empty(len(block), np.uint64), max(256, _CACHED_CELLS // len(weights))
-    for start in range(0, len(block), step):
-        bits = block[start : start + step].view(np.uint64)
-        folded = bits >> np.uint64(32)  # Round numbers differ only in their top bits.
-        folded ^= bits
-        hashes[start : start + step] = split_mix(np.einsum("ij,j->i", folded, weights))
-    return hashes
-
-
-_FORMAT, _VERSION = "momentbounds-sketch", 1
-_FIRST_LINES = f'{{\n "format": "{_FORMAT}",\n'.encode()
-_MOST_BYTES = 1 << 28
-_JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[^"]*"\s*:')
-
-
-def is_sketch_path(path: str | os.PathLike[str]) -> bool:
-    """Whether a file is meant as a sketch, by its suffix or by starting as a JSON object.
-
-    Rows saved as JSON, in a list or one to a line, are not.
-    """
-    suffix = Path(path).suffix.lower()
-    named = suffix in (".json", ".sketch")
-    if suffix in (".jsonl", ".ndjson") or not os.path.isfile(path):
-        return named
-    with open(path, "rb") as file:
-        start = file.read(1 << 20)
-    rows = re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*\{|\{[^\n]*\}\s*\n\s*\{)", start)
-    return not rows and (named or bool(_JSON_OBJECT.match(start)))
-
-
-def holds_sketch(path: str | os.PathLike[str]) -> bool:
-    """Whether an existing file is a sketch, even a damaged one, and not some other JSON."""
-    if os.path.getsize(path) > _MOST_BYTES:
-        return False
-    content = Path(path).read_bytes()
-    try:
-        document = json.loads(content)
-    except (ValueError, RecursionError):
-        return content.startswith(_FIRST_LINES) and content.count(_FORMAT.encode()) == 1
-    return isinstance(document, dict) and document.get("format") == _FORMAT
-
-
-def write_document(path: str | os.PathLike[str], body: Mapping[str, Any]) -> None:
-    """Replace the file in one step, so that a failure leaves the old one whole."""
-    document = {"format": _FORMAT, "version": _VERSION, **body}
-    document["checksum"] = checksum(document)
-    lines = (
-        f" {json.dumps(key)}: {json.dumps(value, allow_nan=False, separators=(',', ':'))}"
-        for key, value in document.items()
-    )
-    with replacing(path) as file:
-        file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii"))
-
-
-def read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The fields of a sketch file whose format, version and checksum are in order."""
-    name = os.fspath(path)
-    foreign = InputError(f"{name} is not a sketch file; make one with `momentbounds sketch`")
-    try:
-        if os.path.getsize(path) > _MOST_BYTES:
-            raise foreign
-        content = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {name}: {error.strerror}") from None
-    try:
-        document = json.loads(content)
-    except (ValueError, RecursionError):
-        if _FORMAT.encode() in content or not content.strip():
-            raise damaged(path, "it is cut short or is no longer JSON") from None
-        raise foreign from None
-    if not isinstance(document, dict) or document.get("format") != _FORMAT:
-        raise foreign
-    version = document.get("version")
-    if isinstance(version, int) and version > _VERSION:
-        raise InputError(
-            f"{name} is a sketch of version {version}, and this release reads up to version "
-            f"{_VERSION}; upgrade momentbounds"
-        )
-    if document.pop("checksum", None) != checksum(document) or version != _VERSION:
-        raise damaged(path, "its checksum does not match its contents")
-    return document
-
-
-def damaged(path: str | os.PathLike[str], why: str) -> InputError:
-    """The error for a sketch file that cannot be trusted."""
-    return InputError(
-        f"{os.fspath(path)} is damaged: {why}; copy it again, or sketch the data anew"
-    )
-
-
-def checksum(document: Mapping[str, Any]) -> str:
-    # It covers the values, not their spelling, since editors reorder keys and write 1.0 as 1.
-    def number(text: str) -> float:
-        return float(text) + 0.0
-
-    values = json.loads(json.dumps(document), parse_int=number, parse_float=number)
-    canonical = json.dumps(values, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(canonical.encode()).hexdigest()
-
-
-def check_output(
-    path: str | os.PathLike[str], like: str | None = None, sources: Sequence[str] = ()
-) -> None:
-    """Refuse, before a long run, a path that cannot be written or holds something else."""
-    name = os.fspath(path)
-    check_destination(name)
-    if os.path.isfile(name) and os.path.getsize(name) and not holds_sketch(name):
-        raise InputError(f"{name} exists and is not a sketch; choose another name for the output")
-    # A sketch among the sources may be replaced, since the new one holds all its rows.
-    if like and same_file(name, like) and not any(same_file(name, each) for each in sources):
-        raise InputError(
-            f"{name} is the `like=` sketch, and replacing it would lose its rows; choose another "
-            "name for the output, or list it among the files to add to it"
-        )
-
-
-LARGEST_M = 16
-_COLUMNS_SHOWN = 40
-
-
 @checked_options
 class MomentSketch(Result):
     """Moments to order 2m of named columns on a unit map, with counts and extremes.
@@ -233,13 +113,21 @@ class MomentSketch(Result):
         seed: int | None = None,
         fingerprint: str | None = None,
     ) -> None:
-        self.columns, self.unit_map = checked_columns(columns, unit_map), unit_map
+        if not isinstance(unit_map, UnitMap):
+            raise InputError("a sketch needs a UnitMap, such as UnitMap.linear([(0, 1), (0, 40)])")
+        names = (columns,) if isinstance(columns, str) else tuple(map(str, columns))
+        if not len(names) == len(set(names)) == len(unit_map.knots):
+            raise InputError(
+                f"a sketch needs a distinct name for each of its map's {len(unit_map.knots)} "
+                f"column(s), not {list(names)}"
+            )
+        self.columns, self.unit_map = names, unit_map
         self.m = whole_number("m", m, 1, LARGEST_M)
         if (seed is None) != (fingerprint is None):
             raise InputError("`seed=` and `fingerprint=` go together; give both or neither")
         self.seed = None if seed is None else whole_number("seed", seed, 0)
         self.fingerprint = fingerprint
-        self.rows = self.dropped = 0
+        self.dropped = 0
         self.left_out: dict[str, str] = {}
         self._moments = RunningMoments(unit_map, 2 * self.m)
         # A mark for each table that was merged in, and the content of the rows from `update`.
@@ -290,15 +178,13 @@ class MomentSketch(Result):
             self.seed, self.fingerprint = other.seed, other.fingerprint
 
     def _add_rows(self, rows: ArrayLike, dropped: int) -> Content:
-        block = checked_rows(rows, self.columns)
+        block = _checked_rows(rows, self.columns)
         self._moments.update(block)
-        self.rows += len(block)
         self.dropped += dropped
         return Content.of(block)
 
     def _add_moments(self, other: "MomentSketch") -> None:
         self._moments.merge(other._moments)
-        self.rows += other.rows
         self.dropped += other.dropped
 
     def _tables(self) -> set[str]:
@@ -318,6 +204,10 @@ class MomentSketch(Result):
         )
 
     @property
+    def rows(self) -> int:
+        return self._moments.rows
+
+    @property
     def legendre(self) -> Floats:
         """The Legendre moments of the mapped columns, in shape (d, 2m)."""
         return self.summary().legendre
@@ -325,22 +215,22 @@ class MomentSketch(Result):
     @property
     def minimum(self) -> Floats:
         """Each column's smallest value, in its own units."""
-        return self._moments.state()["minimum"]
+        return self._moments.minimum.copy()
 
     @property
     def maximum(self) -> Floats:
         """Each column's largest value, in its own units."""
-        return self._moments.state()["maximum"]
+        return self._moments.maximum.copy()
 
     @property
     def below(self) -> NDArray[np.int64]:
         """How many values of each column lay below the map. They count as 0."""
-        return self._moments.state()["below"]
+        return self._moments.below.copy()
 
     @property
     def above(self) -> NDArray[np.int64]:
         """How many values of each column lay above the map. They count as 1."""
-        return self._moments.state()["above"]
+        return self._moments.above.copy()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the sketch as JSON. If that fails, an existing file stays whole."""
@@ -356,9 +246,9 @@ class MomentSketch(Result):
         try:
             return cls._restored(document)
         except InputError as error:
-            raise damaged(path, str(error)) from None
+            raise _damaged(path, str(error)) from None
         except (KeyError, TypeError, ValueError, OverflowError):
-            raise damaged(path, "a field is missing or of the wrong kind") from None
+            raise _damaged(path, "a field is missing or of the wrong kind") from None
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes as strict JSON data. This is a report: `save` writes the file."""
@@ -368,8 +258,41 @@ class MomentSketch(Result):
         return self._description() | found | {"legendre": legendre, "remarks": list(self.remarks)}
 
     def report(self) -> list[Block]:
-        sample = self.summary() if self.rows else None
-        return sketch_report(sample, self.unit_map, self.m, self.seed) + remark_blocks(*self.notes)
+        heading = Heading(f"Moment sketch, m = {self.m} (moments to order {2 * self.m})")
+        if not self.rows:
+            return [heading, Paragraph("It has no rows yet."), *remark_blocks(*self.notes)]
+        d = len(self.columns)
+        notes = [f"Rows: {self.rows:,}. Columns: {d:,}."]
+        if self.dropped:
+            notes[0] += f" Rows dropped for missing values: {self.dropped:,}."
+        if self.left_out:
+            reasons = [f"{name or 'a column'} ({why})" for name, why in self.left_out.items()]
+            notes.append(f"Left out: {first_few(reasons, _COLUMNS_SHOWN)}.")
+        if self.seed is not None:
+            notes.append(
+                f"The map goes through quantiles of pilot rows, chosen with seed {self.seed}."
+            )
+        else:
+            notes.append(
+                f"The map is {'linear' if is_linear(self.unit_map) else 'piecewise linear'}."
+            )
+        if beyond := int(self.below.sum() + self.above.sum()):
+            notes.append(f"Values below or above the map count as its ends: {beyond:,} in all.")
+        rows = [self._row(j) for j in range(min(d, _COLUMNS_SHOWN))]
+        if d > _COLUMNS_SHOWN:
+            rows.append((f"and {d - _COLUMNS_SHOWN:,} more",))
+        table = Table(("column", "minimum", "maximum", "map", "below", "above"), rows, "lrrlrr")
+        return [heading, *remark_blocks(*notes), table, *remark_blocks(*self.notes)]
+
+    def _row(self, j: int) -> tuple[str, ...]:
+        least, most, knots = self.minimum[j], self.maximum[j], self.unit_map.knots[j]
+        # A column far from zero needs more digits to show its range.
+        digits = min(5 + len(f"{abs(least) / (most - least):.0f}"), 15) if most > least else 15
+        minimum, maximum, low, high = (
+            f"{x:.{digits}g}" for x in (least, most, knots[0], knots[-1])
+        )
+        counts = (f"{count[j]:,}" for count in (self.below, self.above))
+        return self.columns[j], minimum, maximum, f"{low} to {high}", *counts
 
     def __repr__(self) -> str:
         return f"<MomentSketch of {self.rows:,} rows, m={self.m}, columns={list(self.columns)}>"
@@ -387,29 +310,16 @@ class MomentSketch(Result):
         options = {name: document[name] for name in ("m", "seed", "fingerprint")}
         sketch = cls(document["columns"], UnitMap(knots, levels), **options)
         sketch._moments = RunningMoments.from_state(sketch.unit_map, document)
-        sketch.rows = whole_number("rows", document["rows"])
+        whole_number("rows", document["rows"])
         sketch.dropped = whole_number("dropped", document["dropped"], 0)
         sketch.left_out = dict(document["left_out"])
-        sketch._marks = set(map(str, document.get("tables") or [checksum(document)[:16]]))
+        sketch._marks = set(map(str, document.get("tables") or [_checksum(document)[:16]]))
         if np.shape(document["chebyshev"])[1] != 2 * sketch.m:
             raise InputError("its moments do not reach order 2m")
         return sketch
 
 
-def checked_columns(columns: Sequence[str], unit_map: UnitMap) -> tuple[str, ...]:
-    """One distinct name for each column of the map."""
-    if not isinstance(unit_map, UnitMap):
-        raise InputError("a sketch needs a UnitMap, such as UnitMap.linear([(0, 1), (0, 40)])")
-    names = (columns,) if isinstance(columns, str) else tuple(map(str, columns))
-    if not len(names) == len(set(names)) == len(unit_map.knots):
-        raise InputError(
-            f"a sketch needs a distinct name for each of its map's {len(unit_map.knots)} "
-            f"column(s), not {list(names)}"
-        )
-    return names
-
-
-def checked_rows(rows: Any, columns: tuple[str, ...]) -> Floats:
+def _checked_rows(rows: Any, columns: tuple[str, ...]) -> Floats:
     """Finite numbers of shape (rows, d). A frame's named columns are taken by name."""
     labels = list(getattr(rows, "column_names", getattr(rows, "columns", ())))
     if any(isinstance(label, str) for label in labels):
@@ -463,37 +373,113 @@ def _shape(knots: tuple[float, ...]) -> str:
     return f"{f'{len(knots)} knots' if len(knots) > 2 else 'linear'} on {knots[0]}:{knots[-1]}"
 
 
-def sketch_report(
-    sample: SampleSummary | None, unit_map: UnitMap, m: int, seed: int | None
-) -> list[Block]:
-    """What a sketch holds. `sample` is None while it has no rows."""
-    heading = Heading(f"Moment sketch, m = {m} (moments to order {2 * m})")
-    if sample is None:
-        return [heading, Paragraph("It has no rows yet.")]
-    d = len(sample.columns)
-    notes = [f"Rows: {sample.rows:,}. Columns: {d:,}."]
-    if sample.dropped:
-        notes[0] += f" Rows dropped for missing values: {sample.dropped:,}."
-    if sample.left_out:
-        reasons = [f"{name or 'a column'} ({why})" for name, why in sample.left_out.items()]
-        notes.append(f"Left out: {first_few(reasons, _COLUMNS_SHOWN)}.")
-    if seed is not None:
-        notes.append(f"The map goes through quantiles of pilot rows, chosen with seed {seed}.")
-    else:
-        notes.append(f"The map is {'linear' if is_linear(unit_map) else 'piecewise linear'}.")
-    if beyond := int(sample.below.sum() + sample.above.sum()):
-        notes.append(f"Values below or above the map count as its ends: {beyond:,} in all.")
-    rows = [_row(sample, j, ends) for j, ends in enumerate(unit_map.supports[:_COLUMNS_SHOWN])]
-    if d > _COLUMNS_SHOWN:
-        rows.append((f"and {d - _COLUMNS_SHOWN:,} more",))
-    header = ("column", "minimum", "maximum", "map", "below", "above")
-    return [heading, *remark_blocks(*notes), Table(header, rows, "lrrlrr")]
+def is_sketch_path(path: str | os.PathLike[str]) -> bool:
+    """Whether a file is meant as a sketch, by its suffix or by starting as a JSON object.
+
+    Rows saved as JSON, in a list or one to a line, are not.
+    """
+    suffix = Path(path).suffix.lower()
+    named = suffix in (".json", ".sketch")
+    if suffix in (".jsonl", ".ndjson") or not os.path.isfile(path):
+        return named
+    with open(path, "rb") as file:
+        start = file.read(1 << 20)
+    rows = re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*\{|\{[^\n]*\}\s*\n\s*\{)", start)
+    return not rows and (named or bool(_JSON_OBJECT.match(start)))
 
 
-def _row(sample: SampleSummary, j: int, ends: tuple[float, float]) -> tuple[str, ...]:
-    least, most = sample.minimum[j], sample.maximum[j]
-    # A column far from zero needs more digits to show its range.
-    digits = min(5 + len(f"{abs(least) / (most - least):.0f}"), 15) if most > least else 15
-    minimum, maximum, low, high = (f"{value:.{digits}g}" for value in (least, most, *ends))
-    counts = (f"{count[j]:,}" for count in (sample.below, sample.above))
-    return sample.columns[j], minimum, maximum, f"{low} to {high}", *counts
+def check_output(
+    path: str | os.PathLike[str], like: str | None = None, sources: Sequence[str] = ()
+) -> None:
+    """Refuse, before a long run, a path that cannot be written or holds something else."""
+    name = os.fspath(path)
+    check_destination(name)
+    if os.path.isfile(name) and os.path.getsize(name) and not _holds_sketch(name):
+        raise InputError(f"{name} exists and is not a sketch; choose another name for the output")
+    # A sketch among the sources may be replaced, since the new one holds all its rows.
+    if like and same_file(name, like) and not any(same_file(name, each) for each in sources):
+        raise InputError(
+            f"{name} is the `like=` sketch, and replacing it would lose its rows; choose another "
+            "name for the output, or list it among the files to add to it"
+        )
+
+
+def _holds_sketch(path: str | os.PathLike[str]) -> bool:
+    """Whether an existing file is a sketch, even a damaged one, and not some other JSON."""
+    if os.path.getsize(path) > _MOST_BYTES:
+        return False
+    content = Path(path).read_bytes()
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        return content.startswith(_FIRST_LINES) and content.count(_FORMAT.encode()) == 1
+    return isinstance(document, dict) and document.get("format") == _FORMAT
+
+
+def write_document(path: str | os.PathLike[str], body: Mapping[str, Any]) -> None:
+    """Replace the file in one step, so that a failure leaves the old one whole."""
+    document = {"format": _FORMAT, "version": _VERSION, **body}
+    document["checksum"] = _checksum(document)
+    lines = (
+        f" {json.dumps(key)}: {json.dumps(value, allow_nan=False, separators=(',', ':'))}"
+        for key, value in document.items()
+    )
+    with replacing(path) as file:
+        file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii"))
+
+
+def read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The fields of a sketch file whose format, version and checksum are in order."""
+    name = os.fspath(path)
+    foreign = InputError(f"{name} is not a sketch file; make one with `momentbounds sketch`")
+    try:
+        if os.path.getsize(path) > _MOST_BYTES:
+            raise foreign
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}") from None
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        if _FORMAT.encode() in content or not content.strip():
+            raise _damaged(path, "it is cut short or is no longer JSON") from None
+        raise foreign from None
+    if not isinstance(document, dict) or document.get("format") != _FORMAT:
+        raise foreign
+    version = document.get("version")
+    if isinstance(version, int) and version > _VERSION:
+        raise InputError(
+            f"{name} is a sketch of version {version}, and this release reads up to version "
+            f"{_VERSION}; upgrade momentbounds"
+        )
+    if document.pop("checksum", None) != _checksum(document) or version != _VERSION:
+        raise _damaged(path, "its checksum does not match its contents")
+    return document
+
+
+def _damaged(path: str | os.PathLike[str], why: str) -> InputError:
+    """The error for a sketch file that cannot be trusted."""
+    return InputError(
+        f"{os.fspath(path)} is damaged: {why}; copy it again, or sketch the data anew"
+    )
+
+
+def _checksum(document: Mapping[str, Any]) -> str:
+    # It covers the values, not their spelling, since editors reorder keys and write 1.0 as 1.
+    def number(text: str) -> float:
+        return float(text) + 0.0
+
+    values = json.loads(json.dumps(document), parse_int=number, parse_float=number)
+    canonical = json.dumps(values, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def _row_hashes(block: Floats) -> NDArray[np.uint64]:
+    weights = split_mix(np.arange(1, block.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    hashes, step = np.empty(len(block), np.uint64), max(256, _CACHED_CELLS // len(weights))
+    for start in range(0, len(block), step):
+        bits = block[start : start + step].view(np.uint64)
+        folded = bits >> np.uint64(32)  # Round numbers differ only in their top bits.
+        folded ^= bits
+        hashes[start : start + step] = split_mix(np.einsum("ij,j->i", folded, weights))
+    return hashes

@@ -15,6 +15,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import checked_options, no_effect, whole_number
 from momentbounds.moments.samples import is_sketch, load_sketch, source_name, with_sketch_columns
@@ -39,196 +40,14 @@ from momentbounds.tables.table import (
     open_tables,
 )
 
-_MERGED_AT_ONCE = 8
-_CONNECT_SECONDS = 5
-
-
-def open_for_workers(
-    sources: Mapping[str, Any], options: ReadOptions, columns: tuple[str, ...] | None
-) -> list[Table]:
-    """Tables that only workers read, with a sketch's `columns` or else those of the first."""
-    tables: list[Table] = []
-    for name, source in sources.items():
-        if isinstance(source, str | os.PathLike):  # Workers have their own working folders.
-            source = name = os.path.abspath(os.path.expanduser(source))
-        opened = PartitionedSource(source, name, partial(open_source, options=options))
-        if columns is None:
-            tables.append(choose_columns(opened, options, tables[0].pattern if tables else None))
-        else:
-            tables.append(with_sketch_columns(opened, columns, options))
-    return tables
-
-
-def pilot_rows(tables: Sequence[Table], seed: int) -> NDArray[np.float64]:
-    """The rows that a single stream would choose. Counting comes first, as it fixes positions."""
-    import dask
-
-    counts = dask.compute(*(_tasks(table, _count) for table in tables))
-    for table, own in zip(tables, counts, strict=True):
-        if not any(own):
-            raise no_complete_rows(table.name)
-    sizes = [count or 0 for own in counts for count in own]
-    starts, indices = np.cumsum([0, *sizes]), pilot_indices(sum(sizes), seed)
-    shares = iter(zip(np.split(indices, indices.searchsorted(starts[1:-1])), starts, strict=False))
-    picks = []
-    for table, own in zip(tables, counts, strict=True):
-        for index in range(len(own)):
-            share, start = next(shares)
-            if len(share):
-                picks.append(_task(table, index, partial(_pick, share - start)))
-    return np.concatenate(dask.compute(*picks))
-
-
-def remote_sketches(
-    pattern: MomentSketch, tables: Sequence[Table]
-) -> Generator[MomentSketch, None, None]:
-    """A sketch of each table. Only sketches leave the workers."""
-    import dask
-
-    work = partial(_sketched, pattern.empty())
-    parts = dask.compute(*(_tree(_tasks(table, work)) for table in tables))
-    for table, part in zip(tables, parts, strict=True):
-        if part is None or not part.rows:
-            raise no_complete_rows(table.name)
-        yield part
-
-
-def _tasks(table: Table, work: Callable[[Table], Any]) -> list[Any]:
-    assert isinstance(table.source, PartitionedSource)
-    return [_task(table, index, work) for index in range(table.source.partitions)]
-
-
-def _task(table: Table, index: int, work: Callable[[Table], Any]) -> Any:
-    assert isinstance(table.source, PartitionedSource)
-    choice: tuple[Any, ...] = (table.positions, table.columns, {}, table.drop_missing)
-    return table.source.task(index, partial(_on_table, work, choice))
-
-
-def _on_table(work: Callable[[Table], Any], choice: tuple[Any, ...], source: Source) -> Any:
-    return work(Table(source, *choice).for_moments())
-
-
-def _scan(partition: Table) -> Iterator[tuple[NDArray[np.float64], int]]:
-    """Unlike a whole table, one partition may lose all its rows to missing values."""
-    with suppress(NoCompleteRowsError):
-        yield from partition.scan()
-
-
-def _count(table: Table) -> int:
-    return sum(len(block) for block, _ in _scan(table))
-
-
-def _pick(indices: NDArray[np.int64], table: Table) -> NDArray[np.float64]:
-    picked, start = [], 0
-    for block, _ in _scan(table):
-        first, last = indices.searchsorted([start, start + len(block)])
-        picked.append(block[indices[first:last] - start])
-        start += len(block)
-    return np.concatenate(picked)
-
-
-def _sketched(pattern: MomentSketch, table: Table) -> MomentSketch:
-    part = pattern.empty()
-    for block, dropped in _scan(table):
-        part.update(block, dropped=dropped)
-    return part
-
-
-def _tree(tasks: list[Any]) -> Any:
-    import dask
-
-    while len(tasks) > 1:
-        groups = (tasks[i : i + _MERGED_AT_ONCE] for i in range(0, len(tasks), _MERGED_AT_ONCE))
-        tasks = [dask.delayed(_merged)(*group) for group in groups]
-    return tasks[0]
-
-
-def _merged(*parts: MomentSketch | None) -> MomentSketch | None:
-    """A new sketch, since Dask may run a task again on the same inputs."""
-    found = [part for part in parts if part is not None]
-    if not found:
-        return None
-    total = found[0].empty()
-    for part in found:  # Partitions are pieces of one table, and may be alike.
-        total._add_moments(part)
-        total._content += part._content
-    return total
-
-
-@contextmanager
-def connected(scheduler: Any) -> Iterator[None]:
-    """Run Dask's tasks on the cluster with this address or client. None changes nothing."""
-    if scheduler is None:
-        yield
-        return
-    try:
-        import dask
-        import distributed
-    except ImportError:
-        raise InputError(
-            "`scheduler=` needs Dask; install it with: pip install 'momentbounds[dask]'"
-        ) from None
-    with ExitStack() as stack:
-        client = scheduler
-        if not isinstance(scheduler, distributed.Client):
-            client = _client(scheduler)
-            stack.callback(client.close)
-        lost = (
-            distributed.KilledWorker,
-            distributed.CancelledError,
-            distributed.comm.CommClosedError,
-        )
-        try:
-            with dask.config.set(scheduler=client.get):
-                yield
-        except lost as error:
-            raise InputError(
-                f"the cluster lost a task ({type(error).__name__}); its logs will say why"
-            ) from error
-        except (ModuleNotFoundError, RuntimeError) as error:
-            # The scheduler reports a missing module as a graph that it cannot unpack.
-            if isinstance(error, RuntimeError) and "deserializ" not in str(error):
-                raise
-            raise InputError(
-                "the cluster cannot load the tasks; install this version of momentbounds "
-                "on its scheduler and workers"
-            ) from error
-
-
-def _client(address: object) -> Any:
-    import distributed
-
-    if not isinstance(address, str) or not address.strip():
-        raise InputError("`scheduler=` must be an address such as tcp://HOST:8786, or a Client")
-    try:
-        with ThreadPoolExecutor(1) as thread:  # In Jupyter, this thread already runs a loop.
-            thread.submit(asyncio.run, _greet(address)).result()
-        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except OSError:
-        raise InputError(
-            f"no Dask scheduler answered at {address!r}; check `scheduler=` and that it is running"
-        ) from None
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"`scheduler=` must be an address such as tcp://HOST:8786, not {address!r}"
-        ) from error
-
-
-async def _greet(address: str) -> None:
-    """A client's own timeout omits the handshake, so it waits for ever on a silent port."""
-    import distributed
-
-    security = distributed.Security().get_connection_args("client")
-    async with asyncio.timeout(_CONNECT_SECONDS):
-        connection = await distributed.comm.connect(address, _CONNECT_SECONDS, **security)
-        await connection.close()
-
-
 _DEFAULT_M = 5
 # The number of threads that add up rows. It sets the order of the additions, so taking it from
 # the machine's cores would make the last digits differ between machines.
 _LANES = 2
+_BLOCKS_WAITING = 2 * _LANES
 _NOT_ROWS = (str, os.PathLike, MomentSketch)
+_MERGED_AT_ONCE = 8
+_CONNECT_SECONDS = 5
 
 
 @checked_options
@@ -301,12 +120,11 @@ def sketch_with_notes(
         for name, part in sketches:
             _merge(total, part, name)
     remote = scheduler is not None or any(map(is_dask, unread.values()))
-    with connected(scheduler):
-        opener = open_for_workers if remote else _open_here
-        tables, rows = opener(unread, options, None if total is None else total.columns), None
+    with _connected(scheduler):
+        tables, rows = _open(unread, options, total, remote), None
         if total is None:
             total, rows = _new_sketch(tables, m or _DEFAULT_M, support, seed, remote)
-        parts = remote_sketches(total, tables) if remote else _sketches(total, tables, rows)
+        parts = _remote_sketches(total, tables) if remote else _sketches(total, tables, rows)
         with closing(parts):
             for source, table, part in zip(unread.values(), tables, parts, strict=True):
                 part._origin = _file_identity(source) or part._origin
@@ -370,14 +188,23 @@ def _check_agreement(
         raise InputError("the given sketch brings its own columns; omit `columns=`")
 
 
-def _open_here(
-    sources: Mapping[str, Any], options: ReadOptions, columns: tuple[str, ...] | None
+def _open(
+    sources: Mapping[str, Any], options: ReadOptions, like: MomentSketch | None, remote: bool
 ) -> list[Table]:
-    if columns is None:
+    """Tables with a sketch's columns, or else the first's. If `remote`, only workers read them."""
+    if like is None and not remote:
         tables = open_tables(list(sources.values()), options, names=list(sources))
         return [table.for_moments() for table in tables]
-    opened = (open_source(source, name, options) for name, source in sources.items())
-    return [with_sketch_columns(source, columns, options) for source in opened]
+    tables, read = [], partial(open_source, options=options)
+    for name, source in sources.items():
+        if remote and isinstance(source, str | os.PathLike):  # Workers have their own folders.
+            source = name = os.path.abspath(os.path.expanduser(source))
+        opened = PartitionedSource(source, name, read) if remote else read(source, name)
+        if like is None:
+            tables.append(choose_columns(opened, options, tables[0].pattern if tables else None))
+        else:
+            tables.append(with_sketch_columns(opened, like.columns, options))
+    return tables
 
 
 def _new_sketch(
@@ -388,14 +215,14 @@ def _new_sketch(
     if support is not None:
         unit_map = UnitMap.linear(column_supports(support, len(columns)))
         return MomentSketch(columns, unit_map, m=m), None
-    pilot, rows = (pilot_rows(tables, seed), None) if remote else _pilot(tables, seed)
+    pilot, rows = (_remote_pilot(tables, seed), None) if remote else _pilot(tables, seed)
     unit_map = UnitMap.from_quantiles(pilot)
     return MomentSketch(columns, unit_map, m=m, seed=seed, fingerprint=fingerprint(pilot)), rows
 
 
-def _pilot(tables: Sequence[Table], seed: int) -> tuple[NDArray[np.float64], int]:
+def _pilot(tables: Sequence[Table], seed: int) -> tuple[Floats, int]:
     collector, rows = PilotCollector(seed), 0
-    with row_progress("Choosing pilot rows") as advance:
+    with _row_progress("Choosing pilot rows") as advance:
         for table in tables:
             for block in table.blocks():
                 collector.update(block)
@@ -407,19 +234,16 @@ def _pilot(tables: Sequence[Table], seed: int) -> tuple[NDArray[np.float64], int
 def _sketches(
     pattern: MomentSketch, tables: Sequence[Table], rows: int | None
 ) -> Generator[MomentSketch, None, None]:
-    with row_progress("Sketching", rows) as advance:
+    with _row_progress("Sketching", rows) as advance:
         for table in tables:
             part = pattern.empty()
             add_blocks(part, table.scan(), advance)
             yield part
 
 
-_BLOCKS_WAITING = 2 * _LANES
-
-
 def add_blocks(
     total: MomentSketch,
-    blocks: Iterable[tuple[NDArray[np.float64], int]],
+    blocks: Iterable[tuple[Floats, int]],
     advance: Callable[[int], None],
 ) -> None:
     """Add blocks of rows to `total`. Each comes with the number of rows that were dropped from it.
@@ -442,7 +266,7 @@ def add_blocks(
 
 
 @contextmanager
-def row_progress(task: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+def _row_progress(task: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with each number of rows done. The bar goes to standard error."""
     if sys.stderr is None or not sys.stderr.isatty():
         yield lambda rows: None
@@ -461,3 +285,168 @@ def row_progress(task: str, total: int | None = None) -> Iterator[Callable[[int]
     ) as bar:
         identifier = bar.add_task(task, total=total)
         yield lambda rows: bar.advance(identifier, rows)
+
+
+def _remote_pilot(tables: Sequence[Table], seed: int) -> Floats:
+    """The rows that a single stream would choose. Counting comes first, as it fixes positions."""
+    import dask
+
+    counts = dask.compute(*(_tasks(table, _count) for table in tables))
+    for table, own in zip(tables, counts, strict=True):
+        if not any(own):
+            raise no_complete_rows(table.name)
+    sizes = [count or 0 for own in counts for count in own]
+    starts, indices = np.cumsum([0, *sizes]), pilot_indices(sum(sizes), seed)
+    shares = iter(zip(np.split(indices, indices.searchsorted(starts[1:-1])), starts, strict=False))
+    picks = []
+    for table, own in zip(tables, counts, strict=True):
+        for index in range(len(own)):
+            share, start = next(shares)
+            if len(share):
+                picks.append(_task(table, index, partial(_pick, share - start)))
+    return np.concatenate(dask.compute(*picks))
+
+
+def _remote_sketches(
+    pattern: MomentSketch, tables: Sequence[Table]
+) -> Generator[MomentSketch, None, None]:
+    """A sketch of each table. Only sketches leave the workers."""
+    import dask
+
+    work = partial(_sketched, pattern.empty())
+    parts = dask.compute(*(_tree(_tasks(table, work)) for table in tables))
+    for table, part in zip(tables, parts, strict=True):
+        if part is None or not part.rows:
+            raise no_complete_rows(table.name)
+        yield part
+
+
+def _tasks(table: Table, work: Callable[[Table], Any]) -> list[Any]:
+    assert isinstance(table.source, PartitionedSource)
+    return [_task(table, index, work) for index in range(table.source.partitions)]
+
+
+def _task(table: Table, index: int, work: Callable[[Table], Any]) -> Any:
+    assert isinstance(table.source, PartitionedSource)
+    choice: tuple[Any, ...] = (table.positions, table.columns, {}, table.drop_missing)
+    return table.source.task(index, partial(_on_table, work, choice))
+
+
+def _on_table(work: Callable[[Table], Any], choice: tuple[Any, ...], source: Source) -> Any:
+    return work(Table(source, *choice).for_moments())
+
+
+def _scan(partition: Table) -> Iterator[tuple[Floats, int]]:
+    """Unlike a whole table, one partition may lose all its rows to missing values."""
+    with suppress(NoCompleteRowsError):
+        yield from partition.scan()
+
+
+def _count(table: Table) -> int:
+    return sum(len(block) for block, _ in _scan(table))
+
+
+def _pick(indices: NDArray[np.int64], table: Table) -> Floats:
+    picked, start = [], 0
+    for block, _ in _scan(table):
+        first, last = indices.searchsorted([start, start + len(block)])
+        picked.append(block[indices[first:last] - start])
+        start += len(block)
+    return np.concatenate(picked)
+
+
+def _sketched(pattern: MomentSketch, table: Table) -> MomentSketch:
+    part = pattern.empty()
+    for block, dropped in _scan(table):
+        part.update(block, dropped=dropped)
+    return part
+
+
+def _tree(tasks: list[Any]) -> Any:
+    import dask
+
+    while len(tasks) > 1:
+        groups = (tasks[i : i + _MERGED_AT_ONCE] for i in range(0, len(tasks), _MERGED_AT_ONCE))
+        tasks = [dask.delayed(_merged)(*group) for group in groups]
+    return tasks[0]
+
+
+def _merged(*parts: MomentSketch | None) -> MomentSketch | None:
+    """A new sketch, since Dask may run a task again on the same inputs."""
+    found = [part for part in parts if part is not None]
+    if not found:
+        return None
+    total = found[0].empty()
+    for part in found:  # Partitions are pieces of one table, and may be alike.
+        total._add_moments(part)
+        total._content += part._content
+    return total
+
+
+@contextmanager
+def _connected(scheduler: Any) -> Iterator[None]:
+    """Run Dask's tasks on the cluster with this address or client. None changes nothing."""
+    if scheduler is None:
+        yield
+        return
+    try:
+        import dask
+        import distributed
+    except ImportError:
+        raise InputError(
+            "`scheduler=` needs Dask; install it with: pip install 'momentbounds[dask]'"
+        ) from None
+    with ExitStack() as stack:
+        client = scheduler
+        if not isinstance(scheduler, distributed.Client):
+            client = _client(scheduler)
+            stack.callback(client.close)
+        lost = (
+            distributed.KilledWorker,
+            distributed.CancelledError,
+            distributed.comm.CommClosedError,
+        )
+        try:
+            with dask.config.set(scheduler=client.get):
+                yield
+        except lost as error:
+            raise InputError(
+                f"the cluster lost a task ({type(error).__name__}); its logs will say why"
+            ) from error
+        except (ModuleNotFoundError, RuntimeError) as error:
+            # The scheduler reports a missing module as a graph that it cannot unpack.
+            if isinstance(error, RuntimeError) and "deserializ" not in str(error):
+                raise
+            raise InputError(
+                "the cluster cannot load the tasks; install this version of momentbounds "
+                "on its scheduler and workers"
+            ) from error
+
+
+def _client(address: object) -> Any:
+    import distributed
+
+    if not isinstance(address, str) or not address.strip():
+        raise InputError("`scheduler=` must be an address such as tcp://HOST:8786, or a Client")
+    try:
+        with ThreadPoolExecutor(1) as thread:  # In Jupyter, this thread already runs a loop.
+            thread.submit(asyncio.run, _greet(address)).result()
+        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except OSError:
+        raise InputError(
+            f"no Dask scheduler answered at {address!r}; check `scheduler=` and that it is running"
+        ) from None
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"`scheduler=` must be an address such as tcp://HOST:8786, not {address!r}"
+        ) from error
+
+
+async def _greet(address: str) -> None:
+    """A client's own timeout omits the handshake, so it waits for ever on a silent port."""
+    import distributed
+
+    security = distributed.Security().get_connection_args("client")
+    async with asyncio.timeout(_CONNECT_SECONDS):
+        connection = await distributed.comm.connect(address, _CONNECT_SECONDS, **security)
+        await connection.close()

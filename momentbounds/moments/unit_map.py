@@ -1,4 +1,8 @@
-"""The map that takes each column to [0, 1], and the pilot rows that fit one to quantiles."""
+"""The map that takes each column to [0, 1], and the pilot rows that fit one to quantiles.
+
+The pilot's positions depend on a seed, never on values. Sketch files refer to that choice and to
+the fingerprint, so neither may change.
+"""
 
 import hashlib
 import math
@@ -6,65 +10,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.core.arrays import Floats, as_floats, unmasked
 from momentbounds.core.errors import InputError
-from momentbounds.core.result import counted
 from momentbounds.core.validate import checked_options, whole_number
+from momentbounds.moments import known
 
-_CELLS = 1 << 16
-
-
-class PieceLookup:
-    """One column's piecewise linear map: 0 below its knots and 1 above.
-
-    A value's cell is the top 16 bits of its distance from the middle knot as a float32, so cells
-    grow with that distance and suit very uneven knots. Cells keep the order of values: one that
-    holds no knot lies within one piece. The few values that share a cell with a knot are searched
-    for, so the result is that of `numpy.interp`.
-    """
-
-    def __init__(self, knots: tuple[float, ...], levels: tuple[float, ...]) -> None:
-        self._knots, self._levels = np.array(knots, np.float64), np.array(levels, np.float64)
-        self._pivot = knots[len(knots) // 2]
-        with np.errstate(over="ignore"):
-            slopes = np.diff(self._levels) / np.diff(self._knots)
-            cells = self._cells(self._knots)
-        # The pieces: below the knots, between them, above them, and "search for it".
-        self._slopes = np.r_[0, slopes, 0, np.nan]
-        self._starts = np.r_[knots[0], knots, 0.0]
-        self._heights = np.r_[0.0, levels[:-1], 1, 0]
-        pieces = np.searchsorted(_ranks(cells), _ranks(np.arange(_CELLS)))
-        pieces[cells] = pieces[[0, _CELLS // 2]] = len(knots) + 1  # 0.0 and -0.0 are one value.
-        self._pieces = pieces.astype(np.min_scalar_type(len(knots) + 1))
-
-    def apply(self, values: Floats, out: Floats) -> None:
-        """Write the mapped values to `out`."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            pieces = self._pieces.take(self._cells(values), mode="wrap").astype(np.intp)
-            taken = self._starts.take(pieces, mode="wrap")  # The mode without a bounds check.
-            np.subtract(values, taken, out=out)
-            out *= self._slopes.take(pieces, mode="wrap", out=taken)
-            out += self._heights.take(pieces, mode="wrap", out=taken)
-        unsure = np.flatnonzero(np.isnan(out))
-        out[unsure] = np.interp(values[unsure], self._knots, self._levels, left=0.0, right=1.0)
-
-    def _cells(self, values: Floats) -> NDArray[np.intp]:
-        bits = (values - self._pivot).astype(np.float32).view(np.uint32)
-        bits >>= 16
-        return bits.astype(np.intp)
-
-
-def _ranks(cells: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Floats store a sign and a size, so the negative cells run backwards."""
-    return np.where(cells < _CELLS // 2, cells, _CELLS // 2 - 1 - cells)
-
-
-Support = Sequence[float] | Sequence[Sequence[float]] | Floats
+Support = str | Sequence[Any] | Floats
 """One (low, high) for all columns, or one per column."""
 
 _QUANTILE_PIECES = 32
@@ -73,7 +29,13 @@ _TINY_COLUMN = 1e-250  # Below it, small knots are the data themselves and must 
 _CACHED_CELLS = 1 << 15
 _LEAST_LOOKUP_ROWS = 1024
 _MOST_LOOKUPS = 256  # of 64 kB each
-_lookup = lru_cache(_MOST_LOOKUPS)(PieceLookup)
+_CELLS = 1 << 16
+
+LARGEST_SEED = 2**53  # Every JSON reader keeps whole numbers up to here.
+_MOST_ROWS = 20_000
+_LEAST_ROWS = 16
+_QUARTER = np.uint64(1 << 62)
+_POSITIONS_AT_ONCE = 1 << 16
 
 
 @checked_options
@@ -103,7 +65,10 @@ class UnitMap:
     @checked_options
     def linear(cls, supports: Support) -> Self:
         """Stretch each column's (low, high) onto [0, 1]; low = high marks a constant column."""
-        pairs = _pairs(supports)
+        ends = np.atleast_2d(as_floats(supports, "`support=`"))
+        if ends.shape[1:] != (2,):
+            raise InputError("`support=` must be one (low, high), or one per column")
+        pairs = ends.tolist()
         return cls(
             tuple((low,) if low == high else (low, high) for low, high in pairs),
             tuple((0.5,) if low == high else (0.0, 1.0) for low, high in pairs),
@@ -147,7 +112,7 @@ class UnitMap:
                 out -= knots[0]
                 out /= knots[1] - knots[0]
             elif tabulate:
-                lookup = _lookup(knots, levels)
+                lookup = _PieceLookup(knots, levels)
                 for start in range(0, len(values), _CACHED_CELLS):
                     part = slice(start, start + _CACHED_CELLS)
                     lookup.apply(values[part], out[part])
@@ -180,37 +145,16 @@ def is_linear(unit_map: UnitMap) -> bool:
     return all(levels in ((0.0, 1.0), (0.5,)) for levels in unit_map.levels)
 
 
-def column_supports(
-    support: Support, d: int, *, unbounded: bool = False
-) -> list[tuple[float, float]]:
-    """A declared support as one (low, high) for each of d columns, finite unless `unbounded`."""
-    pairs = _pairs(support, unbounded=unbounded)
-    if len(pairs) not in (1, d):
-        raise InputError(
-            f"`support=` has {len(pairs)} intervals for {counted(d, 'column')}; "
-            "give one for all, or one per column"
-        )
-    if any(low == high for low, high in pairs):
-        raise InputError("`support=` has an interval of length 0; its low end must be the smaller")
-    return pairs * (d // len(pairs))
+def column_supports(support: Support, d: int, *, bounded: bool = True) -> list[tuple[float, float]]:
+    """A declared support as one (low, high) for each of d columns, in the floats that rows have."""
+    return [each.floats for each in known.Support.per_column(_widened(support), d, bounded=bounded)]
 
 
-def has_infinite_end(support: Support | None) -> bool:
-    return support is not None and bool(np.isinf(_pairs(support, unbounded=True)).any())
-
-
-def _pairs(support: Support, *, unbounded: bool = False) -> list[tuple[float, float]]:
-    try:
-        pairs = [(float(low), float(high)) for low, high in np.atleast_2d(unmasked(support))]
-    except (TypeError, ValueError):
-        raise InputError("`support=` must be one (low, high), or one per column") from None
-    for low, high in pairs:
-        open_ended = unbounded and low < high and math.inf in (-low, high)
-        if not (open_ended or 0 <= high - low < math.inf):
-            raise InputError(
-                f"`support=` must run from low to high over a finite range, not {low:g}:{high:g}"
-            )
-    return pairs
+def _widened(support: Any) -> Any:
+    """float32 ends as the doubles that such rows become, so that a column's extremes are inside."""
+    if isinstance(support, list | tuple):
+        return list(map(_widened, support))
+    return np.asarray(unmasked(support)).tolist() if hasattr(support, "ndim") else support
 
 
 def _rises(values: tuple[float, ...]) -> bool:
@@ -232,16 +176,50 @@ def _merge_ties(quantiles: Floats, levels: Floats) -> tuple[tuple[float, ...], t
     return tuple(knots.tolist()), tuple(merged.tolist())
 
 
-# The pilot rows that fit a quantile map. Their positions depend on a seed, never on values.
-#
-# Sketch files refer to this choice and to the fingerprint, so neither may change.
+@lru_cache(_MOST_LOOKUPS)
+class _PieceLookup:
+    """One column's piecewise linear map: 0 below its knots and 1 above.
+
+    A value's cell is the top 16 bits of its distance from the middle knot as a float32, so cells
+    grow with that distance and suit very uneven knots. Cells keep the order of values: one that
+    holds no knot lies within one piece. The few values that share a cell with a knot are searched
+    for, so the result is that of `numpy.interp`.
+    """
+
+    def __init__(self, knots: tuple[float, ...], levels: tuple[float, ...]) -> None:
+        self._knots, self._levels = np.array(knots, np.float64), np.array(levels, np.float64)
+        self._pivot = knots[len(knots) // 2]
+        with np.errstate(over="ignore"):
+            slopes = np.diff(self._levels) / np.diff(self._knots)
+            cells = self._cells(self._knots)
+        # The pieces: below the knots, between them, above them, and "search for it".
+        self._slopes = np.r_[0, slopes, 0, np.nan]
+        self._starts = np.r_[knots[0], knots, 0.0]
+        self._heights = np.r_[0.0, levels[:-1], 1, 0]
+        pieces = np.searchsorted(_ranks(cells), _ranks(np.arange(_CELLS)))
+        pieces[cells] = pieces[[0, _CELLS // 2]] = len(knots) + 1  # 0.0 and -0.0 are one value.
+        self._pieces = pieces.astype(np.min_scalar_type(len(knots) + 1))
+
+    def apply(self, values: Floats, out: Floats) -> None:
+        """Write the mapped values to `out`."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            pieces = self._pieces.take(self._cells(values), mode="wrap").astype(np.intp)
+            taken = self._starts.take(pieces, mode="wrap")  # The mode without a bounds check.
+            np.subtract(values, taken, out=out)
+            out *= self._slopes.take(pieces, mode="wrap", out=taken)
+            out += self._heights.take(pieces, mode="wrap", out=taken)
+        unsure = np.flatnonzero(np.isnan(out))
+        out[unsure] = np.interp(values[unsure], self._knots, self._levels, left=0.0, right=1.0)
+
+    def _cells(self, values: Floats) -> NDArray[np.intp]:
+        bits = (values - self._pivot).astype(np.float32).view(np.uint32)
+        bits >>= 16
+        return bits.astype(np.intp)
 
 
-LARGEST_SEED = 2**53  # Every JSON reader keeps whole numbers up to here.
-_MOST_ROWS = 20_000
-_LEAST_ROWS = 16
-_QUARTER = np.uint64(1 << 62)
-_POSITIONS_AT_ONCE = 1 << 16
+def _ranks(cells: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Floats store a sign and a size, so the negative cells run backwards."""
+    return np.where(cells < _CELLS // 2, cells, _CELLS // 2 - 1 - cells)
 
 
 class PilotCollector:

@@ -32,7 +32,7 @@ def test_a_declared_support_gives_the_outer_knots():
 
 
 @pytest.mark.parametrize(
-    "support", [(1, 0), (1, 1), (0, np.inf), (0, np.nan), (-1e308, 1e308), 3, [(0, 1)] * 3, "0:1"]
+    "support", [(1, 0), (1, 1), (0, np.inf), (0, np.nan), (-1e308, 1e308), 3, [(0, 1)] * 3, "0-1"]
 )
 def test_bad_supports(support):
     with pytest.raises(InputError, match="`support=`"):
