@@ -14,7 +14,7 @@ import numpy as np
 from scipy.integrate import quad
 from scipy.optimize import fsolve, minimize
 
-from momentbounds.maxent.fit import fit_maxent, fit_maxent_batch
+from momentbounds import fit_maxent, fit_maxent_batch
 
 M = 5
 BATCH_ROWS = 10_000

@@ -62,7 +62,18 @@ _CELLS_PER_BLOCK = 50_000  # nodes times rows: keeps the working arrays in cache
 
 def fit_column(values: Sequence[Any], basis: str, support: Any = (0, 1)) -> MaxEntDensity:
     """`fit_maxent` for callers in this package that have one column and want one type back."""
-    return fit_known(Moments.read(values, basis), Support.read(support))
+    return fit_known(Moments.read(values, basis), read_support(support))
+
+
+def read_support(support: Any) -> Support:
+    """`Support.read`, remembered for a pair of plain numbers: it takes a tenth of a quick fit."""
+    is_pair = type(support) is tuple and set(map(type, support)) <= {int, float}
+    return _read_pair(*support) if is_pair else Support.read(support)
+
+
+@lru_cache(maxsize=64, typed=True)
+def _read_pair(*ends: float) -> Support:
+    return Support.read(ends)
 
 
 def fit_known(
@@ -163,7 +174,8 @@ def _is_impossible(rows: Floats, target: Target, tolerance: float) -> bool:
     m = rows.shape[1]
     if np.any(np.abs(target.centre) - target.widths > m + 1):
         return True
-    return has_witness(target, legendre_basis(_WITNESS_GRID, m) @ rows.T, largest, tolerance)
+    heights = np.insert(legendre_basis(_WITNESS_GRID, m) @ rows.T, len(rows), -1.0, axis=1)
+    return has_witness(target, heights, largest, tolerance)
 
 
 def _missed(best: Solution, tolerance: float, rounding: float, advice: str) -> NumericalError:

@@ -553,7 +553,7 @@ def _kl_from_distribution(distribution: Any, q: MaxEntDensity) -> float:
 
     integral = integrate(integrands, edges[np.isfinite(edges)])
     gap, found_mass, unsettled = integral.value
-    if not max(abs(found_mass - 1), integral.error[0], 10 * unsettled) < 1e-6 * max(1, gap):
+    if not max(abs(found_mass - 1), (integral.error[0] + 10 * unsettled) / max(1, gap)) < 1e-6:
         raise NumericalError(
             "the distribution is too singular or too heavy-tailed to integrate its entropy gap, "
             "which may be infinite"

@@ -1,9 +1,9 @@
 """Newton's method on the dual, for any basis and any mesh that follows the density.
 
 The density of greatest entropy with E[basis] = target is exp(c . basis - log Z(c)), where c
-minimises the convex dual, log Z(c) - c . target (Mead and Papanicolaou, 1984). The dual's gradient
-is the error in the moments, and its Hessian is the covariance of the basis. Where the moments have
-errors, the target is the point among them that is least along c.
+minimises the convex dual, log Z(c) - c . target. The dual's gradient is the error in the moments,
+and its Hessian is the covariance of the basis. Where the moments have errors, the target is the
+point among them that is least along c.
 """
 
 from math import inf, log

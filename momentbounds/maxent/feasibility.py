@@ -80,18 +80,16 @@ def _margin_at_most(margin: float, legendre: Floats) -> Recurrence | None:
 
 def has_witness(
     target: Target,
-    basis: Floats,
+    heights: Floats,
     largest: Callable[[Floats], float],
     tolerance: float,
     last: tuple[float, float] = (-1, 1),
 ) -> bool:
     """Whether some mix of the basis would need a mean above its `largest` value on the support.
 
-    The mix is the best one on a grid, where `basis` has a row per point. Its weights lie in
-    [-1, 1], and the last one in `last`.
+    The mix is the best one on a grid: a row of `heights` holds the basis at a point, then -1, at
+    any positive scale. Its weights lie in [-1, 1], and the last one in `last`.
     """
-    heights = np.column_stack([basis, -np.ones(len(basis))])
-    heights /= np.abs(heights).max(axis=1, keepdims=True)
     count = len(target.centre)
     spread = np.zeros((count, 0)) if target.spread is None else target.spread
     spare = spread.shape[1]

@@ -18,7 +18,7 @@ from momentbounds.core.errors import (
 )
 from momentbounds.core.result import Block, Heading, Result, Table
 from momentbounds.core.validate import Domain, checked_options, real_number, whole_number
-from momentbounds.maxent.column import DEFAULT_TOLERANCE, fit_known, solve_rows
+from momentbounds.maxent.column import DEFAULT_TOLERANCE, fit_known, read_support, solve_rows
 from momentbounds.maxent.constraints import legendre_rows
 from momentbounds.maxent.density import MaxEntDensity, ProductDensity
 from momentbounds.maxent.joint_fit import JointDensity, fit_cross
@@ -78,7 +78,7 @@ def fit_maxent(
         return fit_cross(moments, basis, support, errors, tolerance)
     if (rows := _rows(moments)) is None:
         known = Moments.read(moments, basis, errors)
-        return fit_known(known, Support.read(support), tolerance, digits)
+        return fit_known(known, read_support(support), tolerance, digits)
     margins = np.asarray(unmasked(errors, "masked"), dtype=object)
     if margins.shape not in ((), rows.shape[1:2], rows.shape[:2]):
         raise InputError("`errors=` must be one number, one per order, or shaped like the moments")

@@ -362,8 +362,10 @@ def _has_witness(problem: _Standardised, count: int, tolerance: float) -> bool:
 
     if not _falls(-rows[-1], problem.ends):
         return False
-    basis = np.column_stack([_value_at(row, np.maximum(_WITNESS_GRID, low)) for row in rows])
-    return has_witness(target, basis, largest, tolerance, last=(-1, -_LEAST_FALL))
+    grid = np.maximum(_WITNESS_GRID, low)
+    heights = np.column_stack([*(_value_at(row, grid) for row in rows), -np.ones(len(grid))])
+    heights /= np.abs(heights).max(axis=1, keepdims=True)
+    return has_witness(target, heights, largest, tolerance, last=(-1, -_LEAST_FALL))
 
 
 def _not_attained(problem: _Standardised, moment: MetMoment) -> NotAttainedError:

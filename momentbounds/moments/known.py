@@ -196,9 +196,9 @@ class Moments:
         if not 1 <= len(given) <= MAX_ORDER:
             raise InputError(f"give between 1 and {MAX_ORDER} moments, not {len(given)}")
         for order in given:
-            if not isinstance(order, Integral) or not 1 <= int(order) <= MAX_ORDER:
+            if not isinstance(order, (int, Integral)) or not 1 <= int(order) <= MAX_ORDER:
                 raise InputError(f"an order is a whole number from 1 to {MAX_ORDER}, not {order!r}")
-        margins = read_errors(errors, list(given))
+        margins = {} if errors is None else read_errors(errors, list(given))
         entries = [_entry(j, given.get(j), margins.get(j, 0)) for j in range(1, max(given) + 1)]
         while entries and entries[-1][:2] == (-math.inf, math.inf):
             entries.pop()
@@ -311,6 +311,9 @@ def _listed(moments: Any) -> list[Any]:
 
 def _entry(order: int, value: Any, error: Any) -> tuple[Position, Position, Fraction, str]:
     """One order's fields of `Moments`."""
+    if isinstance(value, float) and math.isfinite(value) and not error:  # Usual, and so quicker.
+        exact = Fraction(*value.as_integer_ratio())
+        return exact, exact, float_spacing(value), repr(float(value))
     what = f"moment {order}"
     if isinstance(value, str) and ":" in value:
         value = [end.strip() or None for end in value.split(":")]
@@ -344,7 +347,7 @@ def _entry(order: int, value: Any, error: Any) -> tuple[Position, Position, Frac
 def float_spacing(value: Any) -> Fraction:
     """The spacing of the floats at this one. Fractions, decimals, text and 0.0 are exact."""
     if isinstance(value, float):
-        return Fraction(math.ulp(value) if value else 0)
+        return Fraction(*(math.ulp(value) if value else 0).as_integer_ratio())
     if isinstance(value, Rational | Decimal | str):
         return Fraction(0)
     size = abs(exact_number(value, "a moment"))

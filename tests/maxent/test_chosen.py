@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+import sympy
 from scipy import integrate, optimize, special, stats
 
 import momentbounds as mb
-from momentbounds.core.errors import ImpossibleMomentsError, InputError
+from momentbounds import ImpossibleMomentsError, InputError
 
 NODES, WEIGHTS = (part / 2 for part in special.roots_legendre(400))
 NODES = NODES + 0.5
@@ -173,3 +174,33 @@ def test_a_series_is_no_list_if_its_index_names_other_orders():
             mb.fit_maxent(pd.Series(moments))
     for index in None, [1, 2], ["mean", "square"]:
         assert mb.fit_maxent(pd.Series([0.5, 0.3], index)).moment(2) == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize("support", [(0, 4), "0:4", (0, "oo"), (0, sympy.oo), "0:inf"])
+@pytest.mark.parametrize(
+    ("spelt", "moments", "errors"),
+    [
+        ([1, None, 5], {1: 1, 3: 5}, None),
+        ([1, "?", 5, None], {1: 1, 3: 5}, None),
+        ([1, (1.25, 1.75)], [1, 1.5], [0, 0.25]),
+        (["0.75:1.25", "1.25:1.75"], [1, 1.5], 0.25),
+    ],
+)
+def test_every_spelling_gives_the_same_fit(spelt, moments, errors, support):
+    expected = mb.fit_maxent(
+        moments, errors=errors, support=(0, 4 if "4" in str(support) else np.inf)
+    )
+    assert mb.fit_maxent(spelt, support=support).to_dict() == expected.to_dict()
+
+
+def test_columns_and_cross_moments_take_those_spellings_too():
+    columns = mb.fit_maxent([[(0.7, 0.9), None], [None, 4]], support="0:1,0:oo").marginals
+    assert (columns[0].mean(), columns[1].moment(2)) == pytest.approx((0.7, 4))
+    means = {(1, 0): 0.5, (0, 1): 0.5}
+    joint = mb.fit_maxent({(2, 0): None, (1, 1): (0.28, 0.32)} | means, support="0:1")
+    assert joint.entropy() == pytest.approx(mb.fit_maxent(means | {(1, 1): 0.28}).entropy())
+
+
+def test_a_range_needs_both_ends():
+    with pytest.raises(InputError, match="both ends"):
+        mb.fit_maxent([0.5, (0.3, None)])

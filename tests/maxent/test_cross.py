@@ -133,6 +133,9 @@ def test_values_and_marginals_are_the_normal_ones(normal):
         assert marginal.cdf(x) == pytest.approx(line.cdf(x), abs=1e-9)
         assert marginal.ppf(levels) == pytest.approx(line.ppf(levels), abs=1e-7)
         assert (marginal.mean(), marginal.std()) == pytest.approx((line.mean(), line.std()))
+        assert (marginal.isf(0.1), marginal.moment(4), marginal.entropy()) == pytest.approx(
+            (line.isf(0.1), line.moment(4), line.entropy())
+        )
         assert tuple(marginal.ppf([0, 1])) == marginal.support
 
 

@@ -1,3 +1,6 @@
+import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
@@ -9,8 +12,13 @@ import pytest
 import sympy
 from scipy import integrate, special
 
-from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
-from momentbounds.maxent.fit import fit_maxent
+from momentbounds import (
+    ImpossibleMomentsError,
+    InputError,
+    NumericalError,
+    fit_maxent,
+    fit_maxent_batch,
+)
 
 
 def beta_raw(a, b, m):
@@ -234,3 +242,100 @@ def test_fifty_digits_of_a_narrow_normal():
 def test_refinement_refuses_moments_that_rounding_made_impossible():
     with pytest.raises(NumericalError, match="does not reach 20 digits"):
         fit_maxent(to_legendre(GRID["narrow normal"][:12]), basis="legendre", digits=20)
+
+
+def refined(digits):
+    return fit_maxent(["1/2", "3/10"], digits=digits).precise
+
+
+def test_threads_with_different_digits_share_no_precision():
+    wanted, before, seen = [16, 100, 17, 60], mpmath.mp.dps, set()
+    with ThreadPoolExecutor(2) as threads:
+        running = [threads.submit(refined, digits) for digits in wanted]
+        while not running[1].done():
+            seen.add(mpmath.mp.dps)
+    assert seen <= {before}
+    assert [each.result().to_dict() for each in running] == [refined(n).to_dict() for n in wanted]
+
+
+def test_the_numbers_are_ordinary_mpmath_numbers():
+    fit = refined(30)
+    assert type(fit.entropy) is type(fit.pdf("1/3")) is mpmath.mpf
+    assert pickle.loads(pickle.dumps(fit)).entropy == fit.entropy
+
+
+def beta_rows(count, m):
+    a, b = np.random.default_rng(0).uniform(0.5, 8, (2, count, 1))
+    return np.cumprod((a + np.arange(m)) / (a + b + np.arange(m)), axis=1)
+
+
+def test_rows_have_their_moments_across_blocks():
+    rows = beta_rows(2500, 5)
+    batch = fit_maxent_batch(rows)
+    assert batch.ok.all()
+    assert batch.residual.max() < 1e-11
+    t, weights = np.polynomial.legendre.leggauss(200)
+    x = (t + 1) / 2
+    for index in 0, 1040, 1041, -1:
+        found = (weights / 2 * batch[index].pdf(x)) @ x[:, None] ** np.arange(1, 6)
+        np.testing.assert_allclose(found, rows[index], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("basis", "support", "rows"),
+    [
+        ("raw", (0, 1), beta_rows(3, 12)),
+        ("raw", (-1, 3), [[1, 2], ["1/2", "3/4"]]),
+        ("central", (990, 1040), [[1010.0, 40.0, 30.0], [1000.0, 9.0, 0.0]]),
+        ("legendre", (2, 3), [[0.1], [1.73]]),
+    ],
+)
+def test_batch_agrees_with_single_fits(basis, support, rows):
+    batch = fit_maxent_batch(rows, basis=basis, support=support)
+    for row, density in zip(rows, batch, strict=True):
+        assert density.l1(fit_maxent(row, basis=basis, support=support)) < 1e-9
+
+
+def test_bad_rows_have_their_own_status_and_spoil_nothing():
+    rows = [[0.5, 0.3], [0.5, 0.2], [np.nan, 0.3], [0.5, 0.250001], [0.5, 0.25], ["x", 1]]
+    batch = fit_maxent_batch(rows)
+    assert batch.status.tolist() == ["ok", "impossible", "invalid", "ok", "impossible", "invalid"]
+    assert np.isnan(batch.coefficients[~batch.ok]).all()
+    assert batch[0].std() == pytest.approx(0.05**0.5)
+    assert batch[3].std() == pytest.approx(0.001)
+    with pytest.raises(ImpossibleMomentsError, match=r"row 1: .*negative variance"):
+        batch[1]
+    with pytest.raises(InputError, match="row 2: moment 1"):
+        batch[2]
+    assert "impossible" in str(batch)
+    assert json.loads(json.dumps(batch.to_dict(), allow_nan=False))["status"][1] == "impossible"
+
+
+def test_shapes():
+    assert len(fit_maxent_batch(np.empty((0, 3)))) == 0
+    with pytest.raises(InputError, match="n rows"):
+        fit_maxent_batch([0.5, 0.3])
+
+
+@pytest.mark.parametrize("row", [[0.5, None], [None, 0.3], [0.5, "0.3:0.31"]])
+def test_a_batch_takes_no_gap_or_range_for_a_moment(row):
+    assert fit_maxent_batch([row, [0.5, 0.3]]).status.tolist() == ["invalid", "ok"]
+
+
+@pytest.mark.parametrize(("basis", "given"), [("raw", [20, 425, 9600]), ("central", [20, 25, 10])])
+def test_a_plain_fit_repeats_the_moments_that_it_was_given(basis, given):
+    fit = fit_maxent(given, basis=basis, support=(0, 50))
+    assert [(each.order, each.given, each.error) for each in fit.moments] == [
+        (order, value, 0) for order, value in enumerate(given, 1)
+    ]
+    assert [each["fitted"] for each in fit.to_dict()["moments"]] == pytest.approx(given, rel=1e-10)
+    assert f"{basis} moment" in str(fit)
+    assert ["3", str(given[2]), "0", str(given[2])] in map(str.split, str(fit).splitlines())
+
+
+@pytest.mark.parametrize("m", [4, 7])
+def test_a_gross_fault_is_found_behind_moments_that_rounding_blurs(m):
+    legendre = to_legendre(normal_raw("0.5", "0.0001", m))
+    legendre[-1] += 0.01 * (-1) ** (m + 1)
+    with pytest.raises(ImpossibleMomentsError, match=f"moment {m} is too"):
+        fit_maxent(legendre, basis="legendre")

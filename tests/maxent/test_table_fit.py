@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from momentbounds.core.errors import ImpossibleMomentsError, InputError
-from momentbounds.maxent.table_fit import fit
+from momentbounds import ImpossibleMomentsError, InputError, fit
 
 
 def write(tmp_path, **columns):
@@ -54,3 +53,9 @@ def test_a_column_is_found_in_any_letter_case():
     result = fit({"Temp": [0, 1, 1, 4], "v": [0, 1, 3, 4], "V": [0, 3, 3, 4]}, m=1)
     means = [result[name].mean() for name in ("TEMP", "v", "V")]
     assert means == pytest.approx([1.5, 2, 2.5])
+
+
+def test_the_extremes_of_float32_rows_serve_as_their_support():
+    rows = np.float32([0.7, 0.8, 0.85, 1.1])  # As floats, the ends lie outside [0.7, 1.1].
+    for support in (rows.min(), rows.max()), rows[[0, -1]], [(rows.min(), np.inf)]:
+        assert fit(rows, m=1, support=support)["x1"].mean() == pytest.approx(0.8625)

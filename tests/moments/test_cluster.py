@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import momentbounds as mb
-from momentbounds.core.errors import InputError
+from momentbounds import InputError
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import PartitionedSource
 from momentbounds.tables.table import open_source

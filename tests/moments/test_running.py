@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 from scipy import special
 
-from momentbounds.core.errors import InputError
+from momentbounds import InputError, UnitMap
 from momentbounds.moments.running import RunningMoments
-from momentbounds.moments.unit_map import UnitMap
 
 UNIT = UnitMap.linear((0, 1))
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from momentbounds.core.errors import InputError
-from momentbounds.moments.unit_map import UnitMap, column_supports
+from momentbounds import InputError, UnitMap, sketch
 
 
 def test_a_linear_map_is_flat_beyond_its_support_and_counts_those_values():
@@ -36,7 +35,7 @@ def test_a_declared_support_gives_the_outer_knots():
 )
 def test_bad_supports(support):
     with pytest.raises(InputError, match="`support=`"):
-        column_supports(support, 2)
+        sketch([[0, 1]], support=support)
 
 
 def test_rows_of_another_width_are_refused():

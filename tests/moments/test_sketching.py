@@ -101,3 +101,28 @@ def test_columns_that_a_sketch_does_not_use_may_share_a_name(tmp_path):
     (tmp_path / "t.csv").write_text("n,a,n\n1,0.5,2\n")
     like = mb.sketch(frame(X[:, :1], "a"))
     assert mb.sketch(tmp_path / "t.csv", like=like).minimum.tolist() == [0.5]
+
+
+def test_every_block_counts_once():
+    x = np.sort(np.random.default_rng(0).random(3_000_000))
+    found = mb.sketch(
+        np.insert(x, range(0, len(x), 1000), np.nan), support=(0, 1), drop_missing=True
+    )
+    expected = found.empty()
+    expected.update(x)
+    assert (found.rows, found.dropped) == (len(x), 3000)
+    np.testing.assert_allclose(found.legendre, expected.legendre, rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize("position", [0, 2_999_999])
+def test_an_error_in_any_block_arrives_and_adds_nothing(monkeypatch, position):
+    rows, total = np.zeros(3_000_000), mb.sketch([0.5], support=(0, 1))
+    rows[position], add_rows = 1, mb.MomentSketch._add_rows
+
+    def fail_in_the_thread(self, block, dropped):
+        return add_rows(self, np.where(block == 1, np.inf, block), dropped)
+
+    monkeypatch.setattr(mb.MomentSketch, "_add_rows", fail_in_the_thread)
+    with pytest.raises(mb.InputError, match="infinite"):
+        mb.sketch(total, rows)
+    assert total.rows == 1
