@@ -2,6 +2,7 @@ import json
 import math
 from dataclasses import replace
 from math import inf
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -196,5 +197,6 @@ def test_a_large_entropy_gap_does_not_excuse_lost_mass():
     true = stats.triang(0.3)
     expected = (true.var() + (true.mean() - 0.6) ** 2) / 2e-6 + narrow.entropy() - 0.5
     assert narrow.entropy_gap(true) == pytest.approx(expected - true.entropy(), rel=1e-8)
+    leaking = SimpleNamespace(logpdf=lambda x: true.logpdf(x) - 1e-3, cdf=true.cdf, ppf=true.ppf)
     with pytest.raises(NumericalError, match="singular"):
-        narrow.entropy_gap(stats.beta(3, 0.2))
+        narrow.entropy_gap(leaking)
