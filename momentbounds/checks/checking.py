@@ -57,7 +57,7 @@ from momentbounds.moments.samples import (
     refuse_mapped_units,
     shown_supports,
 )
-from momentbounds.moments.unit_map import Support, column_supports, is_linear
+from momentbounds.moments.unit_map import SupportLike, column_supports, is_linear
 from momentbounds.numeric.quadrature import Rule, gauss_rule
 from momentbounds.tables.options import ReadKeywords, ReadOptions
 from momentbounds.tables.source import default_names
@@ -429,7 +429,7 @@ def check(
     q: object,
     *,
     m: int = 5,
-    support: Support | None = None,
+    support: SupportLike | None = None,
     epsilon: float | None = None,
     k: float = 1e14,
     delta: float = 0.2,
@@ -514,7 +514,7 @@ _Side = list[Any] | SampleSummary
 
 
 def _read(
-    inputs: Sequence[object], m: int, support: Support | None, options: ReadOptions
+    inputs: Sequence[object], m: int, support: SupportLike | None, options: ReadOptions
 ) -> tuple[list[_Side], Subject]:
     known = [marginals(value) for value in inputs]
     sampled = [index for index, side in enumerate(known) if side is None]

@@ -28,7 +28,6 @@ from momentbounds.maxent.joint_fit import (
     read_box,
 )
 from momentbounds.maxent.unbounded_fit import UNBOUNDED_FORM, UnboundedDensity
-from momentbounds.moments import unit_map as maps
 from momentbounds.moments.known import MAX_ORDER, Support
 from momentbounds.moments.running import SampleSummary
 from momentbounds.moments.samples import (
@@ -40,7 +39,7 @@ from momentbounds.moments.samples import (
     summarise,
     summary_within,
 )
-from momentbounds.moments.unit_map import UnitMap, column_supports, is_linear
+from momentbounds.moments.unit_map import SupportLike, UnitMap, column_supports, is_linear
 from momentbounds.tables.options import ReadKeywords, ReadOptions
 from momentbounds.tables.source import spelling
 from momentbounds.tables.table import open_tables
@@ -146,7 +145,7 @@ def fit(
     source: Any,
     *,
     m: int | None = None,
-    support: maps.Support | None = None,
+    support: SupportLike | None = None,
     cross: bool = False,
     **reading: Unpack[ReadKeywords],
 ) -> TableFit:
@@ -196,7 +195,7 @@ def fit(
 
 
 def _read_unbounded(
-    source: Any, m: int, support: maps.Support, options: ReadOptions
+    source: Any, m: int, support: SupportLike, options: ReadOptions
 ) -> tuple[UnitMap, SampleSummary, tuple[tuple[float, float], ...]]:
     """An unbounded column is mapped from its own range, which moves no value."""
     if is_sketch(source):
@@ -217,7 +216,7 @@ def _read_unbounded(
 
 
 def _fit_jointly(
-    source: Any, m: int, support: maps.Support | None, options: ReadOptions
+    source: Any, m: int, support: SupportLike | None, options: ReadOptions
 ) -> TableFit:
     if is_sketch(source):
         raise InputError("a sketch holds no cross moments; give the table, or omit `cross=`")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from momentbounds.core.arrays import LONG, Floats
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import checked_options, whole_number
-from momentbounds.moments.unit_map import Support, column_supports
+from momentbounds.moments.unit_map import SupportLike, column_supports
 
 Array = Any
 """An array of NumPy, PyTorch or JAX. `xp` is the namespace of its library."""
@@ -77,7 +77,7 @@ def checked_weights(weights: Sequence[float] | None, m: int) -> list[float] | No
     return values
 
 
-def support_widths(support: Support, d: int) -> list[float]:
+def support_widths(support: SupportLike, d: int) -> list[float]:
     """b - a: one for all columns, or one per column."""
     if isinstance(support, tuple | list):
         pairs: Sequence[Any] = [support] if _is_interval(support) else support
@@ -246,7 +246,7 @@ def cmd(
     y: Array,
     *,
     m: int = 5,
-    support: Support = (0, 1),
+    support: SupportLike = (0, 1),
     weights: Sequence[float] | None = None,
     cross_variances: bool = False,
     cross_moments: bool = False,
@@ -287,7 +287,7 @@ def cmd_terms(
     y: Array,
     *,
     m: int = 5,
-    support: Support = (0, 1),
+    support: SupportLike = (0, 1),
     weights: Sequence[float] | None = None,
     cross_variances: bool = False,
     cross_moments: bool = False,
@@ -332,7 +332,7 @@ def _terms(
     x: Array,
     y: Array,
     m: int,
-    support: Support,
+    support: SupportLike,
     weights: Sequence[float] | None,
     cross: tuple[bool, bool],
     columns: str | Sequence[str] | None,
@@ -365,7 +365,7 @@ def _terms(
     raise NumericalError("cmd overflows in floating point; pass a `support=` that covers the data")
 
 
-def _widths(x: Array, y: Array, support: Support, cross_order: int) -> list[float]:
+def _widths(x: Array, y: Array, support: SupportLike, cross_order: int) -> list[float]:
     check_size(x.shape[0] + y.shape[0], x.shape[1], cross_order)
     return support_widths(support, x.shape[1])
 

@@ -39,7 +39,7 @@ from momentbounds.metrics.problem import (
 )
 from momentbounds.metrics.zolotarev import zolotarev
 from momentbounds.moments.samples import is_sketch
-from momentbounds.moments.unit_map import Support, column_supports
+from momentbounds.moments.unit_map import SupportLike, column_supports
 from momentbounds.tables.options import ReadKeywords, ReadOptions
 
 _OF_RATIOS = ("separation", "kl", "chi2", "f-divergence")
@@ -226,7 +226,7 @@ _USED_BY = {
 
 class DistanceKeywords(ReadKeywords, total=False):
     m: int
-    support: Support | None
+    support: SupportLike | None
     density: str
     bins: int
     kernel: str

@@ -28,7 +28,7 @@ from momentbounds.metrics.distributions import (
 )
 from momentbounds.moments.running import RunningMoments
 from momentbounds.moments.samples import WIDEN
-from momentbounds.moments.unit_map import Support, UnitMap, column_supports
+from momentbounds.moments.unit_map import SupportLike, UnitMap, column_supports
 from momentbounds.tables.formats import ArraySource
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import default_names
@@ -274,7 +274,7 @@ class DistanceSettings:
     """The options of `distance` and `distances`, with their defaults."""
 
     m: int = 5
-    support: Support | None = None
+    support: SupportLike | None = None
     density: str = "maxent"
     bins: int = 20
     kernel: str = "gaussian"

@@ -13,7 +13,7 @@ from momentbounds.core.result import counted
 from momentbounds.core.validate import one_of
 from momentbounds.moments.running import RunningMoments, SampleSummary
 from momentbounds.moments.sketch import MomentSketch, is_sketch_path, map_difference
-from momentbounds.moments.unit_map import Support, UnitMap, column_supports, is_linear
+from momentbounds.moments.unit_map import SupportLike, UnitMap, column_supports, is_linear
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import Names, Source, spelling
 from momentbounds.tables.table import (
@@ -66,7 +66,7 @@ def read_samples(
     options: ReadOptions,
     *,
     m: int,
-    support: Support | None,
+    support: SupportLike | None,
 ) -> tuple[UnitMap, list[SampleSummary], tuple[str, ...]]:
     """Like `summarise`, for tables and sketches, and with the notes that a report should show.
 
@@ -146,7 +146,7 @@ def _chosen(
 
 
 def summarise(
-    tables: Sequence[Table], *, m: int, support: Support | None = None
+    tables: Sequence[Table], *, m: int, support: SupportLike | None = None
 ) -> tuple[UnitMap, list[SampleSummary]]:
     """Moments of order 1..m of tables with the same columns, and the linear map that they share.
 

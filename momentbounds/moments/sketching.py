@@ -23,7 +23,7 @@ from momentbounds.moments.sketch import LARGEST_M, Content, MomentSketch
 from momentbounds.moments.unit_map import (
     LARGEST_SEED,
     PilotCollector,
-    Support,
+    SupportLike,
     UnitMap,
     column_supports,
     fingerprint,
@@ -54,7 +54,7 @@ _CONNECT_SECONDS = 5
 def sketch(
     *sources: Any,
     m: int | None = None,
-    support: Support | None = None,
+    support: SupportLike | None = None,
     like: MomentSketch | str | os.PathLike[str] | None = None,
     seed: int = 0,
     scheduler: Any = None,
@@ -96,7 +96,7 @@ def sketch(
 def sketch_with_notes(
     sources: Sequence[Any],
     m: int | None,
-    support: Support | None,
+    support: SupportLike | None,
     like: object,
     seed: int,
     scheduler: Any,
@@ -176,7 +176,7 @@ def _pattern(like: object) -> MomentSketch:
 
 
 def _check_agreement(
-    pattern: MomentSketch, m: int | None, support: Support | None, options: ReadOptions
+    pattern: MomentSketch, m: int | None, support: SupportLike | None, options: ReadOptions
 ) -> None:
     if support is not None:
         raise InputError("the given sketch brings its own map; omit `support=`")
@@ -208,7 +208,7 @@ def _open(
 
 
 def _new_sketch(
-    tables: Sequence[Table], m: int, support: Support | None, seed: int, remote: bool
+    tables: Sequence[Table], m: int, support: SupportLike | None, seed: int, remote: bool
 ) -> tuple[MomentSketch, int | None]:
     """A sketch without rows, and the number of rows to come if a pilot pass counted them."""
     columns = tables[0].columns

@@ -18,10 +18,10 @@ from numpy.typing import ArrayLike, NDArray
 from momentbounds.core.arrays import Floats, as_floats, unmasked
 from momentbounds.core.errors import InputError
 from momentbounds.core.validate import checked_options, whole_number
-from momentbounds.moments import known
+from momentbounds.moments.known import Support
 
-Support = str | Sequence[Any] | Floats
-"""One (low, high) for all columns, or one per column."""
+SupportLike = str | Sequence[Any] | Floats
+"""One (low, high) for all columns, or one per column, in any spelling that `Support` reads."""
 
 _QUANTILE_PIECES = 32
 _LEAST_KNOT = 1e-290  # Between smaller ones the slope could overflow.
@@ -63,7 +63,7 @@ class UnitMap:
 
     @classmethod
     @checked_options
-    def linear(cls, supports: Support) -> Self:
+    def linear(cls, supports: SupportLike) -> Self:
         """Stretch each column's (low, high) onto [0, 1]; low = high marks a constant column."""
         ends = np.atleast_2d(as_floats(supports, "`support=`"))
         if ends.shape[1:] != (2,):
@@ -76,7 +76,7 @@ class UnitMap:
 
     @classmethod
     @checked_options
-    def from_quantiles(cls, pilot: ArrayLike, support: Support | None = None) -> Self:
+    def from_quantiles(cls, pilot: ArrayLike, support: SupportLike | None = None) -> Self:
         """Make pilot rows, of shape (rows,) or (rows, d), roughly uniform.
 
         The knots are 33 equally spaced quantiles, with ties merged. The ends of `support`
@@ -145,9 +145,11 @@ def is_linear(unit_map: UnitMap) -> bool:
     return all(levels in ((0.0, 1.0), (0.5,)) for levels in unit_map.levels)
 
 
-def column_supports(support: Support, d: int, *, bounded: bool = True) -> list[tuple[float, float]]:
+def column_supports(
+    support: SupportLike, d: int, *, bounded: bool = True
+) -> list[tuple[float, float]]:
     """A declared support as one (low, high) for each of d columns, in the floats that rows have."""
-    return [each.floats for each in known.Support.per_column(_widened(support), d, bounded=bounded)]
+    return [each.floats for each in Support.per_column(_widened(support), d, bounded=bounded)]
 
 
 def _widened(support: Any) -> Any:

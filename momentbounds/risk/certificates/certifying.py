@@ -11,7 +11,7 @@ from momentbounds.core.arrays import Floats, Indices
 from momentbounds.core.errors import InputError
 from momentbounds.core.ledger import Budget
 from momentbounds.core.validate import checked_options, no_effect
-from momentbounds.moments.unit_map import Support
+from momentbounds.moments.unit_map import SupportLike
 from momentbounds.risk.certificates.curve import Outcome, largest_epsilon
 from momentbounds.risk.certificates.premises import (
     declared_map,
@@ -48,7 +48,7 @@ def certify(
     epsilon: float | None = None,
     tolerance: float | None = None,
     reference: str = "source",
-    support: Support | None = None,
+    support: SupportLike | None = None,
     seed: int = 0,
     loss_range: tuple[float, float] = (0, 1),
     label: str | None = None,

@@ -19,7 +19,7 @@ from momentbounds.core.validate import (
     real_number,
     whole_number,
 )
-from momentbounds.moments.unit_map import LARGEST_SEED, Support, UnitMap
+from momentbounds.moments.unit_map import LARGEST_SEED, SupportLike, UnitMap
 from momentbounds.numeric.quadrature import legendre_basis
 from momentbounds.risk.limits import count_upper, mean_upper, ratio_upper
 from momentbounds.risk.losses import RiskSettings
@@ -37,7 +37,7 @@ class CertifySettings(RiskSettings):
     m: int = 5
     epsilon: float | None = None
     reference: str = "source"
-    support: Support | None = None
+    support: SupportLike | None = None
     seed: int = 0
     sketch_map: UnitMap | None = None
 
