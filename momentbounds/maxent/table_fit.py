@@ -45,7 +45,7 @@ from momentbounds.tables.source import spelling
 from momentbounds.tables.table import open_tables
 
 _NAME = "the sample"
-_DEFAULT_ORDER, _CROSS_DEGREE = 5, 4
+_CROSS_DEGREE = 4
 _ROWS_AT_ONCE = 1 << 14
 _FAULTS = {
     ImpossibleMomentsError: "has too few distinct values on its support for a density with these "
@@ -140,11 +140,18 @@ def _summary_row(name: str, p: Density) -> tuple[str, ...]:
     return name, f"{low} to {high}", mean, f"{p.std():.5g}", *quantiles
 
 
+class _Default(int):
+    """A default that can be told from the same number when a caller gives it."""
+
+
+_DEFAULT_ORDER = _Default(5)
+
+
 @checked_options
 def fit(
     source: Any,
     *,
-    m: int | None = None,
+    m: int = _DEFAULT_ORDER,
     support: SupportLike | None = None,
     cross: bool = False,
     **reading: Unpack[ReadKeywords],
@@ -178,8 +185,8 @@ def fit(
     >>> round(fit([0, 1, 1, 2, 4], m=2).density.marginals[0].mean(), 9)
     1.6
     """
-    if m is None:
-        m = _CROSS_DEGREE if cross else _DEFAULT_ORDER
+    if m is _DEFAULT_ORDER:
+        m = _CROSS_DEGREE if cross else int(m)
     m = whole_number("m", m, 1, MAX_ORDER)
     options = ReadOptions(**reading)
     if cross:
