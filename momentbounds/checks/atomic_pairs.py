@@ -1,53 +1,108 @@
-"""Pairs of a few atoms or steps, and the distances between them."""
+"""Families of pairs of a few atoms or steps, for the search, and the distances between them.
+
+The same code runs on floats, to search, and on fractions, where it is exact or gives an interval.
+On so few points it is also many times quicker than the array code of `metrics`. Masses and lengths
+vary over many decades and can be exactly 0, since that is where bounds are met.
+"""
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from flint import acb, arb
+from flint import acb, arb, ctx
 from scipy import stats
 from scipy.optimize import brentq
 
+from momentbounds.checks.search import Example, Family, Inequality, Reading
+from momentbounds.core.arrays import Floats
+from momentbounds.core.errors import NumericalError
+from momentbounds.metrics.compare import distance
 from momentbounds.metrics.discrete import Discrete
-from momentbounds.symbolic.enclosure import hull
-
-
-def legendre_means(low: Any, high: Any, m: int) -> list[Any]:
-    """The means of P_1 to P_m over [low, high], which may be a single point."""
-    # `slopes` are the divided differences of the P_j, and (2j + 1) P_j = (P_(j+1) - P_(j-1))'.
-    values, slopes = [1, low], [0, 1]
-    for j in range(1, m + 1):
-        slopes.append(((2 * j + 1) * (values[j] + high * slopes[j]) - j * slopes[j - 1]) / (j + 1))
-        values.append(((2 * j + 1) * low * values[j] - j * values[j - 1]) / (j + 1))
-    return [(slopes[j + 1] - slopes[j - 1]) / (2 * j + 1) for j in range(1, m + 1)]
-
-
-def chebyshev_means(low: Any, high: Any, m: int) -> list[Any]:
-    """Likewise for T_1 to T_m, where 2 T_j = (T_(j+1) / (j + 1) - T_(j-1) / (j - 1))'."""
-    values, slopes = [1, low], [0 * low, 0 * low + 1]
-    for j in range(1, m + 1):
-        slopes.append(2 * (values[j] + high * slopes[j]) - slopes[j - 1])
-        values.append(2 * low * values[j] - values[j - 1])
-    return [(slopes[j + 1] / (j + 1) - slopes[j - 1] / max(j - 1, 1)) / 2 for j in range(1, m + 1)]
-
-
-# Distances between two distributions made of a few atoms or steps.
-#
-# The same code runs on floats, for the search, and on fractions, where it is exact or gives an
-# interval. On so few points it is also many times quicker than the array code of `metrics`.
-
+from momentbounds.symbolic.enclosure import BITS, hull
 
 #: A float or a Fraction. A distance can also be an interval.
 Real = Any
+Masses = tuple[list[Real], list[Real]]
 
 _BISECTIONS = 90
 _FREQUENCIES = np.geomspace(1e-2, 1e6, 700)
+_DEAD_END = 0.08  # the share of a coordinate's range that stands for 0, and likewise for 1
+_DECADES = 7
+#: Metrics that do not depend on where the masses lie.
+_PLACELESS = {"tv", "hellinger", "separation", "kl", "chi2"}
+#: Below this left side, floats would steer the search by their rounding errors.
+_SMALLEST = 1e-7
+_TRIES_PER_COORDINATE = 220
+
+
+@dataclass(frozen=True)
+class Space:
+    """Where the pair lives, measured from `origin`. None means no limit.
+
+    Attributes:
+        side: The length of the support.
+        diameter: The length of the stretch that holds both distributions.
+    """
+
+    origin: Fraction = Fraction(0)
+    side: Fraction | None = None
+    diameter: Fraction | None = None
+    min_distance: Fraction | None = None
+    density_bound: Fraction | None = None
+    countable: bool = False
+    dominated: bool = False
+    m: int = 5
+
+
+def atomic_families(inequality: Inequality, space: Space) -> list[Family]:
+    """The families that fit in the space, the simplest first."""
+    ends = inequality.bounded, inequality.by
+    placed = not {*ends} <= _PLACELESS
+    in_lengths = inequality.bounded in ("wasserstein", "levy", "prokhorov", "zolotarev")
+    smallest = _SMALLEST * (min(1.0, float(space.diameter or 1)) if in_lengths else 1)
+
+    def measure(shape: "Shape", point: Floats) -> Reading | None:
+        pair = shape(Coordinates(point, space, exact=False, placed=placed))
+        if pair is None or (space.dominated and not pair.dominated):
+            return None
+        if (left := getattr(pair, inequality.bounded)()) < smallest:
+            return None
+        bound = inequality.curve(known := getattr(pair, inequality.by)())
+        return Reading(left, known, bound) if math.isfinite(known + bound) else None
+
+    @ctx.workprec(BITS)
+    def confirm(shape: "Shape", point: Floats) -> Example | None:
+        pair = shape(Coordinates(point, space, exact=True, placed=placed))
+        if pair is None or not fits(pair, space):
+            return None
+        (p, p_data), (q, q_data) = (pair.distribution(x, space.origin) for x in (pair.p, pair.q))
+        left, known = (getattr(pair, name)() for name in ends)
+        precision = f"in fractions and {BITS}-bit intervals"
+        if inequality.by == "zolotarev":
+            # One frequency gives only a lower limit, which would make the bound too small.
+            try:
+                found = distance(p, q, "zolotarev")
+            except NumericalError:
+                return None
+            known = hull(known, Fraction(found.value + found.error))
+            precision += ", with zolotarev's upper limit from floats and their error"
+        # A float is infinite here, and then nothing is claimed.
+        verdict = None if isinstance(known, float) else inequality.judge(left, known)
+        return verdict and Example(*verdict, (p, q), {"p": p_data, "q": q_data}, precision, {})
+
+    def family(name: str, shape: "Shape") -> Family:
+        shape(middle := Coordinates(np.full(100, 0.5), space, exact=False, placed=placed))
+        tries, start = _TRIES_PER_COORDINATE * middle.read, lambda rng: rng.random(middle.read)
+        return Family(name, tries, start, partial(measure, shape), partial(confirm, shape))
+
+    moments = inequality.by in ("moment", "cmd", "chebyshev_gap")
+    return [family(*each) for each in shapes(space, placed=placed, moments=moments).items()]
 
 
 @dataclass(frozen=True)
@@ -168,7 +223,7 @@ class Pieces:
         return self._zolotarev_at(arb(float(t))) if self.exact else float(values[best])
 
     def moment(self) -> Real:
-        gaps = self._mean_gaps(legendre_means)
+        gaps = self._mean_gaps(_legendre_means)
         terms = [self._root((2 * j + 1) * gap**2) for j, gap in enumerate(gaps, 1) if gap]
         return sum(terms) if terms else gaps[0]
 
@@ -176,7 +231,7 @@ class Pieces:
         """S5's norm of the gaps between the means of the Chebyshev polynomials."""
         pi: Real = arb.pi() if self.exact else math.pi
         tan: Any = arb.tan if self.exact else math.tan
-        angle, gaps = pi / (2 * self.m + 2), self._mean_gaps(chebyshev_means)
+        angle, gaps = pi / (2 * self.m + 2), self._mean_gaps(_chebyshev_means)
         terms = (angle * self._real(gap) / tan(j * angle) for j, gap in enumerate(gaps, 1))
         return self._root(sum(term**2 for term in terms))
 
@@ -267,6 +322,25 @@ class Pieces:
         return moments
 
 
+def _legendre_means(low: Any, high: Any, m: int) -> list[Any]:
+    """The means of P_1 to P_m over [low, high], which may be a single point."""
+    # `slopes` are the divided differences of the P_j, and (2j + 1) P_j = (P_(j+1) - P_(j-1))'.
+    values, slopes = [1, low], [0, 1]
+    for j in range(1, m + 1):
+        slopes.append(((2 * j + 1) * (values[j] + high * slopes[j]) - j * slopes[j - 1]) / (j + 1))
+        values.append(((2 * j + 1) * low * values[j] - j * values[j - 1]) / (j + 1))
+    return [(slopes[j + 1] - slopes[j - 1]) / (2 * j + 1) for j in range(1, m + 1)]
+
+
+def _chebyshev_means(low: Any, high: Any, m: int) -> list[Any]:
+    """Likewise for T_1 to T_m, where 2 T_j = (T_(j+1) / (j + 1) - T_(j-1) / (j - 1))'."""
+    values, slopes = [1, low], [0 * low, 0 * low + 1]
+    for j in range(1, m + 1):
+        slopes.append(2 * (values[j] + high * slopes[j]) - slopes[j - 1])
+        values.append(2 * low * values[j] - values[j - 1])
+    return [(slopes[j + 1] / (j + 1) - slopes[j - 1] / max(j - 1, 1)) / 2 for j in range(1, m + 1)]
+
+
 def _height(xs: Sequence[Real], ys: Sequence[Real], x: Real) -> Real:
     """A broken line at x. Beyond its ends it is level."""
     after = bisect_right(xs, x)
@@ -278,40 +352,12 @@ def _height(xs: Sequence[Real], ys: Sequence[Real], x: Real) -> Real:
     return ys[after - 1] + rise * (x - xs[after - 1]) / (xs[after] - xs[after - 1])
 
 
-# Pairs of a few atoms or steps in a given space, each built from a point of the unit cube.
-#
-# Masses and lengths vary over many decades and can be exactly 0, since that is where bounds are
-# met.
-
-
-_DEAD_END = 0.08  # the share of a coordinate's range that stands for 0, and likewise for 1
-_DECADES = 7
-
-
-@dataclass(frozen=True)
-class Space:
-    """Where the pair lives, measured from `origin`. None means no limit.
-
-    Attributes:
-        side: The length of the support.
-        diameter: The length of the stretch that holds both distributions.
-    """
-
-    origin: Fraction = Fraction(0)
-    side: Fraction | None = None
-    diameter: Fraction | None = None
-    min_distance: Fraction | None = None
-    density_bound: Fraction | None = None
-    countable: bool = False
-    dominated: bool = False
-    m: int = 5
-
-
-class Dials:
+class Coordinates:
     """Hands out the coordinates of a point as masses and positions, in floats or in fractions."""
 
-    def __init__(self, point: Iterator[float], space: Space, *, exact: bool, placed: bool) -> None:
-        self._point, self.space, self._exact, self._placed = point, space, exact, placed
+    def __init__(self, point: Floats, space: Space, *, exact: bool, placed: bool) -> None:
+        self._point, self.space, self._exact, self._placed = point.tolist(), space, exact, placed
+        self.read = 0
 
     def number(self, x: Real) -> Real:
         if not self._exact:
@@ -319,7 +365,8 @@ class Dials:
         return Fraction(f"{x:.9g}") if isinstance(x, float) else Fraction(x)
 
     def even(self) -> float:
-        return min(max((next(self._point) - _DEAD_END) / (1 - 2 * _DEAD_END), 0.0), 1.0)
+        self.read += 1
+        return min(max((self._point[self.read - 1] - _DEAD_END) / (1 - 2 * _DEAD_END), 0.0), 1.0)
 
     def small(self) -> Real:
         """A number from 0 to 1, which is as easily tiny as it is ordinary."""
@@ -327,7 +374,7 @@ class Dials:
         return self.number(10 ** (-_DECADES * (1 - u) ** 2) if u else 0.0)
 
     def shares(self, count: int) -> list[Real]:
-        return normalised([self.small() for _ in range(count)])
+        return _normalised([self.small() for _ in range(count)])
 
     def positions(self, count: int, gap: Real = 0, length: Real = 0) -> list[Real]:
         """Rising points, at least `gap` apart, that span at least `length`."""
@@ -371,83 +418,82 @@ class Dials:
         return Pieces(starts, ends, p, q, self.space.m, self.number(self.space.side or 1))
 
 
-def normalised(weights: Sequence[Real]) -> list[Real]:
+def _normalised(weights: Sequence[Real]) -> list[Real]:
     total = sum(weights)
     return [w / total if total else (w + 1) / len(weights) for w in weights]
 
 
-Masses = tuple[list[Real], list[Real]]
+def _free(at: Coordinates, count: int) -> Masses:
+    return at.shares(count), at.shares(count)
 
 
-def _free(dials: Dials, count: int) -> Masses:
-    return dials.shares(count), dials.shares(count)
-
-
-def _near_equal(dials: Dials, count: int) -> Masses:
+def _near_equal(at: Coordinates, count: int) -> Masses:
     """Both mix one common part with a little of their own."""
-    common, own = dials.shares(count), dials.small()
+    common, own = at.shares(count), at.small()
     p, q = (
         [(1 - own) * c + own * x for c, x in zip(common, side, strict=True)]
-        for side in _free(dials, count)
+        for side in _free(at, count)
     )
     return p, q
 
 
-def _near_disjoint(dials: Dials, count: int) -> Masses:
+def _near_disjoint(at: Coordinates, count: int) -> Masses:
     """They take the points in turn, and each leaks a little to the points of the other."""
-    weights = [dials.small() for _ in range(count)]
-    first = dials.even() < 0.5
+    weights = [at.small() for _ in range(count)]
+    first = at.even() < 0.5
     p, q = (
-        normalised([w * (1 if index % 2 == turn else leak) for index, w in enumerate(weights)])
-        for turn, leak in ((first, dials.small()), (not first, dials.small()))
+        _normalised([w * (1 if index % 2 == turn else leak) for index, w in enumerate(weights)])
+        for turn, leak in ((first, at.small()), (not first, at.small()))
     )
     return p, q
 
 
-def _merged(dials: Dials, points: Sequence[Real], p: Sequence[Real], q: Sequence[Real]) -> Pieces:
+def _merged(
+    at: Coordinates, points: Sequence[Real], p: Sequence[Real], q: Sequence[Real]
+) -> Pieces:
     masses: dict[Real, tuple[Real, Real]] = {}
-    for x, a, b in zip(map(dials.as_printed, points), p, q, strict=True):
+    for x, a, b in zip(map(at.as_printed, points), p, q, strict=True):
         before = masses.get(x, (0, 0))
         masses[x] = before[0] + a, before[1] + b
     held = sorted(x for x in masses if any(masses[x]))
-    return dials.pieces(held, held, *zip(*(masses[x] for x in held), strict=True))
+    return at.pieces(held, held, *zip(*(masses[x] for x in held), strict=True))
 
 
-def _atoms(masses: Callable[[Dials, int], Masses], count: int, dials: Dials) -> Pieces:
-    return _merged(dials, dials.atom_positions(count), *masses(dials, count))
+def _atoms(masses: Callable[[Coordinates, int], Masses], count: int, at: Coordinates) -> Pieces:
+    return _merged(at, at.atom_positions(count), *masses(at, count))
 
 
-def _moved_atoms(count: int, dials: Dials) -> Pieces:
+def _moved_atoms(count: int, at: Coordinates) -> Pieces:
     """Each atom of p has a neighbour in q, with the same mass but for a little."""
-    points, (p, q) = dials.atom_positions(2 * count), _near_equal(dials, count)
+    points, (p, q) = at.atom_positions(2 * count), _near_equal(at, count)
     p_all, q_all = [0 * p[0]] * (2 * count), [0 * p[0]] * (2 * count)
     for index in range(count):
-        turn = dials.even() < 0.5
+        turn = at.even() < 0.5
         p_all[2 * index + turn], q_all[2 * index + 1 - turn] = p[index], q[index]
-    return _merged(dials, points, p_all, q_all)
+    return _merged(at, points, p_all, q_all)
 
 
-def _spread_points(dials: Dials, count: int) -> list[Real] | None:
+def _spread_points(at: Coordinates, count: int) -> list[Real] | None:
     """Distinct points from one end of the space to the other, none of them crowded."""
-    gap = dials.number(dials.space.min_distance or 0)
-    span = dials.number(dials.space.diameter or 1)
-    shares = normalised([dials.number(0.05 + dials.even()) for _ in range(count - 1)])
-    points = [dials.as_printed(x) for x in dials.spaced(0 * span, span, gap, shares)]
+    gap = at.number(at.space.min_distance or 0)
+    span = at.number(at.space.diameter or 1)
+    shares = _normalised([at.number(0.05 + at.even()) for _ in range(count - 1)])
+    points = [at.as_printed(x) for x in at.spaced(0 * span, span, gap, shares)]
     return points if len(set(points)) == count else None
 
 
-def _one_moment_apart(dials: Dials) -> Pieces | None:
+def _one_moment_apart(at: Coordinates) -> Pieces | None:
     """The same atoms, with masses that differ in one central moment of order t >= 2 alone.
 
     Each mass changes by the t-th coefficient of its Lagrange polynomial about the mean.
     """
-    m = dials.space.m
-    points, order = _spread_points(dials, m + 1), 2 + round(dials.even() * (m - 2))
+    m = at.space.m
+    points, order = _spread_points(at, m + 1), 2 + round(at.even() * (m - 2))
     # Every atom needs some mass to give, and the worst pairs keep nearly all of it on one.
-    main, rest = round(dials.even() * m), dials.small()
+    main, rest = round(at.even() * m), at.small()
     if points is None or not rest:
         return None
-    q = normalised([rest + (index == main) for index in range(m + 1)])
+    q = _normalised([rest + (index == main) for index in range(m + 1)])
     mean = sum(x * mass for x, mass in zip(points, q, strict=True))
     changes = []
     for x in points:
@@ -456,68 +502,65 @@ def _one_moment_apart(dials: Dials) -> Pieces | None:
             terms = [(a + (mean - y) * b) / (x - y) for a, b in pairwise([0, *terms, 0])]
         changes.append(terms[order])
     step = min(q) / max(map(abs, changes)) / 2
-    return _merged(dials, points, [a + step * b for a, b in zip(q, changes, strict=True)], q)
+    return _merged(at, points, [a + step * b for a, b in zip(q, changes, strict=True)], q)
 
 
-def _equal_moments(dials: Dials) -> Pieces | None:
+def _equal_moments(at: Coordinates) -> Pieces | None:
     """Interlaced atoms with the same m moments, as the witnesses of a bracket are.
 
     The divided difference over m + 2 points vanishes on polynomials of degree m, and its weights
     alternate in sign. Its positive part is p and its negative part is q.
     """
-    if (points := _spread_points(dials, dials.space.m + 2)) is None:
+    if (points := _spread_points(at, at.space.m + 2)) is None:
         return None
     weights = [1 / math.prod((x - y) / points[-1] for y in points if y != x) for x in points]
-    p, q = (normalised([max(sign * w, 0 * w) for w in weights]) for sign in (1, -1))
-    return _merged(dials, points, p, q)
+    p, q = (_normalised([max(sign * w, 0 * w) for w in weights]) for sign in (1, -1))
+    return _merged(at, points, p, q)
 
 
-def _staircases(masses: Callable[[Dials, int], Masses], count: int, dials: Dials) -> Pieces | None:
+def _staircases(
+    masses: Callable[[Coordinates, int], Masses], count: int, at: Coordinates
+) -> Pieces | None:
     """What q has above its limit is shared among the steps that have room."""
-    assert dials.space.density_bound is not None
-    limit = dials.number(dials.space.density_bound)
+    assert at.space.density_bound is not None
+    limit = at.number(at.space.density_bound)
     # A little more than q needs, so that the rounded edges still leave it room.
-    length = min(dials.number(1.00000002 / limit), dials.space.diameter or math.inf)
-    edges = [dials.as_printed(x) for x in dials.positions(count + 1, length=length)]
-    p, q = masses(dials, count)
+    length = min(at.number(1.00000002 / limit), at.space.diameter or math.inf)
+    edges = [at.as_printed(x) for x in at.positions(count + 1, length=length)]
+    p, q = masses(at, count)
     kept = [index for index in range(count) if edges[index] < edges[index + 1]]
     starts, ends = [edges[i] for i in kept], [edges[i + 1] for i in kept]
     most = [limit * (end - start) for start, end in zip(starts, ends, strict=True)]
     q = [min(q[index], top) for index, top in zip(kept, most, strict=True)]
-    lacking, room = 1 - sum(q), normalised([top - x for top, x in zip(most, q, strict=True)])
+    lacking, room = 1 - sum(q), _normalised([top - x for top, x in zip(most, q, strict=True)])
     q = [max(x + lacking * share, 0 * x) for x, share in zip(q, room, strict=True)]
-    return dials.pieces(starts, ends, normalised([p[index] for index in kept]), q) if kept else None
+    return at.pieces(starts, ends, _normalised([p[index] for index in kept]), q) if kept else None
 
 
-class Shape(NamedTuple):
-    name: str
-    build: Callable[[Dials], Pieces | None]
+Shape = Callable[[Coordinates], Pieces | None]
 
 
-def shapes(space: Space, *, placed: bool, moments: bool) -> list[Shape]:
-    """The shapes that fit in the space, the simplest first.
-
-    `placed` says that the positions matter, and `moments` that the bound takes a moment distance.
-    """
+def shapes(space: Space, *, placed: bool, moments: bool) -> dict[str, Shape]:
+    """`placed` says that the positions matter, and `moments` that the bound takes a moment gap."""
     if space.density_bound is not None:
-        return [
-            *(Shape(f"{n} steps", partial(_staircases, _free, n)) for n in (2, 3, 5)),
-            Shape("near-equal steps", partial(_staircases, _near_equal, 3)),
-            Shape("near-disjoint steps", partial(_staircases, _near_disjoint, 4)),
-        ]
+        return {
+            **{f"{n} steps": partial(_staircases, _free, n) for n in (2, 3, 5)},
+            "near-equal steps": partial(_staircases, _near_equal, 3),
+            "near-disjoint steps": partial(_staircases, _near_disjoint, 4),
+        }
     room = math.inf
     if space.diameter is not None and space.min_distance is not None:
         room = space.diameter // space.min_distance + 1
     few, many = int(min(3, room)), int(min(space.m + 2 if moments else 4, room))
-    found = [Shape(f"{n} atoms", partial(_atoms, _free, n)) for n in (2, 3, 4) if n <= room]
-    found.append(Shape("near-equal atoms", partial(_atoms, _near_equal, few)))
-    found.append(Shape("near-disjoint atoms", partial(_atoms, _near_disjoint, many)))
-    if placed and room >= 4:
-        found.append(Shape("moved atoms", partial(_moved_atoms, 2)))
-    if moments and room >= space.m + 2:
-        found.append(Shape("equal moments", _equal_moments))
-        found += [Shape("one moment apart", _one_moment_apart)] * (space.m > 1)
-    return found
+    kinds: list[tuple[str, Shape, bool]] = [
+        *((f"{n} atoms", partial(_atoms, _free, n), n <= room) for n in (2, 3, 4)),
+        ("near-equal atoms", partial(_atoms, _near_equal, few), True),
+        ("near-disjoint atoms", partial(_atoms, _near_disjoint, many), True),
+        ("moved atoms", partial(_moved_atoms, 2), placed and room >= 4),
+        ("equal moments", _equal_moments, moments and room >= space.m + 2),
+        ("one moment apart", _one_moment_apart, moments and room >= space.m + 2 and space.m > 1),
+    ]
+    return {name: shape for name, shape, possible in kinds if possible}
 
 
 def fits(pair: Pieces, space: Space) -> bool:

@@ -1,11 +1,10 @@
 """`check` and `sweep`: the theorems on one pair or on many random ones, and their reports."""
 
-import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.polynomial import Legendre
@@ -14,9 +13,7 @@ from momentbounds.checks.density_pair import (
     ColumnPair,
     Measured,
     PairGaps,
-    Smoothness,
     UnitDensity,
-    pair_column,
     pair_gaps,
     truncate,
 )
@@ -30,10 +27,7 @@ from momentbounds.checks.theorems import (
     draw_trial,
     not_applicable,
     population_findings,
-    premises,
-    smoothness_limits,
-    trial_findings,
-    unlabelled_findings,
+    risk_findings,
 )
 from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
@@ -49,16 +43,20 @@ from momentbounds.core.validate import (
 )
 from momentbounds.maxent.column import fit_column
 from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.metrics.distributions import common_dimension, marginals, marginals_text
-from momentbounds.moments.running import SampleSummary
-from momentbounds.moments.samples import (
-    is_sketch,
-    read_samples,
-    refuse_mapped_units,
-    shown_supports,
+from momentbounds.metrics.distributions import Distribution, Interval
+from momentbounds.metrics.problem import (
+    LARGEST_ORDER,
+    Side,
+    common_dimension,
+    declared_supports,
+    given_side,
+    read_summaries,
 )
-from momentbounds.moments.unit_map import SupportLike, column_supports, is_linear
-from momentbounds.numeric.quadrature import Rule, gauss_rule
+from momentbounds.moments.running import SampleSummary
+from momentbounds.moments.samples import is_sketch, shown_supports
+from momentbounds.moments.unit_map import is_linear
+from momentbounds.numeric.quadrature import gauss_rule
+from momentbounds.symbolic.constants import class_limits
 from momentbounds.tables.options import ReadKeywords, ReadOptions
 from momentbounds.tables.source import default_names
 from momentbounds.tables.table import ROLES
@@ -66,6 +64,11 @@ from momentbounds.tables.table import ROLES
 # The report leaves these conditions out. The check itself chooses the order of the derivative and
 # the classifiers, and its choices always meet them.
 _ROUTINE = ("derivative order", "VC sample size")
+_MOST_COLUMNS = 5
+_VIOLATIONS_SHOWN = 10
+_NO_GAP = "with no entropy gap"
+_ENDS = np.array([0.0, 1.0])
+_GRID = np.linspace(0, 1, 257)
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class Subject:
     source: str
     target: str
     columns: tuple[str, ...]
-    supports: tuple[tuple[float, float], ...]
+    supports: tuple[Interval, ...]
     rows: int | None = None
     notes: tuple[str, ...] = ()
     mapped_units: bool = False
@@ -231,9 +234,145 @@ def _condition_table(findings: tuple[Finding, ...]) -> list[Block]:
     return [Table(header, rows, align="llrll")] if rows else []
 
 
-_MOST_COLUMNS = 5
-_VIOLATIONS_SHOWN = 10
-_NO_GAP = "with no entropy gap"
+@checked_options
+def check(
+    p: object,
+    q: object,
+    *,
+    m: int = 5,
+    support: Any = None,
+    epsilon: float | None = None,
+    k: float = 1e14,
+    delta: float = 0.2,
+    seed: int = 0,
+    **reading: Unpack[ReadKeywords],
+) -> Check:
+    """Set each theorem's bound beside the measured gap between a source p and a target q.
+
+    For two densities, each verdict says whether the theorem applies and holds. Theorem 3.2 and S4
+    speak of samples, so they are tried on rows drawn from the densities. A sample that you give is
+    replaced by its maximum-entropy fit, so its gaps are estimates and prove nothing.
+
+    Args:
+        p, q: Each is a frozen SciPy distribution or its text, a fitted density, a list of those
+            (one per independent column), or a sample: an array, a data frame, a sketch or a path.
+            A table that is compared with a sketch goes through the sketch's map to [0, 1].
+        m: The number of moments per column, from 2 to 16.
+        support: One (low, high), or one per column. Densities are cut to it and renormalised,
+            and samples must lie in it. By default it is the range of the samples, else of the
+            fitted densities, else [0, 1].
+        epsilon: A limit on the entropy gap, in nats: how far a density's entropy lies below that
+            of its maximum-entropy fit. By default the measured gap is used.
+        k: The number of rows to draw from each of two densities.
+        delta: The probability with which Theorem 3.2 and S4 may fail.
+        seed: Chooses the rows that are drawn.
+        **reading: How tables are read, such as `columns`. `fit` describes these options.
+
+    >>> check("norm(0.5, 0.25)", "norm(0.500002, 0.25)", m=5)["theorem-3.1"].verdict
+    'holds'
+    """
+    m, seed = whole_number("m", m, 2, LARGEST_ORDER), whole_number("seed", seed, 0)
+    k, delta = whole_number("k", k, 2, 1e15), failure_probability(delta)
+    epsilon = None if epsilon is None else real_number("epsilon", epsilon)
+    sides, subject = _read((p, q), m, support, ReadOptions(**reading))
+    if subject.rows is not None:
+        unused = no_effect(check, "rows are drawn only if p and q are densities", k=k, seed=seed)
+        subject = replace(subject, notes=subject.notes + unused)
+    try:
+        source, target = (_on_unit_interval(side, subject) for side in sides)
+    except _NoFitError as error:
+        findings = [not_applicable(name, str(error)) for name in LABELS]
+        return Check(subject, m, tuple(findings), failure=str(error))
+    columns = tuple(ColumnPair(*pair, m) for pair in zip(source, target, strict=True))
+    gaps = pair_gaps(columns)
+    pair = Premises(columns, gaps, m, epsilon, estimated=subject.rows is not None)
+    trial = None if pair.estimated else draw_trial(columns, k=k, delta=delta, seed=seed)
+    findings = population_findings(pair) + risk_findings(pair, subject.rows or k, delta, trial)
+    failures = (
+        f"Column {name!r} has no fit: {column.failure}."
+        for name, column in zip(subject.columns, columns, strict=True)
+        if column.failure
+    )
+    epsilon, failure = pair.inputs["epsilon"], next(failures, None)
+    return Check(
+        subject, m, tuple(findings), gaps, pair.assumptions, epsilon, trial, failure, columns
+    )
+
+
+def _read(
+    inputs: Sequence[object], m: int, support: Any, options: ReadOptions
+) -> tuple[list[Side], Subject]:
+    known = [given_side(value, discrete=False) for value in inputs]
+    if len(sides := list(filter(None, known))) == len(known):
+        options.refuse_without_tables()
+        columns = default_names(common_dimension([len(side.columns) for side in sides]))
+        pairs = zip(*(side.columns for side in sides), strict=True)
+        supports = (
+            map(_range, pairs) if support is None else declared_supports(support, len(columns))
+        )
+        return sides, Subject(sides[0].label, sides[1].label, columns, tuple(supports))
+    sides, columns, unit_map, notes = read_summaries(inputs, known, options, m=m, support=support)
+    samples = [side.summary for side in sides if side.summary]
+    for sample in samples:
+        _refuse_all_outside(sample, unit_map.supports)
+    source, target = map(_label, sides, inputs)
+    rows, mapped = min(sample.rows for sample in samples), not is_linear(unit_map)
+    return sides, Subject(source, target, columns, shown_supports(unit_map), rows, notes, mapped)
+
+
+def _range(pair: Sequence[Distribution]) -> Interval:
+    """The default support of two densities: that of the fits among them, or else [0, 1]."""
+    fits = [each.given.support for each in pair if isinstance(each.given, MaxEntDensity)]
+    low, high = float(np.min(fits or 0)), float(np.max(fits or 1))
+    if np.isinf([low, high]).any():
+        raise InputError(
+            "the theorems are about a bounded interval, and a fit is unbounded; give a "
+            "`support=` to cut it to"
+        )
+    if any(each.mass_outside(low, high) > 0.99 for each in pair):
+        raise InputError(
+            f"over 99% of a distribution lies outside the default support {low:g}:{high:g}; "
+            "pass the `support=` to cut it to"
+        )
+    return low, high
+
+
+def _refuse_all_outside(sample: SampleSummary, supports: Sequence[Interval]) -> None:
+    for j, (low, high) in enumerate(supports):
+        if sample.below[j] + sample.above[j] == sample.rows:
+            raise InputError(
+                f"column {sample.columns[j]!r} of {sample.name} runs from {sample.minimum[j]:g} to "
+                f"{sample.maximum[j]:g}, with every row outside the sketch's map ({low:g} to "
+                f"{high:g}); sketch again with a `support=` that covers both sides"
+            )
+
+
+def _label(side: Side, given: object) -> str:
+    if side.summary is None or side.summary.name in ROLES:
+        return side.label
+    return f"{'a sketch' if is_sketch(given) else 'a sample'}, {side.label}"
+
+
+class _NoFitError(Exception):
+    """A sample has a column that no density fits."""
+
+
+def _on_unit_interval(side: Side, subject: Subject) -> list[UnitDensity]:
+    for name, (low, high) in zip(subject.columns, subject.supports, strict=True):
+        if low == high:
+            raise _NoFitError(f"Column {name!r} is constant; leave it out with `columns=`.")
+    if (sample := side.summary) is None:
+        return list(map(truncate, side.columns, subject.supports))
+    fits = []
+    for name, moments in zip(sample.columns, sample.legendre, strict=True):
+        try:
+            fits.append(truncate(Distribution(fit_column(moments.tolist(), "legendre")), (0, 1)))
+        except (ImpossibleMomentsError, NumericalError) as error:
+            raise _NoFitError(
+                f"Column {name!r} of {sample.name} has no fit: {error}. "
+                "Try a smaller `m=`, or leave it out with `columns=`."
+            ) from None
+    return fits
 
 
 @dataclass(frozen=True)
@@ -294,15 +433,8 @@ class Sweep(Result):
             )
             for tally in self.tallies
         ]
-        header = (
-            "Statement",
-            "quantity",
-            "applied",
-            "violations",
-            "median ratio",
-            "largest, no gap",
-            "with a gap",
-        )
+        counts = ("Statement", "quantity", "applied", "violations")
+        header = (*counts, "median ratio", "largest, no gap", "with a gap")
         outcome = [
             f"Violated: {each.finding.title} on pair {each.pair} (d = {each.d}), at "
             f"{short(each.finding.ratio)} times its bound."
@@ -323,8 +455,24 @@ class Sweep(Result):
         ]
 
 
-def run_sweep(pairs: int, m: int, seed: int) -> Sweep:
-    """Draw the pairs and judge the population statements on each."""
+@checked_options
+def sweep(pairs: int, *, m: int = 5, seed: int = 0) -> Sweep:
+    """Look for violations of the theorems among random pairs from the class of Definition 3.2.
+
+    Pairs have 1 to 5 columns, with and without an entropy gap, and range from unrelated to 1e-13
+    apart. Finding no violation is evidence for the theorems, not a proof.
+
+    Args:
+        pairs: How many pairs to draw, up to 100,000.
+        m: The number of moments per column, from 3 to 8. Below 3 the class holds only the uniform
+            density.
+        seed: Chooses the pairs.
+
+    >>> sweep(2, m=3).violated
+    False
+    """
+    pairs = whole_number("pairs", pairs, 1, 100_000)
+    m, seed = whole_number("m", m, 3, 8), whole_number("seed", seed, 0)
     kinds: Counter[str] = Counter()
     without_gap, with_gap = ({name: list[float]() for name in POPULATION} for _ in range(2))
     violations, in_class = [], 0
@@ -360,269 +508,39 @@ def _tally(name: str, violations: int, without_gap: list[float], with_gap: list[
 
 
 def draw_pair(rng: np.random.Generator, m: int) -> tuple[str, Premises]:
+    """A random pair from the class of Definition 3.2, and its kind."""
     d = int(rng.integers(1, _MOST_COLUMNS + 1))
     kind, degree, coupling = _NO_GAP, m, None
     match rng.integers(3 if d > 1 else 2):
         case 1:
             kind, degree = "with a gap in the marginals", m + 2
         case 2:
-            source, target = rng.uniform(-0.99, 0.99, 2) * 10 ** rng.uniform(-4, 0)
-            kind, coupling = "with dependent columns", (source, target)
+            kind = "with dependent columns"
+            coupling = rng.uniform(-0.99, 0.99, 2) * 10 ** rng.uniform(-4, 0)
     # The statements apply only to close pairs (Corollary 4.2 needs about 1e-11 at m = 5), so most
     # pairs are drawn close together, at distances that span many powers of ten.
     exponent = rng.choice([0, rng.uniform(-9, 0), rng.uniform(-13.5, -9)], p=[0.1, 0.4, 0.5])
-    limits, rules = smoothness_limits(m), (Rule(*gauss_rule(64)), Rule(*gauss_rule(48)))
-    columns = [
-        pair_column(
-            *random_pair(rng, r=m, degree=degree, limits=limits, distance=10**exponent), m, rules
-        )
-        for _ in range(d)
-    ]
-    return kind, premises(columns, pair_gaps(columns, coupling=coupling, atoms=32), m)
+    columns = []
+    for _ in range(d):
+        first, other = (_random_exponent(rng, m, degree) for _ in range(2))
+        p, q = _density(first), _density(first + 10**exponent * (other - first))
+        columns.append(ColumnPair(p, q, m, (gauss_rule(64), gauss_rule(48))))
+    return kind, Premises(columns, pair_gaps(columns, coupling=coupling, atoms=32), m)
 
 
-_ENDS = np.array([0.0, 1.0])
-_GRID = np.linspace(0, 1, 257)
-
-
-def random_pair(
-    rng: np.random.Generator, *, r: int, degree: int, limits: Smoothness, distance: float
-) -> tuple[UnitDensity, UnitDensity]:
-    """Two densities whose logs are polynomials of `degree`, smooth to order r within `limits`.
-
-    The second lies `distance` of the way from the first to an unrelated one, so 1 gives an
-    independent pair.
-    """
-    first, other = (_exponent(rng, r, degree, limits) for _ in range(2))
-    return _density(first), _density(first + distance * (other - first))
-
-
-def _exponent(rng: np.random.Generator, r: int, degree: int, limits: Smoothness) -> Floats:
-    nodes, weights = gauss_rule(64)
+def _random_exponent(rng: np.random.Generator, m: int, degree: int) -> Floats:
+    """The Legendre series of a log density that meets (A2) and (A4) at order m."""
+    (nodes, weights), (c, c_r) = gauss_rule(64), map(float, class_limits(m))
     series = rng.normal(size=degree + 1) * rng.uniform(0.2, 1) ** np.arange(degree + 1)
     size, derivative = np.minimum(rng.uniform(0.01, 2, 2), 0.99)
-    # Only the terms from degree r on have an r-th derivative, and its limit leaves them tiny. The
+    # Only the terms from degree m on have an m-th derivative, and its limit leaves them tiny. The
     # others set the range of the exponent, which bounds |log p|.
-    norm = np.sqrt(weights @ _polynomial(series).deriv(r)(nodes) ** 2)
-    series[r:] *= derivative * limits.derivative / norm
-    series[:r] *= size * limits.size / np.ptp(_polynomial(series[:r])(_GRID))
+    norm = np.sqrt(weights @ Legendre(series, _ENDS).deriv(m)(nodes) ** 2)
+    series[m:] *= derivative * c_r / norm
+    series[:m] *= size * c / np.ptp(Legendre(series[:m], _ENDS)(_GRID))
     return series
 
 
-def _polynomial(series: Floats) -> Legendre:
-    return Legendre(series, domain=_ENDS)
-
-
 def _density(series: Floats) -> UnitDensity:
-    nodes, weights = gauss_rule(64)
-    normalised = series.copy()
-    normalised[0] -= np.log(weights @ np.exp(_polynomial(series)(nodes)))
-    return UnitDensity(_polynomial(normalised), _ENDS)
-
-
-_LARGEST_M = 16
-
-
-@checked_options
-def check(
-    p: object,
-    q: object,
-    *,
-    m: int = 5,
-    support: SupportLike | None = None,
-    epsilon: float | None = None,
-    k: float = 1e14,
-    delta: float = 0.2,
-    seed: int = 0,
-    **reading: Unpack[ReadKeywords],
-) -> Check:
-    """Set each theorem's bound beside the measured gap between a source p and a target q.
-
-    For two densities, each verdict says whether the theorem applies and holds. Theorem 3.2 and S4
-    speak of samples, so they are tried on rows drawn from the densities. A sample that you give is
-    replaced by its maximum-entropy fit, so its gaps are estimates and prove nothing.
-
-    Args:
-        p, q: Each is a frozen SciPy distribution or its text, a fitted density, a list of those
-            (one per independent column), or a sample: an array, a data frame, a sketch or a path.
-            A table that is compared with a sketch goes through the sketch's map to [0, 1].
-        m: The number of moments per column, from 2 to 16.
-        support: One (low, high), or one per column. Densities are cut to it and renormalised,
-            and samples must lie in it. By default it is the range of the samples, else of the
-            fitted densities, else [0, 1].
-        epsilon: A limit on the entropy gap, in nats: how far a density's entropy lies below that
-            of its maximum-entropy fit. By default the measured gap is used.
-        k: The number of rows to draw from each of two densities.
-        delta: The probability with which Theorem 3.2 and S4 may fail.
-        seed: Chooses the rows that are drawn.
-        **reading: How tables are read, such as `columns`. `fit` describes these options.
-
-    >>> check("norm(0.5, 0.25)", "norm(0.500002, 0.25)", m=5)["theorem-3.1"].verdict
-    'holds'
-    """
-    m, seed = whole_number("m", m, 2, _LARGEST_M), whole_number("seed", seed, 0)
-    k, delta = whole_number("k", k, 2, 1e15), failure_probability(delta)
-    epsilon = None if epsilon is None else real_number("epsilon", epsilon)
-    sides, subject = _read((p, q), m, support, ReadOptions(**reading))
-    if subject.rows is not None:
-        unused = no_effect(check, "rows are drawn only if p and q are densities", k=k, seed=seed)
-        subject = replace(subject, notes=subject.notes + unused)
-    elif support is None:
-        for side in sides:
-            _refuse_mostly_cut(cast(list[Any], side), subject.supports)
-    try:
-        source, target = (_on_unit_interval(side, subject) for side in sides)
-    except _NoFitError as error:
-        return unfitted(subject, m, str(error))
-    return compare(source, target, subject, m=m, epsilon=epsilon, k=k, delta=delta, seed=seed)
-
-
-@checked_options
-def sweep(pairs: int, *, m: int = 5, seed: int = 0) -> Sweep:
-    """Look for violations of the theorems among random pairs from the class of Definition 3.2.
-
-    Pairs have 1 to 5 columns, with and without an entropy gap, and range from unrelated to 1e-13
-    apart. Finding no violation is evidence for the theorems, not a proof.
-
-    Args:
-        pairs: How many pairs to draw, up to 100,000.
-        m: The number of moments per column, from 3 to 8. Below 3 the class holds only the uniform
-            density.
-        seed: Chooses the pairs.
-
-    >>> sweep(2, m=3).violated
-    False
-    """
-    pairs = whole_number("pairs", pairs, 1, 100_000)
-    return run_sweep(pairs, whole_number("m", m, 3, 8), whole_number("seed", seed, 0))
-
-
-def _refuse_mostly_cut(densities: list[Any], supports: Sequence[tuple[float, float]]) -> None:
-    for density, (low, high) in zip(densities, supports, strict=True):
-        if density.cdf(high) - density.cdf(low) < 0.01:
-            raise InputError(
-                f"over 99% of a distribution lies outside the default support {low:g}:{high:g}; "
-                "pass the `support=` to cut it to"
-            )
-
-
-class _NoFitError(Exception):
-    """A sample has a column that no density fits."""
-
-
-_Side = list[Any] | SampleSummary
-
-
-def _read(
-    inputs: Sequence[object], m: int, support: SupportLike | None, options: ReadOptions
-) -> tuple[list[_Side], Subject]:
-    known = [marginals(value) for value in inputs]
-    sampled = [index for index, side in enumerate(known) if side is None]
-    densities = [side for side in known if side is not None]
-    summaries: list[SampleSummary] = []
-    notes: tuple[str, ...] = ()
-    mapped = False
-    if sampled:
-        sources, names = [inputs[i] for i in sampled], [ROLES[i] for i in sampled]
-        unit_map, summaries, notes = read_samples(sources, names, options, m=m, support=support)
-        notes += options.unused(source for source in sources if not is_sketch(source))
-        columns, supports = summaries[0].columns, shown_supports(unit_map)
-        common_dimension([*map(len, densities), len(columns)])
-        if densities:
-            refuse_mapped_units(unit_map)
-        for summary in summaries:
-            _refuse_all_outside(summary, unit_map.supports)
-        mapped = not is_linear(unit_map)
-    else:
-        options.refuse_without_tables()
-        columns = default_names(common_dimension(list(map(len, densities))))
-        ranges = [_range(pair) for pair in zip(*densities, strict=True)]
-        if support is None and np.isinf(ranges).any():
-            raise InputError(
-                "the theorems are about a bounded interval, and a fit is unbounded; give a "
-                "`support=` to cut it to"
-            )
-        supports = tuple(column_supports(ranges if support is None else support, len(columns)))
-    remaining = iter(summaries)
-    sides: list[_Side] = [side or next(remaining) for side in known]
-    rows = min((summary.rows for summary in summaries), default=None)
-    source, target = map(_label, sides, inputs)
-    return sides, Subject(source, target, columns, supports, rows, notes, mapped)
-
-
-def _refuse_all_outside(sample: SampleSummary, supports: Sequence[tuple[float, float]]) -> None:
-    for j, (low, high) in enumerate(supports):
-        if sample.below[j] + sample.above[j] == sample.rows:
-            raise InputError(
-                f"column {sample.columns[j]!r} of {sample.name} runs from {sample.minimum[j]:g} to "
-                f"{sample.maximum[j]:g}, with every row outside the sketch's map ({low:g} to "
-                f"{high:g}); sketch again with a `support=` that covers both sides"
-            )
-
-
-def _range(densities: Sequence[Any]) -> tuple[float, float]:
-    fitted = [each.support for each in densities if isinstance(each, MaxEntDensity)] or [(0, 1)]
-    return min(low for low, _ in fitted), max(high for _, high in fitted)
-
-
-def _label(side: _Side, given: object) -> str:
-    if isinstance(side, SampleSummary):
-        kind = "a sketch" if is_sketch(given) else "a sample"
-        return kind if side.name in ROLES else f"{kind}, {os.path.basename(side.name)}"
-    return marginals_text(side)
-
-
-def _on_unit_interval(side: _Side, subject: Subject) -> list[UnitDensity]:
-    for name, (low, high) in zip(subject.columns, subject.supports, strict=True):
-        if low == high:
-            raise _NoFitError(f"Column {name!r} is constant; leave it out with `columns=`.")
-    if not isinstance(side, SampleSummary):
-        return list(map(truncate, side, subject.supports))
-    fits = []
-    for name, moments in zip(side.columns, side.legendre, strict=True):
-        try:
-            fits.append(truncate(fit_column(moments.tolist(), "legendre"), (0, 1)))
-        except (ImpossibleMomentsError, NumericalError) as error:
-            raise _NoFitError(
-                f"Column {name!r} of {side.name} has no fit: {error}. "
-                "Try a smaller `m=`, or leave it out with `columns=`."
-            ) from None
-    return fits
-
-
-def compare(
-    source: Sequence[UnitDensity],
-    target: Sequence[UnitDensity],
-    subject: Subject,
-    *,
-    m: int,
-    epsilon: float | None,
-    k: int,
-    delta: float,
-    seed: int,
-) -> Check:
-    """Check two densities with independent columns, each given as one density per column."""
-    columns = tuple(pair_column(p, q, m) for p, q in zip(source, target, strict=True))
-    gaps = pair_gaps(columns)
-    pair = premises(columns, gaps, m, epsilon=epsilon, estimated=subject.rows is not None)
-    findings, trial = population_findings(pair), None
-    if subject.rows is None:
-        trial = draw_trial(columns, k=k, delta=delta, seed=seed)
-        findings += trial_findings(pair, trial)
-    else:
-        findings += unlabelled_findings(pair, k=subject.rows, delta=delta)
-    failures = (
-        f"Column {name!r} has no fit: {column.failure}."
-        for name, column in zip(subject.columns, columns, strict=True)
-        if column.failure
-    )
-    failure = next(failures, None)
-    return Check(
-        subject, m, tuple(findings), gaps, pair.assumptions, pair.epsilon, trial, failure, columns
-    )
-
-
-def unfitted(subject: Subject, m: int, failure: str) -> Check:
-    """The check of a sample that no density fits."""
-    findings = tuple(not_applicable(name, failure) for name in LABELS)
-    return Check(subject, m, findings, failure=failure)
+    (nodes, weights), exponent = gauss_rule(64), Legendre(series, _ENDS)
+    return UnitDensity(exponent - np.log(weights @ np.exp(exponent(nodes))), _ENDS)

@@ -1,13 +1,21 @@
-"""The search for the pair that comes closest to a claim, and its report."""
+"""The search for the pair that comes closest to a claim, and its report.
+
+The ratios have kinks and plateaus, and their maxima lie on faces of the cube of coordinates, so
+gradients are of no use. The budget counts evaluations and not seconds, so a seed fixes the result.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import sympy
 from rich.console import Console
 from rich.progress import Progress
+from sympy.codegen.rewriting import expm1_opt, log1p_opt, optimize
 
 from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import InputError
@@ -21,6 +29,14 @@ from momentbounds.core.result import (
     remark_blocks,
 )
 from momentbounds.core.rounding import figure
+from momentbounds.symbolic.enclosure import Encloser, Enclosure, at_most, rounded
+from momentbounds.symbolic.record import Requirement
+from momentbounds.symbolic.symbols import Expr
+
+#: A violation must survive the rounding of the pair, and of a constant typed as a float.
+_MARGIN = 1 + sympy.Rational(1, 10**9)
+_SHARE_OF_STARTS = 0.25
+_FIRST_STEP = 0.15
 
 
 class Reading(NamedTuple):
@@ -38,53 +54,90 @@ class Reading(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Example:
-    """A pair, measured again in higher precision.
+class Inequality:
+    """`bounded` <= `bound` wherever the `conditions` hold.
 
-    Attributes:
-        p, q: Inputs of `distance`.
-        violates: The left side exceeds the bound by more than the error of this measurement.
-        description: p and q as JSON data, under these two keys.
-        precision: How it was measured, in words that follow "measured again".
-        details: Further figures of the pair, such as its entropy gap.
+    The symbol x is the distance `by`. Any other is a figure of the pair, which `own` gives by name.
+    The bound is not cut off at the trivial one, against which any distant pair looks extreme.
     """
 
-    p: Any
-    q: Any
+    bounded: str
+    by: str
+    bound: Expr
+    conditions: tuple[Requirement, ...] = ()
+
+    @cached_property
+    def symbols(self) -> dict[str, Expr]:
+        sides = (side for each in self.conditions for side in (each.left, each.right))
+        return {each.name: each for each in sympy.Tuple(self.bound, *sides).free_symbols}
+
+    def quick(self, known: float, **own: float) -> tuple[float, float]:
+        """The bound in floats, and the room that the conditions leave: below 1, one fails."""
+        own["x"] = float(known)
+        try:
+            bound, *sides = map(float, self._in_floats(*(own.get(n, 0.0) for n in self.symbols)))
+            limits = zip(sides[::2], sides[1::2], strict=True)
+            return bound, min((high / low for low, high in limits if low > high), default=1.0)
+        except (ArithmeticError, TypeError, ValueError):
+            return math.nan, 0.0
+
+    def curve(self, known: float) -> float:
+        """The bound with the pair's own figures at 0, or NaN where it is not claimed."""
+        bound, room = self.quick(known)
+        return bound if room >= 1 else math.nan
+
+    def judge(self, left: Enclosure, known: Enclosure, **own: float) -> tuple[Reading, bool] | None:
+        """The figures, and whether they certainly violate the bound. None if it may not apply."""
+        values = {"x": known, **{name: Fraction(value) for name, value in own.items()}}
+        enclose = Encloser({symbol: values[name] for name, symbol in self.symbols.items()})
+        if not all(enclose.compare(t.left, t.relation, t.right) for t in self.conditions):
+            return None
+        bound = float(rounded(enclose(self.bound), "up"))
+        if not math.isfinite(bound):
+            return None
+        known_figure = float(rounded(known, "up"))
+        if isinstance(left, float):  # infinite
+            return Reading(left, known_figure, bound), True
+        violates = at_most(left, enclose(_MARGIN * self.bound)) is False
+        return Reading(float(rounded(left, "down")), known_figure, bound), violates
+
+    @cached_property
+    def _in_floats(self) -> Any:
+        """Gives the bound, and then the lower and the upper side of each condition."""
+        parts = [optimize(self.bound, [expm1_opt, log1p_opt])]
+        for each in self.conditions:
+            parts += [each.left, each.right][:: 1 if "<" in each.relation else -1]
+        return sympy.lambdify(list(self.symbols.values()), parts, ["math", "mpmath"])
+
+
+class Example(NamedTuple):
+    """A pair, measured again in higher precision."""
+
     reading: Reading
-    violates: bool
-    description: Mapping[str, Any]
-    precision: str
-    details: Mapping[str, float] = field(default_factory=dict)
+    violates: bool  # by more than the error of this measurement
+    pair: tuple[Any, Any]  # as inputs of `distance`
+    description: Mapping[str, Any]  # as JSON data, under "p" and "q"
+    precision: str  # words that follow "measured again"
+    details: Mapping[str, float]
 
 
-class Family(Protocol):
-    """Pairs of distributions, one for each point of a unit cube."""
+class Family(NamedTuple):
+    """Pairs of distributions, one for each point of a unit cube.
 
-    @property
-    def name(self) -> str: ...
+    `measure` reads a pair in floats, `evaluations` times at effort 1, and `confirm` in higher
+    precision. Both give None for a pair that misses a condition of the claim.
+    """
 
-    @property
-    def evaluations(self) -> int:
-        """How often the search calls `measure` at effort 1."""
-
-    def start(self, rng: np.random.Generator) -> Floats:
-        """A point to start from. Its length is the cube's dimension."""
-
-    def measure(self, point: Floats) -> Reading | None:
-        """The pair in floats, or None if it misses a condition of the claim."""
-
-    def confirm(self, point: Floats) -> Example | None:
-        """The pair in higher precision, or None if it then misses a condition."""
+    name: str
+    evaluations: int
+    start: Callable[[np.random.Generator], Floats]
+    measure: Callable[[Floats], Reading | None]
+    confirm: Callable[[Floats], Example | None]
 
 
 @dataclass(frozen=True)
 class Claim:
-    """`bounded` is at most a function of `by`, for all pairs that meet the conditions.
-
-    Attributes:
-        curve: The bound at a value of `by`, for the plot. It is NaN where none is claimed.
-    """
+    """`bounded` is at most a function of `by`, for all pairs that meet the conditions."""
 
     bounded: str
     by: str
@@ -92,89 +145,13 @@ class Claim:
     sources: tuple[str, ...]
     setting: Mapping[str, float]
     conditions: tuple[str, ...]
-    curve: Callable[[float], float]
-    families: Sequence[Family]
-    notes: tuple[str, ...] = ()
-
-
-# Maximises the ratio over one family, by an evolution strategy with restarts.
-#
-# The ratios have kinks and plateaus, and their maxima lie on faces of the cube, so gradients are of
-# no use. The budget counts evaluations and not seconds, so that a seed fixes the result.
-
-
-_SHARE_OF_STARTS = 0.25
-_FIRST_STEP = 0.15
-
-
-class Visit(NamedTuple):
-    point: Floats
-    reading: Reading
-
-
-def explore(
-    family: Family, budget: int, rng: np.random.Generator, tick: Callable[[], None]
-) -> list[Visit]:
-    """The admissible points among `budget` evaluations, the best first. `tick` follows each."""
-    visits: list[Visit] = []
-    spent = 0
-
-    def score(point: Floats) -> float:
-        nonlocal spent
-        spent += 1
-        tick()
-        reading = family.measure(point)
-        if reading is None or math.isnan(reading.ratio):
-            return -math.inf
-        visits.append(Visit(point, reading))
-        return reading.ratio
-
-    starts = [family.start(rng) for _ in range(math.ceil(budget * _SHARE_OF_STARTS))]
-    for start in sorted(starts, key=score, reverse=True):
-        for _ in _climb(score, start, rng):
-            if spent >= budget:
-                return sorted(visits, key=lambda visit: -visit.reading.ratio)
-    return sorted(visits, key=lambda visit: -visit.reading.ratio)
-
-
-def _climb(
-    score: Callable[[Floats], float], point: Floats, rng: np.random.Generator
-) -> Iterator[None]:
-    """A (1+1) evolution strategy that adapts its covariance, until it stalls. Yields each step."""
-    size = len(point)
-    shape: Floats = np.eye(size)
-    path = np.zeros(size)
-    step, success, stalled = _FIRST_STEP, 2 / 11, 0
-    memory, learning = 2 / (size + 2), 2 / (size**2 + 6)
-    best = score(point)
-    yield
-    while stalled < 40 + 12 * size:
-        move = shape @ rng.standard_normal(size)
-        if rng.random() < 0.25:
-            # One coordinate alone can cross a plateau, or reach a face, without spoiling the rest.
-            trial, adapts = point.copy(), False
-            trial[rng.integers(size)] += rng.standard_normal() * 10 ** rng.uniform(-2, 0)
-        else:
-            trial, adapts = point + step * move, True
-        trial = trial.clip(0, 1)
-        value = score(trial)
-        yield
-        stalled = 0 if value > best * (1 + 1e-4) else stalled + 1
-        improved = value >= best and value > -math.inf
-        if improved:
-            point, best = trial, value
-        if not adapts:
-            continue
-        success += (improved - success) / 12
-        step = min(0.5, step * math.exp((success - 2 / 11) / (9 / 11) / (1 + size / 2)))
-        if improved and success < 0.44:
-            path = (1 - memory) * path + math.sqrt(memory * (2 - memory)) * move
-            covariance = (1 - learning) * shape @ shape.T + learning * np.outer(path, path)
-            shape = np.linalg.cholesky(covariance + 1e-14 * np.eye(size)).astype(float)
+    notes: tuple[str, ...]
+    _curve: Callable[[float], float] = field(repr=False, compare=False)
+    _families: Sequence[Family] = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
-class WorstCase(Result):
+class WorstCase(Claim, Result):
     """The pair that came closest to a bound on `bounded` in terms of `by`, or went furthest past.
 
     Attributes:
@@ -187,12 +164,6 @@ class WorstCase(Result):
         details: Further figures of the pair.
     """
 
-    bounded: str
-    by: str
-    formula: str
-    sources: tuple[str, ...]
-    setting: Mapping[str, float]
-    conditions: tuple[str, ...]
     ratio: float
     refuted: bool
     left: float
@@ -204,12 +175,10 @@ class WorstCase(Result):
     precision: str
     evaluations: int
     seed: int
-    notes: tuple[str, ...]
     _pair: tuple[Any, Any] = field(repr=False)
     _description: Mapping[str, Any] = field(repr=False)
     #: Rows of (known, left), for the admissible pairs that the search visited.
     _reached: Floats = field(repr=False, compare=False)
-    _curve: Callable[[float], float] = field(repr=False, compare=False)
 
     @property
     def p(self) -> Any:
@@ -263,7 +232,7 @@ def _in_words(description: Any) -> str:
 
 def search(claim: Claim, *, seed: int = 0, effort: float = 1, progress: bool = False) -> WorstCase:
     """The worst confirmed pair. `progress` draws a bar, if standard error is a terminal."""
-    budgets = [math.ceil(effort * family.evaluations) for family in claim.families]
+    budgets = [math.ceil(effort * family.evaluations) for family in claim._families]
     streams = np.random.default_rng(seed).spawn(len(budgets))
     found: dict[str, Example | None] = {}
     reached: list[tuple[float, float]] = []
@@ -271,11 +240,11 @@ def search(claim: Claim, *, seed: int = 0, effort: float = 1, progress: bool = F
     shown = progress and console.is_terminal and not console.is_jupyter
     with Progress(console=console, transient=True, disable=not shown) as bar:
         task = bar.add_task("", total=sum(budgets))
-        for family, budget, rng in zip(claim.families, budgets, streams, strict=True):
+        for family, budget, rng in zip(claim._families, budgets, streams, strict=True):
             best = max((each.reading.ratio for each in found.values() if each), default=0)
             bar.update(task, description=f"{family.name} (best ratio {best:.4g})")
-            visits = explore(family, budget, rng, lambda: bar.advance(task))
-            reached += [(visit.reading.known, visit.reading.left) for visit in visits]
+            visits = _explore(family, budget, rng, lambda: bar.advance(task))
+            reached += [(reading.known, reading.left) for _, reading in visits]
             found[family.name] = _confirmed(family, visits)
     examples = {name: each for name, each in found.items() if each is not None}
     if not examples:
@@ -286,28 +255,19 @@ def search(claim: Claim, *, seed: int = 0, effort: float = 1, progress: bool = F
     name = max(examples, key=lambda each: _rank(examples[each]))
     worst = examples[name]
     return WorstCase(
-        bounded=claim.bounded,
-        by=claim.by,
-        formula=claim.formula,
-        sources=claim.sources,
-        setting=claim.setting,
-        conditions=claim.conditions,
+        **vars(claim),
+        **worst.reading._asdict(),
         ratio=worst.reading.ratio,
         refuted=worst.violates,
-        left=worst.reading.left,
-        known=worst.reading.known,
-        bound=worst.reading.bound,
         family=name,
         families={name: each.reading.ratio if each else None for name, each in found.items()},
         details=worst.details,
         precision=worst.precision,
         evaluations=sum(budgets),
         seed=seed,
-        notes=claim.notes,
-        _pair=(worst.p, worst.q),
+        _pair=worst.pair,
         _description=worst.description,
         _reached=np.array(reached),
-        _curve=claim.curve,
     )
 
 
@@ -316,15 +276,74 @@ def _rank(example: Example) -> tuple[bool, float]:
     return example.violates, float(f"{example.reading.ratio:.6g}")
 
 
-def _confirmed(family: Family, visits: list[Visit]) -> Example | None:
+def _confirmed(family: Family, visits: list[tuple[Floats, Reading]]) -> Example | None:
     """The best example. Rounding may have flattered the leaders, so it looks down the list."""
     best: Example | None = None
-    for rank in (4**power - 1 for power in range(12)):
-        if rank >= len(visits):
+    for point, reading in (visits[4**n - 1] for n in range(12) if 4**n <= len(visits)):
+        if best is not None and best.reading.ratio >= reading.ratio * (1 - 1e-6):
             break
-        if best is not None and best.reading.ratio >= visits[rank].reading.ratio * (1 - 1e-6):
-            break
-        example = family.confirm(visits[rank].point)
+        example = family.confirm(point)
         if example is not None and (best is None or _rank(example) > _rank(best)):
             best = example
     return best
+
+
+def _explore(
+    family: Family, budget: int, rng: np.random.Generator, tick: Callable[[], None]
+) -> list[tuple[Floats, Reading]]:
+    """The admissible points among `budget` evaluations, the best first. `tick` follows each."""
+    visits: list[tuple[Floats, Reading]] = []
+    spent = 0
+
+    def score(point: Floats) -> float:
+        nonlocal spent
+        spent += 1
+        tick()
+        reading = family.measure(point)
+        if reading is None or math.isnan(reading.ratio):
+            return -math.inf
+        visits.append((point, reading))
+        return reading.ratio
+
+    starts = [family.start(rng) for _ in range(math.ceil(budget * _SHARE_OF_STARTS))]
+    ranked = sorted(starts, key=score, reverse=True)
+    for _ in (step for start in ranked for step in _climb(score, start, rng)):
+        if spent >= budget:
+            break
+    return sorted(visits, key=lambda visit: -visit[1].ratio)
+
+
+def _climb(
+    score: Callable[[Floats], float], point: Floats, rng: np.random.Generator
+) -> Iterator[None]:
+    """A (1+1) evolution strategy that adapts its covariance, until it stalls. Yields each step."""
+    size = len(point)
+    shape: Floats = np.eye(size)
+    path = np.zeros(size)
+    step, success, stalled = _FIRST_STEP, 2 / 11, 0
+    memory, learning = 2 / (size + 2), 2 / (size**2 + 6)
+    best = score(point)
+    yield
+    while stalled < 40 + 12 * size:
+        move = shape @ rng.standard_normal(size)
+        if rng.random() < 0.25:
+            # One coordinate alone can cross a plateau, or reach a face, without spoiling the rest.
+            trial, adapts = point.copy(), False
+            trial[rng.integers(size)] += rng.standard_normal() * 10 ** rng.uniform(-2, 0)
+        else:
+            trial, adapts = point + step * move, True
+        trial = trial.clip(0, 1)
+        value = score(trial)
+        yield
+        stalled = 0 if value > best * (1 + 1e-4) else stalled + 1
+        improved = value >= best and value > -math.inf
+        if improved:
+            point, best = trial, value
+        if not adapts:
+            continue
+        success += (improved - success) / 12
+        step = min(0.5, step * math.exp((success - 2 / 11) / (9 / 11) / (1 + size / 2)))
+        if improved and success < 0.44:
+            path = (1 - memory) * path + math.sqrt(memory * (2 - memory)) * move
+            covariance = (1 - learning) * shape @ shape.T + learning * np.outer(path, path)
+            shape = np.linalg.cholesky(covariance + 1e-14 * np.eye(size)).astype(float)

@@ -1,13 +1,13 @@
 """The verdict on each statement about two densities or two samples."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from momentbounds.checks.density_pair import ColumnPair, Measured, PairGaps, Smoothness, smoothness
+from momentbounds.checks.density_pair import ColumnPair, Measured, PairGaps, smoothness
 from momentbounds.core.arrays import Floats
 from momentbounds.core.bound import Bound, Condition
 from momentbounds.core.rounding import figure
@@ -16,15 +16,33 @@ from momentbounds.symbolic.constants import class_limits
 
 Verdict = Literal["holds", "does not apply", "violated", "unsettled"]
 
-LABELS = {
-    "theorem-3.1": ("Theorem 3.1", "L1"),
-    "corollary-4.2": ("Corollary 4.2", "TV"),
-    "s1": ("S1", "L1"),
-    "s2": ("S2", "TV"),
-    "lemma-3.8": ("Lemma 3.8", "KL(p*, q*)"),
-    "theorem-3.2": ("Theorem 3.2", "target risk"),
-    "s4": ("S4", "target risk"),
+
+class Theorem(NamedTuple):
+    """`quantity` is a key of `Premises.quantities`, and `needs` names parts of Definition 3.2."""
+
+    title: str
+    quantity: str
+    needs: tuple[str, ...]
+
+
+_RISK = "target risk"
+_CLASS = ("A1", "A2", "A3", "A4")
+# These take the pair's own smoothness, and their records carry the condition on it.
+_SMOOTH = ("A1", "A3")
+#: By their names in the catalogue. Each takes its parameters from `Premises.inputs`.
+THEOREMS = {
+    "theorem-3.1": Theorem("Theorem 3.1", "L1", _CLASS),
+    "corollary-4.2": Theorem("Corollary 4.2", "TV", _CLASS),
+    "s1": Theorem("S1", "L1", _SMOOTH),
+    "s2": Theorem("S2", "TV", _SMOOTH),
+    "lemma-3.8": Theorem("Lemma 3.8", "KL(p*, q*)", ("A3",)),
+    "theorem-3.2": Theorem("Theorem 3.2", _RISK, _CLASS),
+    "s4": Theorem("S4", _RISK, _SMOOTH),
 }
+LABELS = {name: theorem[:2] for name, theorem in THEOREMS.items()}
+POPULATION = tuple(name for name, theorem in THEOREMS.items() if theorem.quantity != _RISK)
+_NO_FIT = "a maximum-entropy fit failed, so the entropy gap is unknown"
+_VC_OF_THRESHOLDS = 2
 
 
 @dataclass(frozen=True)
@@ -61,6 +79,95 @@ class Finding:
     conditions: tuple[Condition, ...] = ()
 
 
+class Premises:
+    """What the statements need to know of one pair. `estimated` marks fits of samples.
+
+    Attributes:
+        assumptions: Definition 3.2. Without `epsilon`, the measured entropy gap takes its place.
+        inputs: Upper estimates of the statements' parameters. One that is None stays open.
+        quantities: What the statements bound.
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[ColumnPair],
+        gaps: PairGaps,
+        m: int,
+        epsilon: float | None = None,
+        estimated: bool = False,
+    ) -> None:
+        self.d, self.estimated, fitted = len(columns), estimated, gaps.fitted
+        marginals = (
+            smoothness(density.logpdf, m, column.coarse.rule.nodes)
+            for column in columns
+            for density in column.densities
+        )
+        c, c_r = map(max, zip(*marginals, strict=True))
+        most_c, most_c_r = map(float, class_limits(m))
+        gap = fitted.entropy_gap if fitted else None
+        within = gap is not None and (epsilon is None or gap.lower <= epsilon)
+        rows = [
+            ("A1", "entropy gap <= epsilon", gap.upper if gap else None, epsilon, within),
+            ("A2", "sup |log p| <= c", c, most_c, c <= most_c),
+            ("A3", f"log p has {m} derivatives in L2", None, None, math.isfinite(c_r)),
+            ("A4", f"L2 norm of derivative {m} of log p <= c_r", c_r, most_c_r, c_r <= most_c_r),
+        ]
+        self.assumptions = tuple(Assumption(*row, settled=not estimated) for row in rows)
+        self.inputs: dict[str, float | None] = {
+            "m": m,
+            "d": self.d,
+            "c": c,
+            "c_r": c_r,
+            "epsilon": max(gap.upper, epsilon or 0) if gap else None,
+            "gap": gaps.moment_l1.upper,
+            "gap_l2": gaps.moment_l2.upper,
+            "cmd": gaps.cmd.upper,
+        }
+        l1 = fitted.l1 if fitted and estimated else gaps.l1
+        self.quantities = {"L1": l1, "TV": l1.halved(), "KL(p*, q*)": fitted.kl if fitted else None}
+
+
+def population_findings(pair: Premises) -> list[Finding]:
+    return [
+        _finding(name, pair, pair.quantities[THEOREMS[name].quantity], {}) for name in POPULATION
+    ]
+
+
+def risk_findings(pair: Premises, k: int, delta: float, trial: "Trial | None") -> list[Finding]:
+    """The statements on samples. Without a trial's labels, only their conditions can be read."""
+    inputs, risk = {"k": k, "delta": delta}, None
+    if trial:
+        inputs |= {"gap": trial.moment_l1, "gap_l2": trial.moment_l2, "vc": _VC_OF_THRESHOLDS}
+        inputs |= {"source_risk": trial.source_risk, "lambda_star": 0}
+        risk = Measured(trial.target_risk)
+    chance = "above the bound on this draw, which the statement allows with probability delta"
+    findings = []
+    for each in (_finding(name, pair, risk, inputs) for name in THEOREMS if name not in POPULATION):
+        if not trial:
+            reason = "; ".join(filter(None, [each.reason, "no labels, so no risk"]))
+            each = replace(each, reason=reason)
+        elif each.verdict == "violated":
+            each = replace(each, verdict="unsettled", reason=chance)
+        findings.append(each)
+    return findings
+
+
+def _finding(
+    name: str, pair: Premises, measured: Measured | None, more: Mapping[str, float]
+) -> Finding:
+    """Evaluate a statement at the pair's inputs and `more`, and judge it."""
+    record, needs = statement(name), THEOREMS[name].needs
+    if pair.inputs["epsilon"] is None and ("A1" in needs or measured is None):
+        return not_applicable(name, _NO_FIT, measured)
+    failed = ", ".join(f"({a.name})" for a in pair.assumptions if a.name in needs and not a.met)
+    obstacles = [f"{failed} not met{' on the fits' * pair.estimated}"] if failed else []
+    inputs = {**pair.inputs, **more}
+    given = {key: x for key, x in inputs.items() if key in record.parameters and x is not None}
+    if not all(map(math.isfinite, given.values())):
+        return not_applicable(name, "; ".join(obstacles) or "an input is infinite", measured)
+    return judge(name, record.evaluate(**given), measured, obstacles, pair.estimated)
+
+
 def not_applicable(name: str, reason: str, measured: Measured | None = None) -> Finding:
     """The finding for a statement that cannot even be evaluated."""
     return Finding(name, *LABELS[name], "does not apply", reason, measured=measured)
@@ -70,14 +177,10 @@ def judge(
     name: str,
     bound: Bound,
     measured: Measured | None,
-    *,
     obstacles: Sequence[str] = (),
-    doubt: str | None = None,
+    estimated: bool = False,
 ) -> Finding:
-    """Compare, given any `obstacles` outside the bound's own conditions.
-
-    With a `doubt` about the assumptions, neither outcome proves anything.
-    """
+    """Compare, given any `obstacles` outside the bound's own conditions."""
     conditions, total, ratio = bound.conditions, bound.total, None
     if rough := [each for each in conditions if each.name == "smoothness" and each.unmet]:
         # Lemma 3.8 then gives no constant C, and every other figure is made from it.
@@ -90,8 +193,12 @@ def judge(
     verdict: Verdict
     if obstacles or ratio is None:
         verdict, reason = "does not apply", "; ".join(obstacles)
-    elif doubt:
-        verdict, reason = "unsettled", f"{'above' if exceeded else 'within'} the bound, but {doubt}"
+    elif estimated:
+        side = "above" if exceeded else "within"
+        verdict, reason = (
+            "unsettled",
+            f"{side} the bound, but samples cannot settle the assumptions",
+        )
     elif exceeded:
         verdict, reason = "violated", "above the bound by more than the numerical error"
     elif total is not None and measured is not None and measured.upper > total:
@@ -108,127 +215,6 @@ def _shortfall(condition: Condition) -> str:
     if condition.name == "smoothness":
         return f"log p is too large or too rough for Lemma 3.8, which needs {condition}"
     return f"it needs {condition}"
-
-
-NO_FIT = "a maximum-entropy fit failed, so the entropy gap is unknown"
-POPULATION = ("theorem-3.1", "corollary-4.2", "s1", "s2", "lemma-3.8")
-
-# The thesis's theorems need the whole of Definition 3.2. The others take the pair's own
-# smoothness, and their records carry the condition on it.
-_NEEDS = {
-    "theorem-3.1": ("A1", "A2", "A3", "A4"),
-    "corollary-4.2": ("A1", "A2", "A3", "A4"),
-    "theorem-3.2": ("A1", "A2", "A3", "A4"),
-    "s1": ("A1", "A3"),
-    "s2": ("A1", "A3"),
-    "s4": ("A1", "A3"),
-    "lemma-3.8": ("A3",),
-}
-
-
-@dataclass(frozen=True)
-class Premises:
-    """`smoothness` and `epsilon` are upper estimates; `estimated` marks fits of samples."""
-
-    m: int
-    d: int
-    gaps: PairGaps
-    smoothness: Smoothness
-    epsilon: float | None
-    assumptions: tuple[Assumption, ...]
-    estimated: bool
-
-    @property
-    def doubt(self) -> str | None:
-        return "samples cannot settle the assumptions" if self.estimated else None
-
-    def failures(self, *names: str) -> list[str]:
-        """A phrase on those of the named assumptions that are not met."""
-        failed = [f"({a.name})" for a in self.assumptions if a.name in names and not a.met]
-        where = " on the fits" if self.estimated else ""
-        return [f"{', '.join(failed)} not met{where}"] if failed else []
-
-
-def smoothness_limits(m: int) -> Smoothness:
-    """The limits of Definition 3.2."""
-    return Smoothness(*map(float, class_limits(m)))
-
-
-def premises(
-    columns: Sequence[ColumnPair],
-    gaps: PairGaps,
-    m: int,
-    *,
-    epsilon: float | None = None,
-    estimated: bool = False,
-) -> Premises:
-    """Test Definition 3.2. Without `epsilon`, the measured entropy gap takes its place."""
-    marginals = [
-        smoothness(density.logpdf, m, column.coarse.rule.nodes)
-        for column in columns
-        for density in column.densities
-    ]
-    worst = Smoothness(max(s.size for s in marginals), max(s.derivative for s in marginals))
-    limits = smoothness_limits(m)
-    gap = gaps.fitted.entropy_gap if gaps.fitted else None
-    within = gap is not None and (epsilon is None or gap.lower <= epsilon)
-    rows = [
-        ("A1", "entropy gap <= epsilon", gap.upper if gap else None, epsilon, within),
-        ("A2", "sup |log p| <= c", worst.size, limits.size, worst.size <= limits.size),
-        ("A3", f"log p has {m} derivatives in L2", None, None, math.isfinite(worst.derivative)),
-        (
-            "A4",
-            f"L2 norm of derivative {m} of log p <= c_r",
-            worst.derivative,
-            limits.derivative,
-            worst.derivative <= limits.derivative,
-        ),
-    ]
-    return Premises(
-        m,
-        len(columns),
-        gaps,
-        worst,
-        max(gap.upper, epsilon or 0) if gap else None,
-        tuple(Assumption(*row, settled=not estimated) for row in rows),
-        estimated,
-    )
-
-
-def population_findings(pair: Premises) -> list[Finding]:
-    """Each bound takes the upper ends of the measured inputs."""
-    gaps, fitted = pair.gaps, pair.gaps.fitted
-    l1 = fitted.l1 if fitted and pair.estimated else gaps.l1
-    own = own_smoothness(pair)
-    cmd, gap_l2, epsilon = gaps.cmd.upper, gaps.moment_l2.upper, pair.epsilon
-    return [
-        finding("theorem-3.1", pair, l1, gap=gaps.moment_l1.upper, epsilon=epsilon),
-        finding("corollary-4.2", pair, l1.halved(), d=pair.d, cmd=cmd, epsilon=epsilon),
-        finding("s1", pair, l1, **own, gap_l2=gap_l2, epsilon=epsilon),
-        finding("s2", pair, l1.halved(), **own, cmd=cmd, epsilon=epsilon),
-        finding("lemma-3.8", pair, fitted.kl if fitted else None, **own, gap_l2=gap_l2),
-    ]
-
-
-def own_smoothness(pair: Premises) -> dict[str, float]:
-    return {"c": pair.smoothness.size, "c_r": pair.smoothness.derivative}
-
-
-def finding(
-    name: str, pair: Premises, measured: Measured | None, **inputs: float | None
-) -> Finding:
-    """Evaluate a statement for the pair, and judge it. An input that is None stays open."""
-    if pair.gaps.fitted is None:
-        return not_applicable(name, NO_FIT, measured)
-    obstacles = pair.failures(*_NEEDS[name])
-    given = {key: value for key, value in inputs.items() if value is not None}
-    if not all(map(math.isfinite, given.values())):
-        return not_applicable(name, "; ".join(obstacles) or "an input is infinite", measured)
-    bound = statement(name).evaluate(m=pair.m, **given)
-    return judge(name, bound, measured, obstacles=obstacles, doubt=pair.doubt)
-
-
-_VC_OF_THRESHOLDS = 2
 
 
 @dataclass(frozen=True)
@@ -263,42 +249,3 @@ def _threshold_risks(masses: Floats, label_cut: int) -> Floats:
     below = np.concatenate([[0], np.cumsum(masses)])
     between = np.minimum(np.abs(below - below[label_cut]), 1)
     return np.concatenate([between, 1 - between])
-
-
-def trial_findings(pair: Premises, trial: Trial) -> list[Finding]:
-    findings = _findings(
-        pair,
-        Measured(trial.target_risk),
-        trial.moment_l1,
-        trial.moment_l2,
-        k=trial.k,
-        delta=trial.delta,
-        vc=_VC_OF_THRESHOLDS,
-        source_risk=trial.source_risk,
-        lambda_star=0,
-    )
-    chance = "above the bound on this draw, which the statement allows with probability delta"
-    return [
-        replace(each, verdict="unsettled", reason=chance) if each.verdict == "violated" else each
-        for each in findings
-    ]
-
-
-def unlabelled_findings(pair: Premises, *, k: int, delta: float) -> list[Finding]:
-    """Without labels there is no risk to measure, but the conditions can still be read."""
-    gaps = pair.gaps
-    findings = _findings(pair, None, gaps.moment_l1.upper, gaps.moment_l2.upper, k=k, delta=delta)
-    return [
-        replace(each, reason="; ".join(filter(None, [each.reason, "no labels, so no risk"])))
-        for each in findings
-    ]
-
-
-def _findings(
-    pair: Premises, risk: Measured | None, gap: float, gap_l2: float, **problem: float
-) -> list[Finding]:
-    shared = {"d": pair.d, "epsilon": pair.epsilon, **problem}
-    return [
-        finding("theorem-3.2", pair, risk, gap=gap, **shared),
-        finding("s4", pair, risk, gap_l2=gap_l2, **own_smoothness(pair), **shared),
-    ]

@@ -1,9 +1,14 @@
-"""The central moment discrepancy (Theorem 4.1), as a number or as a differentiable loss."""
+"""The central moment discrepancy (Theorem 4.1), as a number or as a differentiable loss.
+
+There are three routes to the moments: one streaming pass for NumPy arrays, array operations that
+PyTorch and JAX can differentiate, and a hand-written gradient for the network in `adapt`.
+"""
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,231 +18,25 @@ from numpy.typing import NDArray
 from momentbounds.core.arrays import LONG, Floats
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import checked_options, whole_number
-from momentbounds.moments.unit_map import SupportLike, column_supports
+from momentbounds.moments.known import Support
 
 Array = Any
 """An array of NumPy, PyTorch or JAX. `xp` is the namespace of its library."""
 
-_LARGEST_ORDER = 32
-
-
-def weighted_terms(xp: Any, gaps: Sequence[Array], weights: Sequence[float] | None = None) -> Array:
-    """The summands of Eq. 4.9, from each order's c_j(p) - c_j(q) in units of the support."""
-    if all(gap.shape == gaps[0].shape for gap in gaps):
-        norms = _row_norms(xp, xp.reshape(xp.stack(list(gaps)), (len(gaps), -1)))
-    else:
-        norms = xp.concat([_row_norms(xp, xp.reshape(gap, (1, -1))) for gap in gaps])
-    if weights is None:
-        return norms
-    return xp.stack([weight * norms[j] for j, weight in enumerate(weights)])
-
-
-def _row_norms(xp: Any, rows: Array) -> Array:
-    # A row whose squares would leave the range of floats is first scaled by a power of two.
-    far = 2.0**600 if rows.dtype == xp.float64 else 2.0**90
-    size = xp.max(xp.abs(rows), axis=1)
-    ones = xp.ones_like(size)
-    factor = xp.where(size < far**-0.5, ones * far, xp.where(size > far**0.5, ones / far, ones))
-    scaled = rows * factor[:, None]
-    squares = xp.sum(scaled * scaled, axis=1)
-    # The inner `where` keeps the root's infinite slope at 0 out of the gradient. NaN stays NaN.
-    zero = squares == 0
-    return xp.where(zero, squares, xp.sqrt(xp.where(zero, ones, squares))) / factor
-
-
-def limits(m: int, d: int) -> Array:
-    """Lemma 4.1 for the orders 1..m, rounded up."""
-    exact = [
-        2 * math.sqrt(d) * (j**j / (j + 1) ** (j + 1) + 0.5 ** (j + 1)) for j in range(1, m + 1)
-    ]
-    return np.array(exact) * (1 + 2.0**-50)
-
-
-# Usual options are checked in plain Python, because torch.compile has to trace these checks.
-
-
-def checked_order(m: int) -> int:
-    if type(m) is int and 1 <= m <= _LARGEST_ORDER:
-        return m
-    return whole_number("m", m, 1, _LARGEST_ORDER)
-
-
-def checked_weights(weights: Sequence[float] | None, m: int) -> list[float] | None:
-    if weights is None:
-        return None
-    try:
-        values = [float(weight) for weight in weights]
-    except (TypeError, ValueError):
-        values = []
-    if len(values) != m or not all(0 <= value < math.inf for value in values) or not any(values):
-        raise InputError(
-            f"`weights=` must be {m} finite numbers, one per order up to `m=`, "
-            "none negative and not all 0"
-        )
-    return values
-
-
-def support_widths(support: SupportLike, d: int) -> list[float]:
-    """b - a: one for all columns, or one per column."""
-    if isinstance(support, tuple | list):
-        pairs: Sequence[Any] = [support] if _is_interval(support) else support
-        if len(pairs) in (1, d) and all(_is_interval(pair) for pair in pairs):
-            return [float(high - low) for low, high in pairs]
-    return [high - low for low, high in column_supports(support, d)]
-
-
-def _is_interval(pair: object) -> bool:
-    return (
-        isinstance(pair, tuple | list)
-        and len(pair) == 2
-        and all(isinstance(end, int | float) for end in pair)
-        and 0 < pair[1] - pair[0] < math.inf
-    )
-
-
 Batch = NDArray[np.floating[Any]]
 
-
-def cmd_with_gradient(
-    x: Batch, y: Batch, m: int = 5, *, width: float = 1.0, weights: Sequence[float] | None = None
-) -> tuple[float, Batch, Batch]:
-    """The CMD and its derivatives by x and by y, each in its batch's shape and type.
-
-    The batches are float arrays of shape (rows, d) and `width` is b - a. As this is the inner step
-    of training, nothing is checked: a NaN in a batch gives a NaN value.
-    """
-    (x_origin, x_powers, x_moments), (y_origin, y_powers, y_moments) = (
-        _powers(batch, m, width) for batch in (x, y)
-    )
-    gaps = x_moments - y_moments
-    gaps[0] += (x_origin - y_origin) / width
-    norms = weighted_terms(np, list(gaps))
-    factors = np.ones(m) if weights is None else np.asarray(weights, dtype=np.float64)
-    # The derivative by each moment of x. An order whose gap is 0 contributes 0.
-    slopes = gaps / np.where(norms == 0, np.inf, norms)[:, None] * (factors / width)[:, None]
-    return (
-        float(factors @ norms),
-        _pulled_back(slopes, x_powers, x_moments),
-        _pulled_back(-slopes, y_powers, y_moments),
-    )
-
-
-def _powers(batch: Batch, m: int, width: float) -> tuple[Batch, Batch, Batch]:
-    """The rounded mean, the powers 1..m of the deviations, and the moments about that mean."""
-    powers = np.empty((m, *batch.shape), batch.dtype)
-    share = np.full(len(batch), 1 / len(batch), batch.dtype)
-    deviations = np.subtract(batch, batch[0], out=powers[0])
-    origin = batch[0] + share @ deviations  # exact for a constant column
-    np.subtract(batch, origin, out=deviations)
-    if width != 1:
-        deviations /= width
-    offset = share @ deviations
-    deviations -= offset
-    for j in range(1, m):
-        np.multiply(powers[j - 1], deviations, out=powers[j])
-    moments = (share @ powers).astype(np.float64)
-    moments[0] = offset
-    return origin.astype(np.float64), powers, moments
-
-
-def _pulled_back(slopes: Batch, powers: Batch, moments: Batch) -> Batch:
-    """A cell with deviation z moves c_1 by 1/n, and c_j by j (z^(j-1) - E z^(j-1)) / n."""
-    m, n, _ = powers.shape
-    coefficients = slopes * (np.arange(1, m + 1) / n)[:, None]
-    constant = coefficients[0] - (coefficients[2:] * moments[1:-1]).sum(axis=0)
-    gradient: Batch = np.einsum("jd,jnd->nd", coefficients[1:].astype(powers.dtype), powers[:-1])
-    gradient += constant.astype(powers.dtype)
-    return gradient
-
-
-_MOST_COVARIANCE_COLUMNS = 5000
-_MOST_MONOMIALS = 100_000
-_MOST_PRODUCTS = 5e9
-
-
-def check_size(rows: int, d: int, order: int) -> None:
-    """Refuse, before any work, to take too many monomials of this order."""
-    if order == 2 and d > _MOST_COVARIANCE_COLUMNS:
-        raise InputError(
-            f"cross-variances take at most {_MOST_COVARIANCE_COLUMNS:,} columns, not {d:,}; "
-            "use fewer, or marginal moments"
-        )
-    if order > 2 and (
-        (count := _count(d, order)) > _MOST_MONOMIALS or count * rows > _MOST_PRODUCTS
-    ):
-        raise InputError(
-            f"{d:,} columns have {count:,} monomials of order {order}, and `cross_moments=` takes "
-            f"at most {_MOST_MONOMIALS:,}, or {_MOST_PRODUCTS:.0e} monomials times rows; "
-            "lower `m=`, or pass `cross_variances=` instead"
-        )
-
-
-def cells_per_row(d: int, order: int) -> int:
-    """The width of the widest array that `monomial_means` builds from the rows."""
-    return _count(d, (order + 1) // 2)
-
-
-def monomial_means(xp: Any, rows: Array, order: int) -> list[Array]:
-    """For each degree 2..order, a matrix with the mean of each monomial once, and zeros.
-
-    A monomial, with its factors sorted by column, is a head times a tail of half the degree each.
-    So one matrix product averages them all, and no monomial of full degree is ever stored.
-    """
-    d = rows.shape[1]
-    columns = xp.arange(d, device=device(rows))
-    values, firsts, lasts = [rows], [columns], [columns]
-    for degree in range(1, (order + 1) // 2):
-        # Monomials are sorted by their last column, so those that column i extends come first.
-        ends = [_count(i + 1, degree) for i in range(d)]
-        longer = [values[-1][:, :end] * rows[:, i : i + 1] for i, end in enumerate(ends)]
-        values.append(xp.concat(longer, axis=1))
-        lasts.append(xp.concat([xp.full_like(firsts[-1][:end], i) for i, end in enumerate(ends)]))
-        firsts.append(xp.concat([firsts[-1][:end] for end in ends]))
-    means = []
-    for degree in range(2, order + 1):
-        head, tail = degree // 2 - 1, (degree + 1) // 2 - 1
-        products = values[head].T @ values[tail] / rows.shape[0]
-        means.append(products * (lasts[head][:, None] <= firsts[tail]))
-    return means
-
-
-def _count(d: int, degree: int) -> int:
-    return math.comb(int(d) + degree - 1, degree)
-
-
-def differentiable_gaps(
-    xp: Any, x: Array, y: Array, m: int, widths: Sequence[float], cross_order: int
-) -> list[Array]:
-    """c_j(x) - c_j(y) in units of the widths, with all monomials up to `cross_order`."""
-    width = widths[0] if len(widths) == 1 else xp.asarray(widths, dtype=x.dtype, device=device(x))
-    x_origin, x_moments = _differentiable_moments(xp, x, m, width, cross_order)
-    y_origin, y_moments = _differentiable_moments(xp, y, m, width, cross_order)
-    gaps = [x_moments[j] - y_moments[j] for j in range(m)]
-    gaps[0] = (x_origin - y_origin) / width + gaps[0]
-    if x.shape != y.shape:
-        return gaps
-    # A compiler may round the two sides differently, and a norm's gradient is large however small
-    # its argument. So equal batches are set to 0 outright.
-    differ = xp.any(x != y)
-    return [gap * differ for gap in gaps]
-
-
-def _differentiable_moments(
-    xp: Any, rows: Array, m: int, width: Array, cross_order: int
-) -> tuple[Array, list[Array]]:
-    """The rounded mean; then what rounding left of the mean, and the central moments."""
-    origin = rows[0] + xp.mean(rows - rows[0], axis=0)  # exact for a constant column
-    shifted = (rows - origin) / width
-    moments = [xp.mean(shifted, axis=0)]
-    power = deviations = shifted - moments[0]
-    if cross_order > 1:
-        moments += monomial_means(xp, deviations, cross_order)
-    if cross_order < m:
-        for order in range(2, m + 1):
-            power = power * deviations
-            if order > cross_order:
-                moments.append(xp.mean(power, axis=0))
-    return origin, moments
+MOST_COVARIANCE_COLUMNS = 5000
+MOST_MONOMIALS = 100_000
+MOST_PRODUCTS = 5e9
+_LARGEST_ORDER = 32
+_PILOT_ROWS = 256
+_BLOCK_CELLS = 1 << 20
+_SAFE_EXPONENT = 200  # the bits that a power of the width may take
+_TILE_CELLS = 1 << 18  # smaller tiles make the threads queue for the interpreter lock
+_MOST_THREADS = 4
+_CELLS_PER_THREAD = 1 << 19
+_LANE = 1024  # cells in a folded row: enough to hide the cost of starting a loop
+_LEAST_RUN, _LONGEST_RUN = 256, 8192  # counts of a tile's cells that are adjacent in memory
 
 
 @checked_options
@@ -246,7 +45,7 @@ def cmd(
     y: Array,
     *,
     m: int = 5,
-    support: SupportLike = (0, 1),
+    support: Any = (0, 1),
     weights: Sequence[float] | None = None,
     cross_variances: bool = False,
     cross_moments: bool = False,
@@ -287,7 +86,7 @@ def cmd_terms(
     y: Array,
     *,
     m: int = 5,
-    support: SupportLike = (0, 1),
+    support: Any = (0, 1),
     weights: Sequence[float] | None = None,
     cross_variances: bool = False,
     cross_moments: bool = False,
@@ -315,8 +114,8 @@ def cmd_terms(
 def cmd_limits(*, m: int = 5, d: int = 1) -> NDArray[np.float64]:
     """Upper bounds on the m terms of the CMD (Lemma 4.1), rounded up.
 
-    They hold for any two samples whose values lie within the support, if `cmd` is used without
-    weights and without products of columns.
+    Term j is at most 2 sqrt(d) (j^j / (j + 1)^(j + 1) + 2^-(j + 1)), for any two samples within the
+    support, if `cmd` is used without weights and without products of columns.
 
     Args:
         m: The highest moment order.
@@ -325,22 +124,26 @@ def cmd_limits(*, m: int = 5, d: int = 1) -> NDArray[np.float64]:
     >>> cmd_limits(m=3).round(4).tolist()
     [1.0, 0.5463, 0.3359]
     """
-    return np.asarray(limits(checked_order(m), whole_number("d", d)))
+    m, d = whole_number("m", m, 1, _LARGEST_ORDER), whole_number("d", d)
+    halves = [j**j / (j + 1) ** (j + 1) + 0.5 ** (j + 1) for j in range(1, m + 1)]
+    return np.asarray(2 * math.sqrt(d) * np.array(halves) * (1 + 2.0**-50))
 
 
 def _terms(
     x: Array,
     y: Array,
     m: int,
-    support: SupportLike,
+    support: Any,
     weights: Sequence[float] | None,
     cross: tuple[bool, bool],
     columns: str | Sequence[str] | None,
     drop_missing: bool,
 ) -> tuple[Any, Array, Any]:
     """The array library, the terms in working precision, and the type to return them in."""
-    m = checked_order(m)
-    weights = checked_weights(weights, m)
+    # Usual options are checked in plain Python, because torch.compile has to trace these checks.
+    if not (type(m) is int and 1 <= m <= _LARGEST_ORDER):
+        m = whole_number("m", m, 1, _LARGEST_ORDER)
+    weights = None if weights is None else _checked_weights(weights, m)
     cross_order = m if cross[1] else min(m, 2) if cross[0] else 1
     reading = columns is not None or drop_missing
     if _library(x) or _library(y):
@@ -348,15 +151,23 @@ def _terms(
             raise InputError("`columns=` and `drop_missing=` are not for tensors; index them first")
         xp, x, y, dtype = _tensors(x, y)
         widths = _widths(x, y, support, cross_order)
-        gaps = differentiable_gaps(xp, x, y, m, widths, cross_order)
-        return xp, weighted_terms(xp, gaps, weights), dtype
+        width = (
+            widths[0] if len(widths) == 1 else xp.asarray(widths, dtype=x.dtype, device=device(x))
+        )
+        gaps = _gaps(partial(_differentiable_moments, xp), x, y, m, width, cross_order)
+        if x.shape == y.shape:
+            # A compiler may round the two sides differently, and a norm's gradient is large however
+            # small its argument. So equal batches are set to 0 outright.
+            differ = xp.any(x != y)
+            gaps = [gap * differ for gap in gaps]
+        return xp, _norms(xp, gaps, weights), dtype
     given = x, y
     if reading or not (_is_plain(x) and _is_plain(y) and x.shape[1:] == y.shape[1:]):
         x, y = (np.concatenate(list(t.blocks())) for t in _tables(given, columns, drop_missing))
     x, y = (np.asarray(rows).reshape(len(rows), -1) for rows in (x, y))
+    width = np.broadcast_to(_widths(x, y, support, cross_order), x.shape[1])
     with np.errstate(all="ignore"):
-        gaps = streamed_gaps(x, y, m, _widths(x, y, support, cross_order), cross_order)
-        terms = weighted_terms(np, gaps, weights)
+        terms = _norms(np, _gaps(_streamed_moments, x, y, m, width, cross_order), weights)
         if np.isfinite(terms.sum()):
             return np, terms, np.float64
     for table in _tables(given, columns, drop_missing):
@@ -365,9 +176,86 @@ def _terms(
     raise NumericalError("cmd overflows in floating point; pass a `support=` that covers the data")
 
 
-def _widths(x: Array, y: Array, support: SupportLike, cross_order: int) -> list[float]:
-    check_size(x.shape[0] + y.shape[0], x.shape[1], cross_order)
-    return support_widths(support, x.shape[1])
+def _gaps(
+    moments: Callable[..., Any], x: Array, y: Array, m: int, width: Array, cross_order: int
+) -> list[Array]:
+    """c_j(x) - c_j(y) in units of the width, with all monomials up to `cross_order`.
+
+    `moments` gives a point near the mean; then the mean's offset from it, and the central moments.
+    """
+    x_origin, x_moments = moments(x, m, width, cross_order)
+    y_origin, y_moments = moments(y, m, width, cross_order)
+    gaps = [x_moments[j] - y_moments[j] for j in range(m)]
+    return [(x_origin - y_origin) / width + gaps[0], *gaps[1:]]
+
+
+def _norms(xp: Any, gaps: Sequence[Array], weights: Sequence[float] | None) -> Array:
+    """The summands of Eq. 4.9, from each order's c_j(p) - c_j(q) in units of the support."""
+    if all(gap.shape == gaps[0].shape for gap in gaps):
+        norms = _row_norms(xp, xp.reshape(xp.stack(list(gaps)), (len(gaps), -1)))
+    else:
+        norms = xp.concat([_row_norms(xp, xp.reshape(gap, (1, -1))) for gap in gaps])
+    if weights is None:
+        return norms
+    return xp.stack([weight * norms[j] for j, weight in enumerate(weights)])
+
+
+def _row_norms(xp: Any, rows: Array) -> Array:
+    # A row whose squares would leave the range of floats is first scaled by a power of two.
+    far = 2.0**600 if rows.dtype == xp.float64 else 2.0**90
+    size = xp.max(xp.abs(rows), axis=1)
+    ones = xp.ones_like(size)
+    factor = xp.where(size < far**-0.5, ones * far, xp.where(size > far**0.5, ones / far, ones))
+    scaled = rows * factor[:, None]
+    squares = xp.sum(scaled * scaled, axis=1)
+    # The inner `where` keeps the root's infinite slope at 0 out of the gradient. NaN stays NaN.
+    zero = squares == 0
+    return xp.where(zero, squares, xp.sqrt(xp.where(zero, ones, squares))) / factor
+
+
+def _checked_weights(weights: Sequence[float], m: int) -> list[float]:
+    try:
+        values = [float(weight) for weight in weights]
+    except (TypeError, ValueError):
+        values = []
+    if len(values) != m or not all(0 <= value < math.inf for value in values) or not any(values):
+        raise InputError(
+            f"`weights=` must be {m} finite numbers, one per order up to `m=`, "
+            "none negative and not all 0"
+        )
+    return values
+
+
+def _widths(x: Array, y: Array, support: Any, cross_order: int) -> list[float]:
+    """b - a, for all columns or for each. Too many monomials are refused first, before any work."""
+    rows, d = x.shape[0] + y.shape[0], x.shape[1]
+    if cross_order == 2 and d > MOST_COVARIANCE_COLUMNS:
+        raise InputError(
+            f"cross-variances take at most {MOST_COVARIANCE_COLUMNS:,} columns, not {d:,}; "
+            "use fewer, or marginal moments"
+        )
+    if cross_order > 2 and (
+        (count := monomial_count(d, cross_order)) > MOST_MONOMIALS or count * rows > MOST_PRODUCTS
+    ):
+        raise InputError(
+            f"{d:,} columns have {count:,} monomials of order {cross_order}, and `cross_moments=` "
+            f"takes at most {MOST_MONOMIALS:,}, or {MOST_PRODUCTS:.0e} monomials times rows; "
+            "lower `m=`, or pass `cross_variances=` instead"
+        )
+    if isinstance(support, tuple | list):  # torch.compile cannot trace `Support`
+        pairs: Sequence[Any] = [support] if _is_plain_interval(support) else support
+        if len(pairs) in (1, d) and all(_is_plain_interval(pair) for pair in pairs):
+            return [float(high - low) for low, high in pairs]
+    return [float(each.high - each.low) for each in Support.per_column(support, d, bounded=True)]
+
+
+def _is_plain_interval(pair: object) -> bool:
+    return (
+        isinstance(pair, tuple | list)
+        and len(pair) == 2
+        and all(isinstance(end, int | float) for end in pair)
+        and 0 < pair[1] - pair[0] < math.inf
+    )
 
 
 def _library(value: object) -> str | None:
@@ -412,12 +300,11 @@ def _is_plain(value: object) -> bool:
 def _tables(
     samples: Sequence[object], columns: str | Sequence[str] | None, drop_missing: bool
 ) -> Any:
+    # These are slow to load, and arrays do without them.
     from momentbounds.moments.samples import is_sketch
     from momentbounds.tables.options import ReadOptions
     from momentbounds.tables.source import SAVED_INDEX
-    from momentbounds.tables.table import (  # slow, and arrays do without it
-        open_tables,
-    )
+    from momentbounds.tables.table import open_tables
 
     if any(map(is_sketch, samples)):
         raise InputError('cmd needs rows; for a sketch, use distance(x, y, "cmd")')
@@ -426,43 +313,65 @@ def _tables(
     # A bare number has no report in which to say that a column was left out.
     for table in tables:
         for column, reason in table.left_out.items():
-            if reason == SAVED_INDEX:
-                continue
-            raise InputError(
-                f"{table.name}: column {column!r} cannot be compared ({reason}); "
-                "remove it, or choose the others with `columns=`"
-            )
+            if reason != SAVED_INDEX:
+                raise InputError(
+                    f"{table.name}: column {column!r} cannot be compared ({reason}); "
+                    "remove it, or choose the others with `columns=`"
+                )
     return tables
 
 
-_PILOT_ROWS = 256
-_BLOCK_CELLS = 1 << 20
-_SAFE_EXPONENT = 200  # the bits that a power of the width may take
-_TILE_CELLS = 1 << 18  # smaller tiles make the threads queue for the interpreter lock
-_MOST_THREADS = 4
-_CELLS_PER_THREAD = 1 << 19
-_LANE = 1024  # cells in a folded row: enough to hide the cost of starting a loop
-_LEAST_RUN, _LONGEST_RUN = 256, 8192  # counts of a tile's cells that are adjacent in memory
+def monomial_count(d: int, degree: int) -> int:
+    return math.comb(int(d) + degree - 1, degree)
 
 
-def streamed_gaps(
-    x: NDArray[Any], y: NDArray[Any], m: int, widths: Sequence[float], cross_order: int
-) -> list[Floats]:
-    """c_j(x) - c_j(y) in units of the widths, with all monomials up to `cross_order`."""
-    width = np.broadcast_to(widths, x.shape[1])
-    x_origin, x_moments = _moments(x, m, width, cross_order)
-    y_origin, y_moments = _moments(y, m, width, cross_order)
-    gaps = [x_moments[j] - y_moments[j] for j in range(m)]
-    return [(x_origin - y_origin) / width + gaps[0], *gaps[1:]]
+def _monomial_means(xp: Any, rows: Array, order: int) -> list[Array]:
+    """For each degree 2..order, a matrix with the mean of each monomial once, and zeros.
+
+    A monomial, with its factors sorted by column, is a head times a tail of half the degree each.
+    So one matrix product averages them all, and no monomial of full degree is ever stored.
+    """
+    d = rows.shape[1]
+    columns = xp.arange(d, device=device(rows))
+    values, firsts, lasts = [rows], [columns], [columns]
+    for degree in range(1, (order + 1) // 2):
+        # Monomials are sorted by their last column, so those that column i extends come first.
+        ends = [monomial_count(i + 1, degree) for i in range(d)]
+        longer = [values[-1][:, :end] * rows[:, i : i + 1] for i, end in enumerate(ends)]
+        values.append(xp.concat(longer, axis=1))
+        lasts.append(xp.concat([xp.full_like(firsts[-1][:end], i) for i, end in enumerate(ends)]))
+        firsts.append(xp.concat([firsts[-1][:end] for end in ends]))
+    means = []
+    for degree in range(2, order + 1):
+        head, tail = degree // 2 - 1, (degree + 1) // 2 - 1
+        products = values[head].T @ values[tail] / rows.shape[0]
+        means.append(products * (lasts[head][:, None] <= firsts[tail]))
+    return means
 
 
-def _moments(
+def _differentiable_moments(
+    xp: Any, rows: Array, m: int, width: Array, cross_order: int
+) -> tuple[Array, list[Array]]:
+    origin = rows[0] + xp.mean(rows - rows[0], axis=0)  # exact for a constant column
+    shifted = (rows - origin) / width
+    moments = [xp.mean(shifted, axis=0)]
+    power = deviations = shifted - moments[0]
+    if cross_order > 1:
+        moments += _monomial_means(xp, deviations, cross_order)
+    if cross_order < m:
+        for order in range(2, m + 1):
+            power = power * deviations
+            if order > cross_order:
+                moments.append(xp.mean(power, axis=0))
+    return origin, moments
+
+
+def _streamed_moments(
     rows: NDArray[Any], m: int, width: Floats, cross_order: int
 ) -> tuple[Floats, list[Floats]]:
-    """A point near the mean; then the mean's offset from it, and the central moments."""
     origin = rows[0].astype(np.float64)
     pilot = rows[:: len(rows) // _PILOT_ROWS | 1]
-    origin += power_sums(pilot, origin, 1)[0] / len(pilot)  # exact for a constant column
+    origin += _power_sums(pilot, origin, 1)[0] / len(pilot)  # exact for a constant column
     raw = _raw_moments(rows, origin, m, width)
     if m > 1 and (5 * raw[0] ** 2 > raw[1]).any():
         # The first guess at the mean was so far off that centring now would cost digits.
@@ -476,10 +385,10 @@ def _moments(
 
 def _raw_moments(rows: NDArray[Any], origin: Floats, m: int, width: Floats) -> Floats:
     if np.abs(np.log2(width)).max() * m > _SAFE_EXPONENT:
-        return power_sums(rows, origin, m, width) / len(rows)
+        return _power_sums(rows, origin, m, width) / len(rows)
     # Scaling the sums, not the cells, saves a step of the pass.
     scales = np.cumprod(np.broadcast_to(width, (m, len(width))), axis=0)
-    return power_sums(rows, origin, m) / (len(rows) * scales)
+    return _power_sums(rows, origin, m) / (len(rows) * scales)
 
 
 def _centred(raw: Floats) -> list[Floats]:
@@ -496,16 +405,16 @@ def _centred(raw: Floats) -> list[Floats]:
 def _cross_moments(
     rows: NDArray[Any], origin: Floats, offset: Floats, width: Floats, order: int
 ) -> list[Floats]:
-    step = max(256, _BLOCK_CELLS // cells_per_row(rows.shape[1], order))
+    step = max(256, _BLOCK_CELLS // monomial_count(rows.shape[1], (order + 1) // 2))
     totals: list[Any] = [0.0] * (order - 1)
     for start in range(0, len(rows), step):
         block = (rows[start : start + step] - origin) / width - offset
-        for j, means in enumerate(monomial_means(np, block, order)):
+        for j, means in enumerate(_monomial_means(np, block, order)):
             totals[j] += means * (len(block) / len(rows))
     return totals
 
 
-def power_sums(rows: NDArray[Any], shift: Floats, m: int, unit: Floats | None = None) -> Floats:
+def _power_sums(rows: NDArray[Any], shift: Floats, m: int, unit: Floats | None = None) -> Floats:
     """The column sums of ((rows - shift) / unit)^j for j = 1..m, in float64 and shape (m, d)."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     threads = min(cores or 1, _MOST_THREADS, rows.size // _CELLS_PER_THREAD, len(rows))
@@ -570,3 +479,55 @@ def _aligned(cells: int) -> Floats:
     """An empty array that starts on a cache line, so that no vector store straddles two."""
     spare = np.empty(cells + 8)
     return spare[-spare.ctypes.data % 64 // 8 :]
+
+
+def cmd_with_gradient(
+    x: Batch, y: Batch, m: int = 5, *, width: float = 1.0, weights: Sequence[float] | None = None
+) -> tuple[float, Batch, Batch]:
+    """The CMD and its derivatives by x and by y, each in its batch's shape and type.
+
+    The batches are float arrays of shape (rows, d) and `width` is b - a. As this is the inner step
+    of training, nothing is checked: a NaN in a batch gives a NaN value.
+    """
+    (x_origin, x_powers, x_moments), (y_origin, y_powers, y_moments) = (
+        _powers(batch, m, width) for batch in (x, y)
+    )
+    gaps = x_moments - y_moments
+    gaps[0] += (x_origin - y_origin) / width
+    norms = _row_norms(np, gaps)
+    factors = np.ones(m) if weights is None else np.asarray(weights, dtype=np.float64)
+    # The derivative by each moment of x. An order whose gap is 0 contributes 0.
+    slopes = gaps / np.where(norms == 0, np.inf, norms)[:, None] * (factors / width)[:, None]
+    return (
+        float(factors @ norms),
+        _pulled_back(slopes, x_powers, x_moments),
+        _pulled_back(-slopes, y_powers, y_moments),
+    )
+
+
+def _powers(batch: Batch, m: int, width: float) -> tuple[Batch, Batch, Batch]:
+    """The rounded mean, the powers 1..m of the deviations, and the moments about that mean."""
+    powers = np.empty((m, *batch.shape), batch.dtype)
+    share = np.full(len(batch), 1 / len(batch), batch.dtype)
+    deviations = np.subtract(batch, batch[0], out=powers[0])
+    origin = batch[0] + share @ deviations  # exact for a constant column
+    np.subtract(batch, origin, out=deviations)
+    if width != 1:
+        deviations /= width
+    offset = share @ deviations
+    deviations -= offset
+    for j in range(1, m):
+        np.multiply(powers[j - 1], deviations, out=powers[j])
+    moments = (share @ powers).astype(np.float64)
+    moments[0] = offset
+    return origin.astype(np.float64), powers, moments
+
+
+def _pulled_back(slopes: Batch, powers: Batch, moments: Batch) -> Batch:
+    """A cell with deviation z moves c_1 by 1/n, and c_j by j (z^(j-1) - E z^(j-1)) / n."""
+    m, n, _ = powers.shape
+    coefficients = slopes * (np.arange(1, m + 1) / n)[:, None]
+    constant = coefficients[0] - (coefficients[2:] * moments[1:-1]).sum(axis=0)
+    gradient: Batch = np.einsum("jd,jnd->nd", coefficients[1:].astype(powers.dtype), powers[:-1])
+    gradient += constant.astype(powers.dtype)
+    return gradient

@@ -1,164 +1,218 @@
-"""Metrics on the line where at least one side has a density."""
+"""Metrics on the line where at least one side has a density.
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+Each is an `Estimate`, whose error is usually below 1e-8 (relative, for values above 1). Densities
+are inspected at some thousands of points placed by their quantiles, so a feature between those can
+be missed. An infinite value raises `InfiniteError`, and unclear convergence `NumericalError`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cache, cached_property
 from itertools import pairwise
 from math import inf, isfinite, sqrt
-from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 
 from momentbounds.core.arrays import Floats
-from momentbounds.core.errors import InputError, NumericalError
-from momentbounds.metrics.atomic import CdfGaps, sign_changes
-from momentbounds.metrics.discrete import Atoms, Discrete, sorted_atoms
-from momentbounds.metrics.distributions import Density, Estimate, InfiniteError, subdivide
-from momentbounds.numeric import divergences as log_integrands
-from momentbounds.numeric.divergences import DivergenceGenerator, Terms, as_generator, chi2_terms
-from momentbounds.numeric.quadrature import integrate, panel_rule
+from momentbounds.core.errors import NumericalError
+from momentbounds.metrics.atomic import DIFFERENT_SUPPORTS, best_runs, singular_part
+from momentbounds.metrics.discrete import Atoms
+from momentbounds.metrics.distributions import Distribution
+from momentbounds.numeric.divergences import Terms, chi2_terms, hellinger_terms, kl_terms
+from momentbounds.numeric.quadrature import (
+    Estimate,
+    InfiniteError,
+    gauss_rule,
+    improper_integral,
+    integrate,
+    ladder,
+)
 
-_SHRINKING, _NOT_SHRINKING = 0.9995, 1 - 1e-6  # ratios of successive terms; between them, unclear
-_TOO_LARGE = "it is too large for floating point, whether or not the integral converges"
-
-
-def ladder(start: float, end: float, width: float) -> Floats:
-    """Rungs from `start` that halve their distance to `end`, or double `width` towards infinity."""
-    if not isfinite(end):
-        with np.errstate(over="ignore"):
-            steps = width * 2.0 ** np.arange(260)
-        return np.asarray(start + np.sign(end) * steps[steps < 1e300])
-    gaps = (start - end) * 2.0 ** -np.arange(600)
-    # Any closer to the end, rounding the nodes to floats would blur a pole.
-    spacing = np.spacing(abs(end))
-    closest = np.clip(min(abs(start - end), width) / 2**14, 2**10 * spacing, 2**26 * spacing)
-    return np.asarray(end + gaps[np.abs(gaps) > max(closest, 1e-290)])
-
-
-def improper_integral(
-    integrand: Callable[[Floats], Floats], ladders: list[Floats], breaks: Floats
-) -> Estimate:
-    """Integrate over the span of `ladders`, and on past the last rung of each.
-
-    A power law gives a geometric series over the rungs, which is summed to its end. If the series
-    does not shrink, or the integrand overflows, `InfiniteError` says so.
-    """
-    if min(map(len, ladders)) < 6:
-        raise NumericalError("a support is too narrow for floats; centre and rescale the pair")
-
-    def bounded(x: Floats) -> Floats:
-        heights = integrand(x)
-        if (heights > 1e300).any():
-            raise InfiniteError(_TOO_LARGE)
-        return heights
-
-    rungs = np.concatenate(ladders)
-    edges = np.append(rungs, breaks[(breaks > rungs.min()) & (breaks < rungs.max())])
-    with np.errstate(over="ignore", invalid="ignore"):
-        body = integrate(bounded, edges, atol=1e-24)
-        terms = bounded(body.rule.nodes) * body.rule.weights
-    value, error = float(body.value[0]), float(body.error[0])
-    if not isfinite(value):
-        raise InfiniteError(_TOO_LARGE)
-    negligible = 1e-9 * max(float(np.abs(terms).sum()), 1e-15)
-    for steps in ladders:
-        cuts = np.searchsorted(body.rule.nodes, steps[-12:])
-        shells = np.array([terms[min(pair) : max(pair)].sum() for pair in pairwise(cuts)])
-        rest, doubt = _remainder(shells, negligible)
-        value, error = value + rest, error + doubt
-    return value, error
-
-
-def _remainder(shells: Floats, negligible: float) -> Estimate:
-    """The sum of the terms that follow `shells`, the end of a sum of a few geometric series."""
-    first, second, last = map(float, shells[-3:])
-    if abs(last) <= 1e-6 * negligible:
-        return 0.0, abs(last)
-    if first and second:
-        earlier, ratio = second / first, last / second
-        if min(earlier, ratio) >= _NOT_SHRINKING and last > 0 and _keeps_growing(shells):
-            raise InfiniteError("the integral diverges in a tail or at an end of the support")
-        if min(earlier, ratio) > 0 and max(earlier, ratio) < _SHRINKING:
-            rest, spread = _extrapolate(shells)
-            # A series like 1 / k, which diverges, drifts by as much as it seems to have left.
-            drift = abs(ratio - earlier) / (1 - ratio) ** 2
-            doubt = 2 * spread / (1 - ratio)
-            if doubt < max(negligible, abs(rest) * (0.1 if drift < 0.7 else 0.005)):
-                return rest, doubt
-    if max(abs(second), abs(last)) < negligible:
-        return 0.0, 4 * max(abs(second), abs(last))
-    raise NumericalError("cannot tell whether the integral converges; use a bounded metric like tv")
-
-
-def _keeps_growing(shells: Floats) -> bool:
-    """Whether the ratio of successive terms stays at 1 or above.
-
-    A pole times a logarithm gives terms k r^k, which grow for a while even if r < 1. Their ratios
-    fall to r like 1 / k, so that limit is read from three of them.
-    """
-    with np.errstate(all="ignore"):
-        ratios = shells[1:] / shells[:-1]
-        # Just past a root of the integrand, where the densities cross, a few terms grow too.
-        if not (ratios[-7:] >= _NOT_SHRINKING).all():
-            return False
-        first, second, last = ratios[-3:]
-        if last >= second - 1e-7:
-            return True
-        slowing = 1 / (last - second) - 1 / (second - first)
-        return bool(slowing < 0 and second + 2 / slowing >= _NOT_SHRINKING)
-
-
-def _extrapolate(shells: Floats) -> Estimate:
-    """Wynn's epsilon algorithm: the remainder by the order whose last three values agree best."""
-    scale = float(np.abs(shells[-1]))
-    column = np.append(0.0, np.cumsum(shells / scale))
-    column, previous = column - column[-1], np.zeros(len(column) + 1)
-    rest, spread = 0.0, inf
-    with np.errstate(all="ignore"):
-        while len(column) >= 5:
-            for _ in range(2):
-                column, previous = previous[1:-1] + 1 / np.diff(column), column
-            if np.ptp(column[-3:]) < spread:
-                rest, spread = float(column[-1]), float(np.ptp(column[-3:]))
-    return rest * scale, spread * scale
-
-
+_CDF_ERROR = 1e-13  # that SciPy's distribution functions may have
 _LOG_ERROR = 2e-15
+_BLOCK = 2**16
+_SINGULAR = "a density is too singular to integrate; use tv or kolmogorov"
 _UNDERFLOW = (
     "a log density underflows where the divergence still needs it; use a bounded metric like tv"
 )
-DIFFERENT_SUPPORTS = "the supports differ: one side has mass where the other has none"
-_STRAY_ROWS = 5
-_PANELS, _NODES = 256, 8
 
 
-def singular_part(terms: Terms, only_p: float, only_q: float) -> float:
-    """What the masses that only p, and only q, can reach add to a divergence."""
-    with np.errstate(all="ignore"):
-        rates = terms(np.array([0.0, -inf]), np.array([-inf, 0.0]))
-    total = sum(float(r) * mass for r, mass in zip(rates, (only_p, only_q), strict=True) if mass)
-    if np.isnan(total):
-        raise NumericalError("a limit of f is unclear; pass a DivergenceGenerator that gives it")
-    if total == inf:
-        raise InfiniteError(DIFFERENT_SUPPORTS)
-    return total
+class _AgainstDensity(ABC):
+    """The metrics between p, with the distribution function F, and a density q, with G.
+
+    F(x) - G(x + shift) turns only at an atom, or where the two densities cross. So each supremum is
+    a maximum over finitely many points, and needs no quadrature.
+    """
+
+    _q: Distribution
+
+    def kolmogorov(self) -> Estimate:
+        """sup |F - G|."""
+        return self._checked(lambda gaps: np.abs(gaps).max())
+
+    def discrepancy(self) -> Estimate:
+        """The largest difference in the mass of a closed interval: the range of F - G."""
+        return self._checked(np.ptp)
+
+    def levy(self) -> Estimate:
+        """The least r with F(x - r) - r <= G(x) <= F(x + r) + r for all x."""
+
+        def excess(radius: float, parts: int) -> float:
+            return float(max(self._gaps(radius, parts).max(), -self._gaps(-radius, parts).min()))
+
+        return self._least_radius(excess)
+
+    def prokhorov(self) -> Estimate:
+        """The least r with p(B) <= q(B widened by r) + r for all unions B of intervals."""
+
+        def excess(radius: float, parts: int) -> float:
+            points, below, upto = self._turning_points([-radius, radius], parts)
+            opening = self._q.cdf(points - radius) - below
+            return best_runs(opening, upto - self._q.cdf(points + radius))
+
+        return self._least_radius(excess)
+
+    def hellinger(self) -> Estimate:
+        """The root of the integral of (sqrt p - sqrt q)^2, in [0, sqrt 2]."""
+        try:
+            square, error = self._divergence(hellinger_terms)
+        except InfiniteError:
+            raise NumericalError(_SINGULAR) from None
+        value = sqrt(min(square, 2.0))
+        return value, min(sqrt(error), error / value) if value else sqrt(error)
+
+    def kl(self) -> Estimate:
+        """The mean of log(p / q) under p, in nats."""
+        return self._divergence(kl_terms)
+
+    def chi2(self) -> Estimate:
+        """The integral of (p - q)^2 / q."""
+        return self._divergence(chi2_terms)
+
+    def f_divergence(self, terms: Terms) -> Estimate:
+        """The integral of q f(p / q), which `terms` gives."""
+        value, error = self._divergence(terms)
+        # Unlike the named divergences, f may lose the digits of a ratio near 1.
+        return max(value, 0.0), error + 1e-14
+
+    @abstractmethod
+    def _divergence(self, terms: Terms) -> Estimate: ...
+
+    @abstractmethod
+    def _turning_points(self, shifts: list[float], parts: int) -> tuple[Floats, Floats, Floats]:
+        """The points, searched on a grid of this fineness, and F just before and at each."""
+
+    @abstractmethod
+    def _rounding(self) -> float:
+        """How far rounding may have moved F - G."""
+
+    def _gaps(self, shift: float, parts: int) -> Floats:
+        """F(x) - G(x + shift) on both sides of each turning point, from 0 back to 0."""
+        points, below, upto = self._turning_points([shift], parts)
+        gaps = np.column_stack([below, upto]) - self._q.cdf(points + shift)[:, None]
+        return np.pad(gaps.ravel(), 1)
+
+    def _checked(self, metric: Callable[[Floats], float]) -> Estimate:
+        """The metric on a fine search grid; a coarser grid shows whether crossings were missed."""
+        fine, coarse = (float(metric(self._gaps(0.0, parts))) for parts in (32, 13))
+        return min(max(fine, coarse), 1.0), 2 * abs(fine - coarse) + self._rounding()
+
+    def _least_radius(self, excess: Callable[[float, int], float]) -> Estimate:
+        """Solve excess(r) = r. The excess falls with r, so an error in it moves r by no more."""
+
+        @cache
+        def surplus(radius: float) -> float:
+            return min(max(excess(radius, 32), 0.0), 1.0) - radius
+
+        radius = float(brentq(surplus, 0.0, 1.0, xtol=1e-15, maxiter=500))
+        missed = abs(min(excess(radius, 13), 1.0) - radius - surplus(radius))
+        shift_rounding = float(np.spacing(np.abs(self._q.quartiles).max()))
+        return radius, 2 * missed + self._rounding() + 2 * shift_rounding
 
 
-class DensityRatio:
-    """Integrals and the infimum of functions of p / q."""
+class MixedPair(_AgainstDensity):
+    """Atoms and a density. They are mutually singular, so their order matters to no metric."""
 
-    def __init__(self, p: Density, q: Density) -> None:
+    def __init__(self, p: Atoms, q: Distribution) -> None:
+        self._p, self._q = p, q
+
+    def tv(self) -> Estimate:
+        return 1.0, 0.0
+
+    def separation(self) -> Estimate:
+        return 1.0, 0.0
+
+    def wasserstein(self) -> Estimate:
+        """The integral of |F - G|, on cells that end at each atom and where G passes a step."""
+        p, q = self._p, self._q
+        _require_usual_scale(q)
+        edges = np.union1d(p.points, q.landmarks)
+        at_atoms, inner = q.cdf(p.points), p.cdf[1:-1]
+        passed = inner[(at_atoms[:-1] < inner) & (inner < at_atoms[1:])]
+        # Cells that double in width serve a heavy tail between the last landmark and a far atom.
+        rungs = np.concatenate([ladder(q.quartiles[1], end, q.width) for end in (-inf, inf)])
+        rungs = rungs[(rungs > edges[0]) & (rungs < edges[-1])]
+        cuts = np.unique(np.concatenate([subdivide(q.landmarks, 8), edges, rungs, q.ppf(passed)]))
+        orders = (8, 5) if len(cuts) < _BLOCK else (4, 3)
+        blocks = [cuts[start : start + _BLOCK + 1] for start in range(0, len(cuts) - 1, _BLOCK)]
+        fine, coarse = (np.concatenate([self._areas(each, n) for each in blocks]) for n in orders)
+        error = 4 * np.abs(fine - coarse).sum() + len(p.points) * 2.0**-53 * q.width
+        return _with_tails((float(fine.sum()), float(error)), edges, q)
+
+    def _areas(self, cuts: Floats, order: int) -> Floats:
+        p, q, (nodes, weights) = self._p, self._q, gauss_rule(order)
+        x = cuts[:-1, None] + np.diff(cuts)[:, None] * nodes
+        level = p.cdf[np.searchsorted(p.points, cuts[:-1], side="right"), None]
+        upper, gaps = cuts[:-1] > q.quartiles[1], np.empty_like(x)
+        gaps[upper] = q.sf(x[upper]) - (1 - level[upper])
+        gaps[~upper] = q.cdf(x[~upper]) - level[~upper]
+        return np.asarray(np.diff(cuts) * (np.abs(gaps) @ weights))
+
+    def _divergence(self, terms: Terms) -> Estimate:
+        return singular_part(terms, 1.0, 1.0), 0.0
+
+    def _turning_points(self, shifts: list[float], parts: int) -> tuple[Floats, Floats, Floats]:
+        return self._p.points, self._p.cdf[:-1], self._p.cdf[1:]
+
+    def _rounding(self) -> float:
+        return _CDF_ERROR + len(self._p.points) * 2.0**-53
+
+
+class DensityPair(_AgainstDensity):
+    """Two densities.
+
+    >>> from scipy import stats
+    >>> value, error = DensityPair(Distribution(stats.norm()), Distribution(stats.norm(1))).kl()
+    >>> round(value, 9), error < 1e-8
+    (0.5, True)
+    """
+
+    def __init__(self, p: Distribution, q: Distribution) -> None:
         self._p, self._q = p, q
         self._low, self._high = max(p.low, q.low), min(p.high, q.high)
+        self._marks = np.union1d(p.landmarks, q.landmarks)
 
-    def divergence(self, terms: Terms) -> Estimate:
-        if self._low >= self._high:
-            return singular_part(terms, 1.0, 1.0), 0.0
-        value, error = singular_part(terms, self._alone(self._p), self._alone(self._q)), 0.0
-        for ladders in self._stretches:
-            part, doubt = self._integral(terms, ladders)
-            value, error = value + part, error + doubt
-        size = abs(value)
-        return value, error + 1e-14 * (size + sqrt(size)) + self._lost_mass * min(size, 1.0)
+    def tv(self) -> Estimate:
+        """Half the L1 distance, in [0, 1], from F - G at the crossings of the densities."""
+        return self._checked(lambda gaps: np.abs(np.diff(gaps)).sum() / 2)
+
+    def wasserstein(self) -> Estimate:
+        """The integral of |F - G|; infinite if the tails differ by one that has no mean."""
+        p, q = self._p, self._q
+        _require_usual_scale(p, q)
+        middle = max(p.quartiles[1], q.quartiles[1])
+
+        def gap(x: Floats) -> Floats:
+            upper, gaps = x > middle, np.empty_like(x)
+            gaps[upper] = q.sf(x[upper]) - p.sf(x[upper])
+            gaps[~upper] = p.cdf(x[~upper]) - q.cdf(x[~upper])
+            return gaps
+
+        kinks = _sign_changes(lambda x: np.sign(gap(x)), subdivide(self._marks, 2))
+        breaks = np.append(self._marks, kinks[: len(kinks) // 2])
+        area = integrate(lambda x: np.abs(gap(x)), breaks, rtol=1e-11, atol=1e-15 * q.width)
+        return _with_tails((float(area.value[0]), float(area.error[0])), self._marks, q, p)
 
     def separation(self) -> Estimate:
         """1 - inf p / q. A ratio that still falls steadily at the last rung falls to zero."""
@@ -179,22 +233,53 @@ class DensityRatio:
         doubt = 2 * further + max(lows[-2:]) - least if isfinite(least) else 0.0
         return abs(float(np.expm1(least))), float(min(doubt, 1.0) * np.exp(least)) + 1e-11
 
-    def _alone(self, side: Density) -> float:
+    def _turning_points(self, shifts: list[float], parts: int) -> tuple[Floats, Floats, Floats]:
+        found = [self._crossings(shift, parts) for shift in shifts]
+        points = np.unique(np.concatenate(found))
+        levels = self._p.cdf(points)
+        return points, levels, levels
+
+    def _crossings(self, shift: float, parts: int) -> Floats:
+        """Where p(x) - q(x + shift) changes sign, searched at `parts` points between landmarks."""
+
+        def side(x: Floats) -> Floats:
+            log_p, log_q = self._p.logpdf(x), self._q.logpdf(x + shift)
+            return np.asarray(1.0 * (log_p > log_q) - (log_p < log_q))
+
+        marks = np.union1d(self._p.landmarks, self._q.landmarks - shift)
+        return np.concatenate([marks, _sign_changes(side, subdivide(marks, parts))])
+
+    def _rounding(self) -> float:
+        """Rounding in F and G, and the mass that both hold within one float of a pole."""
+        p, q = self._p, self._q
+        poles = np.unique([p.low, p.high, p.quartiles[1]])
+        poles = poles[np.isfinite(poles)]
+        around = np.nextafter(poles, [[-np.inf], [np.inf]])
+        hidden = np.minimum(np.diff(p.cdf(around), axis=0), np.diff(q.cdf(around), axis=0))
+        return 4 * _CDF_ERROR + float(np.abs(hidden).sum())
+
+    def _divergence(self, terms: Terms) -> Estimate:
+        if self._low >= self._high:
+            return singular_part(terms, 1.0, 1.0), 0.0
+        value, error = singular_part(terms, self._alone(self._p), self._alone(self._q)), 0.0
+        for ladders in self._stretches:
+            part, doubt = self._integral(terms, ladders)
+            value, error = value + part, error + doubt
+        size = abs(value)
+        return value, error + 1e-14 * (size + sqrt(size)) + self._lost_mass * min(size, 1.0)
+
+    def _alone(self, side: Distribution) -> float:
         """The mass off the shared support: positive if there is any, even where it underflows."""
         if (side.low, side.high) == (self._low, self._high):
             return 0.0
         return max(side.mass_outside(self._low, self._high), 1e-300)
 
     @cached_property
-    def _marks(self) -> Floats:
-        return np.union1d(self._p.landmarks, self._q.landmarks)
-
-    @cached_property
     def _stretches(self) -> list[list[Floats]]:
         """Cells towards both ends of each part of the shared support. A pole or zero splits it."""
         cuts = {self._low, self._high}
+        _require_usual_scale(self._p, self._q)
         for side in self._p, self._q:
-            side.require_usual_scale()
             median = float(side.quartiles[1])
             if self._low < median < self._high and not np.isfinite(side.logpdf(median)):
                 cuts.add(median)
@@ -220,7 +305,7 @@ class DensityRatio:
                     lost = inf
             lost -= 1 - side.mass_outside(self._low, self._high)
         if not abs(lost) < 1e-3:
-            raise NumericalError("a density is too singular to integrate; use tv or kolmogorov")
+            raise NumericalError(_SINGULAR)
         return abs(lost)
 
     def _integral(self, terms: Terms, ladders: list[Floats]) -> Estimate:
@@ -246,7 +331,7 @@ class DensityRatio:
             if unknown.any() and (len(kept) < 6 or self._mass_past(kept) > 1e-6):
                 raise NumericalError(_UNDERFLOW)
             readable.append(kept)
-        value, error = improper_integral(explained, readable, self._marks)
+        value, error = _improper(explained, readable, self._marks, self._p, self._q)
         if any(self._may_diverge_unseen(terms, rungs) for rungs in ladders):
             raise NumericalError(_UNDERFLOW)
         return value, error
@@ -256,7 +341,7 @@ class DensityRatio:
         for side in self._p, self._q:
             logs = side.logpdf(x)
             if (logs == inf).any():
-                raise NumericalError("a density is too singular to integrate; use tv or kolmogorov")
+                raise NumericalError(_SINGULAR)
             if (logs == -inf).any():
                 if not _truly_vanishes(side, float(x[logs == -inf][0])):
                     raise NumericalError(_UNDERFLOW)
@@ -298,212 +383,75 @@ class DensityRatio:
         return inf if later >= 0.999 * earlier else float(later**2 / (earlier - later))
 
 
-def _truly_vanishes(side: Density, x: float) -> bool:
+def _truly_vanishes(side: Distribution, x: float) -> bool:
     """Whether the density drops to its 0 at `x` from a height far above underflow."""
     grid = np.union1d(subdivide(side.landmarks, 2), [x])
-    edges = sign_changes(lambda points: (side.logpdf(points) > -inf).astype(np.float64), grid)
+    edges = _sign_changes(lambda points: (side.logpdf(points) > -inf).astype(np.float64), grid)
     edges = edges[np.isfinite(side.logpdf(edges))]
     return bool(len(edges) and side.logpdf(edges[np.abs(edges - x).argmin()]) > -300)
 
 
-def tails_rule_chi2(value: float, p: Any, q: Any, samples: Sequence[Floats]) -> bool:
-    """Whether most of `value` arises beyond some sample's five outermost rows at either end.
-
-    A value above the number of rows counts too: no cell that holds a row is that thin.
-    """
-    if value > max(map(len, samples)):
-        return True
-    ordered = [np.sort(sample) for sample in samples]
-    low = max(rows[:_STRAY_ROWS][-1] for rows in ordered)
-    high = min(rows[-_STRAY_ROWS:][0] for rows in ordered)
-    if low >= high:
-        return True
-    nodes, weights = panel_rule(np.linspace(low, high, _PANELS + 1), _NODES)
-    with np.errstate(all="ignore"):
-        body = np.nansum(weights * chi2_terms(p.logpdf(nodes), q.logpdf(nodes)))
-    return bool(body < value / 2)
-
-
-_BLOCK = 2**16
-
-
-def wasserstein(p: Density | Atoms, q: Density) -> Estimate:
-    """The integral of |F - G|; infinite if the tails differ by one that has no mean."""
-    for side in p, q:
-        if isinstance(side, Density):
-            side.require_usual_scale()
-    if isinstance(p, Atoms):
-        edges = np.union1d(p.points, q.landmarks)
-        value, error = _area_from_steps(p, q, edges)
-    else:
-        edges = np.union1d(p.landmarks, q.landmarks)
-        value, error = _area_between(p, q, edges)
+def _with_tails(
+    body: Estimate, edges: Floats, q: Distribution, p: Distribution | None = None
+) -> Estimate:
+    """Add the area of |F - G| beyond the edges, as a moment of p - q, which keeps more digits."""
+    (value, error), sides = body, [q, p] if p else [q]
     for start, end in (edges[0], -inf), (edges[-1], inf):
-        tail, doubt = _tail(p, q, float(start), end, float(np.ptp(edges)))
-        value, error = value + tail, error + doubt
+
+        def moment(x: Floats, start: float = start) -> Floats:
+            # In units of q's width, so that what counts as negligible does not depend on the scale.
+            return np.asarray(abs(x - start) / q.width * abs(q.pdf(x) - (p.pdf(x) if p else 0.0)))
+
+        rungs = np.append(start, ladder(start, end, np.ptp(edges) / 1024)[:100])
+        readable = np.cumprod(np.isfinite(moment(rungs[1:]))).sum()
+        if readable < min(6, len(rungs) - 1):
+            raise NumericalError("a density is not finite in its tail; check its parameters")
+        area, doubt = _improper(moment, [rungs[: 1 + readable]], rungs, *sides)
+        value, error = value + area * q.width, error + doubt * q.width
     return value, error + 1e-14 * (q.width + value)
 
 
-def _area_between(p: Density, q: Density, edges: Floats) -> Estimate:
-    middle = max(p.quartiles[1], q.quartiles[1])
-
-    def gap(x: Floats) -> Floats:
-        upper, gaps = x > middle, np.empty_like(x)
-        gaps[upper] = q.sf(x[upper]) - p.sf(x[upper])
-        gaps[~upper] = p.cdf(x[~upper]) - q.cdf(x[~upper])
-        return gaps
-
-    kinks = sign_changes(lambda x: np.sign(gap(x)), subdivide(edges, 2))
-    breaks = np.append(edges, kinks[: len(kinks) // 2])
-    area = integrate(lambda x: np.abs(gap(x)), breaks, rtol=1e-11, atol=1e-15 * q.width)
-    return float(area.value[0]), float(area.error[0])
-
-
-def _area_from_steps(p: Atoms, q: Density, edges: Floats) -> Estimate:
-    """Cut at every atom and wherever G passes a step, so that each cell is smooth."""
-    at_atoms, inner = q.cdf(p.points), p.cdf[1:-1]
-    passed = inner[(at_atoms[:-1] < inner) & (inner < at_atoms[1:])]
-    # Cells that double in width serve a heavy tail between the last landmark and a far atom.
-    rungs = np.concatenate([ladder(q.quartiles[1], end, q.width) for end in (-inf, inf)])
-    rungs = rungs[(rungs > edges[0]) & (rungs < edges[-1])]
-    cuts = np.unique(np.concatenate([subdivide(q.landmarks, 8), edges, rungs, q.ppf(passed)]))
-    orders = (8, 5) if len(cuts) < _BLOCK else (4, 3)
-    fine, coarse = (
-        np.concatenate(
-            [
-                _cell_areas(p, q, cuts[start : start + _BLOCK + 1], order)
-                for start in range(0, len(cuts) - 1, _BLOCK)
-            ]
-        )
-        for order in orders
-    )
-    rounding = len(p.points) * 2.0**-53 * q.width
-    return float(fine.sum()), float(4 * np.abs(fine - coarse).sum() + rounding)
+def _improper(
+    integrand: Callable[[Floats], Floats], ladders: list[Floats], breaks: Floats, *of: Distribution
+) -> Estimate:
+    """Some of SciPy's densities stick at a floor far out, which would mimic a heavy tail."""
+    try:
+        return improper_integral(integrand, ladders, breaks)
+    except InfiniteError as reason:
+        for side in of if str(reason) != DIFFERENT_SUPPORTS else ():
+            far = min(side.width * 2.0**200, 1e300)
+            if (side.pdf(side.quartiles[1] + np.array([-far, far])) > 2 / far).any():
+                raise NumericalError(
+                    "a density stops falling far in its tail; use tv or kolmogorov"
+                ) from None
+        raise
 
 
-def _cell_areas(p: Atoms, q: Density, cuts: Floats, order: int) -> Floats:
-    nodes, weights = np.polynomial.legendre.leggauss(order)
-    halves = np.diff(cuts) / 2
-    x = cuts[:-1, None] + halves[:, None] * (nodes + 1)
-    level = p.cdf[np.searchsorted(p.points, cuts[:-1], side="right"), None]
-    upper, gaps = cuts[:-1] > q.quartiles[1], np.empty_like(x)
-    gaps[upper] = q.sf(x[upper]) - (1 - level[upper])
-    gaps[~upper] = q.cdf(x[~upper]) - level[~upper]
-    return np.asarray(halves * (np.abs(gaps) @ weights))
+def _require_usual_scale(*sides: Distribution) -> None:
+    """Integrals follow tails and poles over a hundred decades, which floats must still hold."""
+    for side in sides:
+        if not 1e-100 < side.width < 1e100:
+            raise NumericalError(
+                f"a distribution of width {side.width:.0e} is too extreme to integrate; rescale it"
+            )
 
 
-def _tail(p: Density | Atoms, q: Density, start: float, end: float, span: float) -> Estimate:
-    """The area past `start`, as a moment of p - q: far out, densities keep more digits."""
-
-    def moment(x: Floats) -> Floats:
-        other = 0.0 if isinstance(p, Atoms) else p.pdf(x)
-        return np.asarray(np.abs(x - start) / q.width * np.abs(q.pdf(x) - other))
-
-    rungs = np.append(start, ladder(start, end, span / 1024)[:100])
-    readable = np.isfinite(moment(rungs[1:]))
-    if not readable[:6].all():
-        raise NumericalError("a density is not finite in its tail; check its parameters")
-    # In units of q's width, so that what counts as negligible does not depend on the scale.
-    area, error = improper_integral(moment, [rungs[: 1 + np.cumprod(readable).sum()]], rungs)
-    return area * q.width, error * q.width
+def subdivide(edges: Floats, parts: int) -> Floats:
+    """Cut each gap between sorted `edges` into equal parts."""
+    inner = edges[:-1, None] + np.diff(edges)[:, None] * (np.arange(parts) / parts)
+    return np.unique(np.append(inner, edges[-1]))
 
 
-class DensityPair:
-    """Two distributions on the line, at least one with a density.
-
-    A side is a frozen continuous SciPy distribution, a `MaxEntDensity` or a one-column `Discrete`.
-    Each method returns `(value, error)`. The error is an estimate, not a guarantee, and is usually
-    below 1e-8 (relative, for values above 1). The densities are inspected at some thousands of
-    points placed by their quantiles, so a feature that lies between those points can be missed.
-
-    Atoms and a density are mutually singular: TV and separation are 1, Hellinger is sqrt(2), and
-    KL and chi-square are infinite. After an infinite value, `why_infinite` holds the reason.
-    Where convergence cannot be told, the method raises `NumericalError`.
-
-    >>> from scipy import stats
-    >>> value, error = DensityPair(stats.norm(0, 1), stats.norm(1, 1)).kl()
-    >>> round(value, 9), error < 1e-8
-    (0.5, True)
-    """
-
-    def __init__(self, p: Any, q: Any) -> None:
-        if isinstance(p, Discrete) and isinstance(q, Discrete):
-            raise InputError("neither side has a density; compare them as discrete distributions")
-        # A side with atoms can go first: the metrics that then use the sides are symmetric.
-        first, second = (q, p) if isinstance(q, Discrete) else (p, q)
-        self._p = sorted_atoms(first) if isinstance(first, Discrete) else Density(first)
-        self._q = Density(second)
-        self.why_infinite = ""
-        self._gaps = CdfGaps(self._p, self._q)
-        self._ratio = DensityRatio(self._p, self._q) if isinstance(self._p, Density) else None
-
-    def kolmogorov(self) -> Estimate:
-        """sup |F - G|, taken at the atoms or where the densities cross."""
-        return self._gaps.kolmogorov()
-
-    def discrepancy(self) -> Estimate:
-        """The largest difference in the mass of a closed interval: the range of F - G."""
-        return self._gaps.discrepancy()
-
-    def levy(self) -> Estimate:
-        """The least r with F(x - r) - r <= G(x) <= F(x + r) + r for all x, by root finding."""
-        return self._gaps.levy()
-
-    def prokhorov(self) -> Estimate:
-        """The least r with P(B) <= Q(B widened by r) + r for all B, by root finding.
-
-        For each r the worst B is a union of intervals, found by dynamic programming.
-        """
-        return self._gaps.prokhorov()
-
-    def wasserstein(self) -> Estimate:
-        """The integral of |F - G|, by quadrature, with power-law tails summed to infinity."""
-        return self._or_infinite(lambda: wasserstein(self._p, self._q))
-
-    def tv(self) -> Estimate:
-        """Half the L1 distance, in [0, 1], from F - G at the crossings of the densities."""
-        return self._gaps.tv()
-
-    def hellinger(self) -> Estimate:
-        """The root of the integral of (sqrt p - sqrt q)^2, in [0, sqrt 2]."""
-        square, error = self._divergence(log_integrands.hellinger_terms)
-        if square == inf:
-            raise NumericalError("a density is too singular to integrate; use tv or kolmogorov")
-        value = sqrt(min(square, 2.0))
-        return value, min(sqrt(error), error / value) if value else sqrt(error)
-
-    def separation(self) -> Estimate:
-        """sup (1 - p / q) where q > 0: the thesis's countable definition, read for densities."""
-        return self._ratio.separation() if self._ratio else (1.0, 0.0)
-
-    def kl(self) -> Estimate:
-        """The mean of log(p / q) under p, in nats."""
-        return self._divergence(log_integrands.kl_terms)
-
-    def chi2(self) -> Estimate:
-        """The integral of (p - q)^2 / q."""
-        return self._divergence(log_integrands.chi2_terms)
-
-    def f_divergence(self, f: DivergenceGenerator | Callable[[Floats], Floats]) -> Estimate:
-        """The integral of q f(p / q), for a convex `f` with f(1) = 0 that takes arrays.
-
-        Mass where q = 0 counts at the limit of f(t) / t, and mass where p = 0 at that of f at 0.
-        """
-        value, error = self._divergence(log_integrands.terms_of(as_generator(f)))
-        # Unlike the named divergences, f may lose the digits of a ratio near 1.
-        return max(value, 0.0), error + 1e-14 * bool(np.isfinite(value))
-
-    def _divergence(self, terms: log_integrands.Terms) -> Estimate:
-        if ratio := self._ratio:
-            return self._or_infinite(lambda: ratio.divergence(terms))
-        return self._or_infinite(lambda: (singular_part(terms, 1.0, 1.0), 0.0))
-
-    def _or_infinite(self, compute: Callable[[], Estimate]) -> Estimate:
-        try:
-            return compute()
-        except InfiniteError as reason:
-            self.why_infinite = str(reason)
-            for side in self._p, self._q:
-                if isinstance(side, Density) and self.why_infinite != DIFFERENT_SUPPORTS:
-                    side.require_falling_tails()
-            return inf, 0.0
+def _sign_changes(side: Callable[[Floats], Floats], grid: Floats) -> Floats:
+    """Both ends of a tight bracket in each cell of `grid` whose ends differ in `side`."""
+    sides = side(grid)
+    cells = np.flatnonzero(sides[:-1] != sides[1:])
+    low, high, rows = grid[cells], grid[cells + 1], np.arange(len(cells))
+    # Few cells are cut many ways at once, since a call costs more than its points do.
+    ways, rounds = (64, 8) if len(cells) < 64 else (2, 40)
+    for _ in range(rounds if len(cells) else 0):
+        cuts = np.linspace(low, high, ways + 1, axis=1)
+        changed = side(cuts[:, 1:-1]) != sides[cells, None]
+        first = np.column_stack([changed, np.ones(len(cells))]).argmax(axis=1)
+        low, high = cuts[rows, first], cuts[rows, first + 1]
+    return np.concatenate([low, high])

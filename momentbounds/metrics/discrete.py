@@ -97,10 +97,7 @@ class Atoms:
 
 def sorted_atoms(distribution: Discrete) -> Atoms:
     """Sort one column, join its ties and drop the points of weight zero."""
-    if distribution.d != 1:
-        raise InputError(
-            f"this metric needs points on the line, not {distribution.d} columns; pass one column"
-        )
+    assert distribution.d == 1, "callers split a table into its columns"
     points = distribution.points.ravel()
     if distribution.weights is None:
         points, weights = np.sort(points), np.ones(len(points))
@@ -115,14 +112,3 @@ def sorted_atoms(distribution: Discrete) -> Atoms:
     cumulative = np.zeros(len(points) + 1)
     cumulative[1:] = np.cumsum(weights, dtype=np.longdouble)
     return Atoms(points, weights, cumulative)
-
-
-def exact_sum(a: Floats, b: Floats | float) -> tuple[Floats, Floats]:
-    """The rounded a + b and what the rounding lost (Knuth's two-sum).
-
-    Levy and Prokhorov add probabilities to positions. A plain sum would drop the probability
-    beside a timestamp, and a tiny position beside the probability.
-    """
-    rounded = a + b
-    b_part = rounded - a
-    return rounded, (a - (rounded - b_part)) + (b - b_part)

@@ -1,4 +1,4 @@
-"""Distributions as arguments: samples, atoms, SciPy's families and their text."""
+"""Distributions as arguments: SciPy's families, their text and fits, behind one interface."""
 
 import ast
 import difflib
@@ -6,7 +6,7 @@ import math
 import os
 import re
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -22,56 +22,73 @@ from momentbounds.maxent.joint_fit import JointDensity, Marginal
 from momentbounds.maxent.table_fit import TableFit
 from momentbounds.maxent.unbounded_fit import UnboundedDensity
 from momentbounds.metrics.discrete import Discrete
-from momentbounds.moments.known import MAX_ORDER
-from momentbounds.numeric.quadrature import integrate, panel_rule
+from momentbounds.moments.bases import MAX_ORDER
+from momentbounds.numeric.quadrature import Rule, integrate, panel_rule
 
+_CALL = re.compile(r"\s*(?:scipy\.)?(?:stats\.)?([A-Za-z_]\w*)\s*(\(.*\))\s*")
+_LONGEST_TEXT = 200
 _NEW_NAMES = {"sf": "ccdf", "ppf": "icdf", "isf": "iccdf"}
 _PROBABILITY_SLACK = 1e-6
+_TAILS = 2.0 ** -np.arange(8, 45)
+_LANDMARK_LEVELS = np.concatenate([_TAILS, np.arange(1, 128) / 128, 1 - _TAILS])
+_PANEL_LEVELS = np.concatenate([np.linspace(1, 0.125, 8), 8.0 ** -np.arange(2, 41)])
+_LEAST_MASS = 1e-300
+_RADII = 1 << np.arange(4, 21)
+_PROBES = np.append(0, 2.0 ** np.arange(53))
+LINE = (-math.inf, math.inf)
+
+Interval = tuple[float, float]
 
 
-def is_frozen(value: object) -> bool:
-    """Whether this is a distribution in the old style, such as `stats.norm(0, 1)`."""
-    return isinstance(value, stats.distributions.rv_frozen)
+class Factor(NamedTuple):
+    """Points of shape (n, k), with weights that sum to 1."""
+
+    points: Floats
+    weights: Floats
 
 
-def is_new_style(kind: type) -> bool:
-    """Whether this is a class like `stats.Normal`. SciPy does not export their common base."""
-    return all(hasattr(kind, name) for name in ("icdf", "iccdf", "logpdf", "support"))
+Law = Sequence[Factor]
+"""Independent groups of columns: one factor for a sample, or one per column for marginals."""
 
 
-def distribution_text(distribution: Any) -> str:
-    """A distribution as it would be typed, on one line."""
-    if not is_frozen(distribution):
-        return " ".join(str(distribution).split())
-    values = [_typed(value) for value in distribution.args]
-    values += [f"{name}={_typed(value)}" for name, value in distribution.kwds.items()]
-    return f"{distribution.dist.name}({', '.join(values)})"
+class Distribution:
+    """A fit, or a SciPy distribution of either style, evaluated quietly however far out.
 
-
-def _typed(parameter: Any) -> str:
-    return f"[{', '.join(map(_typed, parameter))}]" if np.ndim(parameter) else f"{parameter:.15g}"
-
-
-class SciPyDistribution:
-    """`given`, of either style, under the old style's names and without warnings."""
+    The methods have the names of SciPy's old style. [`low`, `high`] is the support.
+    """
 
     def __init__(self, given: Any) -> None:
-        self.given = given
+        self.given, self._new_style = given, _is_new_style(type(given))
+        ends = given.support if isinstance(given, MaxEntDensity) else self._call("support")
+        if np.ndim(ends) > 1:
+            name = given if self._new_style else given.dist.name
+            raise InputError(
+                f"{name} has array parameters; pass a list of one distribution per column"
+            )
+        self.low, self.high = map(float, ends)
 
     def __str__(self) -> str:
-        return distribution_text(self.given)
+        """As it would be typed, on one line."""
+        if isinstance(self.given, MaxEntDensity):
+            return f"a fit of order {self.given.m}"
+        if self._new_style:
+            return " ".join(str(self.given).split())
+        values = [_typed(value) for value in self.given.args]
+        values += [f"{name}={_typed(value)}" for name, value in self.given.kwds.items()]
+        return f"{self.given.dist.name}({', '.join(values)})"
 
     @property
     def discrete(self) -> bool:
-        if is_frozen(self.given):
+        if _is_frozen(self.given):
             return isinstance(self.given.dist, stats.rv_discrete)
         return any(base.__name__ == "DiscreteDistribution" for base in type(self.given).__mro__)
 
-    def support(self) -> Floats:
-        return self._call("support")
-
     def logpdf(self, x: ArrayLike) -> Floats:
         return self._call("logpdf", x)
+
+    def pdf(self, x: ArrayLike) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.exp(self.logpdf(x))
 
     def pmf(self, x: ArrayLike) -> Floats:
         return self._call("pmf", x)
@@ -91,11 +108,32 @@ class SciPyDistribution:
     def isf(self, levels: ArrayLike) -> Floats:
         return self._quantiles("isf", levels)
 
+    def mass_outside(self, low: float, high: float) -> float:
+        return float(self.cdf(low) + self.sf(high))
+
+    @cached_property
+    def quartiles(self) -> Floats:
+        quartiles = self.ppf([0.25, 0.5, 0.75])
+        if not 0 < quartiles[2] - quartiles[0] < np.inf:
+            raise NumericalError("a distribution is too narrow for floats; centre and rescale it")
+        return quartiles
+
+    @property
+    def width(self) -> float:
+        """The interquartile range."""
+        return float(self.quartiles[2] - self.quartiles[0])
+
+    @cached_property
+    def landmarks(self) -> Floats:
+        """Finite ends, and quantiles out to 6e-14 in each tail: they show where the mass lies."""
+        points = np.concatenate([self.quartiles, self.ppf(_LANDMARK_LEVELS), [self.low, self.high]])
+        return np.unique(np.clip(points[np.isfinite(points)], self.low, self.high))
+
     def _quantiles(self, name: str, levels: ArrayLike) -> Floats:
         try:
             return self._call(name, levels)
         except NumericalError:
-            if is_frozen(self.given):
+            if not self._new_style:
                 raise
             # SciPy 1.17 means to invert by itself far in a tail, but passes its arguments wrongly.
             return self._call(name, levels, method="inversion")
@@ -110,7 +148,7 @@ class SciPyDistribution:
         return values
 
     def _call(self, name: str, *arguments: ArrayLike, **options: str) -> Floats:
-        method = getattr(self.given, name if is_frozen(self.given) else _NEW_NAMES.get(name, name))
+        method = getattr(self.given, _NEW_NAMES.get(name, name) if self._new_style else name)
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
                 return np.asarray(method(*arguments, **options), dtype=np.float64)
@@ -120,26 +158,22 @@ class SciPyDistribution:
             ) from error
 
 
-_CALL = re.compile(r"\s*(?:scipy\.)?(?:stats\.)?([A-Za-z_]\w*)\s*(\(.*\))\s*")
-_LONGEST = 200
-
-
-def marginals(value: object, *, discrete: bool = False) -> list[Any] | None:
+def marginals(value: object, *, discrete: bool = False) -> list[Distribution] | None:
     """The distributions of independent columns that `value` stands for, or None for a sample."""
     if isinstance(value, TableFit):
         raise InputError("a table's fit cannot be compared; pass the table, or the fit's .density")
     if isinstance(value, JointDensity | Marginal):
         raise InputError("a joint fit cannot be compared; pass the table, or rows from its .rvs()")
     if isinstance(value, ProductDensity):
-        return list(value.marginals)
+        return list(map(Distribution, value.marginals))
     if isinstance(value, MaxEntDensity):
-        return [value]
-    if is_family(value) or (isinstance(value, type) and is_new_style(value)):
+        return [Distribution(value)]
+    if _is_family(value) or (isinstance(value, type) and _is_new_style(value)):
         raise InputError("a SciPy distribution needs its parameters, as in stats.norm(0.5, 0.25)")
-    if is_frozen(value) or is_new_style(type(value)):
-        return [checked_distribution(value, discrete=discrete)]
-    if isinstance(value, str) and is_distribution_text(value) and not os.path.exists(value):
-        return [SciPyDistribution(parse_distribution(value, discrete=discrete))]
+    if _is_frozen(value) or _is_new_style(type(value)):
+        return [_checked(value, discrete)]
+    if isinstance(value, str) and _names_a_family(value) and not os.path.exists(value):
+        return [_parsed(value, discrete)]
     if isinstance(value, list | tuple) and value and marginals(value[0], discrete=discrete):
         parts = [marginals(item, discrete=discrete) for item in value]
         if not all(parts):
@@ -148,39 +182,31 @@ def marginals(value: object, *, discrete: bool = False) -> list[Any] | None:
     return None
 
 
-def marginals_text(columns: Sequence[Any]) -> str:
-    """What a report calls independent columns with these distributions."""
-    return " x ".join(
-        f"a fit of order {each.m}" if isinstance(each, MaxEntDensity) else str(each)
-        for each in columns
-    )
+def _is_frozen(value: object) -> bool:
+    """Whether this is a distribution in the old style, such as `stats.norm(0, 1)`."""
+    return isinstance(value, stats.distributions.rv_frozen)
 
 
-def common_dimension(counts: Collection[int]) -> int:
-    """The number of columns, on which both sides must agree."""
-    if min(counts) != max(counts):
-        raise InputError(
-            f"one side has d = {min(counts)} and the other d = {max(counts)}; "
-            "give one density per column, or choose columns with `columns=`"
-        )
-    return min(counts)
+def _is_new_style(kind: type) -> bool:
+    """Whether this is a class like `stats.Normal`. SciPy does not export their common base."""
+    return all(hasattr(kind, name) for name in ("icdf", "iccdf", "logpdf", "support"))
 
 
-def is_distribution_text(text: str) -> bool:
+def _names_a_family(text: str) -> bool:
     """Whether the text has the form name(...), or is an unfinished one such as "norm"."""
-    return _CALL.fullmatch(text) is not None or is_family(vars(stats).get(text.partition("(")[0]))
+    return _CALL.fullmatch(text) is not None or _is_family(vars(stats).get(text.partition("(")[0]))
 
 
-def is_family(value: object) -> bool:
+def _is_family(value: object) -> bool:
     """Whether this is a SciPy distribution that still lacks its parameters."""
     return isinstance(value, stats.rv_continuous | stats.rv_discrete)
 
 
-def parse_distribution(text: str, *, discrete: bool = False) -> Any:
+def _parsed(text: str, discrete: bool) -> Distribution:
     """The frozen SciPy distribution that `text` names: a continuous one, unless `discrete`."""
-    match = _CALL.fullmatch(text) if len(text) <= _LONGEST else None
+    match = _CALL.fullmatch(text) if len(text) <= _LONGEST_TEXT else None
     malformed = InputError(
-        f"cannot read {text[:_LONGEST]!r} as a distribution; "
+        f"cannot read {text[:_LONGEST_TEXT]!r} as a distribution; "
         'write a SciPy name with plain numbers, such as "norm(0.5, scale=0.25)"'
     )
     if match is None:
@@ -195,27 +221,44 @@ def parse_distribution(text: str, *, discrete: bool = False) -> Any:
     except (OverflowError, SyntaxError, TypeError, ValueError):
         raise malformed from None
     try:
-        return checked_distribution(family(*values, **named), discrete=discrete).given
+        return _checked(family(*values, **named), discrete)
     except TypeError:
         scale = "scale=1" if isinstance(family, stats.rv_continuous) else None
         parameters = ", ".join(filter(None, [family.shapes, "loc=0", scale]))
         raise InputError(f"wrong parameters in {text!r}; write {match[1]}({parameters})") from None
 
 
-def checked_distribution(given: Any, *, discrete: bool = False) -> SciPyDistribution:
+def _number(node: ast.expr) -> float:
+    """A literal number, or inf with or without a sign."""
+    text = ast.unparse(node)
+    return float(text if text in ("inf", "+inf", "-inf") else ast.literal_eval(node))
+
+
+def _family(name: str) -> Any:
+    families = {key: value for key, value in vars(stats).items() if _is_family(value)}
+    if name not in families:
+        close = difflib.get_close_matches(name.lower(), families, n=1)
+        advice = f"did you mean {close[0]!r}?" if close else "use a name from scipy.stats"
+        raise InputError(f"SciPy has no distribution {name!r}; {advice}")
+    return families[name]
+
+
+def _typed(parameter: Any) -> str:
+    return f"[{', '.join(map(_typed, parameter))}]" if np.ndim(parameter) else f"{parameter:.15g}"
+
+
+def _checked(given: Any, discrete: bool) -> Distribution:
     """The distribution, once it is known to be one valid distribution of a right kind."""
-    distribution, frozen = SciPyDistribution(given), is_frozen(given)
+    distribution, frozen = Distribution(given), _is_frozen(given)
     name = given.dist.name if frozen else str(distribution)
     if distribution.discrete and not discrete:
         raise InputError(f"{name} is discrete and has no density; use a continuous distribution")
     if frozen and isinstance(given.dist, type(stats.vonmises)) and np.isinf(given.support()).all():
         raise InputError(f"{name} repeats along the whole line; use vonmises_line, its one turn")
     parameters = [*given.args, *given.kwds.values()] if frozen else []
-    if (ends := distribution.support()).ndim > 1:
-        raise InputError(f"{name} has array parameters; pass a list of one distribution per column")
     # Infinity is a fine parameter for truncnorm or t. Where it is not, it leaves no quartiles.
     usual = all(np.isfinite(np.asarray(value, dtype=np.float64)).all() for value in parameters)
-    if np.isnan(ends).any() or not (usual or _has_quartiles(distribution)):
+    if not distribution.low <= distribution.high or not (usual or _has_quartiles(distribution)):
         raise InputError(
             f"{distribution} has a parameter out of range; "
             f"see {f'scipy.stats.{name}' if frozen else 'the manual of SciPy'} for the ranges"
@@ -223,7 +266,7 @@ def checked_distribution(given: Any, *, discrete: bool = False) -> SciPyDistribu
     return distribution
 
 
-def _has_quartiles(distribution: SciPyDistribution) -> bool:
+def _has_quartiles(distribution: Distribution) -> bool:
     levels = [0.25, 0.75]
     try:
         quartiles = distribution.ppf(levels)
@@ -235,91 +278,55 @@ def _has_quartiles(distribution: SciPyDistribution) -> bool:
         return False
 
 
-def _number(node: ast.expr) -> float:
-    """A literal number, or inf with or without a sign."""
-    text = ast.unparse(node)
-    return float(text if text in ("inf", "+inf", "-inf") else ast.literal_eval(node))
+def no_mass(cut: Interval) -> InputError:
+    return InputError(
+        f"a distribution has no mass between {cut[0]:g} and {cut[1]:g}; "
+        "pass a `support=` that covers it"
+    )
 
 
-def _family(name: str) -> Any:
-    families = {key: value for key, value in vars(stats).items() if is_family(value)}
-    if name not in families:
-        close = difflib.get_close_matches(name.lower(), families, n=1)
-        advice = f"did you mean {close[0]!r}?" if close else "use a name from scipy.stats"
-        raise InputError(f"SciPy has no distribution {name!r}; {advice}")
-    return families[name]
-
-
-_LEVELS = np.concatenate([np.linspace(1, 0.125, 8), 8.0 ** -np.arange(2, 41)])
-_LINE = (-math.inf, math.inf)
-
-
-class Factor(NamedTuple):
-    """Points of shape (n, k), with weights that sum to 1."""
-
-    points: Floats
-    weights: Floats
-
-
-Law = Sequence[Factor]
-"""Independent groups of columns: one factor for a sample, or one per column for marginals."""
-
-
-def dimension(law: Law) -> int:
-    return sum(factor.points.shape[1] for factor in law)
-
-
-def density_factors(density: Any, cut: tuple[float, float] = _LINE) -> tuple[Factor, Factor]:
+def density_factors(density: Distribution, cut: Interval) -> list[Factor]:
     """A fine and a coarse quadrature of a density, cut to an interval and renormalised.
 
     The coarse one also stops earlier in the tails, so the two disagree on an infinite moment.
     """
-    if isinstance(density, MaxEntDensity):
-        quantiles = density.ppf(np.append(_LEVELS, 1 - _LEVELS))
-        if isinstance(density, UnboundedDensity):
-            others = density.break_points(MAX_ORDER, None if cut == _LINE else UNDERFLOW_DEPTH)
+    if isinstance(fit := density.given, MaxEntDensity):
+        quantiles = fit.ppf(np.append(_PANEL_LEVELS, 1 - _PANEL_LEVELS))
+        if isinstance(fit, UnboundedDensity):
+            others = fit.break_points(MAX_ORDER, None if cut == LINE else UNDERFLOW_DEPTH)
         else:
-            others = np.linspace(*density.support, 65)
+            others = np.linspace(*fit.support, 65)
         edges = np.unique(np.clip(np.append(quantiles[np.isfinite(quantiles)], others), *cut))
         rules = [panel_rule(edges, nodes) for nodes in (16, 10)]
-        parts = [[(nodes, weights * density.pdf(nodes)) for nodes, weights in rules]]
+        parts = [[Rule(nodes, weights * fit.pdf(nodes)) for nodes, weights in rules]]
     else:
         low, high = cut
         halves = [
-            (density.ppf, density.cdf(low), min(density.cdf(high), 0.5)),
-            (density.isf, density.sf(high), min(density.sf(low), 0.5)),
+            (density.ppf, float(density.cdf(low)), min(float(density.cdf(high)), 0.5)),
+            (density.isf, float(density.sf(high)), min(float(density.sf(low)), 0.5)),
         ]
-        # SciPy warns about far quantiles, whose weights are too small to matter.
-        with warnings.catch_warnings(action="ignore"):
+        # Far quantiles may overflow, but their weights are too small to matter.
+        with np.errstate(all="ignore"):
             parts = [_over_levels(*half) for half in halves if half[1] < half[2]]
-    if not sum(fine[1].sum() for fine, _ in parts) > 1e-250:
-        raise InputError(
-            f"a distribution has no mass between {cut[0]:g} and {cut[1]:g}; "
-            "pass a `support=` that covers it"
-        )
-    fine, coarse = (np.hstack([part[rule] for part in parts]) for rule in (0, 1))
-    return _normalised(*fine), _normalised(*coarse)
+    if not sum(fine.weights.sum() for fine, _ in parts) > 1e-250:
+        raise no_mass(cut)
+    joined = (np.hstack(halves) for halves in zip(*parts, strict=True))
+    return [Factor(nodes[:, None], weights / weights.sum()) for nodes, weights in joined]
 
 
-def _over_levels(
-    quantile: Callable[[Floats], Floats], start: float, stop: float
-) -> list[tuple[Floats, Floats]]:
+def _over_levels(quantile: Callable[[Floats], Floats], start: float, stop: float) -> list[Rule]:
     """Two rules over quantile levels, where a pole of the density is harmless."""
-    breaks = start + (stop - start) * _LEVELS
+    breaks = start + (stop - start) * _PANEL_LEVELS
     values = quantile(breaks)
     breaks = breaks[np.isfinite(values)]
     centre, scale = values[0], abs(values[4] - values[0]) or 1.0
     integral = integrate(lambda u: np.arctan((quantile(u) - centre) / scale), breaks, atol=1e-12)
     fine, coarse = integral.rule, integral.coarse_rule
-    near = coarse.nodes - start > (stop - start) * _LEVELS[len(breaks) - 1] ** 0.85
+    near = coarse.nodes - start > (stop - start) * _PANEL_LEVELS[len(breaks) - 1] ** 0.85
     return [
-        (quantile(fine.nodes), fine.weights),
-        (quantile(coarse.nodes[near]), coarse.weights[near]),
+        Rule(quantile(fine.nodes), fine.weights),
+        Rule(quantile(coarse.nodes[near]), coarse.weights[near]),
     ]
-
-
-def _normalised(nodes: Floats, weights: Floats) -> Factor:
-    return Factor(nodes[:, None], weights / weights.sum())
 
 
 def has_moments(fine: Factor, coarse: Factor, order: int) -> bool:
@@ -331,18 +338,13 @@ def has_moments(fine: Factor, coarse: Factor, order: int) -> bool:
         return bool(np.abs(second / first - 1) < 1e-4)
 
 
-_FLOOR = 1e-300
-_RADII = 1 << np.arange(4, 21)
-_PROBES = np.append(0, 2.0 ** np.arange(53))
-
-
-class Lattice:
+class Lattice(Discrete):
     """A discrete distribution, listed as far as floating point holds its masses.
 
     SciPy is asked only at whole numbers, since it misses the points that `loc=0.1` has rounded.
     """
 
-    def __init__(self, distribution: SciPyDistribution) -> None:
+    def __init__(self, distribution: Distribution) -> None:
         self._unshifted, shift = _without_shift(distribution)
         # In decimal, so that shifts of 0.1 and 1.1 give the same points.
         whole, fraction = divmod(Fraction(repr(shift)), 1)
@@ -355,20 +357,21 @@ class Lattice:
                 f"the masses of {distribution} do not add up to 1; "
                 "pass its points and weights as a Discrete"
             )
-        kept = masses > (_FLOOR if own is None else 0)
-        self.atoms = Discrete(self._placed(steps[kept]), masses[kept])
-        if (np.diff(self.atoms.points) == 0).any():
+        kept = masses > (_LEAST_MASS if own is None else 0)
+        super().__init__(self._placed(steps[kept]), masses[kept])
+        if (np.diff(self.points) == 0).any():
             raise NumericalError(f"floats cannot tell the points of {distribution} apart; shift it")
         # A family has mass all over its support, unless it is degenerate like bernoulli(0).
         self.complete = own is not None or kept.sum() == 1
-        self.low, self.high = map(float, self._placed(self._unshifted.support()))
+        ends = np.array([self._unshifted.low, self._unshifted.high])
+        self.low, self.high = map(float, self._placed(ends))
 
     def log_masses(self, points: Floats) -> Floats:
         """Minus infinity only where there is no mass. One that underflows is merely very low."""
         steps = np.rint(points - self._whole - self._fraction)
         held = (self._placed(steps) == points) & (points >= self.low) & (points <= self.high)
         logs = np.full(len(points), -np.inf)
-        logs[held] = np.fmax(self._unshifted.logpmf(steps[held]), 2 * math.log(_FLOOR))
+        logs[held] = np.fmax(self._unshifted.logpmf(steps[held]), 2 * math.log(_LEAST_MASS))
         return logs
 
     def beyond(self, points: Floats) -> Floats:
@@ -380,50 +383,50 @@ class Lattice:
         return steps + self._whole + self._fraction
 
 
-def _without_shift(distribution: SciPyDistribution) -> tuple[SciPyDistribution, float]:
+def _without_shift(distribution: Distribution) -> tuple[Distribution, float]:
     given = distribution.given
-    if not is_frozen(given):
+    if not _is_frozen(given):
         return distribution, 0.0
     named, count = dict(given.kwds), given.dist.numargs
     shift = named.pop("loc", given.args[count] if len(given.args) > count else 0)
-    return SciPyDistribution(given.dist(*given.args[:count], **named)), float(shift)
+    return Distribution(given.dist(*given.args[:count], **named)), float(shift)
 
 
-def _steps(distribution: SciPyDistribution) -> Floats:
+def _steps(distribution: Distribution) -> Floats:
     too_wide = InputError(
         f"{distribution} spreads over more than two million points; "
         "pass a sample of it, or its main points as a Discrete"
     )
     # SciPy finds some medians by adding up masses, which never ends for a heavy tail.
-    low = distribution.support()[0]
-    held = _PROBES[distribution.pmf((low if np.isfinite(low) else 0) + _PROBES) > _FLOOR]
+    low = distribution.low
+    held = _PROBES[distribution.pmf((low if np.isfinite(low) else 0) + _PROBES) > _LEAST_MASS]
     if len(held) and np.ptp(held) > 2 * _RADII[-1]:
         raise too_wide
     median = float(distribution.ppf(0.5))
-    radii = _RADII[distribution.pmf(median - _RADII) + distribution.pmf(median + _RADII) < _FLOOR]
+    radii = _RADII[
+        distribution.pmf(median - _RADII) + distribution.pmf(median + _RADII) < _LEAST_MASS
+    ]
     if not len(radii):
         raise too_wide
     return median + np.arange(-radii[0], radii[0] + 1.0)
 
 
-def matched_atoms(p: Lattice | Discrete, q: Lattice | Discrete) -> list[tuple[Discrete, Discrete]]:
+def matched_atoms(p: Discrete, q: Discrete) -> list[tuple[Discrete, Discrete]]:
     """Both sides on common points, with the tails followed far and less far.
 
     A point where one mass underflows is left out of both, lest it be taken for an empty cell. A
     point that only one side can reach is kept, however small its mass.
     """
-    sides = [side.atoms if isinstance(side, Lattice) and side.complete else side for side in (p, q)]
-    lattices = [side for side in sides if isinstance(side, Lattice)]
-    listed = (side.atoms if isinstance(side, Lattice) else side for side in sides)
-    points = np.concatenate([atoms.points.ravel() for atoms in listed])
+    lattices = [side for side in (p, q) if isinstance(side, Lattice) and not side.complete]
+    points = np.append(p.points, q.points)
     for _ in range(2):  # first out to the ends of both supports, then one step past them
         points = np.unique(np.concatenate([points, *(side.beyond(points) for side in lattices)]))
         points = points[np.isfinite(points)]
-    logs = np.stack([_log_masses(side, points) for side in sides])
+    logs = np.stack([_log_masses(side, points) for side in (p, q)])
     alone = (logs == -np.inf).any(axis=0)
-    masses = np.where(logs == -np.inf, 0.0, np.maximum(np.exp(logs), _FLOOR))
+    masses = np.where(logs == -np.inf, 0.0, np.maximum(np.exp(logs), _LEAST_MASS))
     pairs = []
-    for floor in (_FLOOR, math.sqrt(_FLOOR)):
+    for floor in (_LEAST_MASS, math.sqrt(_LEAST_MASS)):
         kept = alone | (logs > math.log(floor)).all(axis=0)
         if masses[:, ~kept].sum() > 1e-12:
             raise NumericalError("one side has mass where the other's underflows; use tv instead")
@@ -432,94 +435,9 @@ def matched_atoms(p: Lattice | Discrete, q: Lattice | Discrete) -> list[tuple[Di
     return pairs
 
 
-def _log_masses(side: Lattice | Discrete, points: Floats) -> Floats:
-    if isinstance(side, Lattice):
+def _log_masses(side: Discrete, points: Floats) -> Floats:
+    if isinstance(side, Lattice) and not side.complete:
         return side.log_masses(points)
     cells = np.searchsorted(points, side.points.ravel())
     with np.errstate(divide="ignore"):
         return np.log(np.bincount(cells, side.masses, len(points)))
-
-
-Estimate = tuple[float, float]
-"""A value and its absolute error."""
-
-_TAILS = 2.0 ** -np.arange(8, 45)
-_DENSITIES_LEVELS = np.concatenate([_TAILS, np.arange(1, 128) / 128, 1 - _TAILS])
-
-
-class InfiniteError(ArithmeticError):
-    """A distance is infinite. The message is the reason, and completes "infinite because"."""
-
-
-class Density:
-    """A distribution on the line with a density, evaluated quietly however far out."""
-
-    def __init__(self, distribution: Any) -> None:
-        if not all(hasattr(distribution, name) for name in ("logpdf", "cdf", "sf", "ppf")):
-            raise InputError("expected a continuous distribution, such as stats.norm(0, 1)")
-        self._distribution = distribution
-        fitted = isinstance(distribution, MaxEntDensity)
-        ends = np.asarray(distribution.support if fitted else distribution.support())
-        if ends.shape != (2,) or not ends[0] < ends[1]:
-            raise InputError("a distribution has invalid parameters; give one valid value for each")
-        self.low, self.high = float(ends[0]), float(ends[1])
-        self.quartiles = _quietly(distribution.ppf, [0.25, 0.5, 0.75])
-        self.width = float(self.quartiles[2] - self.quartiles[0])
-        if not 0 < self.width < np.inf:
-            raise NumericalError("a distribution is too narrow for floats; centre and rescale it")
-
-    def require_usual_scale(self) -> None:
-        """Integrals follow tails and poles over a hundred decades, which floats must still hold."""
-        if not 1e-100 < self.width < 1e100:
-            raise NumericalError(
-                f"a distribution of width {self.width:.0e} is too extreme to integrate; rescale it"
-            )
-
-    def require_falling_tails(self) -> None:
-        """Some of SciPy's densities stick at a floor far out, which would mimic a heavy tail."""
-        reach = min(self.width * 2.0**200, 1e300)
-        if (self.pdf(self.quartiles[1] + np.array([-reach, reach])) > 2 / reach).any():
-            raise NumericalError("a density stops falling far in its tail; use tv or kolmogorov")
-
-    def logpdf(self, x: ArrayLike) -> Floats:
-        return _quietly(self._distribution.logpdf, x)
-
-    def pdf(self, x: ArrayLike) -> Floats:
-        return _quietly(lambda points: np.exp(self.logpdf(points)), x)
-
-    def cdf(self, x: ArrayLike) -> Floats:
-        return _probabilities(self._distribution.cdf, x)
-
-    def sf(self, x: ArrayLike) -> Floats:
-        return _probabilities(self._distribution.sf, x)
-
-    def ppf(self, levels: ArrayLike) -> Floats:
-        return _quietly(self._distribution.ppf, levels)
-
-    def mass_outside(self, low: float, high: float) -> float:
-        return float(self.cdf(low) + self.sf(high))
-
-    @cached_property
-    def landmarks(self) -> Floats:
-        """Finite ends, and quantiles out to 6e-14 in each tail: they show where the mass lies."""
-        points = np.append(self.ppf(_DENSITIES_LEVELS), [self.low, self.high])
-        return np.unique(np.clip(points[np.isfinite(points)], self.low, self.high))
-
-
-def subdivide(edges: Floats, parts: int) -> Floats:
-    """Cut each gap between sorted `edges` into equal parts."""
-    inner = edges[:-1, None] + np.diff(edges)[:, None] * (np.arange(parts) / parts)
-    return np.unique(np.append(inner, edges[-1]))
-
-
-def _quietly(function: Callable[[ArrayLike], ArrayLike], x: ArrayLike) -> Floats:
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        return np.asarray(function(x), dtype=np.float64)
-
-
-def _probabilities(function: Callable[[ArrayLike], ArrayLike], x: ArrayLike) -> Floats:
-    values = _quietly(function, x)
-    if np.isnan(values).any():
-        raise NumericalError("a distribution function returned NaN; check its parameters")
-    return values

@@ -1,1 +1,1 @@
-"""General numerics: quadrature, Legendre polynomials and integrands of divergences."""
+"""General numerics: quadrature, integrands of divergences, and a test of the rows' order."""

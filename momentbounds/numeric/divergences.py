@@ -1,21 +1,25 @@
-"""The generators of f-divergences, and their values for densities on common nodes."""
+"""The integrands of f-divergences, and the L1 distance between two product distributions."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import isclose
 from numbers import Real
 
 import numpy as np
 
 from momentbounds.core.arrays import Floats
-from momentbounds.core.errors import InputError, NumericalError
+from momentbounds.core.errors import InputError
 from momentbounds.core.validate import checked_options
 
-# Far out, yet near enough that a cube inside f does not overflow.
-_FAR = 2.0 ** np.array([100, 200, 300])
 _CONVEXITY_GRID = 2.0 ** np.arange(-10, 10.25, 0.25)
-_TOLERANCE = 1e-12
+_ROUNDING = 4 * float(np.finfo(np.float64).eps)
+
+Terms = Callable[[Floats, Floats], Floats]
+"""From log p and log q to the integrand. Callers silence floating-point warnings."""
+
+# An atom is a mass (p + q) / 2 and a contrast (p - q) / (p + q). Unlike the ratio p / q, the
+# contrast is finite everywhere and keeps its digits when p and q nearly agree.
+_Atoms = tuple[Floats, Floats]
 
 
 @checked_options
@@ -25,7 +29,7 @@ class DivergenceGenerator:
 
     Where p is 0 the divergence counts q times `at_zero`, the limit of f(t) at 0. Where q is 0 it
     counts p times `slope_at_infinity`, the limit of f(t)/t. A limit that is needed and not given is
-    read from f at ratios as extreme as 1e-90 and 1e90, with an error if it is not plain there.
+    read from f at ratios as extreme as floats allow, with an error if it is not plain there.
     """
 
     f: Callable[[Floats], Floats]
@@ -39,35 +43,12 @@ class DivergenceGenerator:
             if limit is not None and not (isinstance(limit, Real) and float(limit) > -math.inf):
                 raise InputError(f"`{name}=` must be a number or infinity, not {limit!r}")
         at_one = float(_values(self, np.ones(2))[0])
-        if not abs(at_one) <= _TOLERANCE:
+        if not abs(at_one) <= 1e-12:
             raise InputError(f"an f-divergence needs f(1) = 0, not {at_one:g}; subtract f(1)")
         with np.errstate(all="ignore"):
             slopes = np.diff(_values(self, _CONVEXITY_GRID)) / np.diff(_CONVEXITY_GRID)
             if (np.diff(slopes) < -1e-8 * (1 + np.abs(slopes[1:]))).any():
                 raise InputError("an f-divergence needs a convex f; check its sign")
-
-
-def as_generator(f: DivergenceGenerator | Callable[[Floats], Floats]) -> DivergenceGenerator:
-    return f if isinstance(f, DivergenceGenerator) else DivergenceGenerator(f)
-
-
-def atom_terms(generator: DivergenceGenerator, p: Floats, q: Floats) -> Floats:
-    """q f(p/q) for masses or densities p and q, with the limits where one of them is 0."""
-    terms = np.zeros(p.shape)
-    both, only_p, only_q = (p > 0) & (q > 0), (p > 0) & (q == 0), (p == 0) & (q > 0)
-    with np.errstate(over="ignore"):
-        ratios = p[both] / q[both]
-    terms[both] = q[both] * _values(generator, ratios)
-    if np.isnan(terms).any() or np.isneginf(terms).any() or np.isinf(ratios).any():
-        raise NumericalError("f has no value at some ratio p/q; define it for every t > 0")
-    if only_q.any():
-        values = _values(generator, 1 / _FAR)
-        terms[only_q] = q[only_q] * _limit("at_zero", generator.at_zero, values)
-    if only_p.any():
-        slopes = _values(generator, _FAR) / _FAR
-        slope = _limit("slope_at_infinity", generator.slope_at_infinity, slopes)
-        terms[only_p] = p[only_p] * slope
-    return terms
 
 
 def _values(generator: DivergenceGenerator, ratios: Floats) -> Floats:
@@ -80,47 +61,33 @@ def _values(generator: DivergenceGenerator, ratios: Floats) -> Floats:
         ) from error
 
 
-def _limit(name: str, given: float | None, approach: Floats) -> float:
-    """The given limit, or that of three values which have settled or rise without slowing."""
-    if given is not None:
-        return given
-    first, second, third = map(float, approach)
-    for earlier, later in ((second, third), (first, second)):
-        if math.isfinite(later) and abs(later - earlier) <= _TOLERANCE * max(1, abs(later)):
-            return later
-    if third == math.inf or third - second >= (second - first) * (1 - 1e-9) > 0:
-        return math.inf
-    raise NumericalError(
-        f"a limit of f cannot be read from its values; pass DivergenceGenerator(f, {name}=...)"
-    )
-
-
-Terms = Callable[[Floats, Floats], Floats]
-"""From log p and log q to the integrand. Callers silence floating-point warnings."""
-
-
 def hellinger_terms(log_p: Floats, log_q: Floats) -> Floats:
+    """(sqrt p - sqrt q)^2."""
     return np.asarray(np.exp(np.maximum(log_p, log_q)) * np.expm1(-abs(log_p - log_q) / 2) ** 2)
 
 
 def chi2_terms(log_p: Floats, log_q: Floats) -> Floats:
+    """(p - q)^2 / q."""
     scale = np.where(log_p > log_q, 2 * log_p - log_q, log_q)
     return np.asarray(np.exp(scale) * np.expm1(-abs(log_p - log_q)) ** 2)
 
 
-def kl_terms(log_p: Floats, log_q: Floats) -> Floats:
-    """p log(p / q) - p + q, which is never negative, so nothing cancels for close pairs."""
-    u, p = log_p - log_q, np.exp(log_p)
+def kl_terms(log_p: Floats, log_q: Floats, log_ratio: Floats | None = None) -> Floats:
+    """p log(p / q) - p + q, which is never negative, so nothing cancels for close pairs.
+
+    `log_ratio` is log(p / q), for a caller who knows it to more digits than the difference has.
+    """
+    u, p = log_p - log_q if log_ratio is None else log_ratio, np.exp(log_p)
     series = u**2 * (1 / 2 - u * (1 / 6 - u * (1 / 24 - u / 120)))
     terms = np.where(abs(u) < 1e-3, p * series, p * (u - 1) + np.exp(log_q))
     return np.where(p > 0, terms, np.exp(log_q))
 
 
-def terms_of(generator: DivergenceGenerator) -> Terms:
-    """The integrand for any convex function."""
-    f = generator.f
-    above = _continued(lambda v: np.asarray(f(np.exp(v))) * np.exp(-v), generator.slope_at_infinity)
-    below = _continued(lambda v: np.asarray(f(np.exp(-v))), generator.at_zero)
+def terms_of(given: DivergenceGenerator | Callable[[Floats], Floats]) -> Terms:
+    """q f(p / q), for any convex function f."""
+    f = given if isinstance(given, DivergenceGenerator) else DivergenceGenerator(given)
+    above = _continued(lambda v: _values(f, np.exp(v)) * np.exp(-v), f.slope_at_infinity)
+    below = _continued(lambda v: _values(f, np.exp(-v)), f.at_zero)
 
     def terms(log_p: Floats, log_q: Floats) -> Floats:
         return np.where(log_p > log_q, above(log_p, log_p - log_q), below(log_q, log_q - log_p))
@@ -137,9 +104,11 @@ def _continued(g: Callable[[Floats], Floats], limit: float | None) -> Terms:
         reach = next((v for v in (680, 340, 170, 85) if np.isfinite(g(np.full(1, 1.0 * v)))), 40)
         first, second, last = g(reach * np.array([0.5, 0.75, 1.0]))
         slope, rate = (last - second) * 4 / reach, np.log(last / second) * 4 / reach
-        constant = isclose(second, last, rel_tol=1e-10, abs_tol=1e-12)
-        linear = isclose(second - first, last - second, rel_tol=1e-9)
-        exponential = isclose(second / first, last / second, rel_tol=1e-9)
+        constant = math.isclose(second, last, rel_tol=1e-10, abs_tol=1e-12)
+        linear = math.isclose(second - first, last - second, rel_tol=1e-9)
+        exponential = math.isclose(second / first, last / second, rel_tol=1e-9)
+        if limit is None and not constant and last - second >= second - first > 0:
+            limit = math.inf  # it rises without slowing
 
     def weighted(log_w: Floats, v: Floats) -> Floats:
         w = np.exp(log_w)
@@ -158,13 +127,6 @@ def _continued(g: Callable[[Floats], Floats], limit: float | None) -> Terms:
     return weighted
 
 
-# An atom is a mass (p + q) / 2 and a contrast (p - q) / (p + q). Unlike the ratio p / q, the
-# contrast is finite everywhere and keeps its digits when p and q nearly agree.
-_Atoms = tuple[Floats, Floats]
-
-_ROUNDING = 4 * float(np.finfo(np.float64).eps)
-
-
 def product_l1(
     columns: Sequence[tuple[Floats, Floats]], *, atoms: int = 256
 ) -> tuple[float, float]:
@@ -178,14 +140,6 @@ def product_l1(
     factors = [_atoms(np.ravel(p), np.ravel(q)) for p, q in columns]
     low, high = (_distance(factors, shrink, atoms) for shrink in (_merge, _spread))
     return min((low + high) / 2, 2.0), abs(high - low) / 2 + _ROUNDING * len(factors)
-
-
-def kl_divergence(log_p: Floats, log_q: Floats, weights: Floats) -> float:
-    """KL(p, q) from log densities on the nodes of a rule."""
-    if (log_q[log_p > -np.inf] == -np.inf).any():
-        return float("inf")
-    with np.errstate(invalid="ignore", over="ignore"):
-        return float(weights @ kl_terms(log_p, log_q))
 
 
 def _atoms(p: Floats, q: Floats) -> _Atoms:

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from momentbounds.checks.checking import check
-from momentbounds.core.errors import InputError
-from momentbounds.maxent.fit import fit_maxent
+import momentbounds as mb
+from momentbounds import InputError, check, fit_maxent
+from momentbounds.checks import theorems
+from momentbounds.checks.density_pair import Measured
 
 NEAR = "norm(0.5, 0.25)", "norm(0.500002, 0.25)"
 
@@ -129,3 +130,45 @@ def test_bad_input(pair, options, message):
 def test_the_default_support_does_not_cut_away_most_of_a_distribution():
     with pytest.raises(InputError, match="outside the default support 0:1"):
         check("norm(5, 1)", "norm(6, 1)")
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "verdict"),
+    [
+        (0.3, 0.05, "holds"),
+        (0.3, 0.2, "unsettled"),
+        (0.9, 0.6, "unsettled"),
+        (0.5, 0.05, "violated"),
+    ],
+)
+def test_a_verdict_needs_the_whole_error_bar_on_one_side(value, error, verdict):
+    bound = mb.statement("theorem-3.1").evaluate(m=5, gap=0, epsilon=0.02)  # sqrt(8 eps) = 0.4
+    assert theorems.judge("theorem-3.1", bound, Measured(value, error)).verdict == verdict
+
+
+@pytest.mark.parametrize("m", [3, 5])
+def test_pairs_are_in_the_class_reach_every_threshold_and_violate_nothing(m):
+    sweep = mb.sweep(20, m=m)
+    assert sweep.in_class == 20
+    assert len(sweep.kinds) == 3
+    assert not sweep.violated
+    assert all(tally.applied >= 4 and 0 < tally.largest_ratio < 1 for tally in sweep.tallies)
+
+
+def test_bounds_made_too_small_are_caught(shrink):
+    names = ("theorem-3.1", "corollary-4.2", "s1", "s2", "lemma-3.8")
+    for name in names:
+        shrink(name, 50 if name == "lemma-3.8" else 5)
+    sweep = mb.sweep(40, m=5)
+    assert {each.finding.name for each in sweep.violations} == set(names)
+    assert "Violated: " in str(sweep)
+
+
+def test_ratios_are_split_by_entropy_gap():
+    sweep = mb.sweep(20, m=5)
+    tallies = {tally.name: tally for tally in sweep.tallies}
+    assert tallies["s1"].applied_without_gap == sweep.kinds["with no entropy gap"]
+    # With no gap, S1 proves a factor of 10.22 where Theorem 3.1 has 66.23.
+    theorem = tallies["theorem-3.1"]
+    assert theorem.largest_without_gap < 10.22 / 66.23 < theorem.largest_with_gap
+    assert theorem.largest_ratio == theorem.largest_with_gap

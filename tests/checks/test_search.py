@@ -7,8 +7,7 @@ import pytest
 import sympy
 
 import momentbounds as mb
-from momentbounds.checks.search import Claim, Example, Reading, search
-from momentbounds.checks.worst_cases import Inequality
+from momentbounds.checks.search import Claim, Example, Family, Inequality, Reading, search
 from momentbounds.cli.app import run
 from momentbounds.core.errors import InputError
 from momentbounds.symbolic.parameters import x
@@ -53,8 +52,9 @@ def test_the_seed_fixes_the_result():
     assert first["families"] != other["families"]
 
 
-def test_atoms_keep_to_the_support_and_the_least_distance():
-    found = quick("tv", "wasserstein", support=(3, 3.7), min_distance=0.1)
+@pytest.mark.parametrize("support", [(3, 3.7), "3:37/10"])
+def test_atoms_keep_to_the_support_and_the_least_distance(support):
+    found = quick("tv", "wasserstein", support=support, min_distance=0.1)
     points = [Fraction(str(each)) for each in np.union1d(found.p.points, found.q.points)]
     assert 3 <= points[0] < points[-1] <= Fraction("3.7")
     assert min(np.diff(points)) >= Fraction("0.1")
@@ -87,19 +87,11 @@ def test_equal_moments_leave_room_for_a_large_wasserstein_distance():
 
 
 def test_a_violation_that_only_floats_see_is_not_reported():
-    class Flattered:
-        name, evaluations = "flattered", 20
-
-        def start(self, rng):
-            return rng.random(1)
-
-        def measure(self, point):
-            return Reading(2.0, 1.0, 1.0)
-
-        def confirm(self, point):
-            return Example(None, None, Reading(0.5, 1.0, 1.0), False, {}, "exactly")
-
-    found = search(Claim("tv", "kl", "", (), {}, (), float, [Flattered()]))
+    exactly = Example(Reading(0.5, 1.0, 1.0), False, (None, None), {}, "exactly", {})
+    flattered = Family(
+        "", 20, lambda rng: rng.random(1), lambda _: Reading(2, 1, 1), lambda _: exactly
+    )
+    found = search(Claim("tv", "kl", "", (), {}, (), (), float, [flattered]))
     assert (found.ratio, found.refuted) == (0.5, False)
 
 
@@ -123,6 +115,7 @@ def test_a_value_that_was_left_out_is_chosen_and_named():
         (["tv", "kl"], {"diameter": 1e30}, "change the units"),
         (["chi2", "tv"], {}, "no inequality"),
         (["lemma-3.1"], {}, "c_z"),
+        (["tv", "kl"], {"support": "0:inf"}, "finite low < high"),
         (["cmd", "levy"], {"m": 17}, "<= 16"),
     ],
 )

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from momentbounds.core.errors import InputError
-from momentbounds.metrics.discrete import Discrete
+from momentbounds import Discrete, InputError
 
 
 def test_column_keeps_the_normalised_weights():

@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse, stats
 
-from momentbounds.core.errors import InputError, NumericalError
-from momentbounds.metrics import atomic as prokhorov
-from momentbounds.metrics.atomic import LinePair
-from momentbounds.metrics.discrete import Discrete
-from momentbounds.numeric.divergences import DivergenceGenerator
+import momentbounds as mb
+from momentbounds import Discrete, DivergenceGenerator, InputError, NumericalError
+from momentbounds.metrics import atomic
+
+
+def measure(p, q, metric, **options):
+    return mb.distance(p, q, metric, **options).value
 
 
 def random_pairs(count, largest):
@@ -68,25 +70,25 @@ def unmatched_by_max_flow(p, q, eps):
 
 def test_levy_meets_its_definition():
     for p, q in random_pairs(200, 20):
-        assert LinePair(p, q).levy() == pytest.approx(levy_by_definition(p, q), abs=1e-12)
+        assert measure(p, q, "levy") == pytest.approx(levy_by_definition(p, q), abs=1e-12)
 
 
 def test_prokhorov_matches_brute_force_in_both_orders():
     above_levy = 0
     for p, q in random_pairs(400, 8):
         expected = pytest.approx(prokhorov_by_subsets(p, q), abs=1e-12)
-        pair = LinePair(p, q)
-        assert pair.prokhorov() == expected
-        assert LinePair(q, p).prokhorov() == expected
-        above_levy += pair.prokhorov() > pair.levy() + 1e-9
+        pair = p, q
+        assert measure(*pair, "prokhorov") == expected
+        assert measure(q, p, "prokhorov") == expected
+        above_levy += measure(*pair, "prokhorov") > measure(*pair, "levy") + 1e-9
     assert above_levy > 50
 
 
 def test_prokhorov_matches_max_flow_across_blocks(monkeypatch):
-    monkeypatch.setattr(prokhorov, "_BLOCK", 13)
-    monkeypatch.setattr(prokhorov, "_SHORT", 3)
+    monkeypatch.setattr(atomic, "_BLOCK", 13)
+    monkeypatch.setattr(atomic, "_SHORT", 3)
     for p, q in random_pairs(30, 90):
-        value = LinePair(p, q).prokhorov()
+        value = measure(p, q, "prokhorov")
         assert unmatched_by_max_flow(p, q, value + 1e-7) <= value + 1e-7
         assert unmatched_by_max_flow(p, q, value - 1e-7) > value - 1e-7
 
@@ -95,92 +97,101 @@ def test_discrepancy_is_the_worst_closed_interval():
     for p, q in random_pairs(100, 10):
         points, signed = np.r_[p.points, q.points], np.r_[p.masses, -q.masses]
         worst = max(abs(signed @ ((a <= points) & (points <= b))) for a in points for b in points)
-        assert LinePair(p, q).discrepancy() == pytest.approx(worst, abs=1e-14)
+        assert measure(p, q, "discrepancy") == pytest.approx(worst, abs=1e-14)
 
 
 def test_kolmogorov_and_wasserstein_match_scipy():
     for p, q in random_pairs(60, 40):
         expected = stats.wasserstein_distance(p.points, q.points, p.weights, q.weights)
-        assert LinePair(p, q).wasserstein() == pytest.approx(expected, abs=1e-14)
-        plain = LinePair(Discrete(p.points), Discrete(q.points))
+        assert measure(p, q, "wasserstein") == pytest.approx(expected, abs=1e-14)
+        plain = Discrete(p.points), Discrete(q.points)
         statistic = stats.ks_2samp(p.points, q.points).statistic
-        assert plain.kolmogorov() == pytest.approx(statistic, abs=1e-14)
+        assert measure(*plain, "kolmogorov") == pytest.approx(statistic, abs=1e-14)
 
 
 def test_wasserstein_matches_optimal_transport():
     ot = pytest.importorskip("ot")
     for p, q in random_pairs(30, 30):
         cost = ot.emd2(p.masses.copy(), q.masses.copy(), np.abs(p.points[:, None] - q.points))
-        assert LinePair(p, q).wasserstein() == pytest.approx(cost, abs=1e-12)
+        assert measure(p, q, "wasserstein") == pytest.approx(cost, abs=1e-12)
 
 
 def test_wasserstein_with_unequal_sizes_and_light_far_tails():
-    assert LinePair(Discrete([0, 1]), Discrete([0, 0.5, 1])).wasserstein() == pytest.approx(1 / 6)
+    assert measure(Discrete([0, 1]), Discrete([0, 0.5, 1]), "wasserstein") == pytest.approx(1 / 6)
     for far in (-1e30, 1e30):
-        pair = LinePair(Discrete([0, far], [1, 1e-30]), Discrete([0]))
-        assert pair.wasserstein() == pytest.approx(1)
+        pair = Discrete([0, far], [1, 1e-30]), Discrete([0])
+        assert measure(*pair, "wasserstein") == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
     ("a", "b"), [(0, 0), (0, 0.3), (0, 7), (1e-200, 3e-200), (1.7e9, 1.7e9 + 0.1), (-1e308, 1e308)]
 )
 def test_point_masses(a, b):
-    pair = LinePair(Discrete([a]), Discrete([b]))
-    assert pair.levy() == pair.prokhorov() == min(b - a, 1)
-    assert pair.wasserstein() == b - a
-    assert pair.kolmogorov() == pair.discrepancy() == pair.tv() == (a != b)
+    pair = Discrete([a]), Discrete([b])
+    assert measure(*pair, "levy") == measure(*pair, "prokhorov") == min(b - a, 1)
+    assert measure(*pair, "wasserstein") == b - a
+    assert (
+        measure(*pair, "kolmogorov")
+        == measure(*pair, "discrepancy")
+        == measure(*pair, "tv")
+        == (a != b)
+    )
 
 
 def test_a_large_offset_changes_nothing():
     for pair in random_pairs(100, 12):
         near, far = (
-            LinePair(*(Discrete(np.round(64 * s.points) / 64 + offset, s.weights) for s in pair))
+            [Discrete(np.round(64 * s.points) / 64 + offset, s.weights) for s in pair]
             for offset in (0, 2.0**46)
         )
-        assert far.levy() == near.levy()
-        assert far.prokhorov() == pytest.approx(near.prokhorov(), abs=1e-15)
+        assert measure(*far, "levy") == measure(*near, "levy")
+        assert measure(*far, "prokhorov") == pytest.approx(measure(*near, "prokhorov"), abs=1e-15)
 
 
 def test_a_repeated_sample_is_at_distance_zero():
     points = np.random.default_rng(0).normal(size=1000)
-    pair = LinePair(Discrete(points), Discrete(np.tile(points, 3)))
-    names = [name for name in vars(LinePair) if name[0] != "_" and name != "f_divergence"]
-    assert [getattr(pair, name)() for name in names] == [0] * 10
+    names = "kolmogorov discrepancy levy prokhorov wasserstein tv hellinger separation kl chi2"
+    found = mb.distances(Discrete(points), Discrete(np.tile(points, 3)), names.split())
+    assert [each.value for each in found.distances.values()] == [0] * 10
 
 
 FULL, GAPPED = Discrete([0, 1, 2, 0]), Discrete([0, 1, 2], [1, 1, 0])
 
 
 def test_empty_cells():
-    forward, reverse = LinePair(FULL, GAPPED), LinePair(GAPPED, FULL)
-    assert forward.kl() == forward.chi2() == math.inf
-    assert (reverse.kl(), reverse.chi2()) == pytest.approx((0.3465735903, 0.5))
-    assert (forward.separation(), reverse.separation()) == (0.5, 1)
-    assert forward.tv() == 0.25
-    assert forward.hellinger() == pytest.approx(math.sqrt(1 - math.sqrt(0.5)))
+    forward, reverse = (FULL, GAPPED), (GAPPED, FULL)
+    assert measure(*forward, "kl") == measure(*forward, "chi2") == math.inf
+    assert (measure(*reverse, "kl"), measure(*reverse, "chi2")) == pytest.approx(
+        (0.3465735903, 0.5)
+    )
+    assert (measure(*forward, "separation"), measure(*reverse, "separation")) == (0.5, 1)
+    assert measure(*forward, "tv") == 0.25
+    assert measure(*forward, "hellinger") == pytest.approx(math.sqrt(1 - math.sqrt(0.5)))
 
 
 def test_f_divergence_gives_the_named_divergences():
     for p, q in random_pairs(60, 40):
-        pair = LinePair(p, q)
+        pair = p, q
         for f, expected in [
-            (lambda t: t * np.log(t), pair.kl()),
-            (lambda t: -np.log(t), LinePair(q, p).kl()),
-            (lambda t: (t - 1) ** 2, pair.chi2()),
-            (lambda t: abs(t - 1) / 2, pair.tv()),
-            (lambda t: (np.sqrt(t) - 1) ** 2, pair.hellinger() ** 2),
+            (lambda t: t * np.log(t), measure(*pair, "kl")),
+            (lambda t: -np.log(t), measure(q, p, "kl")),
+            (lambda t: (t - 1) ** 2, measure(*pair, "chi2")),
+            (lambda t: abs(t - 1) / 2, measure(*pair, "tv")),
+            (lambda t: (np.sqrt(t) - 1) ** 2, measure(*pair, "hellinger") ** 2),
         ]:
-            assert pair.f_divergence(f) == pytest.approx(expected, abs=1e-12)
+            assert measure(*pair, "f-divergence", f=f) == pytest.approx(expected, abs=1e-12)
 
 
 def test_a_slow_limit_has_to_be_given():
     def f(t):
         return t - t**0.99
 
-    pair = LinePair(Discrete([0]), Discrete([1]))
+    pair = Discrete([0]), Discrete([1])
     with pytest.raises(NumericalError, match="slope_at_infinity"):
-        pair.f_divergence(f)
-    assert pair.f_divergence(DivergenceGenerator(f, slope_at_infinity=1)) == pytest.approx(1)
+        measure(*pair, "f-divergence", f=f)
+    assert measure(
+        *pair, "f-divergence", f=DivergenceGenerator(f, slope_at_infinity=1)
+    ) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
@@ -188,12 +199,7 @@ def test_a_slow_limit_has_to_be_given():
 )
 def test_unfit_generators_are_refused(f, message):
     with pytest.raises(InputError, match=message):
-        LinePair(FULL, GAPPED).f_divergence(f)
-
-
-def test_several_columns_are_refused():
-    with pytest.raises(InputError, match="2 columns"):
-        LinePair(Discrete([[0, 1]]), FULL)
+        measure(FULL, GAPPED, "f-divergence", f=f)
 
 
 def unmatched_by_greedy_pairing(x, y, eps):
@@ -209,7 +215,7 @@ def unmatched_by_greedy_pairing(x, y, eps):
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1, 0.01), (1, 0.5), (1000, 100)])
 def test_prokhorov_is_exact_on_large_samples(scale, shift):
     x, y = scale * np.random.default_rng(1).normal(size=(2, 50_000)) + [[0], [shift]]
-    value = LinePair(Discrete(x), Discrete(y)).prokhorov()
+    value = measure(Discrete(x), Discrete(y), "prokhorov")
     above, below = value * (1 + 1e-14), value * (1 - 1e-14)
     assert unmatched_by_greedy_pairing(x, y, above) <= above
     assert unmatched_by_greedy_pairing(x, y, below) > below
@@ -220,3 +226,10 @@ def test_prokhorov_is_exact_on_large_samples(scale, shift):
 def test_a_limit_that_would_read_as_no_divergence_is_refused(name, limit):
     with pytest.raises(InputError, match=name):
         DivergenceGenerator(lambda t: (t - 1) ** 2, **{name: limit})
+
+
+def test_a_limit_that_rises_without_slowing_is_infinite():
+    def f(t):
+        return t * np.log1p(t) ** 2 - np.log(2) ** 2
+
+    assert measure(FULL, GAPPED, "f-divergence", f=f) == math.inf

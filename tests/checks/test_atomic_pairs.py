@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import momentbounds as mb
-from momentbounds.checks.atomic_pairs import Dials, Pieces, Space, fits, shapes
+from momentbounds.checks.atomic_pairs import Coordinates, Pieces, Space, fits, shapes
 from momentbounds.symbolic.enclosure import rounded
 from momentbounds.symbolic.relations import METRICS
 
@@ -41,10 +41,10 @@ SPACES = [
 @pytest.mark.parametrize("space", SPACES)
 def test_every_shape_stays_in_its_space(space):
     rng = np.random.default_rng(0)
-    for shape in shapes(space, placed=True, moments=True):
+    for name, shape in shapes(space, placed=True, moments=True).items():
         for point in rng.random((15, 40)):
-            pair = shape.build(Dials(iter(point.tolist()), space, exact=True, placed=True))
-            assert fits(pair, space), shape.name
+            pair = shape(Coordinates(point, space, exact=True, placed=True))
+            assert fits(pair, space), name
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,13 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from momentbounds.metrics.discrete import Discrete
-from momentbounds.metrics.zolotarev import zolotarev
+import momentbounds as mb
+from momentbounds import Discrete
+
+
+def zolotarev(p, q):
+    found = mb.distance(p, q, "zolotarev")
+    return found.value, found.error
 
 
 def by_definition(difference, horizon):

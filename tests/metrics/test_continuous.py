@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
-from momentbounds.core.errors import InputError, NumericalError
-from momentbounds.maxent.density import MaxEntDensity
-from momentbounds.metrics.atomic import LinePair
-from momentbounds.metrics.continuous import DensityPair
-from momentbounds.metrics.discrete import Discrete
-from momentbounds.numeric.divergences import DivergenceGenerator
+import momentbounds as mb
+from momentbounds import Discrete, DivergenceGenerator, InputError, NumericalError
 
 N, U, B = stats.norm, stats.uniform, stats.beta
 CDF_METRICS = ["kolmogorov", "discrepancy", "levy", "prokhorov", "wasserstein"]
+
+
+def measure(p, q, metric, **options):
+    found = mb.distance(p, q, metric, **options)
+    return found.value, found.error
 
 
 def shifted_normals(shift):
@@ -65,9 +66,8 @@ CLOSED_FORMS = [
 
 @pytest.mark.parametrize(("p", "q", "expected"), CLOSED_FORMS)
 def test_closed_forms_lie_within_a_small_stated_error(p, q, expected):
-    pair = DensityPair(p, q)
     for name, truth in expected.items():
-        value, error = getattr(pair, name)()
+        value, error = measure(p, q, name)
         if truth == inf:
             assert value == inf, name
         else:
@@ -77,55 +77,68 @@ def test_closed_forms_lie_within_a_small_stated_error(p, q, expected):
 
 @pytest.mark.parametrize("a", [0.1, 0.2, 0.3, 0.7])
 def test_a_pole_that_floats_cannot_reach_has_an_honest_error(a):
-    value, error = DensityPair(B(1, a), U()).kl()
+    value, error = measure(B(1, a), U(), "kl")
     assert abs(value - (log(a) + 1 / a - 1)) <= error < 1e-2
 
 
 @pytest.mark.parametrize("p", [B(0.5, 3), N(0.5, 0.1), Discrete([0.1, 0.4, 0.4, 2], [1, 2, 3, 1])])
 def test_fine_discretisations_agree(p):
     levels, q = (np.arange(20_000) + 0.5) / 20_000, stats.dweibull(3, 0.5, 0.3)
-    coarse = LinePair(
-        p if isinstance(p, Discrete) else Discrete(p.ppf(levels)), Discrete(q.ppf(levels))
-    )
+    coarse = (p if isinstance(p, Discrete) else Discrete(p.ppf(levels)), Discrete(q.ppf(levels)))
     for name in CDF_METRICS:
-        assert getattr(DensityPair(p, q), name)()[0] == pytest.approx(
-            getattr(coarse, name)(), abs=2e-4
-        )
+        assert measure(p, q, name)[0] == pytest.approx(measure(*coarse, name)[0], abs=2e-4)
 
 
 def test_a_fitted_density_is_at_no_distance_from_its_closed_form():
-    slope = -1 / sqrt(3)  # times the first orthonormal polynomial, this is 1 - 2u
-    fitted = MaxEntDensity((0.0, 2.0), np.array([slope]), log(np.sinh(1)), np.zeros(1), 0.0)
-    pair = DensityPair(fitted, stats.truncexpon(2))
+    fitted = mb.fit_maxent([stats.truncexpon(2).mean()], support=(0, 2))
     for name in [*CDF_METRICS, "tv", "hellinger", "separation", "kl", "chi2"]:
-        assert getattr(pair, name)()[0] < 1e-11, name
+        assert measure(fitted, stats.truncexpon(2), name)[0] < 1e-11, name
 
 
 @pytest.mark.parametrize(
     ("p", "q"), [(N(), N(1, 2)), (N(0, 2), N()), (U(0, 2), U()), (U(), U(0, 2))]
 )
 def test_f_divergence_gives_the_named_ones(p, q):
-    pair = DensityPair(p, q)
     for f, named in [
-        (lambda t: t * np.log(t), pair.kl()[0]),
-        (lambda t: (t - 1) ** 2, pair.chi2()[0]),
-        (lambda t: abs(t - 1) / 2, pair.tv()[0]),
-        (lambda t: -np.log(t), DensityPair(q, p).kl()[0]),
+        (lambda t: t * np.log(t), measure(p, q, "kl")[0]),
+        (lambda t: (t - 1) ** 2, measure(p, q, "chi2")[0]),
+        (lambda t: abs(t - 1) / 2, measure(p, q, "tv")[0]),
+        (lambda t: -np.log(t), measure(q, p, "kl")[0]),
     ]:
-        assert pair.f_divergence(f)[0] == pytest.approx(named, abs=1e-8)
+        assert measure(p, q, "f-divergence", f=f)[0] == pytest.approx(named, abs=1e-8)
 
 
 def test_a_given_limit_of_f_is_used():
     slow = DivergenceGenerator(lambda t: 1 - t**0.99, at_zero=1, slope_at_infinity=0)
-    assert DensityPair(Discrete([0]), N()).f_divergence(slow)[0] == 1
+    assert measure(Discrete([0]), N(), "f-divergence", f=slow)[0] == 1
 
 
 def test_divergence_hidden_by_underflow_is_not_a_finite_number():
     with pytest.raises(NumericalError, match="underflows"):
-        DensityPair(stats.laplace(), N(0, 1000)).chi2()
+        measure(stats.laplace(), N(0, 1000), "chi2")
 
 
-@pytest.mark.parametrize("p", [stats.poisson(2), N(0, -1), N([0, 1]), Discrete([[0, 1]])])
+@pytest.mark.parametrize("p", [stats.norm, N(0, -1), N([0, 1]), Discrete([[0, 1]])])
 def test_unusable_sides_are_refused(p):
     with pytest.raises(InputError):
-        DensityPair(p, N())
+        measure(p, N(), "tv")
+
+
+@pytest.mark.parametrize(("shift", "ruled"), [(0.9, False), (1.9, True)])
+def test_the_share_of_the_tails_decides_whether_chi2_is_unreliable(shift, ruled):
+    # For N(s, 1) against N(0, 1), chi2 = exp(s^2) - 1, and it arises as N(2s, 1) is distributed.
+    rows = N().ppf((np.arange(2000) + 0.5) / 2000)
+    found = mb.distance(stats.truncnorm(-8, 7, shift), rows, "chi2", m=2, support=(-9, 9))
+    assert found.value == pytest.approx(np.expm1(shift**2), rel=0.05)
+    assert ("unreliable" in found.method) == ruled
+
+
+def test_only_the_column_with_unlike_tails_is_marked():
+    levels = (np.arange(2000) + 0.5) / 2000
+    p = np.column_stack([stats.beta(1, 5).ppf(levels), stats.norm(0, 2).ppf(levels)])
+    q = np.column_stack([levels, stats.norm(0, 1).ppf(levels)])
+    both = mb.distance(p, q, "chi2")
+    assert min(both.per_column.values()) > 1
+    assert f"unreliable in {list(both.per_column)[1]}:" in both.method
+    assert "unreliable" not in mb.distance(p[:, 0], q[:, 0], "chi2").method
+    assert "unreliable" not in mb.distance(p, q, "kl").method

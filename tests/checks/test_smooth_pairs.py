@@ -9,9 +9,7 @@ import pytest
 import sympy
 
 import momentbounds as mb
-from momentbounds.checks.search import search
-from momentbounds.checks.smooth_claims import is_about_densities, theorem_claim
-from momentbounds.checks.smooth_pairs import SmoothPair
+from momentbounds.checks import smooth_pairs, worst_cases
 from momentbounds.symbolic.statements import densities
 
 QUICK = {"effort": 0.05}
@@ -25,8 +23,9 @@ def checked_in_class(found):
 
 
 def test_every_density_theorem_is_searched():
-    others = [each.name for each in densities.STATEMENTS if not is_about_densities(each)]
-    assert others == ["corollary-3.1", "s8"]  # one bounds a risk, and one needs no smoothness
+    # Corollary 3.1 bounds a risk, and S8 needs no smoothness.
+    for name in {each.name for each in densities.STATEMENTS} - {"corollary-3.1", "s8"}:
+        assert "smooth" in mb.worst_case(name, effort=0.002).family, name
 
 
 def test_s1_beats_a_slope_on_the_uniform_density():
@@ -57,9 +56,10 @@ def test_a_given_entropy_gap_is_used_and_kept():
     assert 0.5e-12 < checked_in_class(found).gaps.fitted.entropy_gap.value <= 1e-12
 
 
-def test_a_shrunk_theorem_is_refuted():
+def test_a_shrunk_theorem_is_refuted(monkeypatch):
     terms = {name: term * 4 / 5 for name, term in densities.S1.terms.items()}
-    found = search(theorem_claim(replace(densities.S1, terms=terms), {}), **QUICK)
+    monkeypatch.setattr(worst_cases, "statement", lambda _: replace(densities.S1, terms=terms))
+    found = mb.worst_case("s1", **QUICK)
     assert found.refuted
     assert "60-digit" in found.precision
 
@@ -90,15 +90,24 @@ def test_a_chain_through_a_density_theorem_matches_chain():
         ([0, 0, 0, 0, 0, 1e-6], [1e-13, 0, 0, 0, 0, 0]),  # there is an entropy gap
     ],
 )
-def test_a_pair_that_misses_a_condition_is_not_confirmed(base, change):
-    question = theorem_claim(densities.THEOREM_3_1, {}).families[0].question
-    assert question.confirm(SmoothPair(np.array(base, float), np.array(change), 5)) is None
+def test_a_pair_that_misses_a_condition_is_not_confirmed(monkeypatch, base, change):
+    def search(base, change):
+        """As if floats had let this pair through."""
+        pair = smooth_pairs.SmoothPair.of(np.array(base, float), np.array(change), 5)
+        flattered = pair, smooth_pairs.Reading(1.0, 1.0, 1.0)
+        monkeypatch.setattr(smooth_pairs.SmoothSearch, "_admissible", lambda *_: flattered)
+        return mb.worst_case("theorem-3.1", effort=0.001)
+
+    assert 0 < search([0] * 5, [1e-13, 0, 0, 0, 0]).ratio < 1
+    with pytest.raises(mb.InputError, match="no pair was found"):
+        search(base, change)
 
 
 @pytest.mark.parametrize(
     ("names", "options", "message"),
     [
         (["s6"], {"d": 2}, "one column"),
+        (["s1"], {"m": 2, "c": 1, "c_r": 1e4, **QUICK}, "finite bound"),
         (["s1"], {"m": 11}, "up to 10"),
         (["theorem-3.1"], {"m": 2}, "only the uniform density"),
         (["lemma-3.8"], {"epsilon": 0.1}, "epsilon"),

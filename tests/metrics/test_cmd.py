@@ -140,3 +140,10 @@ def test_the_path_of_a_sketch_points_to_distance(tmp_path):
     mb.sketch([1, 2, 3]).save(tmp_path / "x.json")
     with pytest.raises(mb.InputError, match="for a sketch, use distance"):
         mb.cmd(tmp_path / "x.json", [1, 2])
+
+
+@pytest.mark.parametrize("support", ["-1:1", "-1:1,0:2,1:3", ("-1/2", "3/2"), np.array([0, 2])])
+def test_every_spelling_of_a_support_is_read(support):
+    expected = mb.cmd(X, Y, support=(0, 2))
+    assert mb.cmd(X, Y, support=support) == expected
+    assert mb.distance(X, Y, "cmd", support=support).value == pytest.approx(expected)
