@@ -163,6 +163,7 @@ class SmoothSearch:
         found = self._admissible(*build(point))
         return self._remeasured(found[0]) if found else None
 
+    @np.errstate(all="ignore")  # a pair that overflows is beyond the limits, or has no finite bound
     def _admissible(self, base: Floats, change: Floats) -> tuple[SmoothPair, Reading] | None:
         """The pair, with q drawn towards p until the thresholds hold."""
         for _ in range(_SHRINKS):

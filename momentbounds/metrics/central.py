@@ -481,39 +481,30 @@ def _aligned(cells: int) -> Floats:
     return spare[-spare.ctypes.data % 64 // 8 :]
 
 
-def cmd_with_gradient(
-    x: Batch, y: Batch, m: int = 5, *, width: float = 1.0, weights: Sequence[float] | None = None
-) -> tuple[float, Batch, Batch]:
-    """The CMD and its derivatives by x and by y, each in its batch's shape and type.
+def cmd_with_gradient(x: Batch, y: Batch, m: int = 5) -> tuple[float, Batch, Batch]:
+    """The CMD on the support (0, 1), and its derivatives by x and y in their shapes and types.
 
-    The batches are float arrays of shape (rows, d) and `width` is b - a. As this is the inner step
-    of training, nothing is checked: a NaN in a batch gives a NaN value.
+    The batches are float arrays of shape (rows, d). As this is the inner step of training, nothing
+    is checked: a NaN in a batch gives a NaN value.
     """
-    (x_origin, x_powers, x_moments), (y_origin, y_powers, y_moments) = (
-        _powers(batch, m, width) for batch in (x, y)
-    )
+    x_origin, x_powers, x_moments = _powers(x, m)
+    y_origin, y_powers, y_moments = _powers(y, m)
     gaps = x_moments - y_moments
-    gaps[0] += (x_origin - y_origin) / width
+    gaps[0] += x_origin - y_origin
     norms = _row_norms(np, gaps)
-    factors = np.ones(m) if weights is None else np.asarray(weights, dtype=np.float64)
     # The derivative by each moment of x. An order whose gap is 0 contributes 0.
-    slopes = gaps / np.where(norms == 0, np.inf, norms)[:, None] * (factors / width)[:, None]
-    return (
-        float(factors @ norms),
-        _pulled_back(slopes, x_powers, x_moments),
-        _pulled_back(-slopes, y_powers, y_moments),
-    )
+    slopes = gaps / np.where(norms == 0, np.inf, norms)[:, None]
+    by_x, by_y = _pulled_back(slopes, x_powers, x_moments), _pulled_back(-slopes, y_powers, y_moments)
+    return float(norms.sum()), by_x, by_y
 
 
-def _powers(batch: Batch, m: int, width: float) -> tuple[Batch, Batch, Batch]:
+def _powers(batch: Batch, m: int) -> tuple[Batch, Batch, Batch]:
     """The rounded mean, the powers 1..m of the deviations, and the moments about that mean."""
     powers = np.empty((m, *batch.shape), batch.dtype)
     share = np.full(len(batch), 1 / len(batch), batch.dtype)
     deviations = np.subtract(batch, batch[0], out=powers[0])
     origin = batch[0] + share @ deviations  # exact for a constant column
     np.subtract(batch, origin, out=deviations)
-    if width != 1:
-        deviations /= width
     offset = share @ deviations
     deviations -= offset
     for j in range(1, m):

@@ -31,7 +31,7 @@ from momentbounds.metrics.distributions import (
 from momentbounds.metrics.joint import JOINT, legendre_moments
 from momentbounds.metrics.problem import Distance, Distances, DistanceSettings, Kind, Problem
 from momentbounds.metrics.zolotarev import zolotarev
-from momentbounds.numeric.divergences import chi2_terms, terms_of
+from momentbounds.numeric.divergences import DivergenceGenerator, chi2_terms, terms_of
 from momentbounds.numeric.quadrature import Estimate, InfiniteError, panel_rule
 from momentbounds.tables.options import ReadKeywords, ReadOptions
 
@@ -73,7 +73,7 @@ class DistanceKeywords(ReadKeywords, total=False):
     bandwidth: float | None
     degree: int
     cross_moments: bool
-    f: Callable[[Floats], Floats] | None
+    f: Callable[[Floats], Floats] | DivergenceGenerator | None
 
 
 @checked_options

@@ -27,6 +27,7 @@ from momentbounds.moments.known import Support
 from momentbounds.moments.running import RunningMoments, SampleSummary
 from momentbounds.moments.samples import WIDEN, is_sketch, read_samples, refuse_mapped_units
 from momentbounds.moments.unit_map import UnitMap
+from momentbounds.numeric.divergences import DivergenceGenerator
 from momentbounds.tables.formats import ArraySource
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import default_names
@@ -51,7 +52,7 @@ class DistanceSettings:
     bandwidth: float | None = None
     degree: int = 2
     cross_moments: bool = False
-    f: Callable[[Floats], Floats] | None = None
+    f: Callable[[Floats], Floats] | DivergenceGenerator | None = None
 
     def __post_init__(self) -> None:
         for name, most in ("m", LARGEST_ORDER), ("degree", LARGEST_ORDER), ("bins", 1_000_000):
@@ -62,7 +63,7 @@ class DistanceSettings:
             object.__setattr__(
                 self, "bandwidth", real_number("bandwidth", self.bandwidth, POSITIVE)
             )
-        if self.f is not None and not callable(self.f):
+        if not (callable(self.f) or isinstance(self.f, DivergenceGenerator | None)):
             raise InputError("`f=` must be a convex function of an array, with f(1) = 0")
 
 

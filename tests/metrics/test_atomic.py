@@ -129,7 +129,11 @@ def test_wasserstein_with_unequal_sizes_and_light_far_tails():
 def test_point_masses(a, b):
     pair = Discrete([a]), Discrete([b])
     assert measure(*pair, "levy") == measure(*pair, "prokhorov") == min(b - a, 1)
-    assert measure(*pair, "wasserstein") == b - a
+    if math.isfinite(b - a):
+        assert measure(*pair, "wasserstein") == b - a
+    else:
+        with pytest.raises(NumericalError, match="overflows"):
+            measure(*pair, "wasserstein")
     assert (
         measure(*pair, "kolmogorov")
         == measure(*pair, "discrepancy")

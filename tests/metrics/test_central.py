@@ -13,14 +13,12 @@ X, Y = RNG.random((7, 3)), RNG.beta(2, 5, (5, 3))
 
 @pytest.mark.parametrize("m", [1, 2, 5])
 def test_against_finite_differences(m):
-    weights = [1, 2, 0, 4, 5][:m]
-
     def loss(cells):
         rows = cells.reshape(-1, 3)
-        return mb.cmd(rows[:7], rows[7:], m=m, support=(0, 0.5), weights=weights)
+        return mb.cmd(rows[:7], rows[7:], m=m)
 
     cells = np.vstack([X, Y]).ravel()
-    value, *gradients = central.cmd_with_gradient(X, Y, m, width=0.5, weights=weights)
+    value, *gradients = central.cmd_with_gradient(X, Y, m)
     assert value == pytest.approx(loss(cells), rel=1e-13)
     assert np.vstack(gradients).ravel() == pytest.approx(approx_fprime(cells, loss), abs=1e-5)
 
