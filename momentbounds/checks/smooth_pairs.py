@@ -134,7 +134,7 @@ class SmoothSearch:
         fits = pair.fits() if pair.exponents[0].size > self._m else []
         found = measure_precisely(pair.exponents, self._m, [fit.coefficients for fit in fits])
         own, gap = {name: found[name].upper for name in ("c", "c_r")}, found["entropy_gap"].upper
-        if not self._within_limits(own) or gap > self._epsilon:
+        if not (self._within_limits(own) and gap <= self._epsilon):
             return None
         p, q = map(BUILDERS["legendre"], pair.exponents)
         names = self._inequality.bounded, self._inequality.by

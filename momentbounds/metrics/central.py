@@ -494,7 +494,10 @@ def cmd_with_gradient(x: Batch, y: Batch, m: int = 5) -> tuple[float, Batch, Bat
     norms = _row_norms(np, gaps)
     # The derivative by each moment of x. An order whose gap is 0 contributes 0.
     slopes = gaps / np.where(norms == 0, np.inf, norms)[:, None]
-    by_x, by_y = _pulled_back(slopes, x_powers, x_moments), _pulled_back(-slopes, y_powers, y_moments)
+    by_x, by_y = (
+        _pulled_back(slopes, x_powers, x_moments),
+        _pulled_back(-slopes, y_powers, y_moments),
+    )
     return float(norms.sum()), by_x, by_y
 
 
