@@ -142,3 +142,10 @@ def test_only_the_column_with_unlike_tails_is_marked():
     assert f"unreliable in {list(both.per_column)[1]}:" in both.method
     assert "unreliable" not in mb.distance(p[:, 0], q[:, 0], "chi2").method
     assert "unreliable" not in mb.distance(p, q, "kl").method
+
+
+def test_a_gap_inside_the_support_makes_kl_infinite():
+    gapped = stats.rv_histogram(([1, 0, 1], [0, 0.2, 0.3, 1]), density=False).freeze()
+    found = mb.distance(U(), gapped, "kl")
+    assert found.value == inf
+    assert "supports differ" in found.method
