@@ -38,13 +38,14 @@ from momentbounds.symbolic.symbols import Expr, as_formula, written_out
 from momentbounds.symbolic.typeset import plain_text
 from momentbounds.theory.chains import (
     FACT_OF,
+    FLAGS,
     PARAMETERS,
     Chain,
     Route,
     Setting,
     chain,
     describe,
-    resolve,
+    setting_of,
 )
 from momentbounds.theory.learning_bound import shown_setting, values_for
 
@@ -56,7 +57,6 @@ _LEFT_SIDES = {L1: "l1", TV: "tv", LEMMA_3_8.quantity: "kl"}
 _MOMENT_GAPS = {"gap": "moment", "gap_l2": "moment_l2", "cmd": "cmd"}
 _SMOOTH_SETTING = ("m", "d", "c", "c_r", "epsilon")
 
-_FLAGS = {"line": "line", "countable": "countable", "dominated": "dominated", "in_class": "class"}
 _HIGHEST_SMOOTH_ORDER = 10
 _LENGTHS = 1e-9, 1e9
 _EFFORT = Domain(0, 1000, open_low=True)
@@ -118,6 +118,7 @@ def worst_case(
     given = {name: x for name, x in setting.items() if x is not None and x is not False}
     if by is None and bound is not None:
         raise InputError("`bound=` needs two metrics: the left side, and the one that it takes")
+    given |= {name: checked_flag(name, given[name]) for name in FLAGS if name in given}
     if "support" in given:
         support = Support.read(given["support"], bounded=True)
         given["support"] = support.low, support.high
@@ -161,8 +162,7 @@ def _theorem_claim(theorem: Statement, gap: str, given: Given) -> Claim:
     refuse_unknown(theorem.name, given, ["in_class", *options])
     domains = {name: each.domain for name, each in {**PARAMETERS, **theorem.parameters}.items()}
     values = {name: domains[name].exact(name, given[name]) for name in options if name in given}
-    in_class = checked_flag("in_class", given.get("in_class", False))
-    needs = ["class"] * (in_class or IN_CLASS in theorem.assumptions)
+    needs = ["class"] * (given.get("in_class", False) or IN_CLASS in theorem.assumptions)
     setting = _smooth_setting(Setting(frozenset({"cube"}), values, ()), needs)
     inequality = _composed(
         (_LEFT_SIDES[theorem.quantity], _MOMENT_GAPS[gap]), [theorem], gap, setting
@@ -192,9 +192,9 @@ def route_claim(route: Route, given: Given) -> Claim:
             "this bound has a function phi that nobody can give; set `density_bound=` for its "
             "form on the line"
         )
-    smooth = {"smooth", "class"} & {*route.needs, *_setting(ends, given).facts}
+    smooth = {"smooth", "class"} & {*route.needs, *setting_of(ends, given).facts}
     if smooth:
-        setting = _smooth_setting(_setting(ends, {"support": (0, 1), **given}), route.needs)
+        setting = _smooth_setting(setting_of(ends, {"support": (0, 1), **given}), route.needs)
         notes, lacking = (
             list[str](),
             {*route.parameters} - {*setting.values, *_SMOOTH_SETTING, "x", "r"},
@@ -262,19 +262,13 @@ def _written(inequality: Inequality) -> str:
     return f"{inequality.bounded} <= {inequality.bound.xreplace({x: sympy.Symbol(inequality.by)})}"
 
 
-def _setting(ends: tuple[str, str], given: Given) -> Setting:
-    facts = [fact for name, fact in _FLAGS.items() if checked_flag(name, given.get(name, False))]
-    values = {name: v for name, v in given.items() if name not in (*_FLAGS, "support", "via")}
-    return resolve(ends, facts, given.get("support"), values)
-
-
 def _completed(
     ends: tuple[str, str], needs: list[str], parameters: list[str], given: Given
 ) -> tuple[Setting, list[str]]:
-    flags = {need: True for need in needs if need in _FLAGS}
+    flags = {need: True for need in needs if need in FLAGS}
     cube = {"support": (0, 1)} if "cube" in needs and not _has_moments(ends) else {}
     given = {**cube, **given, **flags}
-    known = _setting(ends, given).values
+    known = setting_of(ends, given).values
     diameter = known.get("diameter") or max(
         Fraction(1), 4 * known.get("min_distance", 0), 2 / known.get("density_bound", Fraction(2))
     )
@@ -282,7 +276,7 @@ def _completed(
     wanted = {*parameters, *(name for name, fact in FACT_OF.items() if fact in needs)}
     wanted |= {"m"} if _has_moments(ends) else set()
     chosen = {n: v for n, v in {**ordinary, "m": 5, "d": 1}.items() if n in wanted - {*known}}
-    setting = _setting(ends, {**given, **chosen})
+    setting = setting_of(ends, {**given, **chosen})
     notes = [
         f"`{n}=` was not given, so the search took {figure(float(v))}." for n, v in chosen.items()
     ]

@@ -59,7 +59,7 @@ PARAMETERS = {name: p for edge in RELATIONS for name, p in edge.statement.parame
 #: Parameters whose value also declares a side condition.
 FACT_OF = {"diameter": "bounded", "min_distance": "finite", "density_bound": "density"}
 #: The fact that each flag declares.
-_FLAGS = {"line": "line", "countable": "countable", "dominated": "dominated", "in_class": "class"}
+FLAGS = {"line": "line", "countable": "countable", "dominated": "dominated", "in_class": "class"}
 #: Without a value, routes are compared near zero, and those that tie there further out.
 _PROBES = tuple(Fraction(1, 10**digits) for digits in (100, 32, 16, 8, 4, 2))
 #: 1 - exp(-x) and log(1 + x) need more digits than x has leading zeros.
@@ -266,7 +266,7 @@ def chain(
         **{"density_bound": density_bound, "c": c, "c_r": c_r, "c_z": c_z, "support": support},
         **{name: True for name, holds in flags.items() if holds},
     }
-    setting = _setting(ends, given)
+    setting = setting_of(ends, given)
     question = Chain(
         bounded, by, None if known is None else float(known), shown_setting(setting.values)
     )
@@ -302,9 +302,9 @@ class Setting:
     implied: tuple[str, ...]
 
 
-def _setting(ends: tuple[str, str], given: Mapping[str, Any]) -> Setting:
-    facts = [fact for name, fact in _FLAGS.items() if given.get(name)]
-    values = {name: x for name, x in given.items() if name not in (*_FLAGS, "support")}
+def setting_of(ends: tuple[str, str], given: Mapping[str, Any]) -> Setting:
+    facts = [fact for name, fact in FLAGS.items() if given.get(name)]
+    values = {name: x for name, x in given.items() if name not in (*FLAGS, "support", "via")}
     return resolve(ends, facts, given.get("support"), values)
 
 
@@ -477,11 +477,11 @@ def _unused(
         values = [setting.values.get(name) for name in route.parameters]
         return values, route.missing(setting), setting.implied
 
-    before, unused = inputs(_setting(ends, given)), dict[str, Any]()
+    before, unused = inputs(setting_of(ends, given)), dict[str, Any]()
     for name in (name for name, value in given.items() if value is not None):
         # A setting that is refused without the option shows that the option matters.
         with suppress(InputError):
-            other = _setting(ends, given | dict.fromkeys([*unused, name]))
+            other = setting_of(ends, given | dict.fromkeys([*unused, name]))
             if inputs(other) == before and choose(other) == route:
                 unused[name] = given[name]
     return no_effect(chain, "the chain is the same without it", **unused)
