@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 from numpy.polynomial import Legendre
@@ -48,13 +48,12 @@ from momentbounds.metrics.problem import (
     LARGEST_ORDER,
     Side,
     common_dimension,
-    declared_supports,
     given_side,
     read_summaries,
 )
 from momentbounds.moments.running import SampleSummary
 from momentbounds.moments.samples import is_sketch, shown_supports
-from momentbounds.moments.unit_map import is_linear
+from momentbounds.moments.unit_map import SupportLike, column_supports, is_linear
 from momentbounds.numeric.quadrature import gauss_rule
 from momentbounds.symbolic.constants import class_limits
 from momentbounds.tables.options import ReadKeywords, ReadOptions
@@ -240,7 +239,7 @@ def check(
     q: object,
     *,
     m: int = 5,
-    support: Any = None,
+    support: SupportLike | None = None,
     epsilon: float | None = None,
     k: float = 1e14,
     delta: float = 0.2,
@@ -300,16 +299,14 @@ def check(
 
 
 def _read(
-    inputs: Sequence[object], m: int, support: Any, options: ReadOptions
+    inputs: Sequence[object], m: int, support: SupportLike | None, options: ReadOptions
 ) -> tuple[list[Side], Subject]:
     known = [given_side(value, discrete=False) for value in inputs]
     if len(sides := list(filter(None, known))) == len(known):
         options.refuse_without_tables()
         columns = default_names(common_dimension([len(side.columns) for side in sides]))
         pairs = zip(*(side.columns for side in sides), strict=True)
-        supports = (
-            map(_range, pairs) if support is None else declared_supports(support, len(columns))
-        )
+        supports = map(_range, pairs) if support is None else column_supports(support, len(columns))
         return sides, Subject(sides[0].label, sides[1].label, columns, tuple(supports))
     sides, columns, unit_map, notes = read_summaries(inputs, known, options, m=m, support=support)
     samples = [side.summary for side in sides if side.summary]

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from momentbounds.core.arrays import LONG, Floats
 from momentbounds.core.errors import InputError, NumericalError
 from momentbounds.core.validate import checked_options, whole_number
-from momentbounds.moments.known import Support
+from momentbounds.moments.unit_map import SupportLike, column_supports
 
 Array = Any
 """An array of NumPy, PyTorch or JAX. `xp` is the namespace of its library."""
@@ -45,7 +45,7 @@ def cmd(
     y: Array,
     *,
     m: int = 5,
-    support: Any = (0, 1),
+    support: SupportLike = (0, 1),
     weights: Sequence[float] | None = None,
     cross_variances: bool = False,
     cross_moments: bool = False,
@@ -86,7 +86,7 @@ def cmd_terms(
     y: Array,
     *,
     m: int = 5,
-    support: Any = (0, 1),
+    support: SupportLike = (0, 1),
     weights: Sequence[float] | None = None,
     cross_variances: bool = False,
     cross_moments: bool = False,
@@ -133,7 +133,7 @@ def _terms(
     x: Array,
     y: Array,
     m: int,
-    support: Any,
+    support: SupportLike,
     weights: Sequence[float] | None,
     cross: tuple[bool, bool],
     columns: str | Sequence[str] | None,
@@ -226,7 +226,7 @@ def _checked_weights(weights: Sequence[float], m: int) -> list[float]:
     return values
 
 
-def _widths(x: Array, y: Array, support: Any, cross_order: int) -> list[float]:
+def _widths(x: Array, y: Array, support: SupportLike, cross_order: int) -> list[float]:
     """b - a, for all columns or for each. Too many monomials are refused first, before any work."""
     rows, d = x.shape[0] + y.shape[0], x.shape[1]
     if cross_order == 2 and d > MOST_COVARIANCE_COLUMNS:
@@ -246,7 +246,7 @@ def _widths(x: Array, y: Array, support: Any, cross_order: int) -> list[float]:
         pairs: Sequence[Any] = [support] if _is_plain_interval(support) else support
         if len(pairs) in (1, d) and all(_is_plain_interval(pair) for pair in pairs):
             return [float(high - low) for low, high in pairs]
-    return [float(each.high - each.low) for each in Support.per_column(support, d, bounded=True)]
+    return [high - low for low, high in column_supports(support, d)]
 
 
 def _is_plain_interval(pair: object) -> bool:

@@ -31,6 +31,7 @@ from momentbounds.metrics.distributions import (
 from momentbounds.metrics.joint import JOINT, legendre_moments
 from momentbounds.metrics.problem import Distance, Distances, DistanceSettings, Kind, Problem
 from momentbounds.metrics.zolotarev import zolotarev
+from momentbounds.moments.unit_map import SupportLike
 from momentbounds.numeric.divergences import DivergenceGenerator, chi2_terms, terms_of
 from momentbounds.numeric.quadrature import Estimate, InfiniteError, panel_rule
 from momentbounds.tables.options import ReadKeywords, ReadOptions
@@ -66,7 +67,7 @@ _PairOf = Callable[[int, bool], _Pair]
 
 class DistanceKeywords(ReadKeywords, total=False):
     m: int
-    support: Any
+    support: SupportLike | None
     density: str
     bins: int
     kernel: str

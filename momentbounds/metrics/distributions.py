@@ -22,7 +22,7 @@ from momentbounds.maxent.joint_fit import JointDensity, Marginal
 from momentbounds.maxent.table_fit import TableFit
 from momentbounds.maxent.unbounded_fit import UnboundedDensity
 from momentbounds.metrics.discrete import Discrete
-from momentbounds.moments.bases import MAX_ORDER
+from momentbounds.moments.known import MAX_ORDER
 from momentbounds.numeric.quadrature import Rule, integrate, panel_rule
 
 _CALL = re.compile(r"\s*(?:scipy\.)?(?:stats\.)?([A-Za-z_]\w*)\s*(\(.*\))\s*")

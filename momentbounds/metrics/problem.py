@@ -23,10 +23,9 @@ from momentbounds.metrics.distributions import (
     has_moments,
     marginals,
 )
-from momentbounds.moments.known import Support
 from momentbounds.moments.running import RunningMoments, SampleSummary
 from momentbounds.moments.samples import WIDEN, is_sketch, read_samples, refuse_mapped_units
-from momentbounds.moments.unit_map import UnitMap
+from momentbounds.moments.unit_map import SupportLike, UnitMap, column_supports
 from momentbounds.numeric.divergences import DivergenceGenerator
 from momentbounds.tables.formats import ArraySource
 from momentbounds.tables.options import ReadOptions
@@ -45,7 +44,7 @@ class DistanceSettings:
     """The options of `distance` and `distances`, with their defaults."""
 
     m: int = 5
-    support: Any = None
+    support: SupportLike | None = None
     density: str = "maxent"
     bins: int = 20
     kernel: str = "gaussian"
@@ -154,7 +153,7 @@ class Problem:
         source, target, columns = _read_rows((p, q), known, options)
         supports: list[Interval | None] = []
         if settings.support is not None:
-            supports += declared_supports(settings.support, len(columns))
+            supports += column_supports(settings.support, len(columns))
         else:
             for pair in zip(source.columns, target.columns, strict=True):
                 ends = [end for own in map(extent, pair) if np.isfinite(own).all() for end in own]
@@ -193,11 +192,6 @@ class Problem:
         return "each column's " + ("range" if self.settings.support is None else "support")
 
 
-def declared_supports(support: Any, d: int) -> list[Interval]:
-    """A user's `support=` as one bounded interval for each of d columns."""
-    return [each.floats for each in Support.per_column(support, d, bounded=True)]
-
-
 def given_side(value: object, *, discrete: bool = True) -> Side | None:
     """The side for a distribution, which must have a density unless `discrete`. Else None."""
     if isinstance(value, Discrete) and discrete:
@@ -215,7 +209,7 @@ def read_summaries(
     options: ReadOptions,
     *,
     m: int,
-    support: Any,
+    support: SupportLike | None,
 ) -> tuple[list[Side], tuple[str, ...], UnitMap, tuple[str, ...]]:
     """Both sides, with summaries for those not `known`; their columns, their map and notes."""
     sources = {ROLES[i]: inputs[i] for i, side in enumerate(known) if side is None}

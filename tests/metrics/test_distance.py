@@ -174,3 +174,8 @@ def test_one_failure_leaves_the_other_metrics():
     with pytest.raises(mb.InputError, match="too few distinct"):
         result["tv"]
     assert json.loads(json.dumps(result.to_dict()))["distances"]["levy"]["kind"] == "exact"
+
+
+def test_the_extremes_of_float32_rows_are_a_support_that_holds_them():
+    rows = np.array([0.7, 0.9, 1.1], dtype="f4")
+    assert value(rows, rows[:2], "moment", support=(rows.min(), rows.max())) > 0
