@@ -124,7 +124,7 @@ def test_every_checked_step_fails_once_falsified(name):
 def test_a_failed_check_shows_in_the_report_and_the_exit_status(cli, monkeypatch):
     good = derived("constant-c")
     bad = replace(good, steps=(*good.steps[:-1], falsified(good.steps[-1])))
-    monkeypatch.setattr("momentbounds.theory.derivations.derive", lambda name, m: bad)
+    monkeypatch.setattr("momentbounds.derive", lambda name, m: bad)
     run = cli("derive", "constant-c")
     assert run.status == 1
     assert "FAILED" in run.out
