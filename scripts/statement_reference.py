@@ -35,7 +35,7 @@ def _values(parameter: mb.Parameter) -> str:
     else:
         opening = "(" if domain.open_low or low == "-inf" else "["
         values = f"{opening}{low},{high}{')' if domain.open_high or high == 'inf' else ']'}"
-    default = "" if parameter.default is None else f", by default {parameter.default}"
+    default = "" if parameter.default is None else f", by default {typeset.default_text(parameter)}"
     return f"{'a list in ' * parameter.listed}{values}{default}"
 
 

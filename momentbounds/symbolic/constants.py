@@ -1,6 +1,6 @@
 """The constants, thresholds and sample sizes of the thesis and of our sharper results.
 
-Each is composed from the lemma that it comes from. docs/proofs.md proves those of S1 to S10.
+Each is composed from the lemma that it comes from. docs/proofs.md proves those of S1 to S14.
 """
 
 from fractions import Fraction
@@ -21,7 +21,7 @@ from momentbounds.symbolic.legendre import (
     taylor_norm,
     total,
 )
-from momentbounds.symbolic.parameters import c, c_r, d, k, m, r, vc
+from momentbounds.symbolic.parameters import c, c_r, d, d_r, k, m, r, tail_r, vc
 from momentbounds.symbolic.symbols import Constant, Expr, Root
 
 _j = Dummy("j", integer=True, positive=True)
@@ -35,9 +35,14 @@ def norm_ratio(log_limit: Expr) -> Expr:
     return UNIFORM_NORM_RATIO * exp(log_limit / 2)
 
 
+def legendre_tail(order: Expr, limit: Expr) -> Expr:
+    """The largest L2 norm of the part of f beyond degree m, if |f^(order)| <= limit."""
+    return limit / 2**order * Root(factorial(m - order + 1) / factorial(m + order + 1))
+
+
 # Lemma 2.8: how well a polynomial of degree m can follow log p.
 SUP_ERROR = exp(r) * c_r / (2**r * Root(r - 1) * (m + r) ** (r - 1))
-L2_ERROR = c_r / 2**r * Root(factorial(m - r + 1) / factorial(m + r + 1))
+L2_ERROR = legendre_tail(r, c_r)
 
 # Lemma 3.8.
 gamma = Constant("gamma", SUP_ERROR, latex=r"\gamma")
@@ -62,6 +67,16 @@ def class_limits(order: int) -> tuple[Fraction, Fraction]:
     """Definition 3.2's limits on sup|log p| and on the L2 norm of its m-th derivative."""
     enclose = Encloser({m: m.domain.exact("m", order)})
     return enclose(CLASS_LOG_LIMIT), enclose(CLASS_DERIVATIVE_LIMIT)
+
+
+# S11 to S14: the tails of log p and of p, and the root of the largest value of p or 1/p.
+LOG_TAIL = Constant("Delta", legendre_tail(tail_r, c_r), latex=r"\Delta")
+DENSITY_TAIL = Constant("Delta", legendre_tail(tail_r, d_r), latex=r"\Delta")
+s = Constant("s", exp(c / 2))
+#: S14's limit on the largest value of the tail of log p.
+TAIL_SUP = Constant(
+    "gamma", LOG_TAIL * Root((m + 1) * (m + 1 + tail_r) / (tail_r - 1)), latex=r"\gamma"
+)
 
 
 def moment_threshold(kl_constant: Expr) -> Expr:

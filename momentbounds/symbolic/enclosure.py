@@ -24,6 +24,7 @@ from momentbounds.symbolic.symbols import (
     LONGEST_SUM,
     Constant,
     Expr,
+    ExpRemainder,
     Largest,
     Root,
     Summed,
@@ -367,6 +368,14 @@ def _exp(x: Enclosure) -> Enclosure:
     return Interval(max(least, _ONE) if low >= 0 else least, min(most, _ONE) if high <= 0 else most)
 
 
+def _exp_remainder(x: Enclosure) -> Enclosure:
+    """For x >= 0, Taylor's formula also puts it between x^2/2 and exp(x) x^2/2."""
+    if not _interval(x).low >= 0:
+        raise _UndefinedError
+    direct, least = _sum(_exp(x), Fraction(-1), _negative(x)), _product(x, x, Fraction(1, 2))
+    return _minimum(_maximum(direct, least), _product(least, _exp(x)))
+
+
 def _log(x: Enclosure) -> Enclosure:
     if not _interval(x).low > 0:
         raise _UndefinedError
@@ -440,6 +449,7 @@ _OPERATIONS: dict[Any, Callable[..., Enclosure]] = {
     sympy.Pow: _power,
     Root: partial(_power, exponent=Fraction(1, 2)),
     sympy.exp: _exp,
+    ExpRemainder: _exp_remainder,
     sympy.log: _log,
     sympy.cot: _cot,
     sympy.factorial: _factorial,

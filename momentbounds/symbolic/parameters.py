@@ -1,5 +1,7 @@
 """The parameters that several statements share."""
 
+from sympy import Eq, Piecewise
+
 from momentbounds.core.validate import COUNT, PROBABILITY, UNIT_INTERVAL, Domain
 from momentbounds.symbolic.symbols import Parameter, Trailing
 
@@ -15,6 +17,15 @@ delta = Parameter("delta", "probability that the bound fails", PROBABILITY, late
 c = Parameter("c", "limit on sup|log p| of every marginal", latex=r"c_\infty")
 c_r = Parameter("c_r", "limit on the L2 norm of the r-th derivative of log p", latex="c_r")
 r = Parameter("r", "order of that derivative", m.domain, default=m)
+#: The r of S11 to S14, which needs neither r >= 2 nor r <= m.
+tail_r = Parameter("r", r.meaning, Domain(1, MAX_ORDER + 1, integer=True), default=m)
+d_r = Parameter("d_r", "limit on the L2 norm of the r-th derivative of p", latex="d_r")
+tau = Parameter(
+    "tau",
+    "limit on the KL divergence of each density from the product of its marginals",
+    latex=r"\tau",
+    default=Piecewise((0, Eq(d, 1))),
+)
 epsilon = Parameter("epsilon", "limit on each entropy gap, in nats", text="eps", latex=r"\epsilon")
 
 gap = Trailing(

@@ -65,6 +65,10 @@ class Requirement:
         return f"${sympy.latex(self)}$"
 
 
+class Precondition(Requirement):
+    """A condition without which the formula means nothing, so that `evaluate` refuses the input."""
+
+
 class _StrictRequirement(Requirement):
     """What `left < right` or `left > right`, written in SymPy, becomes."""
 
@@ -137,6 +141,7 @@ class Record:
         erratum: The finding that concerns it, such as "W1".
         false_as_printed: It is kept only for comparison, and never gives a figure to quote.
         aliases: Other names that it is found by, such as the number of an equation.
+        slack: The names of the terms in its slack. By default, those that depend on a sample size.
     """
 
     name: str
@@ -151,6 +156,7 @@ class Record:
     erratum: str | None = None
     false_as_printed: bool = False
     aliases: tuple[str, ...] = ()
+    slack: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.terms, Mapping):
@@ -159,6 +165,7 @@ class Record:
         if not terms:
             raise InputError(f"{self.name} needs at least one term")
         object.__setattr__(self, "terms", terms)
+        refuse_unknown(f"the slack of {self.name}", dict.fromkeys(self.slack), terms)
         for role in ("conditions", "caveats"):
             object.__setattr__(self, role, _by_name(role, getattr(self, role)))
         seen: dict[str, Expr] = {}
@@ -182,7 +189,9 @@ class Record:
 
     @cached_property
     def slack_terms(self) -> list[Expr]:
-        """The terms that depend on a sample size."""
+        """The terms that `slack` names, or else those that depend on a sample size."""
+        if self.slack:
+            return [self.terms[name] for name in self.slack]
         return [x for x in self.terms.values() if any(p.sample_size for p in parameters_in(x))]
 
     @cached_property
@@ -272,15 +281,10 @@ def read_values(
 def by_symbol(symbols: Mapping[str, Expr], values: Mapping[str, Any]) -> dict[Expr, Any]:
     """The symbols or numbers that were given by name, and the defaults that follow from them."""
     given = read_values(symbols, values, symbol_or_number)
-    defaults = {
-        symbol: as_formula("a default", symbol.default)
-        for symbol in symbols.values()
-        if isinstance(symbol, Parameter) and symbol.default is not None and symbol not in given
-    }
     return given | {
         symbol: symbol_or_number(symbol.domain, symbol.name, put_in(default, given))
-        for symbol, default in defaults.items()
-        if default.free_symbols <= given.keys()
+        for symbol in symbols.values()
+        if isinstance(symbol, Parameter) and (default := symbol.default_at(given)) is not None
     }
 
 

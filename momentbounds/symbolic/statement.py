@@ -48,8 +48,10 @@ class Statement(Record, Result):
         swept = {n: x for n, x in values.items() if is_array(x) and not self.parameters[n].listed}
         scalars = {name: x for name, x in values.items() if name not in swept}
         fixed = read_values(self.parameters, scalars, Domain.exact)
+        point = Point(self, fixed)
+        point.check_preconditions()
         if not swept:
-            return Point(self, fixed).bound()
+            return point.bound()
         return evaluate_arrays(self, fixed, {self.parameters[n]: x for n, x in swept.items()})
 
     def solve(

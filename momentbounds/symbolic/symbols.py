@@ -112,7 +112,8 @@ class Parameter(sympy.Symbol):
 
     Args:
         name: The keyword that sets it.
-        default: An expression in other parameters, used when it is not given.
+        default: An expression in other parameters, used when it is not given. A `Piecewise`
+            gives no default where none of its cases holds.
         sample_size: Terms that depend on it count towards a bound's slack.
         listed: Its value is a list, whose entries `Summed` goes through.
     """
@@ -150,6 +151,19 @@ class Parameter(sympy.Symbol):
         self.default, self.sample_size, self.listed = default, sample_size, listed
         self._identity = meaning, repr(domain), getattr(default, "name", repr(default))
         return self
+
+    def default_at(self, given: Mapping[Expr, Any]) -> Expr | None:
+        """Its default, if it was not given itself and what was given settles the default."""
+        if self.default is None or self in given:
+            return None
+        default = as_formula("a default", self.default)
+        if not default.free_symbols <= given.keys():
+            return None
+        if isinstance(default, sympy.Piecewise):
+            known = {each: sympy.sympify(given[each], strict=True) for each in default.free_symbols}
+            if not any(case.cond.xreplace(known) is sympy.true for case in default.args):
+                return None
+        return default
 
     def _hashable_content(self) -> tuple[Any, ...]:
         return self.name, self.text, self.tex, self.sample_size, self.listed, *self._identity
@@ -269,6 +283,20 @@ class Root(Abbreviation, sympy.Function):
         return root if exp is None else f"{root}^{{{exp}}}"
 
 
+class ExpRemainder(Abbreviation, sympy.Function):
+    """exp(x) - 1 - x, kept whole so that a tiny x is not lost when the three parts cancel."""
+
+    def unfolded(self) -> Expr:
+        return sympy.exp(self.args[0]) - 1 - self.args[0]
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"({printer.doprint(self.unfolded())})"
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        bracket = rf"\left({printer._print(self.unfolded())}\right)"
+        return bracket if exp is None else f"{bracket}^{{{exp}}}"
+
+
 class Summed(NoSeries, WritesCode, sympy.Function):
     """The sum of an expression over the entries of the listed parameters in it, in step."""
 
@@ -351,7 +379,7 @@ def written_out(expression: Expr) -> Expr:
     """`expression` with every constant replaced by its definition, in plain SymPy functions."""
     for constant in reversed(constants_in(expression)):
         expression = expression.xreplace({constant: constant.definition})
-    return with_plain_roots(expression)
+    return with_plain_roots(expression).replace(ExpRemainder, lambda x: ExpRemainder(x).unfolded())
 
 
 def whole(number: Expr, role: str) -> int:

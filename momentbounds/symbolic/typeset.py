@@ -27,6 +27,12 @@ class _TextPrinter(StrPrinter):
         # Of three stars in a row, the first belongs to a name such as lambda*.
         return re.sub(r"\*\*(?!\*)", "^", super()._print_Pow(power, rational))
 
+    def _print_Exp1(self, number: Expr) -> str:
+        return "e"
+
+    def _print_Equality(self, equation: Expr) -> str:
+        return f"{self._print(equation.lhs)} = {self._print(equation.rhs)}"
+
     def _print_Dummy(self, index: Expr) -> str:
         return str(index.name)
 
@@ -158,9 +164,15 @@ def formula_lines(record: Record) -> list[str]:
     ]
 
 
+def default_text(parameter: Parameter) -> str:
+    if not isinstance(parameter.default, sympy.Piecewise):
+        return str(parameter.default)
+    return ", ".join(f"{x} if {_TextPrinter().doprint(case)}" for x, case in parameter.default.args)
+
+
 def parameter_row(parameter: Parameter) -> tuple[str, str, str]:
     shown = "" if parameter.text == parameter.name else f"{parameter.text}: "
-    default = "" if parameter.default is None else f"; {parameter.default} by default"
+    default = "" if parameter.default is None else f"; {default_text(parameter)} by default"
     domain = f"{'a list, each ' * parameter.listed}{parameter.domain}{default}"
     return parameter.name, shown + parameter.meaning, domain
 

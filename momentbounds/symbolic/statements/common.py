@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from momentbounds.symbolic.constants import h
-from momentbounds.symbolic.parameters import k, m, r, vc
-from momentbounds.symbolic.record import Quantity, Requirement
+from momentbounds.symbolic.parameters import k, m, r, tail_r, vc
+from momentbounds.symbolic.record import Precondition, Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
 
 THESIS = "W. Zellinger, Moment-Based Domain Adaptation: Learning Bounds and Algorithms"
@@ -28,6 +28,15 @@ SMOOTHNESS_CONDITIONS = {
     "derivative order": Requirement(r, "<=", m),
     "smoothness": Requirement(h, "<=", 1),
 }
+SMOOTH_LOGS = (
+    "p and q are densities on the unit cube, and every marginal has sup|log p| <= c and an r-th "
+    "derivative of log p with L2 norm at most c_r."
+)
+DEPENDENCE = (
+    "Each density is within a KL divergence of tau from the product of its marginals. So tau is 0 "
+    "for one column or independent ones; moments of single columns cannot show it."
+)
+TAIL_CONDITIONS = {"derivative order": Precondition(tail_r, "<=", m + 1)}
 #: Below this the closed form of Lemma 2.2 no longer bounds the growth function.
 ENOUGH_FOR_VC = {"VC sample size": Requirement(k, ">=", vc)}
 

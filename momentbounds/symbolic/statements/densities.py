@@ -1,17 +1,22 @@
 """How far apart two distributions with similar moments can be."""
 
-from sympy import E, Min
+from sympy import E, Min, exp
 
 from momentbounds.symbolic.constants import (
     CLASS_C,
+    DENSITY_TAIL,
+    LOG_TAIL,
     SMOOTH_C,
+    TAIL_SUP,
     C_cmd,
     K_m,
     N_m,
     favard_step,
     moment_threshold,
+    s,
 )
 from momentbounds.symbolic.parameters import (
+    c,
     cmd,
     d,
     epsilon,
@@ -19,22 +24,27 @@ from momentbounds.symbolic.parameters import (
     gap_l2,
     lambda_star,
     m,
+    tail_r,
+    tau,
     true_source_risk,
 )
-from momentbounds.symbolic.record import Quantity, Requirement
+from momentbounds.symbolic.record import Precondition, Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.common import (
+    DEPENDENCE,
     IN_CLASS,
     L1,
     OURS,
     SMOOTH,
+    SMOOTH_LOGS,
     SMOOTHNESS_CONDITIONS,
+    TAIL_CONDITIONS,
     TARGET_RISK,
     THESIS,
     TV,
     Subject,
 )
-from momentbounds.symbolic.symbols import Constant, Expr, Root, Trailing
+from momentbounds.symbolic.symbols import Constant, Expr, ExpRemainder, Root, Trailing
 
 STATEMENTS = Subject(THESIS)
 
@@ -160,6 +170,64 @@ S10 = STATEMENTS.add(
     source=OURS,
     terms={"moment gap": _FLATNESS * gap_l2**2 / 2},
     conditions=SMOOTHNESS_CONDITIONS,
+)
+
+# S11 is the smaller of two lines in the gap: one from the joint divergence, and one from adding up
+# the columns. That one has its own slope, and starts higher by the offset.
+COLUMN_SLOPE = Root(d) * (1 + s) / 2
+COLUMN_OFFSET = 2 * (d - Root(d)) * s * LOG_TAIL
+
+S11 = STATEMENTS.add(
+    "s11",
+    about="L1 distance of smooth log-densities from their moment gap, with no entropy gap",
+    source=OURS,
+    quantity=L1,
+    terms={
+        "moment gap": Min(s * gap_l2, COLUMN_SLOPE * gap_l2 + COLUMN_OFFSET, evaluate=False),
+        "smoothness": 2 * Root(d) * s * LOG_TAIL,
+        "dependence": Root(8 * tau),
+    },
+    conditions=TAIL_CONDITIONS,
+    assumptions=(SMOOTH_LOGS, DEPENDENCE),
+)
+
+S11_KL = STATEMENTS.add(
+    "s11-kl",
+    like=S11,
+    about="KL of smooth log-densities from their moment gap, for independent columns",
+    quantity=Quantity("KL(p, q) + KL(q, p)", r"d_{\mathrm{KL}}(p, q) + d_{\mathrm{KL}}(q, p)"),
+    terms={"moment gap and smoothness": s**2 * (gap_l2 + 2 * Root(d) * LOG_TAIL) ** 2},
+    assumptions=(SMOOTH_LOGS, "Each density is the product of its marginals."),
+)
+
+S12 = STATEMENTS.add(
+    "s12",
+    about="L1 distance of smooth densities, which may touch 0, from their moment gap",
+    source=OURS,
+    quantity=L1,
+    terms={
+        "moment gap and smoothness": Root(d * (gap_l2**2 + 4 * d * DENSITY_TAIL**2)),
+        "dependence": Root(8 * tau),
+    },
+    conditions=TAIL_CONDITIONS,
+    assumptions=(
+        "p and q are densities on the unit cube, and every marginal has an r-th derivative with L2 "
+        "norm at most d_r.",
+        DEPENDENCE,
+    ),
+)
+
+#: (Delta/gamma)^2, which has a value at c_r = 0 too.
+_TAIL_RATIO = (tail_r - 1) / ((m + 1) * (m + 1 + tail_r))
+
+S14 = STATEMENTS.add(
+    "s14",
+    about="The entropy gap eps, from smoothness",
+    source=OURS,
+    quantity=Quantity("KL(p, p*)", r"d_{\mathrm{KL}}(p, p^*)"),
+    terms={"smoothness": d * exp(c) * _TAIL_RATIO * ExpRemainder(TAIL_SUP), "dependence": tau},
+    conditions={**TAIL_CONDITIONS, "two derivatives": Precondition(tail_r, ">=", 2)},
+    assumptions=(SMOOTH_LOGS, DEPENDENCE, "p* is the maximum-entropy density with p's moments."),
 )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sympy import E, exp, log
+from sympy import E, Max, Min, exp, log
 
 from momentbounds.symbolic.constants import (
     CLASS_C,
@@ -11,6 +11,7 @@ from momentbounds.symbolic.constants import (
     least_rows,
     moment_threshold,
     printed_vc_term,
+    s,
     vc_term,
 )
 from momentbounds.symbolic.parameters import (
@@ -32,12 +33,13 @@ from momentbounds.symbolic.statements.common import (
     OURS,
     SMOOTH,
     SMOOTHNESS_CONDITIONS,
+    TAIL_CONDITIONS,
     TARGET_RISK,
     THESIS,
     Subject,
 )
-from momentbounds.symbolic.statements.densities import S1
-from momentbounds.symbolic.symbols import Expr, Root
+from momentbounds.symbolic.statements.densities import COLUMN_OFFSET, COLUMN_SLOPE, S1, S11
+from momentbounds.symbolic.symbols import Constant, Expr, Root
 
 STATEMENTS = Subject(THESIS)
 
@@ -119,7 +121,7 @@ SHARPER_REPAIR = STATEMENTS.add(
     **_pooled,
 )
 
-_moment_noise = Root(2 * d * m * (m + 2) / k) * (1 + Root(2 * log(2 / delta)))
+_moment_noise = Constant("N", Root(2 * d * m * (m + 2) / k) * (1 + Root(2 * log(2 / delta))))
 S4 = STATEMENTS.add(
     "s4",
     about="Theorem 3.2 for any moment gap and any k >= VC",
@@ -135,4 +137,24 @@ S4 = STATEMENTS.add(
     },
     conditions={**ENOUGH_FOR_VC, **SMOOTHNESS_CONDITIONS},
     assumptions=(SMOOTH, SAMPLING),
+)
+
+# S11 is taken at the gap plus N. Its first line leads by D at N alone, and can only lose that lead
+# as the gap grows. So the three terms in the moments add up to exactly half of S11.
+_lead = Constant("D", (COLUMN_SLOPE - s) * _moment_noise + COLUMN_OFFSET)
+S13 = STATEMENTS.add(
+    "s13",
+    about="Target risk from two samples and smoothness, with no entropy gap",
+    source=OURS,
+    quantity=TARGET_RISK,
+    terms={
+        **{name: S4.terms[name] for name in ("source risk", "VC", "joint risk")},
+        "moment gap": Min(s * gap_l2, COLUMN_SLOPE * gap_l2 + Max(0, _lead), evaluate=False) / 2,
+        "moment sampling": S11.terms["moment gap"].xreplace({gap_l2: _moment_noise}) / 2,
+        "smoothness": S11.terms["smoothness"] / 2,
+        "dependence": S11.terms["dependence"] / 2,
+    },
+    slack=("VC", "moment sampling", "smoothness"),
+    conditions={**ENOUGH_FOR_VC, **TAIL_CONDITIONS},
+    assumptions=(*S11.assumptions, SAMPLING),
 )
