@@ -7,7 +7,13 @@ from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    MetaEstimatorMixin,
+    TransformerMixin,
+    is_classifier,
+)
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
@@ -71,20 +77,20 @@ def source_mask(sample_domain: ArrayLike | None, rows: int, *, warn: bool = True
     return is_source
 
 
-def source_labels(y: Any, is_source: Mask) -> NDArray[Any]:
+def source_labels(y: Any, is_source: Mask, name: str = "y") -> NDArray[Any]:
     """The labels of the source rows. What stands in the target's place cannot affect them."""
     if y is None:
         raise InputError("this estimator requires y to be passed, but the target y is None")
     labels = label_array(y)
     if labels.shape[:1] != is_source.shape:
         raise InputError(
-            f"y needs one entry for each of {len(is_source)} rows, not shape {labels.shape}; "
+            f"{name} needs one entry for each of {len(is_source)} rows, not shape {labels.shape}; "
             "put -1 or NaN for target rows"
         )
     kept = labels[is_source]
     if kept.dtype.kind in "fO" and any(map(_is_missing, kept.ravel().tolist())):
         raise InputError(
-            "y is masked, None or NaN in a source row; mark target rows with a negative "
+            f"{name} is masked, None or NaN in a source row; mark target rows with a negative "
             "`sample_domain=`"
         )
     # A placeholder of another type must not decide the type of the labels.
@@ -226,6 +232,14 @@ def _placeholders(model: Any, labels: NDArray[Any], is_target: Mask) -> Mask:
             "omit `sample_domain=` if these are true labels"
         )
     return blank
+
+
+class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A model that predicts from a learnt representation, which `transform` gives."""
+
+    def fit_transform(self, X: Any, y: ArrayLike, sample_domain: ArrayLike | None = None) -> Any:
+        """Fit, and give the representation of all rows, each taken as a row of its own domain."""
+        return self.fit(X, y, sample_domain).transform(X, sample_domain)
 
 
 class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]

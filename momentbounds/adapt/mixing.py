@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any, ClassVar, Self
@@ -65,6 +65,7 @@ _DOMAINS = dict.fromkeys(_LOSS_INPUTS, NON_NEGATIVE) | {
 }
 
 
+@dataclass(eq=False, repr=False)
 class AlphaMix(Wrapper):
     """Fits `estimator` on alpha times the target's mean loss plus 1 - alpha times the source's.
 
@@ -96,34 +97,19 @@ class AlphaMix(Wrapper):
     __metadata_request__score: ClassVar = DOMAIN_REQUEST
     _fitted_name = "estimator_"
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        alpha: float | str = "bound",
-        d_hat: float | None = None,
-        n: int | None = None,
-        lambda_star: float | None = None,
-        rad_source: float | None = None,
-        rad_target: float | None = None,
-        best_risk: float | None = None,
-        loss_range: float | None = None,
-        delta: float = 0.05,
-        unlabelled: Any = "auto",
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.alpha = alpha
-        self.d_hat = d_hat
-        self.n = n
-        self.lambda_star = lambda_star
-        self.rad_source = rad_source
-        self.rad_target = rad_target
-        self.best_risk = best_risk
-        self.loss_range = loss_range
-        self.delta = delta
-        self.unlabelled = unlabelled
-        self.random_state = random_state
+    estimator: Any
+    _: KW_ONLY
+    alpha: float | str = "bound"
+    d_hat: float | None = None
+    n: int | None = None
+    lambda_star: float | None = None
+    rad_source: float | None = None
+    rad_target: float | None = None
+    best_risk: float | None = None
+    loss_range: float | None = None
+    delta: float = 0.05
+    unlabelled: Any = "auto"
+    random_state: Any = None
 
     def _given(self) -> dict[str, float]:
         given = {"delta": failure_probability(self.delta)}

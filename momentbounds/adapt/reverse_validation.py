@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ from momentbounds.core.validate import PROBABILITY, real_number
 from momentbounds.theory.quantities import seeded
 
 
+@dataclass(eq=False, repr=False)
 class ReverseValidation(DomainMixin, ClassifierMixin, Wrapper):  # type: ignore[misc]
     """A grid search for an adapting classifier that never reads target labels.
 
@@ -50,18 +52,11 @@ class ReverseValidation(DomainMixin, ClassifierMixin, Wrapper):  # type: ignore[
 
     _fitted_name = "best_estimator_"
 
-    def __init__(
-        self,
-        estimator: Any,
-        param_grid: dict[str, Any] | list[dict[str, Any]],
-        *,
-        validation_fraction: float = 0.1,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.param_grid = param_grid
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+    estimator: Any
+    param_grid: dict[str, Any] | list[dict[str, Any]]
+    _: KW_ONLY
+    validation_fraction: float = 0.1
+    random_state: int | np.random.RandomState | None = None
 
     def fit(self, X: Any, y: ArrayLike, sample_domain: ArrayLike | None = None) -> Self:
         """Search on all rows: `sample_domain` is 0 or more for source, negative for target."""
@@ -88,8 +83,9 @@ class ReverseValidation(DomainMixin, ClassifierMixin, Wrapper):  # type: ignore[
         training = _safe_indexing(X, np.flatnonzero(~held)), domains[~held]
         labels = classes[strata[is_source & ~held]]
         validation = _safe_indexing(X, checked), classes[strata[checked]]
-        seed = rng.randint(2**31 - 1)
-        models = [self._candidate(params, seed) for params in candidates]
+        # Candidates share a seed, so that they differ by their parameters and not by luck.
+        seed, copies = rng.randint(2**31 - 1), clone(candidates, safe=False)
+        models = [seeded(clone(self.estimator).set_params(**params), seed) for params in copies]
         risks = np.full(len(models), math.inf)
         for index, model in enumerate(models):
             try:
@@ -117,10 +113,6 @@ class ReverseValidation(DomainMixin, ClassifierMixin, Wrapper):  # type: ignore[
     def transform(self, X: Any, sample_domain: ArrayLike | None = None) -> Any:
         """The winner's representation of the rows."""
         return self._fitted().transform(intact(X))
-
-    def _candidate(self, params: dict[str, Any], seed: int) -> Any:
-        """Candidates share a seed, so that they differ by their parameters and not by luck."""
-        return seeded(clone(self.estimator).set_params(**clone(params, safe=False)), seed)
 
 
 def _held_out(

@@ -15,7 +15,6 @@ GAMMAS = 10.0 ** np.arange(-1, 11)
 # Rounding error of centring and deflation, relative to the norm of the uncentred data.
 _NOISE = 16 * float(np.finfo(float).eps)
 
-
 Splits = Iterable[tuple[NDArray[np.intp], NDArray[np.intp]]]
 
 
@@ -51,13 +50,17 @@ def fit_components(
         row_noise=_NOISE * float(np.linalg.norm(np.ldexp(raw, -row_power))),
         label_noise=_NOISE * float(np.linalg.norm(y)),
     )
-    search = GammaSearch(state, splits, np.ldexp(GAMMAS, gamma_power)) if gamma == "cv" else None
+    folds = [_Fold(state, train, test) for train, test in splits]
+    if gamma == "cv" and not folds:
+        raise InputError("`cv=` gave no folds; a generator of splits serves only one fit")
     directions, loadings, slopes, gammas = [], [], [], []
     for _ in range(min(count, len(source) - 1, rows.shape[1])):
         if state.exhausted:
             break
-        if isinstance(gamma, str):
-            gammas.append(search.next_gamma() if search else state.heuristic_gamma())
+        if gamma == "cv":
+            gammas.append(_validated_gamma(folds, np.ldexp(GAMMAS, gamma_power)))
+        elif isinstance(gamma, str):
+            gammas.append(state.heuristic_gamma())
         else:
             gammas.append(float(np.ldexp(gamma, gamma_power)))
         direction = state.direction(gammas[-1])
@@ -196,20 +199,14 @@ class _Fold:
         self.fit = self.fit.without(direction)
 
 
-class GammaSearch:
-    """One component at a time, so a fold's eigendecomposition serves the whole grid."""
+def _validated_gamma(folds: list[_Fold], grid: Floats) -> float:
+    """The gamma with the least held-out squared error, given the earlier choices.
 
-    def __init__(self, whole: Deflation, splits: Splits, grid: Floats) -> None:
-        self._folds = [_Fold(whole, train, test) for train, test in splits]
-        if not self._folds:
-            raise InputError("`cv=` gave no folds; a generator of splits serves only one fit")
-        self._grid = grid
-
-    def next_gamma(self) -> float:
-        """The gamma with the least held-out squared error, given the earlier choices."""
-        live = [fold for fold in self._folds if not fold.fit.exhausted]
-        errors = [sum(np.sum(fold.residuals(gamma) ** 2) for fold in live) for gamma in self._grid]
-        best = float(self._grid[np.argmin(errors)])
-        for fold in live:
-            fold.advance(best)
-        return best
+    The folds advance one component at a time, so an eigendecomposition serves the whole grid.
+    """
+    live = [fold for fold in folds if not fold.fit.exhausted]
+    errors = [sum(np.sum(fold.residuals(gamma) ** 2) for fold in live) for gamma in grid]
+    best = float(grid[np.argmin(errors)])
+    for fold in live:
+        fold.advance(best)
+    return best

@@ -1,16 +1,12 @@
 """The scikit-learn face of DIPALS."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import (
-    BaseEstimator,
-    ClassNamePrefixFeaturesOutMixin,
-    RegressorMixin,
-    TransformerMixin,
-)
+from sklearn.base import RegressorMixin
 from sklearn.model_selection import check_cv
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d, validate_data
 
@@ -19,6 +15,7 @@ from momentbounds.adapt.dipals.terms import FittedRows, theorem_terms
 from momentbounds.adapt.domains import (
     BoundTerms,
     DomainMixin,
+    LatentModel,
     domain_numbers,
     intact,
     refuse_unmarked_target,
@@ -36,13 +33,8 @@ _LIKE_SOURCE = (
 )
 
 
-class DIPALS(
-    DomainMixin,
-    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
-    RegressorMixin,  # type: ignore[misc]
-    TransformerMixin,  # type: ignore[misc]
-    BaseEstimator,  # type: ignore[misc]
-):
+@dataclass(eq=False, repr=False, kw_only=True)
+class DIPALS(DomainMixin, RegressorMixin, LatentModel):  # type: ignore[misc]
     """Partial least squares that prefers directions with like variance in source and target.
 
     Algorithm 5.2 of Zellinger, "Moment-Based Domain Adaptation: Learning Bounds and Algorithms".
@@ -64,12 +56,9 @@ class DIPALS(
     source_mean_, target_mean_ : The column means. Without target rows both are the source's.
     """
 
-    def __init__(
-        self, *, n_components: int = 2, gamma: float | str = "heuristic", cv: Any = 10
-    ) -> None:
-        self.n_components = n_components
-        self.gamma = gamma
-        self.cv = cv
+    n_components: int = 2
+    gamma: float | str = "heuristic"
+    cv: Any = 10
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_domain: ArrayLike | None = None) -> Self:
         """Fit on all rows: `sample_domain` is 0 or more for source, negative for target."""
@@ -120,12 +109,6 @@ class DIPALS(
     def transform(self, X: ArrayLike, sample_domain: ArrayLike | None = None) -> Floats:
         """The latent scores. Without `sample_domain` all rows are target rows."""
         return np.asarray(self._centred(X, sample_domain) @ self.x_rotations_)
-
-    def fit_transform(
-        self, X: ArrayLike, y: ArrayLike, sample_domain: ArrayLike | None = None
-    ) -> Floats:
-        """Fit, and give the scores of all rows, each centred on its domain's mean."""
-        return self.fit(X, y, sample_domain).transform(X, sample_domain)
 
     def bound_terms(self, *, label_range: tuple[float, float] | None = None) -> BoundTerms:
         """Estimates of the terms of Theorem 5.2, from the rows of the fit. They are no bound.

@@ -1,22 +1,19 @@
 """The scikit-learn face of the network."""
 
 import copy
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    ClassNamePrefixFeaturesOutMixin,
-    TransformerMixin,
-)
+from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from momentbounds.adapt.domains import (
     DomainMixin,
+    LatentModel,
     intact,
     refuse_unmarked_target,
     source_classes,
@@ -37,13 +34,8 @@ from momentbounds.core.validate import POSITIVE, checked_flag, one_of, real_numb
 from momentbounds.metrics.central import Batch, cmd_with_gradient
 
 
-class MANNClassifier(
-    DomainMixin,
-    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
-    ClassifierMixin,  # type: ignore[misc]
-    TransformerMixin,  # type: ignore[misc]
-    BaseEstimator,  # type: ignore[misc]
-):
+@dataclass(eq=False, repr=False, kw_only=True)
+class MANNClassifier(DomainMixin, ClassifierMixin, LatentModel):  # type: ignore[misc]
     """A moment alignment neural network: one sigmoid layer, then a softmax.
 
     Training minimises the cross-entropy on source rows plus `strength` times a distance between
@@ -71,32 +63,17 @@ class MANNClassifier(
     coefs_, intercepts_ : The weights and biases of both layers, laid out as in `MLPClassifier`.
     """
 
-    def __init__(
-        self,
-        *,
-        hidden_units: int = 50,
-        regulariser: str | None = "cmd",
-        strength: float = 1.0,
-        m: int = 5,
-        bandwidth: float | None = None,
-        optimiser: str = "adagrad",
-        learning_rate: float | None = None,
-        batch_size: int = 500,
-        epochs: int = 50,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.hidden_units = hidden_units
-        self.regulariser = regulariser
-        self.strength = strength
-        self.m = m
-        self.bandwidth = bandwidth
-        self.optimiser = optimiser
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.epochs = epochs
-        self.warm_start = warm_start
-        self.random_state = random_state
+    hidden_units: int = 50
+    regulariser: str | None = "cmd"
+    strength: float = 1.0
+    m: int = 5
+    bandwidth: float | None = None
+    optimiser: str = "adagrad"
+    learning_rate: float | None = None
+    batch_size: int = 500
+    epochs: int = 50
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = None
 
     def fit(self, X: Matrix, y: ArrayLike, sample_domain: ArrayLike | None = None) -> Self:
         """Train on all rows: `sample_domain` is 0 or more for source, negative for target."""
@@ -123,12 +100,6 @@ class MANNClassifier(
         self.intercepts_ = [training.weights.hidden_bias, training.weights.output_bias]
         self._n_features_out = units
         return self
-
-    def fit_transform(
-        self, X: Matrix, y: ArrayLike, sample_domain: ArrayLike | None = None
-    ) -> Batch:
-        """Fit, and give the hidden layer of all rows."""
-        return self.fit(X, y, sample_domain)._hidden(X)
 
     def transform(self, X: Matrix, sample_domain: ArrayLike | None = None) -> Batch:
         """The hidden layer, in [0, 1]. Rows of every domain go through the same network."""

@@ -38,13 +38,7 @@ def initial_weights(features: int, units: int, classes: int, rng: np.random.Gene
 
 def activations(weights: Weights, rows: Matrix) -> Batch:
     """The hidden layer. As (1 + tanh(z/2)) / 2 the sigmoid is fast and cannot overflow."""
-    hidden: Batch = rows @ weights.hidden
-    hidden += weights.hidden_bias
-    hidden *= 0.5
-    np.tanh(hidden, out=hidden)
-    hidden += 1
-    hidden *= 0.5
-    return hidden
+    return np.asarray((1 + np.tanh((rows @ weights.hidden + weights.hidden_bias) / 2)) / 2)
 
 
 def probabilities(weights: Weights, hidden: Batch) -> Batch:

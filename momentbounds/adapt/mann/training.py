@@ -28,27 +28,15 @@ def _sgd(gradient: Batch) -> None:
 
 
 def _adagrad(gradient: Batch, squares: Batch) -> None:
-    scratch = np.square(gradient)
-    squares += scratch
-    np.sqrt(squares, out=scratch)
-    scratch += _ADAGRAD_FLOOR
-    gradient /= scratch
+    squares += gradient**2
+    gradient /= np.sqrt(squares) + _ADAGRAD_FLOOR
 
 
 def _adadelta(gradient: Batch, squares: Batch, step_squares: Batch) -> None:
     """Zeiler's rule. Eq. 2.88 of the thesis subtracts the squared step, where it must be added."""
-    _blend_square(squares, gradient)
-    ratio = step_squares + _ADADELTA_FLOOR
-    ratio /= squares + _ADADELTA_FLOOR
-    gradient *= np.sqrt(ratio, out=ratio)
-    _blend_square(step_squares, gradient)
-
-
-def _blend_square(average: Batch, values: Batch) -> None:
-    change = np.square(values)
-    change -= average
-    change *= 1 - _ADADELTA_DECAY
-    average += change
+    squares += (1 - _ADADELTA_DECAY) * (gradient**2 - squares)
+    gradient *= np.sqrt((step_squares + _ADADELTA_FLOOR) / (squares + _ADADELTA_FLOOR))
+    step_squares += (1 - _ADADELTA_DECAY) * (gradient**2 - step_squares)
 
 
 OPTIMISERS = {
@@ -79,6 +67,7 @@ class Training:
     optimiser: str | None = None
     accumulators: list[list[Batch]] = field(default_factory=list)
 
+    @np.errstate(all="ignore")  # overflow is reported after the epoch
     def run(
         self,
         rows: Matrix,
@@ -102,18 +91,13 @@ class Training:
                 if penalty is not None:
                     drawn = self.target_rng.choice(target, target_size, replace=False)
                     chosen = np.concatenate([chosen, drawn])
-                self._step(rows[chosen], labels[batch], penalty, settings)
+                steps = gradient(
+                    self.weights, rows[chosen], labels[batch], penalty, settings.strength
+                )
+                self._descend(steps, settings)
             self._require_finite(epoch)
 
-    @np.errstate(all="ignore")  # overflow is reported after the epoch
-    def _step(
-        self,
-        rows: Matrix,
-        labels: NDArray[np.intp],
-        penalty: Penalty | None,
-        settings: TrainingSettings,
-    ) -> None:
-        steps = gradient(self.weights, rows, labels, penalty, settings.strength)
+    def _descend(self, steps: Weights, settings: TrainingSettings) -> None:
         for weight, step, accumulators in zip(self.weights, steps, self.accumulators, strict=True):
             OPTIMISERS[settings.optimiser].rescale(step, *accumulators)
             step *= settings.learning_rate

@@ -1,6 +1,7 @@
 """ScITSM: its steps, the terms of Theorem 5.1, and the scikit-learn transformer."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,13 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from momentbounds.adapt.domains import (
-    BoundTerms,
-    domain_numbers,
-    label_array,
-    source_labels,
-    source_mask,
-)
+from momentbounds.adapt.domains import BoundTerms, domain_numbers, source_labels, source_mask
 from momentbounds.core.arrays import Floats, finite_array
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import figure
@@ -30,6 +25,7 @@ _REQUEST = {"sample_domain": True, "parameters": True}
 _DEFAULT_KNOTS = 50
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ScITSM(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
     """Subtract from each time series the mean curve that its setting's parameters predict.
 
@@ -49,28 +45,15 @@ class ScITSM(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # ty
     __metadata_request__fit: ClassVar = _REQUEST
     __metadata_request__transform: ClassVar = _REQUEST
 
-    def __init__(
-        self,
-        *,
-        knots: int | None = None,
-        alpha: float = 0.1,
-        beta: float = 0.01,
-        window: int = 2,
-        decay: float = 0.5,
-        gamma: float = 0.5,
-        smoothing: float = 1.0,
-        flatten: bool = False,
-        max_iter: int = 20_000,
-    ) -> None:
-        self.knots = knots
-        self.alpha = alpha
-        self.beta = beta
-        self.window = window
-        self.decay = decay
-        self.gamma = gamma
-        self.smoothing = smoothing
-        self.flatten = flatten
-        self.max_iter = max_iter
+    knots: int | None = None
+    alpha: float = 0.1
+    beta: float = 0.01
+    window: int = 2
+    decay: float = 0.5
+    gamma: float = 0.5
+    smoothing: float = 1.0
+    flatten: bool = False
+    max_iter: int = 20_000
 
     def fit(
         self,
@@ -168,7 +151,52 @@ class ScITSM(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # ty
         series = read_series(X)
         corrected = self.transform(series, parameters=parameters)
         domains = read_domains(sample_domain, read_parameters(parameters, len(series)))
-        return estimate_terms(series, corrected, domains, y, predictions, classifier)
+        is_source = source_mask(domains, len(domains), warn=False)
+        sources = [domains == domain for domain in np.unique(domains[is_source])]
+        estimates: dict[str, float] = {}
+        notes = [
+            "The theorem bounds the target error by source_error + 2 sqrt(t) tv, at their true "
+            "values. With estimates in their place that sum is no bound, even where tv shows 0."
+        ]
+        if (y is None) != (predictions is None):
+            raise InputError("the source error needs both `y=` and `predictions=`")
+        if y is None:
+            notes.append("source_error and t need y and a regressor's predictions.")
+        else:
+            truth = _unit_rows("y", y, is_source)
+            guesses = _unit_rows("`predictions=`", predictions, is_source)
+            if truth.shape != guesses.shape:
+                raise InputError(
+                    f"y has {truth.shape[1]} values per row, but `predictions=` has "
+                    f"{guesses.shape[1]}"
+                )
+            errors = np.linalg.norm(truth - guesses, axis=1)
+            estimates["source_error"] = float(
+                np.mean([errors[s[is_source]].mean() for s in sources])
+            )
+            estimates["t"] = truth.shape[1]
+            notes.append("source_error is too low if the regressor was trained on these rows.")
+        if is_source.all():
+            notes.append("tv needs target series, marked by a negative sample_domain; no labels.")
+        else:
+            if min(rows.sum() for rows in [*sources, ~is_source]) < _FEWEST_ROWS:
+                raise InputError(
+                    f"tv needs {_FEWEST_ROWS} or more rows of each source and the target"
+                )
+            model = seeded_copy(classifier, 0)
+            estimates["tv"], error = _mean_tv(model, corrected, sources, ~is_source)
+            before, _ = _mean_tv(model, series, sources, ~is_source)
+            notes.append(
+                f"tv is a lower estimate (standard error at most about {figure(error, digits=2)}): "
+                "a better classifier may find more, so the bound may be larger than these terms "
+                f"suggest. Before the correction it is {figure(before, digits=4)}."
+            )
+        notes.append(
+            "The theorem assumes one labelling function for all domains after correction. That is "
+            "not checked, and the correction can break it if the mean label depends on the setting."
+        )
+        missing = tuple(name for name in ("source_error", "t", "tv") if name not in estimates)
+        return BoundTerms("theorem-5.1", estimates, missing, tuple(notes))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -343,64 +371,10 @@ def _without_sparsity(pull: Floats, gram: Floats, penalty: Floats) -> tuple[Floa
     return time_axes @ rotated @ setting_axes.T, float(curvatures.max())
 
 
-def estimate_terms(
-    raw: Floats,
-    corrected: Floats,
-    domains: NDArray[np.int64],
-    y: ArrayLike | None,
-    predictions: ArrayLike | None,
-    classifier: Any,
-) -> BoundTerms:
-    """The terms that these rows can estimate, under the names of the theorem's record."""
-    is_source = source_mask(domains, len(domains), warn=False)
-    sources = [domains == domain for domain in np.unique(domains[is_source])]
-    estimates: dict[str, float] = {}
-    notes = [
-        "The theorem bounds the target error by source_error + 2 sqrt(t) tv, at their true "
-        "values. With estimates in their place that sum is no bound, even where tv shows 0."
-    ]
-    if (y is None) != (predictions is None):
-        raise InputError("the source error needs both `y=` and `predictions=`")
-    if y is None:
-        notes.append("source_error and t need y and a regressor's predictions.")
-    else:
-        truth = _unit_rows("y", y, is_source)
-        guesses = _unit_rows("`predictions=`", predictions, is_source)
-        if truth.shape != guesses.shape:
-            raise InputError(
-                f"y has {truth.shape[1]} values per row, but `predictions=` has {guesses.shape[1]}"
-            )
-        errors = np.linalg.norm(truth - guesses, axis=1)
-        estimates["source_error"] = float(np.mean([errors[s[is_source]].mean() for s in sources]))
-        estimates["t"] = truth.shape[1]
-        notes.append("source_error is too low if the regressor was trained on these rows.")
-    if is_source.all():
-        notes.append("tv needs target series, marked by a negative sample_domain; no labels.")
-    else:
-        if min(rows.sum() for rows in [*sources, ~is_source]) < _FEWEST_ROWS:
-            raise InputError(f"tv needs {_FEWEST_ROWS} or more rows of each source and the target")
-        model = seeded_copy(classifier, 0)
-        estimates["tv"], error = _mean_tv(model, corrected, sources, ~is_source)
-        before, _ = _mean_tv(model, raw, sources, ~is_source)
-        notes.append(
-            f"tv is a lower estimate (standard error at most about {figure(error, digits=2)}): a "
-            "better classifier may find more, so the bound may be larger than these terms suggest. "
-            f"Before the correction it is {figure(before, digits=4)}."
-        )
-    notes.append(
-        "The theorem assumes one labelling function for all domains after correction. That is not "
-        "checked, and the correction can break it if the mean label depends on the setting."
-    )
-    missing = tuple(name for name in ("source_error", "t", "tv") if name not in estimates)
-    return BoundTerms("theorem-5.1", estimates, missing, tuple(notes))
-
-
 def _unit_rows(name: str, values: Any, is_source: NDArray[np.bool_]) -> Floats:
     """The source rows of labels or predictions, as (rows, outputs) in the unit cube."""
-    if label_array(values).shape[:1] != is_source.shape:
-        raise InputError(f"{name} needs one entry for each of {len(is_source)} rows")
     try:
-        given = source_labels(values, is_source)
+        given = source_labels(values, is_source, name)
     except InputError:
         raise
     except ValueError:

@@ -206,3 +206,11 @@ def test_refuses_parameter_columns_in_another_order():
 def test_report_warns_against_adding_the_terms():
     terms = ScITSM().fit(X, parameters=P).bound_terms(ALL_X, None, ALL_DOMAINS, parameters=ALL_P)
     assert "sum is no bound" in " ".join(str(terms).split())
+
+
+def test_a_missing_prediction_is_not_blamed_on_y():
+    labels = np.full(len(X), 0.5)
+    with pytest.raises(InputError, match="`predictions=` is masked, None or NaN"):
+        ScITSM().fit(X, parameters=P).bound_terms(
+            X, labels, parameters=P, predictions=changed(labels, 0, np.nan)
+        )
