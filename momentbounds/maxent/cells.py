@@ -6,7 +6,8 @@ coefficients bound it on the whole cell, so no peak can hide between nodes.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import product
 from math import comb, factorial, inf, log, sqrt
 from typing import NamedTuple
@@ -317,6 +318,7 @@ def legendre_means(mesh: Mesh) -> tuple[Floats, float]:
     return sums[1:] / sums[0], offset + log(sums[0])
 
 
+@dataclass
 class OnBox:
     """The family whose basis is these orthonormal `rows` times `product_basis` less its constant.
 
@@ -327,25 +329,27 @@ class OnBox:
     raises once it has used its `share` of the usual allowance of work.
     """
 
-    def __init__(
-        self, d: int, degree: int, rows: Floats, target: Target, slack: float, share: float = 1.0
-    ) -> None:
-        self.share = share
-        self._d, self._degree, self._rows = d, degree, rows
-        self._target, self._slack, self._work = target, slack, 0.0
-        grid = np.array(list(product(np.linspace(0, 1, 25 if d == 2 else 9), repeat=d)))
-        self._probes = product_basis(grid, degree)[:, 1:] @ rows.T
+    d: int
+    degree: int
+    rows: Floats
+    target: Target
+    slack: float
+    share: float = 1.0
+    _work: float = 0.0
+
+    @cached_property
+    def _probes(self) -> Floats:
+        grid = np.array(list(product(np.linspace(0, 1, 25 if self.d == 2 else 9), repeat=self.d)))
+        return product_basis(grid, self.degree)[:, 1:] @ self.rows.T
 
     def mesh(self, coefficients: Floats) -> Mesh | None:
         if self._work >= _WORK * self.share:
             raise OutOfWorkError
-        mesh = mesh_for(as_tensor(coefficients @ self._rows, self._d, self._degree))
+        mesh = mesh_for(as_tensor(coefficients @ self.rows, self.d, self.degree))
         cells = 1000 if mesh is None else len(mesh.local)
-        self._work += _WORK_PER_MESH[self._d] + cells * (
-            _WORK_PER_CELL + _NODES[self._d] ** self._d
-        )
-        mean = self._target.least_mean(coefficients)
-        if mesh is not None and mean > mesh.ceiling + self._slack * np.abs(coefficients).sum():
+        self._work += _WORK_PER_MESH[self.d] + cells * (_WORK_PER_CELL + _NODES[self.d] ** self.d)
+        mean = self.target.least_mean(coefficients)
+        if mesh is not None and mean > mesh.ceiling + self.slack * np.abs(coefficients).sum():
             raise impossible("some polynomial's mean would exceed its largest value")
         return mesh
 
@@ -354,11 +358,11 @@ class OnBox:
             return None
         if checking:
             means, log_partition = legendre_means(mesh)
-            basis = (self._rows @ means)[None]
+            basis = (self.rows @ means)[None]
             return Tabulated(basis, log_partition - basis @ coefficients)
         means, root, log_partition = self._summary(mesh)
-        spokes = sqrt(len(root)) * root @ self._rows.T
-        basis = self._rows @ means + np.concatenate([spokes, -spokes])
+        spokes = sqrt(len(root)) * root @ self.rows.T
+        basis = self.rows @ means + np.concatenate([spokes, -spokes])
         log_weights = log_partition - log(len(basis)) - basis @ coefficients
         # Points of next to no weight let the line search see cheaply that a step raises a peak.
         probes = self._probes @ coefficients
@@ -371,11 +375,11 @@ class OnBox:
         The root is put together from the cells' own, since the covariance itself would lose the
         thin directions of strongly dependent columns to rounding.
         """
-        exponents = all_exponents(self._d, self._degree).T
-        moments, offset = mesh.moments(_NODES[self._d], 2 * self._degree)
+        exponents = all_exponents(self.d, self.degree).T
+        moments, offset = mesh.moments(_NODES[self.d], 2 * self.degree)
         grams = moments[:, *(orders[:, None] + orders for orders in exponents)]
         to_legendre = np.ones_like(grams)
-        for matrices, orders in zip(mesh.cells.expansions(self._degree), exponents, strict=True):
+        for matrices, orders in zip(mesh.cells.expansions(self.degree), exponents, strict=True):
             to_legendre *= matrices[:, orders[:, None], orders]
         sums = np.einsum("ci,cij->j", grams[:, 0], to_legendre)
         grams += _JITTER * len(sums) * grams[:, :1, :1] * np.eye(len(sums))

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from momentbounds.core.arrays import Floats
-from momentbounds.core.errors import ImpossibleMomentsError, InputError, NumericalError
+from momentbounds.core.errors import ImpossibleMomentsError, InputError
 from momentbounds.maxent.constraints import Frame, Means, legendre_frame, legendre_moments
 from momentbounds.maxent.density import MaxEntDensity
 from momentbounds.maxent.dual import (
@@ -34,12 +34,7 @@ from momentbounds.maxent.dual import (
     solve_by_continuation,
     solve_from,
 )
-from momentbounds.maxent.feasibility import (
-    BEYOND_ERRORS,
-    ROUNDING_ADVICE,
-    find_obstacle,
-    has_witness,
-)
+from momentbounds.maxent.feasibility import BEYOND_ERRORS, find_obstacle, has_witness, missed
 from momentbounds.maxent.refine import refine
 from momentbounds.maxent.unbounded_fit import fit_unbounded
 from momentbounds.moments.known import Moments, Support
@@ -49,6 +44,7 @@ DEFAULT_TOLERANCE = 1e-9
 _DIRECT_STEPS = 40
 _WITNESS_GRID = (1 - np.cos(np.linspace(0, np.pi, 2001))) / 2
 _RESIDUAL = attrgetter("residual")
+_NEAR_ATOMS = "they are close to those of point masses: use fewer"
 
 _RULE_SIZES = (48, 160)
 _MAX_STEPS = 60
@@ -119,7 +115,7 @@ def _solve_carefully(
         return best
     if obstacle:
         raise obstacle.error
-    raise _missed(best, tolerance, rounding.max(), "use fewer or a tighter `support=`")
+    raise missed(best.residual, tolerance, rounding.max(), f"{_NEAR_ATOMS} or a tighter `support=`")
 
 
 def _solve_as_normal(target: Floats) -> Solution:
@@ -154,7 +150,7 @@ def _fit_chosen(known: Moments, support: Support, tolerance: float) -> MaxEntDen
             )
         best = solve_by_continuation(family, start, target)
     if not best.residual <= tolerance:
-        raise _missed(best, tolerance, 0.0, "use fewer, or larger `errors=`")
+        raise missed(best.residual, tolerance, 0.0, f"{_NEAR_ATOMS}, or larger `errors=`")
     coefficients, log_partition = best.coefficients @ frame.rows, best.log_partition
     basis, log_weights = _OnInterval(np.eye(known.m)).rule(coefficients)
     legendre = np.exp(basis @ coefficients + log_weights - log_partition) @ basis
@@ -176,15 +172,6 @@ def _is_impossible(rows: Floats, target: Target, tolerance: float) -> bool:
         return True
     heights = np.insert(legendre_basis(_WITNESS_GRID, m) @ rows.T, len(rows), -1.0, axis=1)
     return has_witness(target, heights, largest, tolerance)
-
-
-def _missed(best: Solution, tolerance: float, rounding: float, advice: str) -> NumericalError:
-    cause = f"they are close to those of point masses: {advice}"
-    if rounding > tolerance:
-        cause = f"rounding to floats may have moved them by {rounding:.0e}: {ROUNDING_ADVICE}"
-    return NumericalError(
-        f"the best fit misses the moments by {best.residual:.1e} (tolerance {tolerance:g}); {cause}"
-    )
 
 
 @dataclass(frozen=True, eq=False)

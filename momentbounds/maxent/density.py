@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from math import factorial, fsum, inf, log, log1p
+from math import fsum, inf, log, log1p
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.polynomial import legendre, polynomial
+from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
 from momentbounds.core.arrays import Floats, as_floats
@@ -25,7 +25,7 @@ from momentbounds.maxent.dual import (
 )
 from momentbounds.maxent.refine import PreciseFit
 from momentbounds.moments.known import Moments, plain_float
-from momentbounds.numeric.divergences import product_l1
+from momentbounds.numeric.divergences import kl_terms, product_l1
 from momentbounds.numeric.quadrature import gauss_rule, integrate, panel_rule
 
 FORM = (
@@ -39,7 +39,6 @@ _CELL_NODES = 7
 _QUANTILE_STEPS = 7
 _FAINT = 1e-305
 _ACCURACY = 1e-7
-_EXP_TAIL = [0.0, 0.0, *(1 / factorial(k) for k in range(2, 12))]
 _L1_PANELS = 256
 
 Seed = int | np.random.Generator | None
@@ -342,7 +341,7 @@ class MaxEntDensity(Density):
             return inf
         pair = _beside(self, other)
         nodes, weights = panel_rule(pair.edges, PANEL_NODES)
-        return float(weights @ _kl_terms(*pair.at(nodes))) + pair.outside
+        return float(weights @ kl_terms(*pair.at(nodes))) + pair.outside
 
     def l1(self, other: "MaxEntDensity") -> float:
         """The integral of the absolute difference, which is twice the total variation."""
@@ -478,12 +477,10 @@ class _Pair(NamedTuple):
     """Their masses off that support."""
 
     def at(self, unit: Floats) -> tuple[Floats, Floats, Floats]:
+        """The arguments of `kl_terms`."""
         log_p, log_q = (np.maximum(side(unit), -1e300) for side in (self.log_p, self.log_q))
-        return (
-            log_p,
-            log_q,
-            log_q - log_p if self.log_ratio is None else series_at(self.log_ratio, unit),
-        )
+        ratio = log_p - log_q if self.log_ratio is None else -series_at(self.log_ratio, unit)
+        return log_p, log_q, ratio
 
 
 def _beside(p: MaxEntDensity, q: MaxEntDensity) -> _Pair:
@@ -516,15 +513,8 @@ def _log_ratio(p: MaxEntDensity, q: MaxEntDensity, edges: Floats) -> Floats:
         series[0] = 0
         series[0] = -masses @ series_at(series, nodes)
         centred = series_at(series, nodes)
-        series[0] -= log1p(weights @ _kl_terms(log_p, log_p + centred, centred))
+        series[0] -= log1p(weights @ kl_terms(log_p, log_p + centred, -centred))
     return series
-
-
-def _kl_terms(log_p: Floats, log_q: Floats, g: Floats) -> Floats:
-    """p (e^g - 1 - g) for g = log q - log p. It is never negative, and integrates to KL(p, q)."""
-    p = np.exp(log_p)
-    near = p * polynomial.polyval(np.clip(g, -0.1, 0.1), _EXP_TAIL)
-    return np.where(np.abs(g) < 0.1, near, np.exp(log_q) - p * (1 + g))
 
 
 def _kl_from_distribution(distribution: Any, q: MaxEntDensity) -> float:
@@ -546,7 +536,7 @@ def _kl_from_distribution(distribution: Any, q: MaxEntDensity) -> float:
         with np.errstate(all="ignore"):
             log_p, log_q = distribution.logpdf(x) - log(mass), np.maximum(q.logpdf(x), -1e300)
         log_p = np.where(np.isfinite(log_p), log_p, -1e300)
-        terms = _kl_terms(log_p, log_q, log_q - log_p)
+        terms = kl_terms(log_p, log_q)
         # What p still adds in its last 20 halvings shows whether more follows.
         outermost = ((x < left[-20]) | (x > right[-20])) * np.exp(log_p) * np.abs(log_q - log_p)
         return np.stack([terms, np.exp(log_p), outermost])

@@ -12,7 +12,12 @@ import numpy as np
 from scipy.optimize import linprog
 
 from momentbounds.core.arrays import Floats
-from momentbounds.core.errors import ImpossibleMomentsError, InputError, MomentBoundsError
+from momentbounds.core.errors import (
+    ImpossibleMomentsError,
+    InputError,
+    MomentBoundsError,
+    NumericalError,
+)
 from momentbounds.maxent.constraints import powers_in_legendre, rationals
 from momentbounds.maxent.dual import Target
 from momentbounds.moments.known import Support
@@ -25,7 +30,7 @@ from momentbounds.moments.orthogonal import (
 )
 from momentbounds.numeric.quadrature import gauss_rule, legendre_basis, legendre_norms
 
-ROUNDING_ADVICE = "give exact moments (fractions) or Legendre moments (`basis=` legendre)"
+_ROUNDING_ADVICE = "give exact moments (fractions) or Legendre moments (`basis=` legendre)"
 BEYOND_ERRORS = "within their errors; check them and `support=`, or allow larger `errors=`"
 # A narrow density's margins shrink gradually with the order; those of point masses collapse.
 COLLAPSE = 1e8
@@ -57,9 +62,18 @@ def find_obstacle(target: Floats, rounding: Floats, tolerance: float) -> Obstacl
         if (order <= 2 and blur < slack) or not _margin_at_most(COLLAPSE * blur, moments[:-1]):
             return Obstacle(order, ImpossibleMomentsError(why_degenerate(order, edge.weight)))
         if _margin_at_most(-slack - _ARITHMETIC_NOISE, moments):
-            message = f"rounding to floats has made moment {order} impossible; {ROUNDING_ADVICE}"
+            message = f"rounding to floats has made moment {order} impossible; {_ROUNDING_ADVICE}"
             return Obstacle(order, InputError(message))
     return None
+
+
+def missed(residual: float, tolerance: float, rounding: float, cause: str) -> NumericalError:
+    """The error for a failed search. The moments' `rounding` is blamed if it can be at fault."""
+    if rounding > tolerance:
+        cause = f"rounding to floats may have moved them by {rounding:.0e}: {_ROUNDING_ADVICE}"
+    misses = f"the best fit misses the moments by {residual:.1e}"
+    best = misses if residual < np.inf else "no fit found"
+    return NumericalError(f"{best} (tolerance {tolerance:g}); {cause}")
 
 
 def all_possible(rows: Floats) -> bool:

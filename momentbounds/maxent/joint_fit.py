@@ -47,7 +47,7 @@ from momentbounds.maxent.constraints import (
 )
 from momentbounds.maxent.density import Density, Seed, checked_points, draw_shape, generator
 from momentbounds.maxent.dual import Solution, Target, solve_by_continuation, solve_from
-from momentbounds.maxent.feasibility import COLLAPSE, ROUNDING_ADVICE
+from momentbounds.maxent.feasibility import COLLAPSE, missed
 from momentbounds.moments.known import Moments, Support, plain_float, read_errors
 from momentbounds.numeric.quadrature import gauss_rule, panel_rule
 
@@ -57,6 +57,10 @@ _ENTROPY_DOUBT = 1e-4
 _NOISE = 1e-13
 _THIN = 0.045
 _LEAST_THICKNESS = {2: 0.001, 3: 0.001, 4: 0.02}  # of three columns, by total degree
+_NEAR_EDGE = (
+    "they are near or past the edge of what is possible, as when columns are almost "
+    "functions of each other: use a lower degree, a tighter `support=` or larger `errors=`"
+)
 _NODES, _PARTS = 64, 8  # of a marginal's piece
 
 
@@ -333,7 +337,7 @@ def _solve(
             _check_squares(keys, target.centre @ rows, tolerance, blur)
             share = _share_of_work(keys, target.centre @ rows)
         family = OnBox(d, degree, rows, target, tolerance + blur, share)
-        for found in _attempts(keys, rows, family, target, tolerance, blur):
+        for found in _attempts(keys, family, tolerance * 1e-4):
             # Near point masses, a tiny residual still leaves the entropy anywhere.
             doubt = max(found.residual, 1e-15) * np.abs(found.coefficients).sum()
             if found.residual > tolerance:
@@ -349,31 +353,17 @@ def _solve(
                 "the columns are too nearly collinear for a joint fit; leave one out, or replace "
                 "it by what is left of it after a regression on the others"
             ) from None
-    advice = (
-        f"rounding to floats may have moved them by {blur:.0e}: {ROUNDING_ADVICE}"
-        if blur > tolerance
-        else "they are near or past the edge of what is possible, as when columns are almost "
-        "functions of each other: use a lower degree, a tighter `support=` or larger `errors=`"
-    )
-    missed = f"the best fit misses the moments by {least:.1e}" if least < np.inf else "no fit found"
-    raise NumericalError(f"{missed} (tolerance {tolerance:g}); {advice}")
+    raise missed(least, tolerance, blur, _NEAR_EDGE)
 
 
-def _attempts(
-    keys: list[Exponents],
-    rows: Floats,
-    family: OnBox,
-    target: Target,
-    tolerance: float,
-    blur: float,
-) -> Iterator[Solution]:
+def _attempts(keys: list[Exponents], family: OnBox, enough: float) -> Iterator[Solution]:
     """From the fit to degree 2, which finds any thin ridge quickly; then the slow, safe way."""
     start, low = np.zeros(len(keys)), sum(sum(key) <= 2 for key in keys)
-    enough = tolerance * 1e-4
+    target = family.target
     if 0 < low < len(keys) and target.spread is None:
         d, first = len(keys[0]), Target(target.centre[:low])
-        own = rows[:low, : len(all_exponents(d, 2)) - 1]
-        quadratic = OnBox(d, 2, own, first, tolerance + blur, family.share)
+        own = family.rows[:low, : len(all_exponents(d, 2)) - 1]
+        quadratic = OnBox(d, 2, own, first, family.slack, family.share)
         start[:low] = solve_from(quadratic, start[:low], first, enough, _DIRECT_STEPS).coefficients
     if family.mesh(start) is not None:
         yield solve_from(family, start, target, enough, _DIRECT_STEPS)

@@ -39,7 +39,7 @@ class PreciseFit(Result):
 
     def pdf(self, x: Any) -> Real:
         """The density at one point, which may be exact, such as "1/3"."""
-        mp = _context(_working_digits(self.digits, len(self.coefficients)))
+        mp = _context(self.digits, len(self.coefficients))
         low, high = map(mp.convert, self.support)
         point = _real(mp, exact_number(x, "the point"))
         if not low <= point <= high:
@@ -76,7 +76,7 @@ class PreciseFit(Result):
 def refine(known: Moments, support: Support, start: Floats, digits: int) -> PreciseFit:
     """Refine float coefficients until the Newton step and the residual are below 10^-digits."""
     m = len(start)
-    mp = _context(_working_digits(digits, m))
+    mp = _context(digits, m)
     goal = mp.mpf(10) ** -digits
     if known.basis == "legendre":
         target = mp.matrix([_real(mp, value) for value in known.lower])
@@ -101,21 +101,16 @@ def refine(known: Moments, support: Support, start: Floats, digits: int) -> Prec
     raise NumericalError(f"the fit does not reach {digits} digits; {advice}, or omit `digits=`")
 
 
-def _context(digits: int) -> Context:
+def _context(digits: int, m: int) -> Context:
     """A context of our own. mpmath's global one is shared with the user and with other threads."""
     context = mpmath.MPContext()
-    context.dps = digits
+    context.dps = digits + 30 + 2 * m  # Going through monomials cancels 1.5 digits per order.
     return context
 
 
 def _exported(value: Real) -> Real:
     """The same number, unrounded, as the `mpmath.mpf` that users compute with and can pickle."""
     return mpmath.mp.make_mpf(value._mpf_)
-
-
-def _working_digits(digits: int, m: int) -> int:
-    # Going through monomials cancels about 1.5 digits per order.
-    return digits + 30 + 2 * m
 
 
 def _real(mp: Context, fraction: Any) -> Real:

@@ -12,6 +12,7 @@ from momentbounds.core.errors import InputError
 from momentbounds.core.validate import checked_options
 
 _CONVEXITY_GRID = 2.0 ** np.arange(-10, 10.25, 0.25)
+_EXP_TAIL = [*(1 / math.factorial(k) for k in range(11, 1, -1)), 0, 0]  # e^x - 1 - x
 _ROUNDING = 4 * float(np.finfo(np.float64).eps)
 
 Terms = Callable[[Floats, Floats], Floats]
@@ -78,8 +79,8 @@ def kl_terms(log_p: Floats, log_q: Floats, log_ratio: Floats | None = None) -> F
     `log_ratio` is log(p / q), for a caller who knows it to more digits than the difference has.
     """
     u, p = log_p - log_q if log_ratio is None else log_ratio, np.exp(log_p)
-    series = u**2 * (1 / 2 - u * (1 / 6 - u * (1 / 24 - u / 120)))
-    terms = np.where(abs(u) < 1e-3, p * series, p * (u - 1) + np.exp(log_q))
+    near = p * np.polyval(_EXP_TAIL, np.clip(-u, -0.1, 0.1))
+    terms = np.where(abs(u) < 0.1, near, p * (u - 1) + np.exp(log_q))
     return np.where(p > 0, terms, np.exp(log_q))
 
 
