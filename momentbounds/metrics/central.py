@@ -31,7 +31,6 @@ MOST_PRODUCTS = 5e9
 _LARGEST_ORDER = 32
 _PILOT_ROWS = 256
 _BLOCK_CELLS = 1 << 20
-_SAFE_EXPONENT = 200  # the bits that a power of the width may take
 _TILE_CELLS = 1 << 18  # smaller tiles make the threads queue for the interpreter lock
 _MOST_THREADS = 4
 _CELLS_PER_THREAD = 1 << 19
@@ -371,24 +370,17 @@ def _streamed_moments(
 ) -> tuple[Floats, list[Floats]]:
     origin = rows[0].astype(np.float64)
     pilot = rows[:: len(rows) // _PILOT_ROWS | 1]
-    origin += _power_sums(pilot, origin, 1)[0] / len(pilot)  # exact for a constant column
-    raw = _raw_moments(rows, origin, m, width)
+    # Exact for a constant column.
+    origin += _power_sums(pilot, origin, 1, np.ones_like(width))[0] / len(pilot)
+    raw = _power_sums(rows, origin, m, width) / len(rows)
     if m > 1 and (5 * raw[0] ** 2 > raw[1]).any():
         # The first guess at the mean was so far off that centring now would cost digits.
         origin += raw[0] * width
-        raw = _raw_moments(rows, origin, m, width)
+        raw = _power_sums(rows, origin, m, width) / len(rows)
     moments = [raw[0], *_centred(raw)]
     if cross_order > 1:
         moments[1:cross_order] = _cross_moments(rows, origin, raw[0], width, cross_order)
     return origin, moments
-
-
-def _raw_moments(rows: NDArray[Any], origin: Floats, m: int, width: Floats) -> Floats:
-    if np.abs(np.log2(width)).max() * m > _SAFE_EXPONENT:
-        return _power_sums(rows, origin, m, width) / len(rows)
-    # Scaling the sums, not the cells, saves a step of the pass.
-    scales = np.cumprod(np.broadcast_to(width, (m, len(width))), axis=0)
-    return _power_sums(rows, origin, m) / (len(rows) * scales)
 
 
 def _centred(raw: Floats) -> list[Floats]:
@@ -414,7 +406,7 @@ def _cross_moments(
     return totals
 
 
-def _power_sums(rows: NDArray[Any], shift: Floats, m: int, unit: Floats | None = None) -> Floats:
+def _power_sums(rows: NDArray[Any], shift: Floats, m: int, unit: Floats) -> Floats:
     """The column sums of ((rows - shift) / unit)^j for j = 1..m, in float64 and shape (m, d)."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     threads = min(cores or 1, _MOST_THREADS, rows.size // _CELLS_PER_THREAD, len(rows))
@@ -426,20 +418,19 @@ def _power_sums(rows: NDArray[Any], shift: Floats, m: int, unit: Floats | None =
         return sum((job.result() for job in jobs), _sums(first, shift, m, unit))
 
 
-def _sums(rows: NDArray[Any], shift: Floats, m: int, unit: Floats | None) -> Floats:
+def _sums(rows: NDArray[Any], shift: Floats, m: int, unit: Floats) -> Floats:
     n, d = rows.shape
     fold = _LANE // d
     if fold > 1 and n >= 8 * fold and rows.flags.c_contiguous:
         # NumPy is slow on short rows, so lay several side by side as one long row.
         whole = n - n % fold
         wide = rows[:whole].reshape(-1, fold * d)
-        units = None if unit is None else np.tile(unit, fold)
-        sums = _tiled(wide, np.tile(shift, fold), m, units).reshape(m, fold, d).sum(axis=1)
-        return np.asarray(sums + _tiled(rows[whole:], shift, m, unit))
+        sums = _tiled(wide, np.tile(shift, fold), m, np.tile(unit, fold)).reshape(m, fold, d)
+        return np.asarray(sums.sum(axis=1) + _tiled(rows[whole:], shift, m, unit))
     return _tiled(rows, shift, m, unit)
 
 
-def _tiled(rows: NDArray[Any], shift: Floats, m: int, unit: Floats | None) -> Floats:
+def _tiled(rows: NDArray[Any], shift: Floats, m: int, unit: Floats) -> Floats:
     n, d = rows.shape
     sums = np.zeros((m, d))
     if not n:
@@ -451,7 +442,7 @@ def _tiled(rows: NDArray[Any], shift: Floats, m: int, unit: Floats | None) -> Fl
     else:
         width = min(d, _LONGEST_RUN)
         height = min(n, _TILE_CELLS // width)
-    buffers, ones = [_aligned(height * width) for _ in range(2)], np.ones(height)
+    buffers, ones = np.empty((2, height * width)), np.ones(height)
     # The caller looks for NaN and overflow in the sums. Each thread has its own error state.
     with np.errstate(all="ignore"):
         for left in range(0, d, width):
@@ -463,8 +454,7 @@ def _tiled(rows: NDArray[Any], shift: Floats, m: int, unit: Floats | None) -> Fl
                     for each in buffers
                 )
                 power = np.subtract(tile, shift[columns], out=deviations)
-                if unit is not None:
-                    deviations /= unit[columns]
+                deviations /= unit[columns]
                 for j in range(m):
                     if j == 1:
                         power = np.square(deviations, out=spare)
@@ -473,12 +463,6 @@ def _tiled(rows: NDArray[Any], shift: Floats, m: int, unit: Floats | None) -> Fl
                     # A product with ones takes half the time of `sum`.
                     sums[j, columns] += np.dot(ones[: len(tile)], power)
     return sums
-
-
-def _aligned(cells: int) -> Floats:
-    """An empty array that starts on a cache line, so that no vector store straddles two."""
-    spare = np.empty(cells + 8)
-    return spare[-spare.ctypes.data % 64 // 8 :]
 
 
 def cmd_with_gradient(x: Batch, y: Batch, m: int = 5) -> tuple[float, Batch, Batch]:
@@ -494,11 +478,8 @@ def cmd_with_gradient(x: Batch, y: Batch, m: int = 5) -> tuple[float, Batch, Bat
     norms = _row_norms(np, gaps)
     # The derivative by each moment of x. An order whose gap is 0 contributes 0.
     slopes = gaps / np.where(norms == 0, np.inf, norms)[:, None]
-    by_x, by_y = (
-        _pulled_back(slopes, x_powers, x_moments),
-        _pulled_back(-slopes, y_powers, y_moments),
-    )
-    return float(norms.sum()), by_x, by_y
+    by_x = _pulled_back(slopes, x_powers, x_moments)
+    return float(norms.sum()), by_x, _pulled_back(-slopes, y_powers, y_moments)
 
 
 def _powers(batch: Batch, m: int) -> tuple[Batch, Batch, Batch]:

@@ -1,8 +1,10 @@
 """Tables and sketches as arguments, and their moments on a common unit map."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from momentbounds.core.errors import InputError
 from momentbounds.core.result import counted
 from momentbounds.core.validate import one_of
 from momentbounds.moments.running import RunningMoments, SampleSummary
-from momentbounds.moments.sketch import MomentSketch, is_sketch_path, map_difference
+from momentbounds.moments.sketch import MomentSketch, map_difference
 from momentbounds.moments.unit_map import SupportLike, UnitMap, column_supports, is_linear
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import Names, Source, spelling
@@ -28,6 +30,7 @@ MAPPED_UNITS = (
     "Results are in mapped units: the sketch's quantile map takes each column to [0, 1]. "
     "For the columns' own units, make the sketch with `support=`."
 )
+_JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[^"]*"\s*:')
 WIDEN = "widen `support=`, omit it, or remove those rows"
 _SKETCH_AGAIN = (
     "the sketch's map",
@@ -43,10 +46,20 @@ def load_sketch(source: Any) -> MomentSketch | None:
 
 
 def is_sketch(source: object) -> bool:
-    """Whether `load_sketch` would take `source` for a sketch."""
-    if isinstance(source, str | os.PathLike):
-        return is_sketch_path(source)
-    return isinstance(source, MomentSketch)
+    """Whether this is a sketch, or a file meant as one by its suffix or its start as a JSON object.
+
+    Rows saved as JSON, in a list or one to a line, are not.
+    """
+    if not isinstance(source, str | os.PathLike):
+        return isinstance(source, MomentSketch)
+    suffix = Path(source).suffix.lower()
+    named = suffix in (".json", ".sketch")
+    if suffix in (".jsonl", ".ndjson") or not os.path.isfile(source):
+        return named
+    with open(source, "rb") as file:
+        start = file.read(1 << 20)
+    rows = re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*\{|\{[^\n]*\}\s*\n\s*\{)", start)
+    return not rows and (named or bool(_JSON_OBJECT.match(start)))
 
 
 def source_name(source: object, otherwise: str) -> str:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import secrets
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -36,7 +35,6 @@ _COLUMNS_SHOWN = 40
 _FORMAT, _VERSION = "momentbounds-sketch", 1
 _FIRST_LINES = f'{{\n "format": "{_FORMAT}",\n'.encode()
 _MOST_BYTES = 1 << 28
-_JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[^"]*"\s*:')
 _VARIED = 8  # distinct rows
 _LEAST_UNUSUAL = 16  # rows other than the commonest
 _BASE, _WORD = 0x9E3779B97F4A7C15, 2**64
@@ -371,21 +369,6 @@ def map_difference(
 
 def _shape(knots: tuple[float, ...]) -> str:
     return f"{f'{len(knots)} knots' if len(knots) > 2 else 'linear'} on {knots[0]}:{knots[-1]}"
-
-
-def is_sketch_path(path: str | os.PathLike[str]) -> bool:
-    """Whether a file is meant as a sketch, by its suffix or by starting as a JSON object.
-
-    Rows saved as JSON, in a list or one to a line, are not.
-    """
-    suffix = Path(path).suffix.lower()
-    named = suffix in (".json", ".sketch")
-    if suffix in (".jsonl", ".ndjson") or not os.path.isfile(path):
-        return named
-    with open(path, "rb") as file:
-        start = file.read(1 << 20)
-    rows = re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*\{|\{[^\n]*\}\s*\n\s*\{)", start)
-    return not rows and (named or bool(_JSON_OBJECT.match(start)))
 
 
 def check_output(

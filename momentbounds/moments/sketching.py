@@ -7,7 +7,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from itertools import cycle
 from typing import Any, Unpack
@@ -87,22 +87,6 @@ def sketch(
     [1]
     """
     options = ReadOptions(**reading)
-    result, notes = sketch_with_notes(sources, m, support, like, seed, scheduler, options)
-    for note in notes:
-        warnings.warn(note, stacklevel=3)  # past this function and `checked_options`
-    return result
-
-
-def sketch_with_notes(
-    sources: Sequence[Any],
-    m: int | None,
-    support: SupportLike | None,
-    like: object,
-    seed: int,
-    scheduler: Any,
-    options: ReadOptions,
-) -> tuple[MomentSketch, list[str]]:
-    """The sketch, and those of its notes that deserve a warning: columns matched by position."""
     m = None if m is None else whole_number("m", m, 1, LARGEST_M)
     seed = whole_number("seed", seed, 0, LARGEST_SEED)
     _check_sources(sources)
@@ -136,7 +120,9 @@ def sketch_with_notes(
         total.notes += no_effect(sketch, "the map is given, so no pilot rows are chosen", seed=seed)
     if not tables:
         total.notes += no_effect(sketch, "no rows are read", scheduler=scheduler)
-    return total, matches
+    for note in matches:
+        warnings.warn(note, stacklevel=3)  # past this function and `checked_options`
+    return total
 
 
 def _check_sources(sources: Sequence[object]) -> None:
@@ -396,16 +382,9 @@ def _connected(scheduler: Any) -> Iterator[None]:
         raise InputError(
             "`scheduler=` needs Dask; install it with: pip install 'momentbounds[dask]'"
         ) from None
-    with ExitStack() as stack:
-        client = scheduler
-        if not isinstance(scheduler, distributed.Client):
-            client = _client(scheduler)
-            stack.callback(client.close)
-        lost = (
-            distributed.KilledWorker,
-            distributed.CancelledError,
-            distributed.comm.CommClosedError,
-        )
+    lost = distributed.KilledWorker, distributed.CancelledError, distributed.comm.CommClosedError
+    given = isinstance(scheduler, distributed.Client)
+    with nullcontext(scheduler) if given else closing(_client(scheduler)) as client:
         try:
             with dask.config.set(scheduler=client.get):
                 yield

@@ -124,11 +124,7 @@ class UnitMap:
         """How many values of each column lie below its first knot, and above its last."""
         columns = self._columns(block)
         ends = np.array(self.supports)
-        below, above = (
-            np.array([np.count_nonzero(column) for column in beyond])  # Far faster than by axis.
-            for beyond in (columns < ends[:, :1], columns > ends[:, 1:])
-        )
-        return below, above
+        return (columns < ends[:, :1]).sum(axis=1), (columns > ends[:, 1:]).sum(axis=1)
 
     def _columns(self, block: ArrayLike) -> Floats:
         values = as_floats(block, "the values to map")
