@@ -70,11 +70,12 @@ from .theory.errata.catalogue import Errata as Errata
 from .theory.errata.catalogue import Erratum as Erratum
 from .theory.errata.catalogue import recompute_errata as recompute_errata
 from .theory.learning_bound import Evaluation as Evaluation
-from .theory.learning_bound import Plan as Plan
 from .theory.learning_bound import evaluate as evaluate
-from .theory.learning_bound import plan as plan
 from .theory.lemma_3_9 import LemmaVerification as LemmaVerification
 from .theory.lemma_3_9 import verify_lemma_3_9 as verify_lemma_3_9
+from .theory.planning import OrderPlan as OrderPlan
+from .theory.planning import Plan as Plan
+from .theory.planning import plan as plan
 from .theory.quantities import ClassifierDivergence as ClassifierDivergence
 from .theory.quantities import GaussianKL as GaussianKL
 from .theory.quantities import RademacherComplexity as RademacherComplexity

@@ -16,6 +16,7 @@ from momentbounds.cli.options import (
     JSON,
     LATEX,
     OUTPUT,
+    PLOT,
     C,
     D,
     Flag,
@@ -25,6 +26,7 @@ from momentbounds.cli.options import (
     emit_latex,
     flags,
     interval,
+    plot_saver,
 )
 from momentbounds.core.errors import InputError
 from momentbounds.core.result import Paragraph, Result, printable, to_text
@@ -37,6 +39,7 @@ _SETTING = (
     C.adding("Default: 5, or Definition 3.2's for m <= 4."),
     C_R.adding("Default: 10, or Definition 3.2's for m <= 4."),
     Flag("--r N", int, "Order of that derivative. Default: m."),
+    Flag("--tau NATS", float, "Limit on the columns' dependence; 0 if they are independent."),
 )
 
 
@@ -46,14 +49,12 @@ _SETTING = (
     *_SETTING,
     Flag("--source-risk X", float, "Risk on the source sample."),
     Flag("--gap X", float, "l1 norm of the difference of the samples' Legendre moments."),
-    Flag("--gap-l2 X", float, "Its l2 norm, which S4 uses."),
+    Flag("--gap-l2 X", float, "Its l2 norm, which S4 and S13 use."),
     Flag("--cmd X", float, "The samples' CMD, in place of the norms."),
     EPSILON,
     Flag("--lambda-star X", float, "Least sum of source and target risk in the class."),
     LATEX,
-    Flag(
-        "--variant NAME", str, "With --latex: only as-stated, worked-example, sharper-repair or s4."
-    ),
+    Flag("--variant NAME", str, "With --latex: only this one, such as worked-example or s13."),
     JSON,
 )
 def evaluate(
@@ -66,7 +67,7 @@ def evaluate(
 ) -> None:
     """Give the thesis's learning bound, term by term.
 
-    This is Theorem 3.2, in four variants. Its worked example is: evaluate --m 5 --k 6.3e9
+    This is Theorem 3.2, in five variants. Its worked example is: evaluate --m 5 --k 6.3e9
     """
     if variant is not None and not latex:
         raise InputError("`variant=` chooses what `latex=` prints; add `latex=`")
@@ -78,17 +79,27 @@ def evaluate(
 
 
 @flags(
-    M,
-    Flag("--slack X", float, "The most that the terms in k may add to the risk."),
+    M.adding("Default: the one that needs the fewest rows."),
+    Flag("--slack X", float, "The most that sampling, and smoothness in S13, may add to the risk."),
+    Flag("--l1 X", float, "Or the L1 distance that equal moments are to force."),
     *_SETTING,
+    Flag("--d-r X", float, "With --l1: limit on the L2 norm of the r-th derivative of p itself."),
+    PLOT,
     JSON,
 )
-def plan(m: int, slack: float, as_json: bool = False, **options: Any) -> None:
-    """Find how many rows the learning bound needs for a slack."""
-    emit(mb.plan(m=m, slack=slack, **options), as_json)
+def plan(plot: str | None = None, as_json: bool = False, **options: Any) -> None:
+    """Find how many moments and rows a slack or a distance takes.
+
+    Without --m, r stays fixed: give --r with --c-r or --d-r, or it is 5.
+    """
+    save = plot_saver(plot)
+    result = mb.plan(**options)
+    save(result)
+    emit(result, as_json)
 
 
 @flags(
+    Flag("--search WORDS", str, "List only the statements that mention these words."),
     Flag("--set NAME=VALUE", list[str], "Give a parameter. Write a list as 1,2,3."),
     Flag("--solve NAME", str, "Find the parameter that meets a goal."),
     Flag("--target X", float, "The goal for the whole bound."),
@@ -105,30 +116,40 @@ def plan(m: int, slack: float, as_json: bool = False, **options: Any) -> None:
     JSON,
 )
 def show(
-    name: Annotated[str | None, Argument(help="A statement, such as theorem-2.7.")] = None,
+    name: Annotated[str | None, Argument(help="A statement, such as s11, or a word.")] = None,
+    search: str | None = None,
     solve: str | None = None,
     best: str | None = None,
     latex: bool = False,
     as_json: bool = False,
     **options: Any,
 ) -> None:
-    """List, show, evaluate, invert or minimise statements."""
+    """List, search, show, evaluate, invert or minimise statements."""
     assignments = options.pop("set", [])
     if best is not None and solve is not None:
         raise InputError("give `solve=` or `best=`, not both")
     if best is None and options.keys() & {"goal", "within"}:
         raise InputError("`goal=` and `within=` need `best=`, the parameter to choose")
-    if name is None and (assignments or solve or best or latex):
+    listing = not (assignments or solve or best or latex)
+    if name is not None and search is not None:
+        raise InputError("name a statement or give `search=`, not both")
+    if name is None and not listing:
         raise InputError("name a statement first; `momentbounds show` lists them")
     if solve is None and options.keys() & {"target", "slack"}:
         raise InputError("a goal needs `solve=`, the parameter to find")
     from momentbounds.symbolic.catalogue import related
-    from momentbounds.symbolic.typeset import heading, remarks
+    from momentbounds.symbolic.typeset import document
 
     if name is None:
-        emit(mb.statements(), as_json)
+        emit(mb.statements(search), as_json)
         return
-    record = mb.statement(name)
+    try:
+        record = mb.statement(name)
+    except InputError:
+        if not (listing and name.strip() and (found := mb.statements(name)).subjects):
+            raise
+        emit(found, as_json)
+        return
     values = _values(assignments, record)
     result: Result
     try:
@@ -147,10 +168,7 @@ def show(
         message = re.sub(r"`(?!target=|slack=|within=|goal=)(\w+)=`", r"--set \1", str(error))
         raise InputError(message) from None
     if latex:
-        forms = [record.latex()] if bound is None else [record.latex(), bound.latex]
-        notes = [heading(record), *remarks(record)]
-        lines = [*(f"% {note}" for note in notes), *(f"\\[\n{form}\n\\]" for form in forms)]
-        emit_latex("\n".join(lines), as_json)
+        emit_latex(document(record, bound), as_json)
     else:
         emit(result, as_json)
         if result is record and not as_json and (others := related(record)):
@@ -187,13 +205,17 @@ def errata(
 @flags(M.adding("The results are worked out at it."), LATEX, JSON)
 def derive(
     name: Annotated[
-        str, Argument(help="legendre-sums, constant-c, sample-size, levy-chain or cmd-constant.")
+        str,
+        Argument(
+            help="legendre-sums, constant-c, sample-size, levy-chain, cmd-constant, "
+            "legendre-tail or number-of-moments."
+        ),
     ],
     m: int | None = None,
     latex: bool = False,
     as_json: bool = False,
 ) -> None:
-    """Derive one of the thesis's constants, step by step. Exits with 1 if a check fails."""
+    """Derive a constant or the number of moments, step by step. Exits with 1 if a check fails."""
     derived = mb.derive(name, m=m)
     if latex:
         emit_latex(derived.latex(), as_json)

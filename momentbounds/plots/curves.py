@@ -11,13 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 import momentbounds as mb
 from momentbounds.core.arrays import Floats
 from momentbounds.core.bound import Bound, Term, inputs_text
 from momentbounds.core.errors import InputError
 from momentbounds.core.result import printable
-from momentbounds.core.rounding import figure
+from momentbounds.core.rounding import count_or_figure, figure
 from momentbounds.maxent.density import MaxEntDensity, ProductDensity
 from momentbounds.maxent.fit import MaxEntBatch
 from momentbounds.maxent.joint_fit import JointDensity, Marginal, pair_density
@@ -27,6 +28,7 @@ from momentbounds.plots.style import (
     GREY,
     MARKERS,
     MOST_PANELS,
+    ORANGE,
     PALETTE,
     Panels,
     drawable,
@@ -43,7 +45,8 @@ from momentbounds.plots.style import (
 from momentbounds.symbolic.evaluation import BoundArray
 from momentbounds.symbolic.parameters import x as known_distance
 from momentbounds.theory.chains import Chain
-from momentbounds.theory.learning_bound import LABELS, Evaluation, Plan
+from momentbounds.theory.learning_bound import LABELS, Evaluation
+from momentbounds.theory.planning import OrderPlan, Plan
 
 _MOST_ROWS = 25
 _SHOWN = (1e-4, 1 - 1e-4)  # the quantiles at which an unbounded density's panel ends
@@ -51,6 +54,7 @@ _WIDE_RANGE = 50  # the ratio of its ends from which an axis is logarithmic
 #: The share of the mass inside each contour, and how dark it is filled.
 _SHADES = {0.99: 0.12, 0.9: 0.3, 0.75: 0.5, 0.5: 0.72, 0.25: 0.95}
 _POINTS = 200
+_LEAST_ORDERS_SHOWN = 12
 
 
 def plot_evaluation(evaluation: Evaluation, ax: Axes | None) -> Axes:
@@ -78,8 +82,8 @@ def _standing(bound: Bound) -> str:
 
 
 def _plot_terms(bounds: Mapping[str, Bound], title: str, ax: Axes | None) -> Axes:
-    """One band per term, in which each bound has a lane. All the bounds have the same terms."""
-    names = [term.name for term in next(iter(bounds.values())).terms]
+    """One band per term, in which each bound that has the term has a lane."""
+    names = [*dict.fromkeys(term.name for bound in bounds.values() for term in bound.terms)]
     ax = ax or new_figure(8, 1.7 + len(names) * (0.25 + 0.1 * len(bounds))).add_subplot()
     sizes = [t.value for b in bounds.values() for t in b.terms if t.value and drawable(t.value)]
     left, right = log_span(sizes or [1])
@@ -101,13 +105,15 @@ def _plot_terms(bounds: Mapping[str, Bound], title: str, ax: Axes | None) -> Axe
         look: dict[str, Any] = {"marker": MARKERS[index], "color": colour, "mfc": face, "ls": ""}
         handles.append(Line2D([], [], label=f"{label}: {_standing(bound)}", **look))
         largest = max(term.value or 0 for term in bound.terms)
-        for row, term in enumerate(bound.terms):
+        for term in bound.terms:
+            row = names.index(term.name)
+            alike = [t for each in bounds.values() for t in each.terms if t.name == term.name]
             if term.value and drawable(term.value):
                 ax.hlines(row + lane, left, term.value, colour, ":" if face == "white" else "-")
                 ax.plot(term.value, row + lane, label=f"_{label}: {term.name}", **look)
                 weight = "bold" if term.value == largest else "normal"
                 note(ax, term.value, row + lane, _written(term), weight=weight)
-            elif len({_written(each.terms[row]) for each in bounds.values()}) > 1:
+            elif len(set(map(_written, alike))) > 1 or len(alike) < len(bounds):
                 note(ax, left, row + lane, f"{_written(term)} ({label})", color=GREY)
             elif index == 0:
                 note(ax, left, row, _written(term), color=GREY)
@@ -167,12 +173,47 @@ def plot_distances(found: mb.Distances, ax: Axes | None) -> Axes:
 
 
 def plot_plan(plan: Plan, ax: Axes | None) -> Axes:
-    sizes = [
-        Size(LABELS[key], size.k, "no k will do" if size.k is None else figure(size.k, "up", 3))
-        for key, size in plan.variants.items()
-    ]
+    """The least rows of each variant, against m if that was chosen."""
     title = f"A slack of {figure(plan.slack, digits=15)} at {inputs_text(plan.setting)}"
-    return _plot_sizes(sizes, ax, title=title, label="least rows per sample")
+    found = {key: size for key, size in plan.variants.items() if size.k and drawable(size.k)}
+    if not (found and plan._curves):
+        sizes = [
+            Size(LABELS[key], x.k, "no k will do" if x.k is None else figure(x.k, "up", 3))
+            for key, x in plan.variants.items()
+        ]
+        return _plot_sizes(sizes, ax, title=title, label="least rows per sample")
+    ax = ax or new_figure(7, 5).add_subplot()
+    last = max(_LEAST_ORDERS_SHOWN, *(2 * (size.m or 0) for size in found.values()))
+    for key, size in found.items():
+        index, curve = [*LABELS].index(key), plan._curves[key]
+        orders = [order for order in curve if order <= last and drawable(curve[order])]
+        ax.plot(orders, [curve[order] for order in orders], **series(index))
+        label = f"{LABELS[key]}: best at m = {size.m}, k = {count_or_figure(size.k or 0, 'up')}"
+        if objection := size.bound and _objection(size.bound):
+            label += f" ({objection})"
+        ax.plot(size.m or 0, float(size.k or 0), MARKERS[index], color=PALETTE[index], label=label)
+    return _against_order(ax, title, "least rows per sample, k")
+
+
+def plot_order_plan(plan: OrderPlan, ax: Axes | None) -> Axes:
+    ax = ax or new_figure(7, 4.4).add_subplot()
+    last = max(_LEAST_ORDERS_SHOWN, 2 * (plan.m or max(plan._curve)))
+    curve = {order: x for order, x in plan._curve.items() if order <= last and drawable(x)}
+    assumed = " if tau = 0" * (plan.setting["d"] > 1 and "tau" not in plan.setting)
+    ax.plot([*curve], [*curve.values()], ".-", color=BLUE, label=f"bound{assumed}")
+    ax.axhline(plan.l1, color=GREY, linestyle="--", label=f"goal: {figure(plan.l1, digits=15)}")
+    if plan.m is not None:
+        ax.axvline(plan.m, color=ORANGE, label=f"least m: {plan.m}")
+    return _against_order(ax, f"Equal moments at {inputs_text(plan.setting)}", "L1 distance")
+
+
+def _against_order(ax: Axes, title: str, label: str) -> Axes:
+    log_scale(ax, "y")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(title=textwrap.fill(title, 85), xlabel="number of moments, m", ylabel=label)
+    ax.grid(color="0.92")
+    legend_below(ax, columns=1)
+    return ax
 
 
 def plot_bound_array(bounds: BoundArray, ax: Axes | None) -> Axes:

@@ -21,6 +21,7 @@ _PLOTS: dict[type, Callable[[Any, Axes | None], Panels]] = {
     mb.Bound: curves.plot_bound,
     mb.BoundArray: curves.plot_bound_array,
     mb.Plan: curves.plot_plan,
+    mb.OrderPlan: curves.plot_order_plan,
     mb.Chain: curves.plot_chain,
     mb.Distance: curves.plot_distance,
     mb.Distances: curves.plot_distances,

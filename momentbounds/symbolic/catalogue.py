@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from momentbounds.core.errors import InputError
 from momentbounds.core.result import Block, Paragraph, Result, Table
 from momentbounds.core.validate import checked_options, one_of
 from momentbounds.symbolic.statement import Statement
+from momentbounds.symbolic.typeset import heading
 
 #: Where each subject's list is, in reading order. Building records is slow, so they load late.
 _SUBJECTS = {
@@ -28,6 +30,24 @@ _SUBJECTS = {
     "The report: linear models": "statements.report.LINEAR",
 }
 
+#: The statement to try first. Those with a smaller constant supersede the thesis's own.
+_BEST = {
+    "s13": "How bad can the target risk get, for smooth log-densities?",
+    "s4": "How bad can the target risk get, if the entropy gap is known?",
+    "s11": "How close in L1 are smooth log-densities with close moments?",
+    "s12": "How close in L1 are smooth densities that may touch 0?",
+    "s6": "How close in L1 are densities whose entropy gap is known?",
+    "s14": "How large can the entropy gap be?",
+    "s10": "How close in KL are two maximum-entropy densities?",
+    "s5": "How close in Wasserstein distance, from moments alone?",
+    "s8": "How close are the moments, given the CMD?",
+    "s8-tv-cmd": "How close in total variation, given the CMD?",
+    "s9": "How small is the CMD, given the Lévy distance?",
+    "theorem-2.7": "How far is the true risk from the sample risk?",
+    "report-theorem-2": "How bad can the target risk get, from the classifier distance?",
+    "report-theorem-3": "How bad can the target risk get, with labels from both domains?",
+}
+
 
 def _subject(title: str) -> tuple[Statement, ...]:
     return tuple(pkgutil.resolve_name(f"{__package__}.{_SUBJECTS[title]}"))
@@ -38,6 +58,7 @@ class Catalogue(Result):
     """The statements by subject. Iterate over it to get each record."""
 
     subjects: dict[str, tuple[Statement, ...]]
+    _search: str | None = None
 
     def __iter__(self) -> Iterator[Statement]:
         return (each for subject in self.subjects.values() for each in subject)
@@ -46,27 +67,62 @@ class Catalogue(Result):
         return {"statements": [each.to_dict() for each in self], "remarks": []}
 
     def report(self) -> list[Block]:
-        blocks: list[Block] = []
-        width = max(len(each.name) for each in self)
+        listed = [each for each in self if self._search or not each.false_as_printed]
+        if not listed:
+            return [Paragraph(f"No statement mentions {self._search!r}.")]
+        names, blocks = [each.name for each in listed], list[Block]()
+        sections = {"The best statement for each question": [*_BEST.items()]}
         for subject, records in self.subjects.items():
-            rows = [
-                (f" {x.name:{width}}", "FALSE AS PRINTED: " * x.false_as_printed + x.about)
-                for x in records
+            sections[subject] = [
+                (x.name, "FALSE AS PRINTED: " * x.false_as_printed + x.about) for x in records
             ]
-            blocks += [Paragraph(subject), Table((), rows)]
-        return blocks
+        width = max(map(len, names))
+        for title, entries in sections.items():
+            if rows := [(f" {name:{width}}", text) for name, text in entries if name in names]:
+                blocks += [Paragraph(title), Table((), rows)]
+        hint = (
+            "`search=` narrows this list. Statements that are false as printed are left out: see "
+            'the errata, or search for "printed".'
+        )
+        return blocks + [Paragraph(hint)] * (not self._search)
 
 
 @checked_options
-def statements() -> Catalogue:
+def statements(search: str | None = None) -> Catalogue:
     """Every bound of the thesis and of the report, and our own, by subject.
 
-    Print the result to list them, or iterate over it to get each `Statement`.
+    Print the result to list them, with the best for each question first. Iterate over it to get
+    each `Statement`, also those that are false as printed, which the list leaves out.
 
-    >>> "theorem-3.1" in [each.name for each in statements()]
-    True
+    Args:
+        search: Keep those whose name, subject or description has words that start with each of
+            these. Those that are false as printed need the word "printed" or "false".
+
+    >>> [each.name for each in statements("touch 0")]
+    ['s12']
     """
-    return Catalogue({title: _subject(title) for title in _SUBJECTS})
+    if search is None:
+        return Catalogue({title: _subject(title) for title in _SUBJECTS})
+    if not isinstance(search, str) or not (words := _folded(search).split()):
+        raise InputError(f"`search=` takes one or more words, not {search!r}")
+    found = {
+        title: tuple(each for each in _subject(title) if _mentions(each, title, words))
+        for title in _SUBJECTS
+    }
+    return Catalogue({title: records for title, records in found.items() if records}, search)
+
+
+def _folded(text: str) -> str:
+    return text.lower().replace("é", "e")
+
+
+def _mentions(record: Statement, subject: str, words: list[str]) -> bool:
+    if record.false_as_printed and not {"printed", "false"} & {*words}:
+        return False
+    parts = [record.name, *record.aliases, heading(record), subject, _BEST.get(record.name, "")]
+    text = _folded(" ".join(parts))
+    # A number must end where the word does, so that s1 does not find s11.
+    return all(re.search(rf"(?<!\w){re.escape(word)}(?!(?<=\d)\d)", text) for word in words)
 
 
 @checked_options
@@ -97,5 +153,5 @@ def related(record: Statement) -> list[str]:
     def number(name: str) -> str:
         return re.sub(r"(?<=\d)-.*", "", name)
 
-    names = (each.name for each in statements() if each is not record)
+    names = (each.name for each in statements() if each is not record and not each.false_as_printed)
     return [name for name in names if number(name) == number(record.name)]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 from momentbounds.core.bound import Bound
@@ -19,7 +19,7 @@ from momentbounds.symbolic.record import Record
 from momentbounds.symbolic.symbols import Expr, Parameter, as_formula, parameters_in
 
 #: No search goes past this, which keeps every answer within the range of a float.
-_SEARCH_LIMIT = 10**300
+SEARCH_LIMIT = 10**300
 _MOST_TRIED_ONE_BY_ONE = 1000
 _REFINED_DIPS = 3
 _HALVINGS = 64
@@ -47,6 +47,13 @@ class Search:
         """Whether no condition fails. The value is also trivial where a caveat does."""
         caveats = self.record.caveats.values() if self.goal == "value" else ()
         return point.applies() and all(point.verdict(x) in ("holds", "open") for x in caveats)
+
+    def reaches(self, value: Fraction, target: Fraction) -> bool:
+        """Whether, at `value`, no condition fails and the goal is proved to reach `target`."""
+        if not self.allows(point := self.at(value)):
+            return False
+        total, is_lower = point.enclose.sum(self.terms), self.record.quantity.relation == ">="
+        return bool(at_most(target, total) if is_lower else at_most(total, target))
 
     def lacking(self, terms: list[Expr], value: Fraction) -> str:
         """The names of the other parameters that `terms` need, but that have no value."""
@@ -97,12 +104,7 @@ def solve(search: Search, target: Fraction) -> Solution:
         reason = _NO_GUARANTEE.format(record.name)
         return Solution(unknown.name, wanted, None, None, None, reason, None)
 
-    def passes(value: Fraction) -> bool:
-        if not search.allows(point := search.at(value)):
-            return False
-        total = point.enclose.sum(search.terms)
-        return bool(at_most(target, total) if is_lower else at_most(total, target))
-
+    passes = partial(search.reaches, target=target)
     grid = list(_trial_values(unknown.domain))
     if names := search.lacking(search.terms, grid[0]):
         raise InputError(
@@ -138,7 +140,7 @@ def _trial_values(domain: Domain) -> Iterator[Fraction]:
     values |= {low, high, 0.0}
     if math.isfinite(high - low):
         values |= {low + (high - low) * n / 32 for n in range(32)}
-    finite = (value for value in values if abs(value) <= _SEARCH_LIMIT * 1.5)
+    finite = (value for value in values if abs(value) <= SEARCH_LIMIT * 1.5)
     exact = {Fraction(repr(float(round(x) if domain.integer else x))) for x in finite}
     return (value for value in sorted(exact) if value in domain)
 

@@ -7,7 +7,7 @@ from functools import cache
 import sympy
 from sympy.printing.str import StrPrinter
 
-from momentbounds.core.bound import Condition, Term
+from momentbounds.core.bound import Bound, Condition, Term
 from momentbounds.core.rounding import Direction, figure
 from momentbounds.symbolic.legendre import notation
 from momentbounds.symbolic.record import Record, Requirement
@@ -17,6 +17,29 @@ RELATION_LATEX = {"<=": r"\le", ">=": r"\ge", "=": "=", "<": "<", ">": ">"}
 _PAPER_DIGITS = 4
 #: LaTeX characters that fit on a printed line, roughly.
 _LINE_LENGTH = 150
+
+_GREEK = ("alpha", "beta", "gamma", "delta", "lambda", "pi", "phi", "tau", "xi", "Delta")
+_MACROS = {
+    **{name: f"\\{name}" for name in (*_GREEK, "sup", "log", "min", "cot")},
+    **{"eps": r"\epsilon", "L1": "L^1", "L2": "L^2", "KL": r"\mathrm{KL}", "p0": "p_0"},
+}
+#: A symbol in a sentence: a name above, one with a subscript, or a letter that is not a word.
+_NAME = (
+    rf"\b(?:[A-Za-z]+_\w+|{'|'.join(_MACROS)}|sqrt|[b-zB-Z]|(?<== )a|a(?=[,)]| =)|A(?= times)"
+    r"|X[bg]|loss(?=[(|]))\b(?<!'s)(?<!-c)(?<![a-z]\.[a-z])(?!\.[a-z])"
+)
+_SIGN = r"[][()|^*/+<>=]|-(?![A-Za-z]{2})|'(?=x)|,(?= [^ (]*[])|])"
+_TOKEN = rf"(?:{_NAME}|\b\d+(?:\.\d+)?[a-z]?\b|{_SIGN})"
+_MATHEMATICS = re.compile(rf"`([^`]*)`|{_TOKEN}(?: ?{_TOKEN})*")
+#: Terminal notation and its LaTeX, in the order in which they are replaced.
+_NOTATION = {
+    r"(\w)\^(?![\w(])": r"\\hat{\1}",
+    r"\^\(([^()]*)\)|\^(\w+)": r"^{\1\2}",
+    r"(?<=\w)\*(?![\w(])": "^*",
+    r"sqrt\(((?:[^()]|\([^()]*\))*)\)": r"\\sqrt{\1}",
+    "<=": r"\\le",
+    ">=": r"\\ge",
+}
 
 
 class _TextPrinter(StrPrinter):
@@ -73,6 +96,63 @@ def number_latex(value: float, side: Direction | None = None, digits: int = _PAP
     if exponent:
         return rf"{mantissa} \cdot 10^{{{exponent}}}"
     return mantissa.replace("inf", r"\infty")
+
+
+def prose(text: str, symbols: Mapping[str, str] = _MACROS) -> str:
+    r"""One of our own sentences as LaTeX. `symbols` gives the LaTeX of further names.
+
+    >>> print(prose("The r-th derivative of log p is at most c_r, and eps <= 5^(m-4)."))
+    The $r$-th derivative of $\log p$ is at most $c_{r}$, and $\epsilon \le 5^{m-4}$.
+    """
+
+    def name(word: str) -> str:
+        if word in symbols:
+            return symbols[word]
+        base, *index = (
+            _MACROS.get(part, rf"\mathrm{{{part}}}" if len(part) > 2 else part)
+            for part in word.split("_", 1)
+        )
+        return base + "".join(f"_{{{part}}}" for part in index)
+
+    def typeset(found: re.Match[str]) -> str:
+        if found[1] is not None:
+            return r"\texttt{" + found[1].replace("_", r"\_") + "}"
+        if not re.search(r"[A-Za-z|^<>=]", found[0]):
+            return found[0]
+        formula = found[0]
+        for pattern, replacement in _NOTATION.items():
+            formula = re.sub(pattern, replacement, formula)
+        return "$" + re.sub(r"(?<![\\A-Za-z])[A-Za-z]\w*", lambda x: name(x[0]), formula) + "$"
+
+    escaped = re.sub(r"[%&#]", r"\\\g<0>", text)
+    return re.sub("L[eé]vy", r"L\\'evy", _MATHEMATICS.sub(typeset, escaped))
+
+
+def document(record: Record, bound: Bound | None = None) -> str:
+    """The statement for the body of a paper: its assumptions, its formula, and that in figures."""
+    named: list[Expr] = [*record.parameters.values(), *record.constants.values()]
+    symbols = {each.text: each.tex for each in named if "(" not in each.tex}
+    title = record.title + " (false as printed)" * record.false_as_printed
+    lines = [
+        rf"\paragraph{{{prose(title)}.}}",
+        *(prose(each, symbols) for each in record.assumptions),
+        "Under these assumptions," if record.assumptions else "It states that",
+        f"\\[\n{statement_latex(record)}\n\\]",
+    ]
+    if bound is not None and bound.inputs:
+        inputs = (
+            f"${record.parameters[name].tex} = {_input_latex(value)}$"
+            for name, value in bound.inputs.items()
+        )
+        lines += [f"For {', '.join(inputs)}, this reads", f"\\[\n{bound.latex}\n\\]"]
+        lines += ["The bound is vacuous."] * bound.vacuous
+    return "\n".join([*lines, *_references(record)])
+
+
+def _input_latex(value: float | tuple[float, ...]) -> str:
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_input_latex, value))})"
+    return number_latex(value, digits=15)
 
 
 def _requirement_latex(requirement: Requirement) -> str:
@@ -178,7 +258,9 @@ def parameter_row(parameter: Parameter) -> tuple[str, str, str]:
 
 
 def remarks(record: Record) -> list[str]:
-    lines = [f"Assumes: {assumption}" for assumption in record.assumptions]
-    if record.erratum:
-        lines.append(f"See erratum {record.erratum}.")
+    return [*(f"Assumes: {each}" for each in record.assumptions), *_references(record)]
+
+
+def _references(record: Record) -> list[str]:
+    lines = [f"See erratum {record.erratum}."] * bool(record.erratum)
     return lines + [f"Source: {record.source}."] * bool(record.source)

@@ -28,7 +28,7 @@ from momentbounds.core.result import (
 from momentbounds.symbolic.enclosure import Encloser, at_most
 from momentbounds.symbolic.parameters import m
 from momentbounds.symbolic.symbols import Expr
-from momentbounds.symbolic.typeset import RELATION_LATEX, latex, plain_text
+from momentbounds.symbolic.typeset import RELATION_LATEX, latex, plain_text, prose
 
 #: Claims that the machine cannot prove are checked up to this order.
 LAST_CHECKED = 10
@@ -38,10 +38,7 @@ _FOR_ALL_M = "for all m >= 2"
 _above_two = sympy.Dummy("above_two", integer=True, nonnegative=True)
 _below_end = sympy.Dummy("below_end", integer=True, nonnegative=True)
 
-#: What is mathematics in a sentence: lone letters, subscripted ones, Greek names and relations.
-_ATOM = r"(?:\b(?:[A-Za-z]_[A-Za-z0-9]|delta|eps|[b-zC])\b(?<!'s)(?<!-c)|\b\d+\b(?!\.\d))"
-_MATHEMATICS = re.compile(rf"{_ATOM}(?: (?:<=|>=|=|>) {_ATOM})*")
-_MACROS = {"<=": r"\le", ">=": r"\ge", "delta": r"\delta", "eps": r"\varepsilon", "c": r"c_\infty"}
+_prose = partial(prose, symbols={"eps": r"\varepsilon", "c": r"c_\infty"})
 
 
 @dataclass(frozen=True)
@@ -198,16 +195,6 @@ class Derivation(Result):
         return "\n".join([*lines, rf"{{\raggedright {remarks}\par}}"])
 
 
-def _prose(text: str) -> str:
-    """One of our own sentences as LaTeX."""
-
-    def typeset(found: re.Match[str]) -> str:
-        words = found[0].split()
-        return found[0] if found[0].isdigit() else f"${' '.join(_MACROS.get(w, w) for w in words)}$"
-
-    return _MATHEMATICS.sub(typeset, text).replace("Levy", r"L\'evy").replace("[0, 1]", "$[0, 1]$")
-
-
 def _tabular(table: Table, rows_per_piece: int = 25) -> list[str]:
     """The table in pieces, since a tabular cannot run over the end of a page."""
     lines = []
@@ -302,7 +289,7 @@ class Argument:
         factor, power = (equation.lhs / equation.rhs).as_independent(unknown, as_Add=False)
         root = sympy.powdenest(factor ** (-1 / sympy.powdenest(power).as_base_exp()[1]))
         text = f"proved by machine {_FOR_ALL_M}, by putting it back in"
-        method = Method("proved", text, partial(_solves, equation, unknown))
+        method = Method("proved", text, partial(solves, equation, unknown))
         return self.add(eq(name, root), source, reason, method)
 
     def proved_from(self, premises: Iterable[Expr], confirms: Callable[[Expr], bool]) -> Method:
@@ -330,7 +317,12 @@ def _same(expected: Expr, claim: Expr) -> bool:
     return claim.func is expected.func and all(map(identical, claim.args, expected.args))
 
 
-def _solves(equation: Expr, unknown: Expr, claim: Expr) -> bool:
+def is_product(ratios: Expr, claim: Expr) -> bool:
+    """Whether the claim is a product of inequalities, whose sides have the quotient `ratios`."""
+    return nonnegative(claim.gts) and identical(claim.lts / claim.gts, ratios)
+
+
+def solves(equation: Expr, unknown: Expr, claim: Expr) -> bool:
     return identical(*(side.xreplace({unknown: claim.rhs}) for side in equation.args))
 
 
@@ -505,7 +497,7 @@ def worked_out(expression: Expr) -> Expr:
         return integral.eval(high) - integral.eval(low)
     if isinstance(expression, sympy.Derivative):
         ((variable, order),) = expression.variable_count
-        return sympy.Poly(expression.expr, variable).diff((variable, order)).as_expr()
+        return sympy.Poly(worked_out(expression.expr), variable).diff((variable, order)).as_expr()
     if isinstance(expression, sympy.Sum):
         *inner, (index, first, last) = expression.limits
         if not (first.is_Integer and last.is_Integer):

@@ -37,19 +37,24 @@ from momentbounds.theory.derivation import (
     eq,
     follows,
     identical,
+    is_product,
     le,
-    nonnegative,
     quantity,
     substituted,
     worked_out,
+)
+from momentbounds.theory.legendre_tail import (
+    derive_legendre_tail,
+    derive_number_of_moments,
+    n,
+    rodrigues_formula,
+    x,
 )
 from momentbounds.theory.lemma_3_9 import FIRST_STEP, INEQUALITIES
 
 _DIGITS = 6
 
-j, n, t = sympy.symbols("j n t", integer=True, nonnegative=True)
-x = sympy.Symbol("x", real=True)
-_eta = quantity("eta", r"\eta_{#0}(#1)", "eta_#0(#1)", signed=True)
+j, t = sympy.symbols("j t", integer=True, nonnegative=True)
 _coefficient = quantity("a", "a_{#0,#1}", "a_{#0,#1}", signed=True)(n, t)
 _at_three = quantity("D", "D_{#0}", "D_#0")(m)
 _r = quantity("r", "r_{#0}", "r_#0")
@@ -72,15 +77,10 @@ def _terms(order: int) -> Iterator[dict[Expr, int]]:
 def _coefficient_sums(argument: Argument) -> list[Expr]:
     """The steps up to C_m. Returns the equations of r_t and C_m."""
     weight, scale = (x**2 - x) ** n, sqrt(2 * n + 1) / factorial(n)
-    rodrigues = argument.define(
-        _eta(n, x),
-        scale * sympy.Derivative(weight, (x, n)),
-        "Rodrigues' formula",
-        "These are the Legendre polynomials on [0, 1], which are orthogonal.",
-    )
+    rodrigues = rodrigues_formula(argument)
     by_degree = partial(argument.on_range, _degrees, "1 <= n <= m, with ", [rodrigues])
     argument.add(
-        eq(sympy.Integral(_eta(n, x) ** 2, (x, 0, 1)), 1),
+        eq(sympy.Integral(rodrigues.lhs**2, (x, 0, 1)), 1),
         "Norm",
         "The factor in front makes them orthonormal.",
         by_degree(),
@@ -100,7 +100,7 @@ def _coefficient_sums(argument: Argument) -> list[Expr]:
     )
     term = expanded.rhs.function.xreplace({power: lowered.rhs})
     polynomial = argument.add(
-        eq(_eta(n, x), Sum(scale * term, (t, 0, n))),
+        eq(rodrigues.lhs, Sum(scale * term, (t, 0, n))),
         "Coefficients",
         "Put both into Rodrigues' formula.",
         by_degree(),
@@ -334,11 +334,6 @@ _MEANINGS = (
 )
 
 
-def _is_product(ratios: Expr, claim: Expr) -> bool:
-    """Whether the claim is a product of inequalities, whose sides have the quotient `ratios`."""
-    return nonnegative(claim.gts) and identical(claim.lts / claim.gts, ratios)
-
-
 def _at_most_a_number(argument: Argument, limit: Expr, factors: list[Expr], source: str) -> Expr:
     """Bounds the right side of `limit` by a number, using two of the lemma's inequalities."""
     ratios = sympy.Mul(*(factor.lhs / factor.rhs for factor in factors))
@@ -346,7 +341,7 @@ def _at_most_a_number(argument: Argument, limit: Expr, factors: list[Expr], sour
         le(limit.rhs, sympy.sqrt(cancelled((limit.rhs / ratios) ** 2))),
         source,
         "Multiply two of the inequalities. All that depends on m cancels.",
-        argument.proved_from(factors, partial(_is_product, ratios)),
+        argument.proved_from(factors, partial(is_product, ratios)),
     )
 
 
@@ -660,18 +655,21 @@ DERIVATIONS = {
         "From the coefficient sums to Eq. 4.21 and Corollary 4.2",
         _derive_cmd_constant,
     ),
+    "legendre-tail": ("From a derivative to the tail of a Legendre series", derive_legendre_tail),
+    "number-of-moments": ("From smoothness to the number of moments", derive_number_of_moments),
 }
 
 
 @checked_options
 def derive(name: str, *, m: int | None = None) -> Derivation:
-    """Derive one of the thesis's constants, step by step.
+    """Derive one of the thesis's constants, or the number of moments, step by step.
 
     Each step is a SymPy relation, and the results are computed from the steps. A step is proved
     by machine for all m, checked on a stated range, cited, or a definition, and says which.
 
     Args:
-        name: "legendre-sums", "constant-c", "sample-size", "levy-chain" or "cmd-constant".
+        name: "legendre-sums", "constant-c", "sample-size", "levy-chain", "cmd-constant",
+            "legendre-tail" or "number-of-moments".
         m: The highest moment order, from 2 to 100, at which to work out the results. The steps
             keep it as a symbol.
 

@@ -1,15 +1,18 @@
-"""Theorem 3.2 in its variants: `evaluate` term by term, and `plan` for the least sample size.
+"""`evaluate`: Theorem 3.2 in its variants, term by term.
 
     target risk <= source risk + VC + joint risk + moment gap + moment sampling + entropy gap
 
+S13 has terms in the smoothness and the columns' dependence in place of the entropy gap.
 The terms and conditions of each variant are a `Statement` in symbolic/statements/learning_bound.py.
 `Statement.evaluate` encloses them in intervals, and rounds each figure to the safe side.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Generic, TypeVar
+
+from sympy import Min
 
 from momentbounds.core.bound import Bound, Term, inputs_text
 from momentbounds.core.errors import InputError
@@ -22,31 +25,31 @@ from momentbounds.core.result import (
     Table,
     remark_blocks,
 )
-from momentbounds.core.rounding import count_or_figure, figure
+from momentbounds.core.rounding import figure
 from momentbounds.core.validate import (
-    PROBABILITY,
     Number,
     checked_options,
     failure_probability,
     one_of,
 )
 from momentbounds.symbolic import parameters
-from momentbounds.symbolic.constants import C_cmd, K_m, class_limits
-from momentbounds.symbolic.evaluation import plain_number
+from momentbounds.symbolic.constants import C_cmd, N_m, class_limits
+from momentbounds.symbolic.evaluation import Point, plain_number
 from momentbounds.symbolic.parameters import cmd, d, gap, gap_l2, m
 from momentbounds.symbolic.record import Requirement
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements import learning_bound
 from momentbounds.symbolic.symbols import Expr, Parameter, Root
-from momentbounds.symbolic.typeset import number_latex
+from momentbounds.symbolic.typeset import document
 
 VARIANTS = {
     "as_stated": learning_bound.AS_STATED,
     "worked_example": learning_bound.WORKED_EXAMPLE,
     "sharper_repair": learning_bound.SHARPER_REPAIR,
     "s4": learning_bound.S4,
+    "s13": learning_bound.S13,
 }
-LABELS = {key: "S4" if key == "s4" else key.replace("_", " ") for key in VARIANTS}
+LABELS = {key: key.replace("_", " ") if "_" in key else key.upper() for key in VARIANTS}
 
 #: Section 4.4.1's limits on smoothness, and the least order at which Lemma 3.8 accepts them.
 _EXAMPLE_LIMITS = (5, 10)
@@ -61,15 +64,19 @@ _NORM_FACTORS: dict[tuple[Parameter, Parameter], Expr] = {
     (gap, gap_l2): Root(d * m),  # Cauchy-Schwarz
     (gap, cmd): C_cmd,  # Eq. 4.21
     (gap_l2, gap): 1,
-    (gap_l2, cmd): K_m,  # S2
+    (gap_l2, cmd): N_m,  # S8
 }
 _COEFFICIENT_DIGITS = 5
+#: Five columns of terms this long fit on a line.
+_CELL_WIDTH = 14
 _OPEN_TERMS = {
     "source risk": "risk_p, the risk on the source sample (`source_risk=`)",
     "joint risk": "lambda*, the best classifier's source plus target risk (`lambda_star=`)",
     "moment gap": "the gap between the samples' moments (`gap=`, `gap_l2=` or `cmd=`)",
-    "entropy gap": "eps, in nats (`epsilon=`)",
+    "entropy gap": "eps, in nats, except in S13 (`epsilon=`)",
+    "dependence": "in S13, tau, which is 0 for independent columns (`tau=`)",
 }
+SLACK = "The slack is the part that shrinks with k, and in S13 also the smoothness term."
 
 Each = TypeVar("Each")
 
@@ -91,8 +98,9 @@ def evaluate(
     cmd: Number | None = None,
     epsilon: Number | None = None,
     lambda_star: Number | None = None,
+    tau: Number | None = None,
 ) -> "Evaluation":
-    """The thesis's learning bound, Theorem 3.2, in four variants.
+    """The thesis's learning bound, Theorem 3.2, in five variants. The last, S13, needs no epsilon.
 
     The theorem bounds a classifier's risk on the target from its risk on a source sample and the
     gap between the two samples' moments. The defaults are those of the thesis's Section 4.4.1.
@@ -110,84 +118,55 @@ def evaluate(
             limit of Definition 3.2.
         c_r: A limit on the L2 norm of the r-th derivative of log p. By default 10, or for m <= 4
             the limit of Definition 3.2.
-        r: The order of that derivative; m by default.
+        r: The order of that derivative; m by default. S13 takes 1 to m + 1, and the others 2 to m.
         source_risk: The risk on the source sample.
         gap: The l1 norm of the difference between the samples' Legendre moments.
-        gap_l2: Its l2 norm, which S4 uses. If only one norm is given, the other is bounded by it.
+        gap_l2: Its l2 norm, which S4 and S13 use. A norm that is not given is bounded by the other.
         cmd: The samples' central moment discrepancy, in place of the two norms.
         epsilon: A limit on each density's entropy gap, in nats: how far its entropy lies below
             the largest that its moments allow.
         lambda_star: The least sum of source and target risk that any of the classifiers has.
+        tau: For S13, a limit on the KL divergence of each density from the product of its
+            marginals. It is 0 for one column or independent ones.
 
     >>> result = evaluate(m=5, k=6.3e9)
     >>> result.as_stated.applies, round(result.worked_example.slack, 5)
     (False, 0.01474)
     """
-    setting = _setting(
+    setting = read_setting(
         {"m": m, "k": k, "d": d, "vc": vc, "delta": delta, "c": c, "c_r": c_r, "r": r}
         | {"source_risk": source_risk, "gap": gap, "gap_l2": gap_l2, "cmd": cmd}
-        | {"epsilon": epsilon, "lambda_star": lambda_star}
+        | {"epsilon": epsilon, "lambda_star": lambda_star, "tau": tau}
     )
     measures = [each for each in _GAP_MEASURES if each.name in setting]
     if len(measures) > 1:
         _check_gaps_agree(setting)
-    # With both norms, or with none, each variant keeps the one that it is stated in.
-    bounds = _bounds(setting, measures[0] if len(measures) == 1 else None)
-    with_cmd = {} if measures else _bounds(setting, parameters.cmd)
-    return Evaluation(shown_setting(setting), bounds, with_cmd)
+    stated = {key: restated(key, setting, measures) for key in VARIANTS}
+    by_cmd = {key: restated(key, setting, [parameters.cmd]) for key in VARIANTS if not measures}
+    bounds, with_cmd = (
+        {key: Point(each, known_for(each, setting)).bound() for key, each in statements.items()}
+        for statements in (stated, by_cmd)
+    )
+    return Evaluation(shown_setting(setting), bounds, with_cmd, stated)
 
 
-@checked_options
-def plan(
-    *,
-    m: int,
-    slack: Number,
-    d: int = 5,
-    vc: int = 6,
-    delta: Number = 0.2,
-    c: Number | None = None,
-    c_r: Number | None = None,
-    r: int | None = None,
-) -> "Plan":
-    """The least sample size k at which each variant of Theorem 3.2 applies with at most this slack.
-
-    Each answer is checked by evaluating the variant at that k. The variants also need a small gap
-    between the samples' moments, which no choice of k can promise.
-
-    Args:
-        m: The highest moment order.
-        slack: The most that the terms which shrink with k may add to the risk.
-        d: The number of columns.
-        vc: The VC dimension of the classifiers.
-        delta: The probability that the bound fails.
-        c: A limit on sup|log p| for every marginal density p. By default 5, or for m <= 4 the
-            limit of Definition 3.2.
-        c_r: A limit on the L2 norm of the r-th derivative of log p. By default 10, or for m <= 4
-            the limit of Definition 3.2.
-        r: The order of that derivative; m by default.
-
-    >>> plan(m=5, slack=0.05).worked_example.k
-    6219760105
-    """
-    target = PROBABILITY.exact("slack", slack)
-    setting = _setting({"m": m, "d": d, "vc": vc, "delta": delta, "c": c, "c_r": c_r, "r": r})
-    sizes = {key: _least_rows(each, setting, target) for key, each in VARIANTS.items()}
-    return Plan(shown_setting(setting), sizes, float(target))
-
-
-def _setting(values: Mapping[str, Number | None]) -> dict[str, Fraction]:
+def read_setting(values: Mapping[str, Number | None]) -> dict[str, Fraction]:
     """The given values, checked, with the default smoothness limits filled in."""
-    order = int(m.domain.exact("m", values["m"]))
+    order = int(m.domain.exact("m", values.get("m", _EXAMPLE_ORDER)))
     c, c_r = _EXAMPLE_LIMITS if order >= _EXAMPLE_ORDER else class_limits(order)
     defaults = {"c": c, "c_r": c_r, "r": order}
     setting: dict[str, Fraction] = {}
     for name, value in values.items():
         value = defaults.get(name) if value is None else value
         if value is not None or name in _REQUIRED:
-            setting[name] = getattr(parameters, name).domain.exact(name, value)
-    failure_probability(setting["delta"])
-    if setting["r"] > order:
-        raise InputError(f"`r=` must be at most m = {order}, not {setting['r']}")
+            parameter = parameters.tail_r if name == "r" else getattr(parameters, name)
+            setting[name] = parameter.domain.exact(name, value)
+    if "delta" in setting:
+        failure_probability(setting["delta"])
+    if "m" in setting and setting["r"] > order + 1:
+        raise InputError(
+            f"no bound holds for r > m + 1: `r=` must be at most {order + 1}, not {setting['r']}"
+        )
     return setting
 
 
@@ -203,37 +182,25 @@ def _check_gaps_agree(setting: Mapping[str, Fraction]) -> None:
         )
 
 
-def _bounds(setting: Mapping[str, Fraction], measure: Parameter | None) -> dict[str, Bound]:
-    restated = {key: _in_terms_of(each, measure) for key, each in VARIANTS.items()}
-    return {key: each.evaluate(**values_for(each, setting)) for key, each in restated.items()}
-
-
-def _in_terms_of(statement: Statement, measure: Parameter | None) -> Statement:
-    """`statement` with its moment gap bounded by another measure of that gap."""
+def restated(key: str, setting: Mapping[str, Fraction], measures: Sequence[Parameter]) -> Statement:
+    """The variant in the `measures` of the moment gap that are known, or else in its own."""
+    statement = VARIANTS[key]
+    terms, conditions = dict(statement.terms), dict(statement.conditions)
+    if key == "s13" and not any(each.name in setting for each in measures):
+        terms["moment gap"] = learning_bound.S13_LINEAR_GAP
     norm = gap if gap.name in statement.parameters else gap_l2
-    if measure is None or measure == norm:
-        return statement
-    factor = _NORM_FACTORS[norm, measure]
-    return replace(
-        statement,
-        terms={name: x.xreplace({norm: factor * measure}) for name, x in statement.terms.items()},
-        conditions={
-            name: Requirement(measure, "<=", each.right / factor) if each.left == norm else each
-            for name, each in statement.conditions.items()
-        },
-    )
-
-
-def _least_rows(
-    statement: Statement, setting: Mapping[str, Fraction], slack: Fraction
-) -> "SampleSize":
-    values = values_for(statement, setting)
-    without_k = statement.evaluate(**values)
-    if not without_k.applies:
-        return SampleSize(None, without_k.verdict, None)
-    solution = statement.solve("k", slack=slack, **values)
-    k = None if solution.value is None else int(solution.value)
-    return SampleSize(k, solution.reason, solution.bound)
+    if measures and norm not in measures:
+        (measure,) = measures
+        factor = _NORM_FACTORS[norm, measure]
+        terms["moment gap"] = terms["moment gap"].xreplace({norm: factor * measure})
+        if threshold := conditions.get("moment threshold"):
+            conditions["moment threshold"] = Requirement(measure, "<=", threshold.right / factor)
+    if gap in measures and key in learning_bound.L1_GAP_TERMS and setting["d"] > 1:
+        by_columns = learning_bound.L1_GAP_TERMS[key]
+        terms["moment gap"] = Min(terms["moment gap"], by_columns, evaluate=False)
+    if "smoothness" in conditions and setting["r"] not in parameters.r.domain:
+        conditions["two derivatives"] = Requirement(parameters.r, ">=", 2)
+    return replace(statement, terms=terms, conditions=conditions)
 
 
 def shown_setting(setting: Mapping[str, Fraction]) -> dict[str, float]:
@@ -244,9 +211,13 @@ def values_for(statement: Statement, setting: Mapping[str, Fraction]) -> dict[st
     return {name: value for name, value in setting.items() if name in statement.parameters}
 
 
+def known_for(statement: Statement, setting: Mapping[str, Fraction]) -> dict[Parameter, Fraction]:
+    return {statement.parameters[name]: x for name, x in values_for(statement, setting).items()}
+
+
 @dataclass(frozen=True)
 class ByVariant(Result, Generic[Each]):
-    """One answer per variant: `result.s4`, `result["s4"]`, or iterate over all four."""
+    """One answer per variant: `result.s4`, `result["s4"]`, or iterate over all five."""
 
     setting: Mapping[str, float]
     variants: Mapping[str, Each]
@@ -273,21 +244,31 @@ class ByVariant(Result, Generic[Each]):
     def s4(self) -> Each:
         return self.variants["s4"]
 
+    @property
+    def s13(self) -> Each:
+        """The variant that needs no entropy gap."""
+        return self.variants["s13"]
+
     def _assumption_lines(self) -> list[str]:
-        c, c_r = (figure(float(limit)) for limit in class_limits(int(self.setting["m"])))
         lines = [
-            "All variants assume densities on the unit cube with entropy gaps of at most eps, "
-            "sup|log p| <= c, and an r-th derivative of log p with L2 norm at most c_r on every "
-            "marginal; and two independent samples, with the features fixed beforehand.",
-            f"The first always assumes Definition 3.2 (c = {c}, c_r = {c_r}, r = m). The others "
-            "take c, c_r and r from the setting. The last two are ours, and not peer-reviewed.",
+            "All variants assume densities on the unit cube with sup|log p| <= c and an r-th "
+            "derivative of log p with L2 norm at most c_r on every marginal; and two independent "
+            "samples, with the features fixed beforehand. S13 assumes that each density is within "
+            "a KL divergence of tau from the product of its marginals, and the others that its "
+            "entropy gap is at most eps. The last three are ours, and not peer-reviewed."
         ]
-        if self.setting["m"] == 2:
+        if "m" in self.setting:
+            c, c_r = (figure(float(limit)) for limit in class_limits(int(self.setting["m"])))
+            lines.append(
+                f"The first always assumes Definition 3.2 (c = {c}, c_r = {c_r}, r = m). The "
+                "others take c, c_r and r from the setting."
+            )
+        if self.setting.get("m") == 2:
             lines.append("At m = 2, Definition 3.2 admits only uniform marginals.")
         return lines
 
 
-def _risk_formula(terms: Sequence[str]) -> Formula:
+def risk_formula(terms: Sequence[str]) -> Formula:
     """The bound as a sum of named terms, typeset on two lines so that it fits a narrow window."""
     words, half = [rf"\text{{{term}}}" for term in terms], len(terms) // 2
     first, second = " + ".join(words[:half]), " + ".join(words[half:])
@@ -306,6 +287,7 @@ class Evaluation(ByVariant[Bound]):
     """
 
     with_cmd: Mapping[str, Bound]
+    _statements: Mapping[str, Statement] = field(compare=False)
 
     def __repr__(self) -> str:
         return f"Evaluation({', '.join(f'{key}={each!r}' for key, each in self.variants.items())})"
@@ -314,43 +296,33 @@ class Evaluation(ByVariant[Bound]):
     def latex(self, variant: str | None = None) -> str:
         """Each variant, or one, as the general inequality and in figures. Needs amsmath."""
         chosen = list(self.variants) if variant is None else [variant]
-        return "\n\n".join(self._variant_latex(key) for key in chosen)
+        shown = ((self[key], self._statements[key]) for key in chosen)
+        return "\n\n".join(document(statement, bound) for bound, statement in shown)
 
-    def _variant_latex(self, key: str) -> str:
-        bound = self[key]
-        return "\n".join(
-            [
-                f"% {bound.title}, at {inputs_text(self.setting)}",
-                f"% It {bound.verdict}.",
-                *(f"% Assumes: {assumption}" for assumption in bound.assumptions),
-                r"With probability at least $1 - \delta$, for every classifier $f$ of the class,",
-                f"\\[\n{VARIANTS[key].latex()}\n\\]",
-                f"For {_inputs_latex(bound)}, this reads",
-                f"\\[\n{bound.latex}\n\\]",
-            ]
-        )
+    def _terms(self) -> dict[str, Term]:
+        return {term.name: term for bound in self for term in bound.terms}
 
     def report(self) -> list[Block]:
-        terms = self.s4.terms
         verdicts = [f"{LABELS[key]}: {bound.verdict}." for key, bound in self.variants.items()]
-        notes = ["The slack is the part that shrinks with k. It is not a risk."]
-        if missing := [_OPEN_TERMS[term.name] for term in terms if term.value is None]:
+        notes = [f"{SLACK} It is not a risk."]
+        if missing := [_OPEN_TERMS[name] for name, x in self._terms().items() if x.value is None]:
             notes[0] += f" A risk bound also needs: {'; '.join(missing)}."
         return [
             Heading(f"Theorem 3.2 at {inputs_text(self.setting)}"),
             Paragraph("With probability at least 1 - delta, for every classifier of the class:"),
-            _risk_formula([term.name for term in terms]),
-            Table(("", *LABELS.values()), self._rows(), "lrrrr"),
+            risk_formula([term.name for term in self.s4.terms]),
+            Paragraph("S13 has smoothness + dependence in place of the entropy gap."),
+            Table(("", *LABELS.values()), self._rows(), "lrrrrr"),
             *remark_blocks(*verdicts),
             *remark_blocks(*notes, *self._assumption_lines()),
         ]
 
     def _rows(self) -> list[list[str]]:
         by_cmd, rows = self.with_cmd.values(), [["Terms"]]
-        for name in (term.name for term in self.s4.terms):
-            rows.append([name, *(_term_cell(bound.term(name)) for bound in self)])
+        for name in self._terms():
+            rows.append([name, *(_term_cell(bound, name) for bound in self)])
             if name == "moment gap" and by_cmd:
-                rows.append([" or by the CMD", *(_term_cell(bound.term(name)) for bound in by_cmd)])
+                rows.append([" or by the CMD", *(_term_cell(bound, name) for bound in by_cmd)])
 
         def condition(label: str, name: str, side: str, bounds: Iterable[Bound] = self) -> None:
             rows.append([label, *(_condition_cell(bound, name, side) for bound in bounds)])
@@ -366,24 +338,20 @@ class Evaluation(ByVariant[Bound]):
         return [
             *rows,
             ["Result"],
-            ["C", *(figure(bound.constants["C"]) for bound in self)],
+            ["C", *(figure(x.constants["C"]) if "C" in x.constants else "-" for x in self)],
             ["applies", *map(_applies_cell, self)],
             ["slack", *map(_slack_cell, self)],
             ["target risk", *map(_risk_cell, self)],
         ]
 
 
-def _inputs_latex(bound: Bound) -> str:
-    return ", ".join(
-        f"${getattr(parameters, name).tex} = {number_latex(value, digits=15)}$"
-        for name, value in bound.inputs.items()
-    )
-
-
-def _term_cell(term: Term) -> str:
-    if term.coefficient is None or term.coefficient == 1:
-        return str(term)
-    return f"{figure(term.coefficient, digits=_COEFFICIENT_DIGITS)} {term.symbol}"
+def _term_cell(bound: Bound, name: str) -> str:
+    term = next((each for each in bound.terms if each.name == name), None)
+    if term is None or term.coefficient is None or term.coefficient == 1:
+        return str(term or "-")
+    text = f"{figure(term.coefficient, digits=_COEFFICIENT_DIGITS)} {term.symbol}"
+    shorter = f"{figure(term.coefficient, digits=3)} {term.symbol}"
+    return text if len(text) <= _CELL_WIDTH else shorter
 
 
 def _condition_cell(bound: Bound, name: str, side: str) -> str:
@@ -418,54 +386,3 @@ def _risk_cell(bound: Bound) -> str:
     if any(caveat.unmet for caveat in bound.caveats):
         return f"unproved: {figure(bound.total, digits=4)}"
     return f"<= {figure(bound.value)}"
-
-
-@dataclass(frozen=True)
-class SampleSize:
-    """The least rows per sample for one variant.
-
-    Attributes:
-        k: None where no sample size will do.
-        reason: What sets k, or why there is none.
-        bound: The variant evaluated afresh at k, as a check.
-    """
-
-    k: int | None
-    reason: str
-    bound: Bound | None
-
-
-@dataclass(frozen=True)
-class Plan(ByVariant[SampleSize]):
-    """A `SampleSize` per variant of Theorem 3.2."""
-
-    slack: float
-
-    def __repr__(self) -> str:
-        sizes = ", ".join(f"{key}: k={size.k}" for key, size in self.variants.items())
-        return f"Plan(slack={self.slack}, {sizes})"
-
-    def report(self) -> list[Block]:
-        rows, remarks = [], []
-        for key, size in self.variants.items():
-            if size.k is None or size.bound is None or size.bound.slack is None:
-                rows.append([LABELS[key], "none", "", ""])
-                remarks.append(f"{LABELS[key]}: {size.reason}.")
-            else:
-                k, slack = count_or_figure(size.k, "up"), figure(size.bound.slack)
-                rows.append([LABELS[key], k, slack, size.reason])
-                remarks.append(f"{LABELS[key]}: {size.bound.verdict}.")
-        meaning = (
-            "The slack is the part of the bound that shrinks with k. The source risk, lambda* and "
-            "the terms in the moment gap and eps come on top."
-        )
-        return [
-            Heading(
-                f"Rows per sample for a slack of {figure(self.slack, digits=15)}, "
-                f"at {inputs_text(self.setting)}"
-            ),
-            Table(("", "least k", "slack there", "set by"), rows, "lrrl"),
-            *remark_blocks(*remarks),
-            _risk_formula(["source risk", "joint risk", "moment gap", "entropy gap", "slack"]),
-            *remark_blocks(meaning, *self._assumption_lines()),
-        ]

@@ -1,5 +1,8 @@
 import json
 import math
+import re
+import shutil
+import subprocess
 
 import pytest
 
@@ -12,9 +15,46 @@ def vc_term(k):
     return math.sqrt(8 * (6 * math.log(2 * math.e * k / 6) + math.log(40)) / k)
 
 
-def test_the_list_has_every_statement(cli):
-    listed = {line.split()[0] for line in cli("show").out.splitlines() if line.strip()}
-    assert {record.name for record in mb.statements()} <= listed
+def listed(run):
+    return [line.split()[0] for line in run.out.splitlines() if re.match(r" \w", line)]
+
+
+def test_the_list_leads_with_the_best_and_leaves_out_what_is_false(cli):
+    names = listed(cli("show"))
+    assert names[0] == "s13"
+    assert set(names) == {each.name for each in mb.statements() if not each.false_as_printed}
+    assert "-printed" not in cli("show", "theorem-2.10").out
+    false = {each.name for each in mb.statements() if each.false_as_printed}
+    assert false <= set(listed(cli("show", "--search", "printed")))
+    assert "FALSE AS PRINTED" in cli("show", "theorem-2.10-printed").out
+
+
+def test_search(cli):
+    assert cli("show", "entropy").out == cli("show", "--search", "ENTROPY").out
+    assert listed(cli("show", "--search", "levy cmd"))[0] == "s9"
+    assert "s11" not in listed(cli("show", "--search", "s1"))
+    assert [each.name for each in mb.statements("ridge bias")] == ["report-eq-5"]
+    assert "No statement mentions" in cli("show", "--search", "(.*").out
+
+
+def test_eulers_number_is_a_small_e():
+    assert "log(2*e*k/VC)" in str(mb.statement("theorem-2.7"))
+    for each in (*mb.statements(), mb.derive("sample-size", m=5)):
+        assert not re.search(r"[*/(]E\b|\bE[*/^]", str(each))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_of_every_statement_compiles(cli, tmp_path):
+    parts = [cli("show", each.name, "--latex").out for each in mb.statements()]
+    parts += [mb.evaluate(m=5, k=1e9, d=2, **gap).latex() for gap in ({}, {"gap": 0.1}, {"cmd": 0})]
+    parts += [mb.derive(name).latex() for name in ("legendre-tail", "number-of-moments")]
+    body = "\n\n".join(parts)
+    assert not re.search(r"(?<!\\)%", body)
+    preamble = r"\documentclass{article}\usepackage{amsmath}\begin{document}"
+    (tmp_path / "all.tex").write_text(f"{preamble}\n{body}\n\\end{{document}}", encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "all.tex"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    assert run.returncode == 0, run.stdout[-800:]
 
 
 @pytest.mark.parametrize("name", ["theorem-2.7", "Theorem 2.7"])
@@ -39,7 +79,7 @@ def test_set_and_solve(cli):
 def test_latex_has_the_general_form_and_the_figures(cli):
     latex = cli(*THEOREM, "--set", "k=1e4", "--latex").out
     assert r"\mathrm{VC}" in latex
-    assert "% Assumes: The k rows are independent" in latex
+    assert "\nThe $k$ rows are independent" in latex
     assert f"{math.ceil(vc_term(1e4) * 1e4) / 1e4}" in latex
 
 
@@ -54,6 +94,10 @@ def test_latex_has_the_general_form_and_the_figures(cli):
         ("theorem-2.7 --solve k", "--target"),
         ("theorem-2.7 --solve k --target 0.1", "source_risk"),
         ("theorem-2.7 --target 0.1", "--solve"),
+        ("s1 --search risk", "not both"),
+        ("--search=", "one or more words"),
+        ("entropy --latex", "unknown statement"),
+        ("s11 --set m=3 --set r=5", "r > m + 1"),
         ("--set k=1", "name a statement"),
     ],
 )

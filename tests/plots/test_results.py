@@ -18,7 +18,7 @@ def texts(owner):
 def test_terms_leave_out_symbols_and_mark_what_does_not_apply(ax):
     assert mb.plot(mb.evaluate(m=5, k=6.3e9, epsilon=0), ax) is ax
     points = {line.get_label(): line for line in ax.lines}
-    assert {label.split(": ")[1] for label in points} == {"VC", "moment sampling"}
+    assert {label.split(": ")[1] for label in points} == {"VC", "moment sampling", "smoothness"}
     sampling = points["_worked example: moment sampling"]
     assert sampling.get_xdata()[0] == pytest.approx(0.01444, rel=1e-3)
     assert sampling.get_markerfacecolor() != "white"

@@ -67,6 +67,27 @@ def test_results_agree_with_the_catalogue(name, label, record):
     )
 
 
+@pytest.mark.parametrize(("order", "r", "delta"), [(5, 5, 4.946205576e-5), (8, 2, 0.02809166094)])
+def test_the_derived_tail_and_distance_are_those_of_s11(order, r, delta):
+    assert number(derived("legendre-tail").result, m=order, r=r, L=10) == pytest.approx(delta)
+    s11 = mb.statement("s11").evaluate(m=order, r=r, c=5, c_r=10, d=1, gap_l2=0)
+    distance = derived("number-of-moments", m=order).results["l1"]
+    assert number(distance, r=r) == pytest.approx(s11.value)
+
+
+@pytest.mark.parametrize("r", [1, 2, 3, 6])
+def test_the_closed_form_for_m_is_enough_and_close_to_the_least(r):
+    given = {"l1": 0.01, "c": 1, "c_r": 0.5 * 10 ** (r - 1), "r": r}
+    enough = math.ceil(number(derived("number-of-moments").result, **given))
+    assert 0 <= enough - mb.plan(d=1, **given).m <= r
+
+
+def test_the_steps_on_densities_are_tight_enough_to_notice_a_wrong_factor():
+    steps = [s for s in derived("number-of-moments").steps if "in floats" in s.checked]
+    assert len(steps) == 3
+    assert not any(replace(s, claim=le(s.claim.lhs, s.claim.rhs * 0.7)).holds for s in steps)
+
+
 def test_the_thesis_needs_6_3e9_rows():
     example = derived("sample-size", m=5).results["example"]
     assert 6.2e9 < number(example, r=5) <= 6.3e9  # the thesis rounds up

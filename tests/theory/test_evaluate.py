@@ -4,7 +4,7 @@ import pytest
 
 import momentbounds as mb
 
-GIVEN = {"source_risk": 0.1, "epsilon": 0.0008, "lambda_star": 0.02}
+GIVEN = {"source_risk": 0.1, "epsilon": 0.0008, "lambda_star": 0.02, "tau": 0}
 
 
 def test_the_figures_of_section_4_4_1():
@@ -34,14 +34,15 @@ def test_the_figures_of_section_4_4_1():
         (repair.condition("sample size").right, 838168278.6),
         (repair.slack, 0.002095072071),
         (result.s4.slack, 0.006183211763),
+        (result.s13.slack, 0.006282409878),
         (result.as_stated.constants["C"], 2193.266317),
         (result.as_stated.condition("sample size").right, 1.731750169e10),
         (result.as_stated.slack, 0.01895421998),
     ]
     ours, expected = zip(*figures, strict=True)
     assert ours == pytest.approx(expected, rel=5e-10, abs=0)
-    assert [bound.applies for bound in result] == [False, True, True, True]
-    assert [bound.value for bound in result] == [None] * 4
+    assert [bound.applies for bound in result] == [False, True, True, True, True]
+    assert [bound.value for bound in result] == [None] * 5
 
 
 def test_all_terms_give_a_value_and_a_failed_condition_the_trivial_one():
@@ -52,9 +53,9 @@ def test_all_terms_give_a_value_and_a_failed_condition_the_trivial_one():
     assert "k >= 1.731751e10" in result.as_stated.verdict
 
 
-def test_only_s4_takes_any_gap_and_it_can_be_vacuous():
+def test_only_s4_and_s13_take_any_gap_and_can_be_vacuous():
     result = mb.evaluate(m=5, k=1e12, gap=0.5, **GIVEN)
-    assert [bound.applies for bound in result] == [False, False, False, True]
+    assert [bound.applies for bound in result] == [False, False, False, True, True]
     assert (result.s4.vacuous, result.s4.value) == (True, 1)
     assert "1, vacuous" in str(result)
 
@@ -68,14 +69,14 @@ def test_the_l2_norm_bounds_the_l1_norm_through_the_number_of_moments():
 
 def test_fewer_rows_than_the_vc_dimension_give_the_trivial_bound():
     result = mb.evaluate(m=5, k=1, vc=10**6, gap=0, **GIVEN)
-    assert [(bound.applies, bound.value) for bound in result] == [(False, 1)] * 4
+    assert [(bound.applies, bound.value) for bound in result] == [(False, 1)] * 5
 
 
 def test_low_orders_default_to_the_class_limits():
     assert [mb.evaluate(m=4, k=1e9).setting[name] for name in ("c", "c_r")] == [3, 1]
     rejected = mb.evaluate(m=4, k=1e30, c=5, c_r=10)
     assert rejected.s4.constants["h"] == pytest.approx(9.764293123)
-    assert [bound.applies for bound in rejected] == [True, False, False, False]
+    assert [bound.applies for bound in rejected] == [True, False, False, False, True]
 
 
 @pytest.mark.parametrize(("m", "proved_up_to"), [(3, 1), (4, 5), (5, 22), (6, 100)])
@@ -90,7 +91,7 @@ def test_the_printed_theorem_is_quoted_only_where_its_proof_is_complete(m, prove
     assert "as printed only" in beyond.verdict
 
 
-@pytest.mark.parametrize("slack", [0.05, 1e-3])
+@pytest.mark.parametrize("slack", [0.05, 2e-3])
 def test_a_plan_is_least_and_sufficient(slack):
     for variant, size in mb.plan(m=5, slack=slack).variants.items():
         enough, short = (mb.evaluate(m=5, k=k)[variant] for k in (size.k, size.k - 1))
@@ -103,7 +104,7 @@ def test_a_plan_is_least_and_sufficient(slack):
 def test_a_plan_says_why_no_sample_size_will_do():
     assert "h <= 1" in mb.plan(m=4, slack=0.1, c=5, c_r=10).s4.reason
     unreachable = mb.plan(m=5, slack=1e-200)
-    assert [size.k for size in unreachable] == [None] * 4
+    assert [size.k for size in unreachable] == [None] * 5
     assert "no k up to 1e300" in str(unreachable)
 
 
@@ -114,7 +115,8 @@ def test_a_plan_says_why_no_sample_size_will_do():
         {"m": True},
         {"k": "6"},
         {"k": math.inf},
-        {"r": 6},
+        {"r": 7},
+        {"tau": -1},
         {"gap": 0, "cmd": 0},
         {"d": None},
     ],
@@ -134,3 +136,45 @@ def test_the_inequality_in_figures_keeps_a_caveat_that_is_not_met():
 def test_norms_that_no_vector_has_are_refused(gap, gap_l2):
     with pytest.raises(mb.InputError, match="no moment gap has both norms"):
         mb.evaluate(m=5, k=1e11, gap=gap, gap_l2=gap_l2)
+
+
+def test_s13_needs_no_epsilon_and_for_several_columns_a_tau():
+    given = {"m": 5, "k": 6.3e9, "gap_l2": 0.01, "source_risk": 0.1, "lambda_star": 0}
+    result = mb.evaluate(**given)
+    assert (result.s13.value, result.s4.value) == (None, None)
+    assert "sqrt(tau)" in str(result)
+    expected = 0.1 + 0.006282409878 + math.exp(2.5) * 0.01 / 2 + 0.02
+    assert mb.evaluate(tau=2e-4, **given).s13.value == pytest.approx(expected)
+    assert mb.evaluate(d=1, **given).s13.value < 0.14
+
+
+def test_s4_has_the_constants_of_s6_and_s8():
+    result = mb.evaluate(m=5, k=6.3e9, d=1)
+    slope = (1 + 15.54911031) / 4
+    assert result.s4.term("moment gap").coefficient == pytest.approx(slope)
+    # The longest vector of Taylor coefficients of eta_1, ..., eta_5 is that of x^4 or x^3.
+    longest = max(math.hypot(70 * 3, 630 * 11**0.5), math.hypot(20 * 7**0.5, 420, 560 * 11**0.5))
+    assert result.with_cmd["s4"].term("moment gap").coefficient == pytest.approx(slope * longest)
+
+
+@pytest.mark.parametrize("d", [1, 2, 3, 9])
+@pytest.mark.parametrize(("gap", "k"), [(1e-6, 1e14), (1e-3, 1e14), (1e-3, 1e6), (0.1, 1e9)])
+def test_the_best_line_is_taken_whichever_norm_is_known(d, gap, k):
+    noise = math.sqrt(2 * d * 35 / k) * (1 + math.sqrt(2 * math.log(10)))
+    for key, s, tail in (("s4", 15.54911031, 0), ("s13", math.exp(2.5), 4.946205576e-5)):
+        joint = s * (gap + noise + 2 * d**0.5 * tail)
+        for norm, summed in (("gap", gap), ("gap_l2", d**0.5 * gap)):
+            columns = (1 + s) / 2 * (summed + d**0.5 * noise) + 2 * d * s * tail
+            bound = mb.evaluate(m=5, k=k, d=d, **{norm: gap})[key]
+            ours = sum(t.value for t in bound.terms if t.name.startswith(("moment", "smooth")))
+            assert ours == pytest.approx(min(joint, columns) / 2, rel=1e-8)
+        # A reader may multiply the printed coefficient by the gap.
+        slope = mb.evaluate(m=5, k=k, d=d)[key].term("moment gap").coefficient
+        assert slope * gap >= bound.term("moment gap").value * (1 - 1e-12)
+
+
+@pytest.mark.parametrize(("r", "needed"), [(1, "r >= 2"), (6, "r <= 5")])
+def test_only_s13_takes_the_first_derivative_or_that_of_order_m_plus_one(r, needed):
+    result = mb.evaluate(m=5, k=1e12, c=1, c_r=0.1, r=r, gap=0, **GIVEN)
+    assert [bound.value < 1 for bound in result] == [True, False, False, False, True]
+    assert needed in result.s4.verdict

@@ -101,7 +101,7 @@ _FLATNESS = SMOOTH_C / (2 * E)
 
 S1 = STATEMENTS.add(
     "s1",
-    about="Theorem 3.1 with a smaller constant and no threshold",
+    about="L1 distance from the moment gap: Theorem 3.1 with no threshold",
     source=OURS,
     quantity=L1,
     terms={"moment gap": Root(_FLATNESS) * gap_l2, "entropy gap": Root(8 * epsilon)},
@@ -111,7 +111,7 @@ S1 = STATEMENTS.add(
 
 S2 = STATEMENTS.add(
     "s2",
-    about="Corollary 4.2 with a smaller constant and no threshold",
+    about="Total variation from the CMD: Corollary 4.2 with no threshold",
     source=OURS,
     quantity=TV,
     terms=_as_tv(S1, gap_l2, K_m * cmd),
@@ -126,14 +126,14 @@ S6 = STATEMENTS.add(
     "s6",
     like=S1,
     title="S6",
-    about="S1 with about half the constant, for one column",
+    about="L1 distance from the moment gap, down to half of S1's constant",
     terms={**S1.terms, "moment gap": _G * gap_l2},
 )
 
 S6_MOMENT = STATEMENTS.add(
     "s6-moment",
     like=S6,
-    about="The same from the l1 moment gap, for any number of columns",
+    about="L1 distance from the l1 moment gap, for any number of columns",
     terms={**S1.terms, "moment gap": _ONE_COLUMN * gap},
 )
 
@@ -141,7 +141,7 @@ STATEMENTS.add(
     "s6-cmd",
     like=S2,
     title="S6",
-    about="S2 with the constant of S6",
+    about="Total variation from the CMD, by S2 and S6",
     terms=_as_tv(S6, gap_l2, K_m * cmd),
 )
 
@@ -166,7 +166,7 @@ S10 = STATEMENTS.add(
     "s10",
     like=LEMMA_3_8,
     title="S10",
-    about="Lemma 3.8 with a smaller constant and no threshold",
+    about="KL of two maximum-entropy densities: Lemma 3.8 with no threshold",
     source=OURS,
     terms={"moment gap": _FLATNESS * gap_l2**2 / 2},
     conditions=SMOOTHNESS_CONDITIONS,
@@ -179,7 +179,7 @@ COLUMN_OFFSET = 2 * (d - Root(d)) * s * LOG_TAIL
 
 S11 = STATEMENTS.add(
     "s11",
-    about="L1 distance of smooth log-densities from their moment gap, with no entropy gap",
+    about="L1 distance of smooth log-densities from their moment gap alone",
     source=OURS,
     quantity=L1,
     terms={
@@ -194,7 +194,7 @@ S11 = STATEMENTS.add(
 S11_KL = STATEMENTS.add(
     "s11-kl",
     like=S11,
-    about="KL of smooth log-densities from their moment gap, for independent columns",
+    about="KL of smooth log-densities with independent columns",
     quantity=Quantity("KL(p, q) + KL(q, p)", r"d_{\mathrm{KL}}(p, q) + d_{\mathrm{KL}}(q, p)"),
     terms={"moment gap and smoothness": s**2 * (gap_l2 + 2 * Root(d) * LOG_TAIL) ** 2},
     assumptions=(SMOOTH_LOGS, "Each density is the product of its marginals."),
@@ -202,7 +202,7 @@ S11_KL = STATEMENTS.add(
 
 S12 = STATEMENTS.add(
     "s12",
-    about="L1 distance of smooth densities, which may touch 0, from their moment gap",
+    about="L1 distance of smooth densities that may touch 0",
     source=OURS,
     quantity=L1,
     terms={

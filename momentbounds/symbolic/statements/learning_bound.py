@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sympy import E, Max, Min, exp, log
+from sympy import E, Max, Min, Piecewise, exp, log
 
 from momentbounds.symbolic.constants import (
     CLASS_C,
@@ -38,7 +38,13 @@ from momentbounds.symbolic.statements.common import (
     THESIS,
     Subject,
 )
-from momentbounds.symbolic.statements.densities import COLUMN_OFFSET, COLUMN_SLOPE, S1, S11
+from momentbounds.symbolic.statements.densities import (
+    COLUMN_OFFSET,
+    COLUMN_SLOPE,
+    S6,
+    S6_MOMENT,
+    S11,
+)
 from momentbounds.symbolic.symbols import Constant, Expr, Root
 
 STATEMENTS = Subject(THESIS)
@@ -124,33 +130,34 @@ SHARPER_REPAIR = STATEMENTS.add(
 _moment_noise = Constant("N", Root(2 * d * m * (m + 2) / k) * (1 + Root(2 * log(2 / delta))))
 S4 = STATEMENTS.add(
     "s4",
-    about="Theorem 3.2 for any moment gap and any k >= VC",
+    about="Target risk for any moment gap and any k >= VC",
     source=OURS,
     quantity=TARGET_RISK,
     terms={
         "source risk": source_risk,
         "VC": vc_term(delta / 2),
         "joint risk": lambda_star,
-        "moment gap": S1.terms["moment gap"] / 2,
-        "moment sampling": S1.terms["moment gap"].xreplace({gap_l2: _moment_noise}) / 2,
-        "entropy gap": S1.terms["entropy gap"] / 2,
+        "moment gap": S6.terms["moment gap"] / 2,
+        "moment sampling": S6.terms["moment gap"].xreplace({gap_l2: _moment_noise}) / 2,
+        "entropy gap": S6.terms["entropy gap"] / 2,
     },
+    slack=("VC", "moment sampling"),
     conditions={**ENOUGH_FOR_VC, **SMOOTHNESS_CONDITIONS},
     assumptions=(SMOOTH, SAMPLING),
 )
 
-# S11 is taken at the gap plus N. Its first line leads by D at N alone, and can only lose that lead
-# as the gap grows. So the three terms in the moments add up to exactly half of S11.
+# S11 is taken at the gap plus N. At N alone, its line for the columns is the higher by D. That line
+# starts higher, so only it can take over as the gap grows. The terms add up to exactly half of S11.
 _lead = Constant("D", (COLUMN_SLOPE - s) * _moment_noise + COLUMN_OFFSET)
 S13 = STATEMENTS.add(
     "s13",
-    about="Target risk from two samples and smoothness, with no entropy gap",
+    about="Target risk from smoothness, with no entropy gap",
     source=OURS,
     quantity=TARGET_RISK,
     terms={
         **{name: S4.terms[name] for name in ("source risk", "VC", "joint risk")},
         "moment gap": Min(s * gap_l2, COLUMN_SLOPE * gap_l2 + Max(0, _lead), evaluate=False) / 2,
-        "moment sampling": S11.terms["moment gap"].xreplace({gap_l2: _moment_noise}) / 2,
+        "moment sampling": (s * _moment_noise + Min(0, _lead)) / 2,
         "smoothness": S11.terms["smoothness"] / 2,
         "dependence": S11.terms["dependence"] / 2,
     },
@@ -158,3 +165,14 @@ S13 = STATEMENTS.add(
     conditions={**ENOUGH_FOR_VC, **TAIL_CONDITIONS},
     assumptions=(*S11.assumptions, SAMPLING),
 )
+
+#: S13's term in the gap as a multiple of it. It is never smaller, and equal unless d is 2 or 3.
+S13_LINEAR_GAP = Constant("G", Piecewise((COLUMN_SLOPE, _lead <= 0), (s, True))) * gap_l2 / 2
+
+#: Other terms in the gap, for a known l1 norm. Adding up the columns spares that norm the factor
+#: sqrt(d). The noise keeps the factor, so they also pay what the sampling term saved on it.
+_s6_slope = S6_MOMENT.terms["moment gap"] / gap
+L1_GAP_TERMS = {
+    "s4": (_s6_slope * gap + Max(0, Root(d) * _s6_slope - S6.constants["G"]) * _moment_noise) / 2,
+    "s13": ((1 + s) / 2 * gap + Max(0, _lead)) / 2,
+}
