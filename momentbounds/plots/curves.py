@@ -113,9 +113,9 @@ def _plot_terms(bounds: Mapping[str, Bound], title: str, ax: Axes | None) -> Axe
                 ax.plot(term.value, row + lane, label=f"_{label}: {term.name}", **look)
                 weight = "bold" if term.value == largest else "normal"
                 note(ax, term.value, row + lane, _written(term), weight=weight)
-            elif len(set(map(_written, alike))) > 1 or len(alike) < len(bounds):
+            elif len(set(map(_written, alike))) > 1 or len(alike) == 1 < len(bounds):
                 note(ax, left, row + lane, f"{_written(term)} ({label})", color=GREY)
-            elif index == 0:
+            elif term is alike[0]:
                 note(ax, left, row, _written(term), color=GREY)
     legend_below(ax, handles)
     return ax
