@@ -250,8 +250,7 @@ def _sample(table: Columns) -> Side:
     blocks, dropped = zip(*table.scan(), strict=True)
     rows = np.concatenate(blocks)
     seen = RunningMoments(UnitMap.linear(np.column_stack([rows.min(0), rows.max(0)])), 1)
-    for block in blocks:
-        seen.update(block)
+    seen.update(rows)
     summary = seen.summary(table.name, table.columns, dropped=sum(dropped), left_out=table.left_out)
     note = " ".join([summary.describe(), *table.notes])
     return _of_rows(_label(table.name, "a sample"), Discrete(rows), note)

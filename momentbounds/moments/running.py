@@ -166,13 +166,9 @@ def chebyshev_sums(columns: Floats, interval: Floats, m: int) -> Floats:
     middle, radius = _middle_and_radius(interval)
     factor = 2 / np.where(radius > 0, radius, 2.0)
     sums = np.zeros((len(columns), m))
-    scratch = np.empty((4, min(columns.size, _CACHED_CELLS)))
     for part, span, length in _tiles(*columns.shape):
-        tile = columns[part, span]
-        x = scratch[0, : tile.size].reshape(tile.shape)
-        np.subtract(tile, middle[part, None], out=x)
-        x *= factor[part, None]
-        sums[part] += _tile_sums(scratch[:, : tile.size].reshape(4, len(tile), -1, length), m)
+        x = (columns[part, span] - middle[part, None]) * factor[part, None]
+        sums[part] += _tile_sums(x.reshape(len(x), -1, length), m)
     return sums
 
 
@@ -186,20 +182,17 @@ def _tiles(d: int, rows: int) -> Iterator[tuple[slice, slice, int]]:
             yield slice(first, first + step), slice(start, stop), min(stop - start, _DOT_LENGTH)
 
 
-def _tile_sums(scratch: Floats, m: int) -> Floats:
-    """With C_j = 2 T_j, and C_1 in `scratch[0]`.
+def _tile_sums(x: Floats, m: int) -> Floats:
+    """With C_j = 2 T_j, and C_1 in `x`.
 
     C_j C_k = C_(j+k) + C_(j-k), so the recurrence need only run to half the order.
     """
-    x = scratch[0]
     products = np.empty((m, *x.shape[:2]))
     products[0] = x.sum(axis=2)
-    previous, current = np.float64(2), x
+    previous, current = np.array(2.0), x
     for order in range(2, m + 1):
         if order % 2:
-            following = np.multiply(x, current, out=scratch[1 + order // 2 % 3])
-            following -= previous
-            previous, current = current, following
+            previous, current = current, x * current - previous
         np.vecdot(current, previous if order % 2 else current, out=products[order - 1])
     sums = products.sum(axis=2)
     sums[1::2] -= 2 * x[0].size

@@ -89,40 +89,32 @@ def read_samples(
     for i, source in enumerate(sources):
         if (sketch := load_sketch(source)) is not None:
             sketched[i] = _chosen(sketch, source_name(source, names[i]), options, m)
-    if not sketched:
+    if sketched:
+        (unit_map, first), *others = sketched.values()
+        for other_map, other in others:
+            if difference := map_difference(first.columns, unit_map, other.columns, other_map):
+                raise InputError(
+                    f"{first.name} and {other.name} cannot be compared: {difference}; "
+                    "sketch one with `like=` the other"
+                )
+        if support is not None and (
+            UnitMap.linear(column_supports(support, len(first.columns))) != unit_map
+        ):
+            raise InputError(f"{first.name} has its own map, which cannot change; omit `support=`")
+        tables, samples = [], []
+        for i, source in enumerate(sources):
+            if i in sketched:
+                samples.append(_unclipped(sketched[i][1], unit_map, *_SKETCH_AGAIN))
+            else:
+                opened = open_source(source, names[i], options)
+                tables.append(with_sketch_columns(opened, first.columns, options))
+                samples.append(summary_within(tables[-1], unit_map, m, _SKETCH_AGAIN))
+    else:
         tables = open_tables(sources, options, names=names)
         unit_map, samples = summarise(tables, m=m, support=support)
-        return unit_map, samples, _notes(unit_map, samples, tables)
-    (unit_map, first), *others = sketched.values()
-    for other_map, other in others:
-        if difference := map_difference(first.columns, unit_map, other.columns, other_map):
-            raise InputError(
-                f"{first.name} and {other.name} cannot be compared: {difference}; "
-                "sketch one with `like=` the other"
-            )
-    if support is not None and (
-        UnitMap.linear(column_supports(support, len(first.columns))) != unit_map
-    ):
-        raise InputError(f"{first.name} has its own map, which cannot change; omit `support=`")
-    tables, samples = [], []
-    for i, source in enumerate(sources):
-        if i in sketched:
-            samples.append(_unclipped(sketched[i][1], unit_map, *_SKETCH_AGAIN))
-        else:
-            opened = open_source(source, names[i], options)
-            tables.append(with_sketch_columns(opened, first.columns, options))
-            samples.append(summary_within(tables[-1], unit_map, m, _SKETCH_AGAIN))
-    return unit_map, samples, _notes(unit_map, samples, tables)
-
-
-def _notes(
-    unit_map: UnitMap, samples: Sequence[SampleSummary], tables: Sequence[Table]
-) -> tuple[str, ...]:
-    return (
-        *(sample.describe() for sample in samples),
-        *(note for table in tables for note in table.notes),
-        *(() if is_linear(unit_map) else (MAPPED_UNITS,)),
-    )
+    notes = [sample.describe() for sample in samples]
+    notes += [note for table in tables for note in table.notes]
+    return unit_map, samples, (*notes, *(() if is_linear(unit_map) else (MAPPED_UNITS,)))
 
 
 def shown_supports(unit_map: UnitMap) -> tuple[tuple[float, float], ...]:

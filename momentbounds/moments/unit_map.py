@@ -108,9 +108,7 @@ class UnitMap:
             columns, mapped, self.knots, self.levels, strict=True
         ):
             if levels == (0.0, 1.0):  # Several times faster than interpolating.
-                np.clip(values, knots[0], knots[1], out=out)
-                out -= knots[0]
-                out /= knots[1] - knots[0]
+                out[:] = (np.clip(values, knots[0], knots[1]) - knots[0]) / (knots[1] - knots[0])
             elif tabulate:
                 lookup = _PieceLookup(knots, levels)
                 for start in range(0, len(values), _CACHED_CELLS):
