@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import sympy
 
-from momentbounds.core.bound import Bound, Condition, Term, Verdict, inputs_text
+from momentbounds.core.bound import Bound, Condition, Term, Verdict
 from momentbounds.core.errors import InputError
 from momentbounds.core.result import Block, Heading, Result, Table, remark_blocks
 from momentbounds.core.rounding import Direction, Rounded, figure
 from momentbounds.symbolic.enclosure import BITS, Encloser, rounded
-from momentbounds.symbolic.record import Precondition, Record, Requirement
+from momentbounds.symbolic.record import Record, Requirement
 from momentbounds.symbolic.symbols import Expr, Parameter, parameters_in, shown_in, with_plain_roots
-from momentbounds.symbolic.typeset import bound_latex, plain_text, relation_text
+from momentbounds.symbolic.typeset import bound_latex, plain_text
 
 if TYPE_CHECKING:  # NumPy is slow to load, and only arrays need it
     import numpy as np
@@ -56,23 +56,6 @@ class Point:
         if not self.determines(condition.left, condition.right):
             return "open"
         return _VERDICTS[self.enclose.compare(condition.left, condition.relation, condition.right)]
-
-    def check_preconditions(self) -> None:
-        for each in self.record.conditions.values():
-            if isinstance(each, Precondition) and self.verdict(each) == "fails":
-                used = parameters_in(each.left) | parameters_in(each.right)
-                inputs = {p.name: x for p, x in self._inputs().items() if p in used}
-                raise InputError(
-                    f"{self.record.title} needs {relation_text(each)}, but {plain_text(each.left)} "
-                    f"{'>' if each.relation == '<=' else '<'} {plain_text(each.right)} "
-                    f"at {inputs_text(inputs)}"
-                )
-
-    def _inputs(self) -> dict[Parameter, Any]:
-        return {
-            p: tuple(map(plain_number, x)) if isinstance(x, tuple) else plain_number(x)
-            for p, x in self.known.items()
-        }
 
     def total(self) -> Rounded | None:
         return self.sum(*self.record.terms.values())
@@ -122,7 +105,10 @@ class Point:
             conditions=conditions,
             caveats=caveats,
             constants={name: value for name, value in constants.items() if value is not None},
-            inputs={p.name: x for p, x in self._inputs().items()},
+            inputs={
+                p.name: tuple(map(plain_number, x)) if isinstance(x, tuple) else plain_number(x)
+                for p, x in self.known.items()
+            },
             assumptions=record.assumptions,
             latex=bound_latex(record, terms, unknowns, conditions, caveats),
         )

@@ -66,7 +66,7 @@ class Requirement:
 
 
 class Precondition(Requirement):
-    """A condition without which the formula means nothing, so that `evaluate` refuses the input."""
+    """A condition without which the formula means nothing, so that the input is refused."""
 
 
 class _StrictRequirement(Requirement):

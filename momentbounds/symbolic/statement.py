@@ -11,7 +11,14 @@ from momentbounds.core.result import Block, Formula, Heading, Paragraph, Result,
 from momentbounds.core.validate import Domain, Number, checked_options, one_of, refuse_unknown
 from momentbounds.symbolic import typeset
 from momentbounds.symbolic.evaluation import BoundArray, Point, evaluate_arrays
-from momentbounds.symbolic.record import Record, by_symbol, is_array, put_in, read_values
+from momentbounds.symbolic.record import (
+    Precondition,
+    Record,
+    by_symbol,
+    is_array,
+    put_in,
+    read_values,
+)
 from momentbounds.symbolic.solving import Optimum, Search, Solution, best, solve
 from momentbounds.symbolic.symbols import Expr
 from momentbounds.symbolic.typeset import plain_text, relation_text
@@ -48,11 +55,22 @@ class Statement(Record, Result):
         swept = {n: x for n, x in values.items() if is_array(x) and not self.parameters[n].listed}
         scalars = {name: x for name, x in values.items() if name not in swept}
         fixed = read_values(self.parameters, scalars, Domain.exact)
-        point = Point(self, fixed)
-        point.check_preconditions()
+        self._check_preconditions(fixed)
         if not swept:
-            return point.bound()
+            return Point(self, fixed).bound()
         return evaluate_arrays(self, fixed, {self.parameters[n]: x for n, x in swept.items()})
+
+    def _check_preconditions(self, given: Mapping[Expr, Any]) -> None:
+        for each in (x for x in self.conditions.values() if isinstance(x, Precondition)):
+            relation = sympy.S(each)
+            used = {
+                p: sympy.S(given[p])
+                for p in self.parameters.values()
+                if p in given and relation.has(p)
+            }
+            if relation.xreplace(used) is sympy.false:
+                at = ", ".join(f"{parameter} = {value}" for parameter, value in used.items())
+                raise InputError(f"{self.title} needs {relation}, but {relation.negated} at {at}")
 
     def solve(
         self,
@@ -105,7 +123,8 @@ class Statement(Record, Result):
         parameter = self.parameters[one_of(f"parameter of {self.name}:", unknown, self.parameters)]
         if parameter.listed or values.get(unknown) is not None:
             raise InputError(f"cannot {verb} {unknown}: it is a list, or has a value already")
-        return Search(self, parameter, read_values(self.parameters, values, Domain.exact), goal)
+        self._check_preconditions(known := read_values(self.parameters, values, Domain.exact))
+        return Search(self, parameter, known, goal)
 
     def expression(self, /, **values: Any) -> Expr:
         """The right-hand side as an exact SymPy expression, with any given values put in.
@@ -114,7 +133,8 @@ class Statement(Record, Result):
         `parameters`.
         """
         refuse_unknown(self.name, values, self.parameters)
-        return put_in(sympy.Add(*self.terms.values()), by_symbol(self.parameters, values))
+        self._check_preconditions(given := by_symbol(self.parameters, values))
+        return put_in(sympy.Add(*self.terms.values()), given)
 
     def latex(self) -> str:
         """The inequality with its conditions and constants, as an `aligned` block."""

@@ -80,10 +80,11 @@ def test_theorem_3_2_covers_the_moment_errors(noise, name, constant, too_small):
     assert_covers(term(name, "moment sampling"), errors, DELTA, too_small)
 
 
-def test_s4_covers_the_error_of_the_moment_gap(noise):
+@pytest.mark.parametrize("name", ["s4", "s13"])
+def test_s4_and_s13_cover_the_error_of_the_moment_gap(noise, name):
     # S1's factor is 1 for the uniform density, and TV is half of L1.
     errors = np.linalg.norm(noise[0] - noise[1], axis=(1, 2)) / 2
-    assert_covers(term("s4", "moment sampling"), errors, DELTA / 2, 6)
+    assert_covers(term(name, "moment sampling"), errors, DELTA / 2, 6)
 
 
 @pytest.mark.parametrize("name", ["eq-4.17", "eq-4.17-printed"])
@@ -98,7 +99,7 @@ def test_eq_4_17_covers_the_moment_errors(name):
     "name",
     [
         *(f"theorem-3.2{variant}" for variant in ("", "-example", "-union", "-sharper")),
-        *("s4", "eq-4.17", "eq-4.17-printed"),
+        *("s4", "s13", "eq-4.17", "eq-4.17-printed"),
     ],
 )
 def test_the_vc_term_covers_overfitting_on_coin_flips(name):

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from functools import partial
 
 import pytest
 import sympy
@@ -96,8 +97,9 @@ def test_several_columns_have_no_default_dependence():
 @pytest.mark.parametrize("statement", [S11, S12, S13, S14])
 def test_too_high_a_derivative_is_refused(statement):
     assert statement.evaluate(m=3, r=4).applies
-    with pytest.raises(mb.InputError, match=r"needs r <= m \+ 1, but r > m \+ 1 at m = 3, r = 5"):
-        statement.evaluate(m=3, r=5)
+    for use in (statement.evaluate, statement.expression, partial(statement.solve, "d", target=1)):
+        with pytest.raises(mb.InputError, match=r"r <= m \+ 1, but r > m \+ 1 at m = 3, r = 5"):
+            use(m=3, r=5)
     assert statement.evaluate(m=[3, 4], r=5).applies.tolist() == [False, True]
 
 
