@@ -67,8 +67,8 @@ _NORM_FACTORS: dict[tuple[Parameter, Parameter], Expr] = {
     (gap_l2, cmd): N_m,  # S8
 }
 _COEFFICIENT_DIGITS = 5
-#: Five columns of terms this long fit on a line.
-_CELL_WIDTH = 14
+#: Four columns this wide fit on a line, with a narrower one for S13, which has only terms.
+_CELL_WIDTH = 15
 _OPEN_TERMS = {
     "source risk": "risk_p, the risk on the source sample (`source_risk=`)",
     "joint risk": "lambda*, the best classifier's source plus target risk (`lambda_star=`)",
@@ -349,9 +349,12 @@ def _term_cell(bound: Bound, name: str) -> str:
     term = next((each for each in bound.terms if each.name == name), None)
     if term is None or term.coefficient is None or term.coefficient == 1:
         return str(term or "-")
-    text = f"{figure(term.coefficient, digits=_COEFFICIENT_DIGITS)} {term.symbol}"
-    shorter = f"{figure(term.coefficient, digits=3)} {term.symbol}"
-    return text if len(text) <= _CELL_WIDTH else shorter
+    return _fitted(term.coefficient, f"{term.symbol}", _CELL_WIDTH - 1)
+
+
+def _fitted(value: float, label: str, width: int) -> str:
+    text = f"{figure(value, digits=_COEFFICIENT_DIGITS)} {label}"
+    return text if len(text) <= width else f"{figure(value, digits=3)} {label}"
 
 
 def _condition_cell(bound: Bound, name: str, side: str) -> str:
@@ -360,7 +363,7 @@ def _condition_cell(bound: Bound, name: str, side: str) -> str:
         return "-"
     value = getattr(condition, side, None)
     verdict = condition.verdict.upper() if condition.unmet else condition.verdict
-    return verdict if value is None else f"{figure(value, digits=_COEFFICIENT_DIGITS)} {verdict}"
+    return verdict if value is None else _fitted(value, verdict, _CELL_WIDTH)
 
 
 def _applies_cell(bound: Bound) -> str:

@@ -12,6 +12,7 @@ def test_the_report_fits_100_columns(cli, extra):
     run = cli("evaluate", "--k", "6.3e9", *extra)
     assert run.status == 0
     assert max(map(len, run.out.splitlines())) <= 100
+    assert " moment sampling " in run.out  # no cell is wrapped
     assert "as stated: does not apply: it needs k >=" in run.out or "FAILS" in run.out
 
 
