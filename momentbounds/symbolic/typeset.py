@@ -29,7 +29,7 @@ _NAME = (
     r"|X[bg]|loss(?=[(|]))\b(?<!'s)(?<!-c)(?<![a-z]\.[a-z])(?!\.[a-z])"
 )
 _SIGN = r"[][()|^*/+<>=]|-(?![A-Za-z]{2})|'(?=x)|,(?= [^ (]*[])|])"
-_TOKEN = rf"(?:{_NAME}|\b\d+(?:\.\d+)?[a-z]?\b|{_SIGN})"
+_TOKEN = rf"(?:sum_\{{[^}}]*\}}|{_NAME}|\b\d+(?:\.\d+)?[a-z]?\b|{_SIGN})"
 _MATHEMATICS = re.compile(rf"`([^`]*)`|{_TOKEN}(?: ?{_TOKEN})*")
 #: Terminal notation and its LaTeX, in the order in which they are replaced.
 _NOTATION = {
@@ -37,6 +37,7 @@ _NOTATION = {
     r"\^\(([^()]*)\)|\^(\w+)": r"^{\1\2}",
     r"(?<=\w)\*(?![\w(])": "^*",
     r"sqrt\(((?:[^()]|\([^()]*\))*)\)": r"\\sqrt{\1}",
+    r"sum_\{([^.]*)\.\.": r"\\sum_{\1}^{",
     "<=": r"\\le",
     ">=": r"\\ge",
 }
@@ -103,6 +104,8 @@ def prose(text: str, symbols: Mapping[str, str] = _MACROS) -> str:
 
     >>> print(prose("The r-th derivative of log p is at most c_r, and eps <= 5^(m-4)."))
     The $r$-th derivative of $\log p$ is at most $c_{r}$, and $\epsilon \le 5^{m-4}$.
+    >>> print(prose("Take sum_{n=1..m} r_n."))
+    Take $\sum_{n=1}^{m} r_{n}$.
     """
 
     def name(word: str) -> str:
