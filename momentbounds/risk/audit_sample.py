@@ -128,7 +128,7 @@ def read_sample(
     if is_draw(source):
         source = without_apostrophes(source)
         order = Order.read(source)
-    elif (gap := getattr(source, "hidden_gap", None)) and not settings.random and (line := gap()):
+    elif not settings.random and (line := source.hidden_gap()):
         raise InputError(
             f"{source.name}: line {line} is blank, and could be a row without a label; write "
             "NA there, or remove the line"

@@ -17,7 +17,7 @@ from momentbounds.core.arrays import Floats, Indices
 from momentbounds.core.errors import InputError
 from momentbounds.tables.arrow import GAP_WORDS, ArrowSource, vector_source
 from momentbounds.tables.options import ReadOptions
-from momentbounds.tables.source import Source, find_column, locate, no_rows
+from momentbounds.tables.source import Source, find_column, no_rows
 from momentbounds.tables.table import open_source
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
@@ -88,7 +88,7 @@ class Column:
         """A cell's address for a message."""
         if self.table.name.startswith("`"):
             return f"{self.table.name}, row {row + 1}"
-        return locate(self.table, self.position, row)
+        return self.table.address(self.position, row)
 
     @cached_property
     def numbers(self) -> Floats:

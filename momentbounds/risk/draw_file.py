@@ -1,10 +1,11 @@
 """The file to label. Each row carries its place in the draw, so sorting the file loses nothing."""
 
+import copy
 import hashlib
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -19,10 +20,10 @@ from momentbounds.core.arrays import Indices
 from momentbounds.core.errors import InputError
 from momentbounds.core.output import replacing
 from momentbounds.risk.columns import Column
-from momentbounds.tables.arrow import ArrowSource, reading
+from momentbounds.tables.arrow import TEXT_TYPES, ArrowSource, reading
 from momentbounds.tables.delimited import find_layout, records
 from momentbounds.tables.options import ReadOptions
-from momentbounds.tables.source import Source, find_column, has_column, places
+from momentbounds.tables.source import Names, Source, find_column, places
 
 ORDER, ROW, STAMP, GROUP_ROWS = OWN_COLUMNS = (
     "audit_order",
@@ -113,7 +114,7 @@ class Order:
         sizes = np.full(turns.max() + 1, largest or 1)
         if largest is not None:
             sizes[turns] = _counts(table, GROUP_ROWS, largest)
-        rows = _counts(table, ROW, 2**53) if largest or has_column(table, ROW) else turns
+        rows = _counts(table, ROW, 2**53) if largest or table.has(ROW) else turns
         if len(np.unique(rows)) < len(rows) or (np.bincount(turns) > sizes).any():
             raise InputError(
                 f"{table.name} holds a row of the draw twice ({ORDER if largest is None else ROW} "
@@ -129,11 +130,11 @@ class Order:
 
 
 def is_draw(table: Source) -> bool:
-    return has_column(table, ORDER) or has_column(table, STAMP)
+    return table.has(ORDER) or table.has(STAMP)
 
 
 def _own_column(table: Source, name: str) -> Column:
-    if not has_column(table, name):
+    if not table.has(name):
         raise InputError(f"{table.name} is a draw, but has lost its column {name!r}; restore it")
     return Column(table, find_column(table, name))
 
@@ -173,7 +174,7 @@ def without_apostrophes(table: Source) -> Source:
         return table
 
     def plain(cells: pa.Array) -> pa.Array:
-        if cells.type not in (pa.string(), pa.large_string(), pa.string_view()):
+        if cells.type not in TEXT_TYPES:
             return cells
         return pc.replace_substring_regex(cells.cast(pa.string()), f"^ *'({_FORMULA})", r"\1")
 
@@ -181,7 +182,9 @@ def without_apostrophes(table: Source) -> Source:
         for batch in table.read(positions):
             yield pa.record_batch(list(map(plain, batch.columns)), names=batch.schema.names)
 
-    return replace(table, names=tuple(map(_plain, table.names)), read=read)
+    unescaped = copy.copy(table)
+    unescaped.names, unescaped.read = Names(map(_plain, table.names)), read
+    return unescaped
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,7 @@ from momentbounds.tables.options import ReadKeywords, ReadOptions
 from momentbounds.tables.source import (
     Source,
     find_column,
-    has_column,
     listed_names,
-    locate,
     no_rows,
     places,
 )
@@ -106,7 +104,7 @@ def draw_rows(
     options = ReadOptions(**reading)
     file = None if path is None else _destination(path, table)
     source = open_source(table, "the table", options)
-    if any(has_column(source, name) for name in own.OWN_COLUMNS):
+    if any(source.has(name) for name in own.OWN_COLUMNS):
         raise InputError(f"{source.name} is itself a draw; draw from the table that it came from")
     printable = _printable_columns(source)
     if not printable:
@@ -275,7 +273,7 @@ def _refuse_long_rows(
 ) -> None:
     for row, texts in cells.items():
         if sum(map(len, texts)) > _LONGEST_ROW:
-            cell = locate(source, chosen[texts.index(max(texts, key=len))], row)
+            cell = source.address(chosen[texts.index(max(texts, key=len))], row)
             raise InputError(
                 f"{cell} makes its row longer than {_LONGEST_ROW:,} characters; leave that column "
                 "out with `columns=`"

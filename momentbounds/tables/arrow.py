@@ -14,12 +14,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from momentbounds.core.arrays import LONG, has_masked, unmasked
+from momentbounds.core.arrays import LONG, Floats, has_masked, unmasked
 from momentbounds.core.errors import InputError
 from momentbounds.tables.options import ReadOptions
-from momentbounds.tables.source import Names, default_names, locate, no_rows
+from momentbounds.tables.source import Source, default_names, no_rows
 
 #: Marks for a missing value, in lower case. Those that are no `ERROR_MARKS` can be classes too.
 ERROR_MARKS = frozenset(["#n/a", "<na>", "-nan"])
@@ -30,6 +29,7 @@ _DOTTED_DATE = r"^\d{1,4}\.\d{1,2}\.\d{1,4}\.?$"
 _NUMBER_LIKE = (
     r"^[^\pL\pN]*\pN[\pN.,'\x{2019}\pZ]*([eE][+-]?\d+)?[^\pN]{0,8}$|^[+-]?(?i:inf|infinity)$"
 )
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 _BLOCK_CELLS = 1 << 18
 _CELLS_AT_ONCE = 1 << 17  # Arrow compiles a pattern on each call, so short columns share one.
 _CELLS_JUDGED = 1000
@@ -38,23 +38,15 @@ Reader = Callable[[Sequence[int]], Iterable[pa.RecordBatch]]
 
 
 @dataclass
-class ArrowSource:
+class ArrowSource(Source):
     """`read` gives the columns at some positions as they are stored, so text stays text.
 
     `read_numbers` gives the same rows, for a format that can parse numbers faster itself.
     """
 
-    name: str
-    names: tuple[str, ...]
     read: Reader
     options: ReadOptions
-    has_header: bool = True
     read_numbers: Reader | None = None
-    saved_index: frozenset[str] = frozenset()
-    hidden_gap: Callable[[], int | None] | None = None
-
-    def __post_init__(self) -> None:
-        self.names = Names(self.names)
 
     def non_numeric(self) -> dict[int, str]:
         """Each column is judged by its first values, however far down they are."""
@@ -74,7 +66,7 @@ class ArrowSource:
             raise no_rows(self.name)
         return reasons | dict.fromkeys(undecided, "empty")
 
-    def numbers(self, positions: Sequence[int]) -> Iterator[NDArray[np.float64]]:
+    def numbers(self, positions: Sequence[int]) -> Iterator[Floats]:
         """Column-major blocks, with NaN for a missing value."""
         rows = 0
         for batch in self._batches(self.read_numbers or self.read, positions):
@@ -99,7 +91,7 @@ class ArrowSource:
     ) -> pa.RecordBatch:
         columns, rows, text = list(map(_decoded, batch.columns)), len(batch), []
         for j, cells in enumerate(columns):
-            if _is_text(cells.type):
+            if cells.type in TEXT_TYPES:
                 text.append(j)
             elif _is_number(cells.type):
                 # Arrow's direct cast of the decimal 0.70 gives 0.7000000000000001.
@@ -111,12 +103,10 @@ class ArrowSource:
                     "numbers; pick other columns with `columns=`"
                 )
         for group, cells in _joined(columns, text):
-            try:
-                parsed = parse_numbers(cells, self.options)
-            except NotANumberError as error:
-                position = positions[group[error.index // rows]]
-                row = rows_before + error.index % rows
-                raise InputError(f"{locate(self, position, row)} {error.explain(row)}") from None
+            parsed = _parsed(cells, self.options)
+            if isinstance(parsed, int):
+                position, row = positions[group[parsed // rows]], rows_before + parsed % rows
+                raise _not_a_number(self.address(position, row), tidy(cells)[parsed].as_py(), row)
             for i, j in enumerate(group):
                 columns[j] = parsed.slice(i * rows, rows)
         return pa.record_batch(columns, names=batch.schema.names)
@@ -139,7 +129,7 @@ def frame_source(frame: Any, name: str, options: ReadOptions) -> ArrowSource:
     has_header = not unnamed and labels != list(range(table.num_columns))
     names = default_names(1) if unnamed else tuple(table.column_names)
     read, index = partial(_read_table, table), index_names(table.schema)
-    return ArrowSource(name, names, read, options, has_header, saved_index=index)
+    return ArrowSource(name, names, read, options, has_header=has_header, saved_index=index)
 
 
 def index_names(schema: pa.Schema) -> frozenset[str]:
@@ -160,31 +150,26 @@ def vector_source(values: Any, name: str) -> ArrowSource:
     if array.shape[1:] not in ((), (1,)) or not array.ndim:
         raise InputError(f"{name} must have one value per row, not the shape {array.shape}")
     array = array.ravel()
-    if array.dtype.kind in "OM" or array.dtype == np.longdouble:
+    if array.dtype.char in "OMg":  # objects, dates and long doubles
         column = pa.array(list(map(_cell_text, array)), pa.string())
     else:
         column = pa.array(array.astype(array.dtype.newbyteorder("=")))
     return ArrowSource(name, ("",), partial(_read_table, pa.table({"": column})), ReadOptions())
 
 
-class NotANumberError(Exception):
-    """Carries the offending cell's index and text."""
-
-    def __init__(self, index: int, text: str) -> None:
-        super().__init__(index, text)
-        self.index, self.text = index, text
-
-    def explain(self, row: int) -> str:
-        """Cause and next step, to follow the cell's address. `row` counts from the table's top."""
-        holds = f"holds {self.text[:40]!r}"
-        if re.fullmatch(r"[+-]?[0-9][0-9.,'\s]*([eE][+-]?[0-9]+)?", self.text):
-            return f"{holds}; name its decimal and thousands marks with `decimal=` and `thousands=`"
-        if row == 0 and not re.search(r"\d", self.text):
-            return (
-                f"{holds}, which is not a number; remove a row of units, pass `skip_rows=` for "
-                "lines above the names, or pick other columns with `columns=`"
-            )
-        return f"{holds}, which is not a number; correct it, or pick other columns with `columns=`"
+def _not_a_number(address: str, text: str, row: int) -> InputError:
+    """`row` counts from the table's top."""
+    holds = f"{address} holds {text[:40]!r}"
+    if re.fullmatch(r"[+-]?[0-9][0-9.,'\s]*([eE][+-]?[0-9]+)?", text):
+        return InputError(
+            f"{holds}; name its decimal and thousands marks with `decimal=` and `thousands=`"
+        )
+    remedy = "correct it"
+    if row == 0 and not re.search(r"\d", text):
+        remedy = "remove a row of units, pass `skip_rows=` for lines above the names"
+    return InputError(
+        f"{holds}, which is not a number; {remedy}, or pick other columns with `columns=`"
+    )
 
 
 def tidy(cells: pa.Array) -> pa.Array:
@@ -207,18 +192,16 @@ def looks_numeric(cells: pa.Array) -> pa.Array:
     )
 
 
-def parse_numbers(cells: pa.Array, options: ReadOptions) -> pa.Array:
-    """The cells as float64, null where missing. Raises `NotANumberError` at the first bad one."""
+def _parsed(cells: pa.Array, options: ReadOptions) -> "pa.Array | int":
+    """The cells as float64, null where missing; or the index of the first that is no number."""
     if options.decimal_mark == ".":
-        try:
-            return strings(cells).cast(pa.float64())
-        except pa.ArrowInvalid:
-            pass  # Some cell is padded, missing, grouped or bad: the checks below tell which.
+        with suppress(pa.ArrowInvalid):  # Some cell is padded, missing, grouped or bad.
+            return cells.cast(pa.float64())
     cells = tidy(cells)
     separator = r"\pZ" if options.thousands == " " else re.escape(options.thousands or "")
     valid = pc.match_substring_regex(cells, _number_pattern(options.decimal_mark, separator))
     if (index := pc.index(valid, False).as_py()) >= 0:
-        raise NotANumberError(index, cells[index].as_py())
+        return int(index)
     if separator:
         cells = pc.replace_substring_regex(cells, separator, "")
     return pc.replace_substring(cells, options.decimal_mark, ".").cast(pa.float64())
@@ -308,34 +291,28 @@ def _is_number(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
-def _is_text(kind: pa.DataType) -> bool:
-    types = pa.types
-    return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
-
-
 def _decoded(cells: pa.Array) -> pa.Array:
     """Categories as their values, so that numbers among them stay numbers."""
     if not pa.types.is_dictionary(cells.type):
         return cells
     values = cells.dictionary
-    return (values.cast(pa.string()) if _is_text(values.type) else values).take(cells.indices)
+    return (values.cast(pa.string()) if values.type in TEXT_TYPES else values).take(cells.indices)
 
 
 def _joined(columns: Sequence[pa.Array], text: list[int]) -> Iterator[tuple[list[int], pa.Array]]:
     """Groups of the text columns, each with its columns end to end."""
     step = max(1, _CELLS_AT_ONCE // len(columns[0]))
-    string = pa.string()
     for start in range(0, len(text), step):
         group = text[start : start + step]
         parts = (columns[j] for j in group)
-        yield group, pa.concat_arrays([c if c.type == string else c.cast(string) for c in parts])
+        yield group, pa.concat_arrays([c if c.type == pa.string() else strings(c) for c in parts])
 
 
 def _contents(batch: pa.RecordBatch, positions: Sequence[int]) -> Iterator[tuple[int, str]]:
     columns, text = list(map(_decoded, batch.columns)), []
     for position in positions:
         cells = columns[position]
-        if _is_text(cells.type):
+        if cells.type in TEXT_TYPES:
             text.append(position)
         elif cells.null_count == len(cells):
             yield position, "empty"

@@ -50,22 +50,15 @@ class Record:
     last_line: int
 
 
-def delimited_source(file: Path | pa.Buffer, name: str, options: ReadOptions) -> ArrowSource:
+class TextSource(ArrowSource):
     """A text table, streamed anew on each read."""
-    layout = find_layout(file, name, options)
-    text = _TextTable(file, name, layout, options)
-    source = ArrowSource(name, layout.names, text.read, options, layout.has_header)
-    return replace(source, read_numbers=text.read_numbers, hidden_gap=text.hidden_gap)
 
+    def __init__(self, file: Path | pa.Buffer, name: str, options: ReadOptions) -> None:
+        self.file, self.layout = file, find_layout(file, name, options)
+        super().__init__(name, self.layout.names, self._read, options, self._read_numbers)
+        self.has_header = self.layout.has_header
 
-@dataclass(frozen=True)
-class _TextTable:
-    file: Path | pa.Buffer
-    name: str
-    layout: Layout
-    options: ReadOptions
-
-    def read(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
+    def _read(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
         try:
             yield from self._select(positions, floats=())
         except pa.ArrowInvalid:
@@ -74,12 +67,12 @@ class _TextTable:
 
     def hidden_gap(self) -> int | None:
         """In a file of one column, a blank line between two rows, which may be an empty cell."""
-        with open_text(self.file, self.options) as text:
+        with _open_text(self.file, self.options) as text:
             lines = itertools.islice(enumerate(text, 1), self.layout.lines_before, None)
-            pairs = itertools.pairwise(lines if len(self.layout.names) == 1 else ())
+            pairs = itertools.pairwise(lines if len(self.names) == 1 else ())
             return next((at for (at, a), (_, b) in pairs if b.strip() and not a.strip()), None)
 
-    def read_numbers(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
+    def _read_numbers(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
         """Floats up to the first block that Arrow refuses, then text, whose cells can be named."""
         done = 0
         try:
@@ -88,7 +81,7 @@ class _TextTable:
                 done += 1
         except pa.ArrowInvalid:
             # Blocks are cut by bytes, so both reads cut them at the same rows.
-            yield from itertools.islice(self.read(positions), done, None)
+            yield from itertools.islice(self._read(positions), done, None)
 
     def _select(self, positions: Sequence[int], floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
         last = None
@@ -101,12 +94,12 @@ class _TextTable:
 
     @property
     def _block_size(self) -> int:
-        return max(1 << 20, 2048 * len(self.layout.names))
+        return max(1 << 20, 2048 * len(self.names))
 
     def _checked_stream(self, floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
         """The check of the quotes keeps pace with Arrow, so a look at the first rows is quick."""
         layout = self.layout
-        with open_text(self.file, self.options) as text:
+        with _open_text(self.file, self.options) as text:
             deque(itertools.islice(text, layout.lines_before), maxlen=0)
             checks = checked_blocks(
                 text, self.name, layout.delimiter, layout.lines_before + 1, self._block_size
@@ -114,7 +107,7 @@ class _TextTable:
             try:
                 for batch in self._stream(floats):
                     next(checks, None)
-                    refuse_swallowed_rows(batch, self.name, layout.delimiter)
+                    _refuse_swallowed_rows(batch, self.name, layout.delimiter)
                     yield batch
             except pa.ArrowInvalid:
                 if not floats:  # Otherwise the file is read again, as text.
@@ -123,10 +116,10 @@ class _TextTable:
             deque(checks, maxlen=0)
 
     def _stream(self, floats: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        keys = [str(i) for i in range(len(self.layout.names))]
+        keys = [str(i) for i in range(len(self.names))]
         types = dict.fromkeys(keys, pa.string()) | {keys[i]: pa.float64() for i in floats}
         with arrow_csv.open_csv(
-            open_bytes(self.file),
+            _open_bytes(self.file),
             arrow_csv.ReadOptions(
                 column_names=keys,
                 skip_rows=self.layout.lines_before,
@@ -150,8 +143,8 @@ class _TextTable:
 
     def _refuse_ragged_line(self) -> None:
         """Arrow counts rows, not lines, so find the line that an editor would show."""
-        width = len(self.layout.names)
-        with open_text(self.file, self.options) as text:
+        width = len(self.names)
+        with _open_text(self.file, self.options) as text:
             for row in records(text, self.layout.delimiter, self.layout.lines_before):
                 if len(row.fields) != width:
                     raise InputError(
@@ -176,14 +169,14 @@ def _refuse_total_row(batch: pa.RecordBatch, name: str) -> None:
             )
 
 
-def open_bytes(file: Path | pa.Buffer) -> pa.NativeFile:
+def _open_bytes(file: Path | pa.Buffer) -> pa.NativeFile:
     """The file's content, decompressed if its name says so."""
     return pa.input_stream(file, compression(file) if isinstance(file, Path) else None)
 
 
-def open_text(file: Path | pa.Buffer, options: ReadOptions) -> io.TextIOWrapper:
+def _open_text(file: Path | pa.Buffer, options: ReadOptions) -> io.TextIOWrapper:
     """The file's content as text."""
-    return io.TextIOWrapper(open_bytes(file), options.encoding)
+    return io.TextIOWrapper(_open_bytes(file), options.encoding)
 
 
 def records(lines: Iterable[str], delimiter: str, lines_before: int) -> Iterator[Record]:
@@ -220,7 +213,7 @@ def _first_lines(text: Iterable[str], skipped: int) -> list[str]:
 def find_layout(file: Path | pa.Buffer, name: str, options: ReadOptions) -> Layout:
     """Read the layout off the first lines. What the options state is never second-guessed."""
     skipped = options.skip_rows or 0
-    with open_text(file, options) as text:
+    with _open_text(file, options) as text:
         lines = _first_lines(text, skipped)
     if lines and "\0" in lines[0]:
         raise UnicodeError  # UTF-16 without a byte-order mark is also valid UTF-8.
@@ -404,7 +397,7 @@ def checked_blocks(
         yield
 
 
-def refuse_swallowed_rows(batch: pa.RecordBatch, name: str, delimiter: str) -> None:
+def _refuse_swallowed_rows(batch: pa.RecordBatch, name: str, delimiter: str) -> None:
     """Two stray quotes in one column, such as ditto marks, make a valid cell of the rows between.
 
     Each line then has the table's fields, with numbers where the cell's own row has them. Prose

@@ -16,22 +16,20 @@ import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from momentbounds.core.arrays import LONG, unmasked
+from momentbounds.core.arrays import LONG, Floats, unmasked
 from momentbounds.core.errors import InputError
 from momentbounds.tables.arrow import ArrowSource, as_text, block_rows, index_names, reading
-from momentbounds.tables.delimited import delimited_source
+from momentbounds.tables.delimited import TextSource
 from momentbounds.tables.options import ReadOptions
-from momentbounds.tables.source import Names, default_names, no_rows, spelling
+from momentbounds.tables.source import Names, Source, default_names, no_rows, spelling
 
 _BLOCK_CELLS = 1 << 17
 _MISSING_KEY = "__HIVE_DEFAULT_PARTITION__"
 _LOGS = ("_delta_log", ".hoodie", "_temporary")
 
 
-class ArraySource:
+class ArraySource(Source):
     """One row per observation; a 1-D array is a single column. Masked cells are missing."""
-
-    has_header = False
 
     def __init__(self, name: str, values: ArrayLike) -> None:
         try:
@@ -56,14 +54,9 @@ class ArraySource:
         if mixed and array.dtype.kind == "f" and (np.abs(array) >= LONG).any():
             array = np.asarray(values, dtype=object)
         self._array = array[:, None] if array.ndim == 1 else array
-        self.name = name
-        self.names = default_names(self._array.shape[1])
+        super().__init__(name, default_names(self._array.shape[1]), has_header=False)
 
-    def non_numeric(self) -> dict[int, str]:
-        """Nothing: every column of an array is numeric."""
-        return {}
-
-    def numbers(self, positions: Sequence[int]) -> Iterator[NDArray[np.float64]]:
+    def numbers(self, positions: Sequence[int]) -> Iterator[Floats]:
         """Copies, so that a caller cannot change the user's array."""
         for block in self._blocks(positions):
             yield np.asfortranarray(np.ma.filled(block.astype(np.float64, copy=False), np.nan))
@@ -71,11 +64,11 @@ class ArraySource:
     def texts(self, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
         """From the array's own type, so that long integers keep every digit."""
         for block in self._blocks(positions):
-            if block.dtype == object:
-                yield [as_text(pa.array(list(map(str, column)))) for column in block.T]
-                continue
-            native = block.astype(block.dtype.newbyteorder("="), copy=False)
-            yield [as_text(pa.array(column)) for column in native.T]
+            if block.dtype.char in "Og":  # Arrow has neither objects nor long doubles.
+                cells = block.astype(str)
+            else:
+                cells = block.astype(block.dtype.newbyteorder("="), copy=False)
+            yield [as_text(pa.array(column)) for column in cells.T]
 
     def _blocks(self, positions: Sequence[int]) -> Iterator[NDArray[np.generic]]:
         step = max(1, _BLOCK_CELLS // len(positions))
@@ -117,7 +110,9 @@ class _Part:
 
 def parquet_source(path: Path, name: str, options: ReadOptions) -> ArrowSource:
     """The parts of a folder follow each other in the order of their names."""
-    parts = _parts(path, name) if path.is_dir() else [_part(path, name, ())]
+    parts = list(_parts(path, name, path)) if path.is_dir() else [_part(path, name, ())]
+    if not parts:
+        raise InputError(f"{name} is a folder without Parquet parts; give the path of a table")
     first, index = parts[0], frozenset[str]().union(*(part.index for part in parts))
     # pandas saves a column for its index only in the parts where that is not a plain range.
     partial_index = {n for n in index if not all(n in part.names for part in parts)}
@@ -149,17 +144,7 @@ def _part(path: Path, name: str, folders: Sequence[str]) -> _Part:
     return _Part(path, name, tuple(schema.names), index_names(schema), keys)
 
 
-def _parts(folder: Path, name: str) -> list[_Part]:
-    parts = [
-        _part(path, str(name / path.relative_to(folder)), path.relative_to(folder).parts[:-1])
-        for path in _files(folder, name)
-    ]
-    if not parts:
-        raise InputError(f"{name} is a folder without Parquet parts; give the path of a table")
-    return parts
-
-
-def _files(folder: Path, name: str) -> Iterator[Path]:
+def _parts(folder: Path, name: str, root: Path) -> Iterator[_Part]:
     """Writers begin the names of their own files, such as _SUCCESS, with _ or a point."""
     for path in sorted(folder.iterdir(), key=_natural_order):
         if path.name in _LOGS:
@@ -168,14 +153,15 @@ def _files(folder: Path, name: str) -> Iterator[Path]:
                 "export the table as plain Parquet"
             )
         if path.is_dir() and "=" in path.name:
-            yield from _files(path, name)
+            yield from _parts(path, name, root)
         elif not path.name.startswith(("_", ".")):
             if not path.is_file() or path.suffix.lower() not in (".parquet", ".parq", ".pq"):
                 raise InputError(
                     f"{name} is not a regular file, and holds {path.name!r}, which is no Parquet "
                     "part; give the path of a table file, or of a folder with only its parts"
                 )
-            yield path
+            within = path.relative_to(root)
+            yield _part(path, str(name / within), within.parts[:-1])
 
 
 def _natural_order(path: Path) -> list[str]:
@@ -195,7 +181,7 @@ def workbook_source(path: Path, name: str, options: ReadOptions) -> ArrowSource:
         [_spelt(cell, options.decimal_mark) for cell in row] for row in sheet.to_python()
     )
     as_csv = replace(options, delimiter=",", encoding="utf-8")
-    return delimited_source(pa.py_buffer(text.getvalue().encode()), name, as_csv)
+    return TextSource(pa.py_buffer(text.getvalue().encode()), name, as_csv)
 
 
 def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | None) -> CalamineSheet:

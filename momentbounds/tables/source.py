@@ -3,13 +3,14 @@
 import difflib
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 
 SAVED_INDEX = "a saved index"
-_Outline = tuple[tuple[str, ...], bool, frozenset[str]]
 _Found = TypeVar("_Found")
 
 
@@ -32,35 +32,52 @@ class Names(tuple[str, ...]):
         return found
 
 
-class Source(Protocol):
-    """What a format must offer. Columns are addressed by position, as names can repeat."""
+@dataclass
+class Source:
+    """A table's columns, to which each format adds its rows. They go by position, as names repeat.
+
+    `saved_index` names those in which pandas saved its index. They are data only if asked for.
+    """
 
     name: str
     names: tuple[str, ...]
-    has_header: bool
+    _: KW_ONLY
+    has_header: bool = True
+    saved_index: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        self.names = Names(self.names)
 
     def non_numeric(self) -> dict[int, str]:
         """The columns that hold no numbers, with what they hold instead."""
+        return {}
 
-    def numbers(self, positions: Sequence[int]) -> Iterator[NDArray[np.float64]]:
+    def numbers(self, positions: Sequence[int]) -> Iterator[Floats]:
         """Blocks of these columns from the first row on, with NaN for a missing value."""
+        raise NotImplementedError
 
     def texts(self, positions: Sequence[int]) -> Iterator[list["pa.Array"]]:
         """Blocks of the same rows, as one string array per column, with null for an empty cell.
 
         Blocks need not end at the same rows as those of `numbers`.
         """
+        raise NotImplementedError
 
+    def hidden_gap(self) -> int | None:
+        """A line that was skipped as blank, but may be a row with an empty cell."""
+        return None
 
-def index_positions(source: Source) -> list[int]:
-    """The columns in which pandas saved its index. They are data only if a user names them."""
-    saved = getattr(source, "saved_index", ())
-    return [i for i, name in enumerate(source.names) if name in saved]
+    @property
+    def index_positions(self) -> list[int]:
+        return [i for i, name in enumerate(self.names) if name in self.saved_index]
 
+    def has(self, name: str) -> bool:
+        """Whether some column has this name, in any letter case."""
+        return bool(places(self.names, name))
 
-def locate(source: Source, position: int, row: int) -> str:
-    """A cell's address for a message. Rows count from 1, after the header."""
-    return f"{source.name}: column {source.names[position]!r}, data row {row + 1}"
+    def address(self, position: int, row: int) -> str:
+        """A cell's address for a message. Rows count from 1, after the header."""
+        return f"{self.name}: column {self.names[position]!r}, data row {row + 1}"
 
 
 def no_rows(name: str) -> InputError:
@@ -104,16 +121,6 @@ def spelling(names: Sequence[str], name: str) -> str:
     return names[found[0]] if len(found) == 1 else name
 
 
-def has_column(source: Source, name: str) -> bool:
-    """Whether some column has this name, in any letter case."""
-    return bool(places(source.names, name))
-
-
-def same_name(name: str, other: str) -> bool:
-    """Whether two names differ at most in letter case and spelling of the same characters."""
-    return _folded(name) == _folded(other)
-
-
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
@@ -131,7 +138,7 @@ def is_dask(source: object) -> bool:
     return hasattr(source, "__dask_graph__") and hasattr(type(source), "to_delayed")
 
 
-class PartitionedSource:
+class PartitionedSource(Source):
     """A Dask collection, or anything else as one partition. `opener` opens one, given its name."""
 
     def __init__(self, source: Any, name: str, opener: Opener) -> None:
@@ -146,7 +153,8 @@ class PartitionedSource:
             parts = source.to_delayed()
             parts = parts.ravel() if isinstance(parts, np.ndarray) else parts
             self._parts = [(part, f"{name}, partition {i}") for i, part in enumerate(parts)]
-        self.names, self.has_header, self.saved_index = next(self._in_turn(_outline))
+        outline = attrgetter("names", "has_header", "saved_index")
+        self.names, self.has_header, self.saved_index = next(self._in_turn(outline))
         self._opener = partial(_open_like, opener, self.names)
 
     @property
@@ -167,7 +175,7 @@ class PartitionedSource:
                 break
         return reasons
 
-    def numbers(self, positions: Sequence[int]) -> Iterator[NDArray[np.float64]]:
+    def numbers(self, positions: Sequence[int]) -> Iterator[Floats]:
         """Fetches one partition at a time."""
         for blocks in self._in_turn(lambda source: list(source.numbers(positions))):
             yield from blocks
@@ -199,10 +207,6 @@ def _on_partition(opener: Opener, name: str, work: Callable[[Source], Any], part
     return None if getattr(part, "shape", ())[:1] == (0,) else work(opener(part, name))
 
 
-def _outline(source: Source) -> _Outline:
-    return source.names, source.has_header, getattr(source, "saved_index", frozenset())
-
-
 def _open_like(opener: Opener, names: tuple[str, ...], part: Any, name: str) -> Source:
     """Dask does not see to it that a frame's partitions have their columns in one order."""
     source = opener(part, name)
@@ -214,25 +218,4 @@ def _open_like(opener: Opener, names: tuple[str, ...], part: Any, name: str) -> 
             f"{listed_names(names)}; give all partitions the same"
         )
     order = [find_column(source, column) for column in names]
-    return _Reordered(source.name, names, source.has_header, source, order)
-
-
-@dataclass
-class _Reordered:
-    """Column i is column `order[i]` of `stored`."""
-
-    name: str
-    names: tuple[str, ...]
-    has_header: bool
-    stored: Source
-    order: list[int]
-
-    def non_numeric(self) -> dict[int, str]:
-        found = self.stored.non_numeric()
-        return {i: found[at] for i, at in enumerate(self.order) if at in found}
-
-    def numbers(self, positions: Sequence[int]) -> Iterator[NDArray[np.float64]]:
-        return self.stored.numbers([self.order[i] for i in positions])
-
-    def texts(self, positions: Sequence[int]) -> Iterator[list["pa.Array"]]:
-        return self.stored.texts([self.order[i] for i in positions])
+    return source if order == [0] else opener(part.iloc[:, order], name)

@@ -12,12 +12,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from momentbounds.core.arrays import LONG, refuse_blurred
+from momentbounds.core.arrays import LONG, Floats, refuse_blurred
 from momentbounds.core.errors import InputError
 from momentbounds.tables.arrow import frame_source, reading
-from momentbounds.tables.delimited import delimited_source
+from momentbounds.tables.delimited import TextSource
 from momentbounds.tables.formats import ArraySource, parquet_source, workbook_source
 from momentbounds.tables.options import PipedTable, ReadOptions, file_format
 from momentbounds.tables.source import (
@@ -26,10 +25,8 @@ from momentbounds.tables.source import (
     Source,
     default_names,
     find_column,
-    index_positions,
     is_dask,
     listed_names,
-    locate,
     no_rows,
 )
 
@@ -49,7 +46,7 @@ class LongIntegers:
     moments_only: bool = False
     _seen: dict[int, list[tuple[Source, int]]] = field(default_factory=dict)
 
-    def check(self, source: Source, positions: Sequence[int], ends: NDArray[np.float64]) -> None:
+    def check(self, source: Source, positions: Sequence[int], ends: Floats) -> None:
         """`ends` holds the columns' minima, then their maxima. Short numbers cost no reading."""
         sizes = np.abs(ends).max(axis=0)
         for j in np.flatnonzero((sizes >= LONG) & np.isfinite(sizes)).tolist():
@@ -62,24 +59,18 @@ class LongIntegers:
                 columns.append((source, positions[j]))
 
     def _refuse(self, columns: Sequence[tuple[Source, int]]) -> None:
-        rounded = [has_rounded(*column) for column in columns]
-        if any(rounded):
-            parts = (
-                _written(*column) if is_rounded else _as_read(*column)
-                for column, is_rounded in zip(columns, rounded, strict=True)
-            )
-            tables = " and ".join(source.name for source, _ in columns)
-            source, position = columns[-1]
-            refuse_blurred(
-                chain.from_iterable(parts),
-                f"{tables}, column {source.names[position]!r}",
-                most=_MOST_REMEMBERED if self.moments_only else np.inf,
-            )
-
-
-def has_rounded(source: Source, position: int) -> bool:
-    """Whether the column holds an integer that no float equals."""
-    return any(float(value) != value for value in _written(source, position))
+        rounded = [any(float(n) != n for n in _written(*column)) for column in columns]
+        if not any(rounded):
+            return
+        parts = (
+            _written(*column) if is_rounded else _as_read(*column)
+            for column, is_rounded in zip(columns, rounded, strict=True)
+        )
+        tables = " and ".join(source.name for source, _ in columns)
+        source, position = columns[-1]
+        name = f"{tables}, column {source.names[position]!r}"
+        most = _MOST_REMEMBERED if self.moments_only else np.inf
+        refuse_blurred(chain.from_iterable(parts), name, most=most)
 
 
 def _written(source: Source, position: int) -> Iterator[int]:
@@ -131,11 +122,11 @@ class Table:
         """What another table needs in order to be compared with this one."""
         return Pattern(self.name, self.columns, self.source.has_header, self.long_integers)
 
-    def blocks(self) -> Iterator[NDArray[np.float64]]:
+    def blocks(self) -> Iterator[Floats]:
         """Finite float64 arrays of shape (rows, d). There is at least one, and none is empty."""
         return (block for block, _ in self.scan() if len(block))
 
-    def scan(self) -> Iterator[tuple[NDArray[np.float64], int]]:
+    def scan(self) -> Iterator[tuple[Floats, int]]:
         """Each block, possibly empty, with the number of rows that were dropped from it."""
         seen = kept = 0
         ends = np.full((2, len(self.positions)), [[np.inf], [-np.inf]])
@@ -159,7 +150,7 @@ class Table:
         self.long_integers.moments_only = True
         return self
 
-    def _complete_rows(self, block: NDArray[np.float64], rows_before: int) -> NDArray[np.float64]:
+    def _complete_rows(self, block: Floats, rows_before: int) -> Floats:
         finite = np.isfinite(block)
         if finite.all():
             return block
@@ -167,7 +158,7 @@ class Table:
         if not refused.any():
             return np.asfortranarray(block[finite.all(axis=1)])
         row, column = np.argwhere(refused)[0]
-        cell = locate(self.source, self.positions[column], rows_before + row)
+        cell = self.source.address(self.positions[column], rows_before + row)
         if np.isinf(block[row, column]):
             raise InputError(f"{cell} is infinite; correct it or remove the row")
         raise InputError(f"{cell} is missing; pass `drop_missing=` to leave such rows out")
@@ -194,8 +185,7 @@ def choose_columns(source: Source, options: ReadOptions, like: Pattern | None = 
     if named is not None and not by_position:
         positions = [find_column(source, name) for name in named]
     else:
-        left_out = source.non_numeric()
-        left_out = left_out | dict.fromkeys(index_positions(source), SAVED_INDEX)
+        left_out = source.non_numeric() | dict.fromkeys(source.index_positions, SAVED_INDEX)
         positions = [i for i in range(len(source.names)) if i not in left_out]
         if not positions:
             raise InputError(
@@ -260,7 +250,7 @@ def open_tables(
 def open_source(source: Any, name: str, options: ReadOptions) -> Source:
     """Every column of a table, numeric or not. `name` is what to call it unless it is a file."""
     if isinstance(source, str | os.PathLike):
-        return file_source(os.fspath(source), options)
+        return _file_source(os.fspath(source), options)
     if is_dask(source):
         return PartitionedSource(source, name, partial(open_source, options=options))
     if isinstance(source, Mapping) or hasattr(source, "columns") or hasattr(source, "to_frame"):
@@ -269,12 +259,12 @@ def open_source(source: Any, name: str, options: ReadOptions) -> Source:
     return ArraySource(name, source)
 
 
-def file_source(name: str, options: ReadOptions) -> Source:
+def _file_source(name: str, options: ReadOptions) -> Source:
     """Open a local file by its extension; an unknown one is taken for delimited text."""
     path = Path(name.copy if isinstance(name, PipedTable) else os.path.expanduser(name))
     kind, suffix = file_format(path), path.suffix.lower()
     with reading(name):
-        if name and path.is_dir():
+        if (name and path.is_dir()) or (kind == "parquet" and path.is_file()):
             return parquet_source(path, name, options)
         if not path.is_file():
             problem = "is not a regular file" if path.exists() else "does not exist"
@@ -287,6 +277,4 @@ def file_source(name: str, options: ReadOptions) -> Source:
             return ArraySource(name, np.lib.format.open_memmap(path, mode="r"))
         if kind == "workbook":
             return workbook_source(path, name, options)
-        if kind == "parquet":
-            return parquet_source(path, name, options)
-        return delimited_source(path, name, options)
+        return TextSource(path, name, options)

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -45,12 +45,8 @@ from momentbounds.tables.source import (
     Names,
     Source,
     find_column,
-    has_column,
-    index_positions,
     is_dask,
-    locate,
     places,
-    same_name,
 )
 from momentbounds.tables.table import LongIntegers, open_source, position_notes, sketch_pattern
 
@@ -103,18 +99,6 @@ class TableColumns:
     left_out: dict[str, str]
 
 
-@dataclass
-class _SketchColumns:
-    """All that choosing columns asks of a table."""
-
-    name: str
-    names: tuple[str, ...]
-    has_header: bool
-
-    def non_numeric(self) -> dict[int, str]:
-        return {}
-
-
 @dataclass(frozen=True, eq=False)
 class Cells:
     """What was read of a table, by position. `matrix` holds the `numeric` columns in that order."""
@@ -147,11 +131,8 @@ def read_samples(source: Any, target: Any, request: Request, settings: CertifySe
     if sketch is None:
         other = open_source(target, "the target", request.options)
     elif request.losses[1] is None and "target_losses" not in request.roles:
-        name, named = (
-            source_name(target, "the target's sketch"),
-            sketch_pattern(sketch.columns, table).has_header,
-        )
-        other = cast(Source, _SketchColumns(name, Names(sketch.columns), named))
+        named = sketch_pattern(sketch.columns, table).has_header
+        other = Source(source_name(target, "the target's sketch"), sketch.columns, has_header=named)
     else:
         raise InputError("`target_losses=` needs the target's rows, not a sketch")
     request = replace(request, exclude=_excluded(request.exclude, (*table.names, *other.names)))
@@ -179,7 +160,7 @@ def read_samples(source: Any, target: Any, request: Request, settings: CertifySe
         warnings += premises.leak_warnings(columns.numbers, rows, settings.ends)
     if not set(other.names) <= set(table.names):
         warnings += position_notes(table, other)
-    only_theirs = {k: why for k, why in theirs.left_out.items() if not has_column(ours.table, k)}
+    only_theirs = {k: why for k, why in theirs.left_out.items() if not ours.table.has(k)}
     return Samples(rows, sample, columns, settings, ours.left_out | only_theirs, warnings)
 
 
@@ -212,7 +193,7 @@ def _choose(
     source, target = _with_common_names(source, target, request)
     unsketched = {} if sketch is None else sketch.left_out
     for name in request.exclude:
-        if not has_column(target, name) and name not in unsketched:
+        if not target.has(name) and name not in unsketched:
             find_column(source, name, "exclude")
     for option, name in request.roles.items():
         if option != "target_losses":
@@ -223,7 +204,7 @@ def _choose(
     if not ours.features:
         raise InputError(f"{source.name} has no column left to serve as a feature")
     theirs = _side(target, request, [source.names[i] for i in ours.features], lenient=True)
-    unseen = (name for name in unsketched if not has_column(source, name))
+    unseen = (name for name in unsketched if not source.has(name))
     theirs.left_out.update(dict.fromkeys(unseen, "not in the sketch"))
     return ours, theirs
 
@@ -232,18 +213,18 @@ def _side(
     table: Source, request: Request, wanted: Sequence[str] | None, *, lenient: bool = False
 ) -> TableColumns:
     contents = table.non_numeric()
-    present = {option: name for option, name in request.roles.items() if has_column(table, name)}
+    present = {option: name for option, name in request.roles.items() if table.has(name)}
     roles = named_columns(table, present, request.options)
     taken = {column.position: f"named in `{option}=`" for option, column in roles.items()}
     reasons = {i: content for i, content in contents.items() if content == _NAMELESS}
     asked = {at for name in wanted or () for at in places(table.names, name)}
-    reasons |= {at: SAVED_INDEX for at in index_positions(table) if at not in {*asked, *reasons}}
+    reasons |= {at: SAVED_INDEX for at in table.index_positions if at not in {*asked, *reasons}}
     for name in request.exclude:
         reasons |= dict.fromkeys(places(table.names, name), "excluded")
     reasons |= taken
     if wanted is None:
         wanted = [name for i, name in enumerate(table.names) if i not in reasons]
-    features = [find_column(table, n) for n in wanted if not lenient or has_column(table, n)]
+    features = [find_column(table, n) for n in wanted if not lenient or table.has(n)]
     counts = Counter(features)
     for at in features:
         if at in reasons or counts[at] > 1:
@@ -273,9 +254,9 @@ def _named_like(table: Source, other: Source, request: Request, keep: Sequence[s
     """It may hold all the other's columns, all without a role, or just the features."""
 
     def without(names: Sequence[str], unwanted: Sequence[str]) -> list[str]:
-        return [name for name in names if not any(same_name(name, u) for u in unwanted)]
+        return [name for name in names if not places(unwanted, name)]
 
-    saved = [other.names[at] for at in index_positions(other)]
+    saved = [other.names[at] for at in other.index_positions]
     plain = without(other.names, [*request.roles.values(), *saved])
     chosen = request.options.column_names
     features = chosen or without(plain, request.exclude)
@@ -357,7 +338,7 @@ def _read_for_sketch(
     if problems:
         raise _refusal(problems, request.exclude)
     columns, drop_missing = _columns(source, [], []), request.options.drop_missing
-    shared = (name for name in sketch.table.names if has_column(source.table, name))
+    shared = (name for name in sketch.table.names if source.table.has(name))
     sketched = [find_column(source.table, name) for name in shared] if drop_missing else []
     also = [at for at in sketched if at not in source.contents]
     cells = _read(source, columns, also)
@@ -373,7 +354,7 @@ def _read_for_sketch(
 def _unmatched(source: TableColumns, target: TableColumns, request: Request) -> dict[str, str]:
     """The columns that only one table has and that the user has not ruled out, with the reason."""
     names, other, given = source.table.names, target.table, request.losses[0]
-    lacking = [at for at in source.features if not has_column(other, names[at])]
+    lacking = [at for at in source.features if not other.has(names[at])]
     problems = {names[at]: f"not in {other.name}" for at in lacking}
     if request.options.columns is None:
         extra = (name for name, reason in target.left_out.items() if reason == "not chosen")
@@ -399,7 +380,7 @@ def _text_features(source: TableColumns, target: TableColumns, *, sketched: bool
     for side in (source, target):
         # A sketch has taken a frame's booleans for numbers.
         other = {*side.contents, *(() if sketched else _booleans(side))}
-        shared = (name for name in names if has_column(side.table, name))
+        shared = (name for name in names if side.table.has(name))
         found |= {name for name in shared if find_column(side.table, name) in other}
     return [name for name in names if name in found]
 
@@ -497,14 +478,14 @@ def _complete_rows(
         if at in text:
             missing = cells.labels[at].codes < 0
         elif (infinite := np.isinf(cells.column(at))).any():
-            cell = locate(table, at, int(infinite.argmax()))
+            cell = table.address(at, int(infinite.argmax()))
             raise InputError(f"{cell} is infinite; correct it or remove the row")
         else:
             missing = np.isnan(cells.column(at))
         if keep_missing:
             continue
         if not drop_missing and missing.any():
-            cell = locate(table, at, int(missing.argmax()))
+            cell = table.address(at, int(missing.argmax()))
             raise InputError(
                 f"{cell} is missing; pass `drop_missing=` to leave such rows out (those of the "
                 "target then count as the largest loss, unless theirs is known), or "
