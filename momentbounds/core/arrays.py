@@ -16,6 +16,7 @@ LONG = 2.0**53
 _LARGEST_ROUNDING = 0.01  # as a share of the column's range
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 
 def has_masked(values: Any) -> bool:

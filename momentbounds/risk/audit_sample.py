@@ -7,9 +7,8 @@ from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from momentbounds.core.arrays import Floats, Indices
+from momentbounds.core.arrays import Floats, Indices, Mask
 from momentbounds.core.errors import InputError
 from momentbounds.core.result import counted, first_few
 from momentbounds.core.validate import (
@@ -98,7 +97,7 @@ class AuditSample:
     unused_options: tuple[str, ...] = ()
 
     @property
-    def labelled(self) -> NDArray[np.bool_]:
+    def labelled(self) -> Mask:
         return ~np.isnan(self.losses)
 
     def take(self, rows: Indices, *remarks: str) -> Self:
@@ -178,9 +177,10 @@ def _all_rows(
     first = columns.get("label") or columns["losses"]
     models = [columns[name] for name in ("losses", "prediction", "against") if name in columns]
     if "label" in columns:
-        new, *old = settings.loss.compared(first, *models, turns=order.turns if order else None)
+        turns = order.turns if order else None
+        new, *old = settings.loss.from_predictions(first, *models, turns=turns)
     else:
-        new, *old = map(settings.loss.given, models)
+        new, *old = map(settings.loss.from_column, models)
     labelled, remarks = ~np.isnan(new.values), list[str]()
     if not labelled.any():
         name = first.table.names[first.position]

@@ -11,9 +11,8 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from momentbounds.core.arrays import Floats, Indices
+from momentbounds.core.arrays import Floats, Indices, Mask
 from momentbounds.core.errors import InputError
 from momentbounds.tables.arrow import GAP_WORDS, ArrowSource, vector_source
 from momentbounds.tables.options import ReadOptions
@@ -108,12 +107,12 @@ class Column:
     def ids(self) -> Labels:
         return self.labels.by_value(self.options)
 
-    def refuse_missing(self, missing: NDArray[np.bool_], reason: str) -> None:
+    def refuse_missing(self, missing: Mask, reason: str) -> None:
         """Names the first of the `missing` cells, if there is any."""
         if missing.any():
             raise InputError(f"{self.address(int(missing.argmax()))} is missing; {reason}")
 
-    def groups(self, option: str, needed: NDArray[np.bool_] | bool = True) -> Labels:
+    def groups(self, option: str, needed: Mask | bool = True) -> Labels:
         """The cells as the IDs of groups, which the `needed` rows must have."""
         self.refuse_missing(
             (self.ids.codes < 0) & needed, f"with `{option}=`, every row needs its group's ID"
@@ -171,10 +170,9 @@ def read_numbers(table: Source, positions: Sequence[int]) -> Floats:
     return np.concatenate(blocks)
 
 
-def read_labels(table: Source, positions: Sequence[int]) -> dict[int, Labels]:
-    """`Column.labels` of several columns in one pass, by position."""
-    columns = _read_texts(table, positions) if positions else []
-    return dict(zip(positions, map(_labels, columns), strict=True))
+def read_labels(table: Source, positions: Sequence[int]) -> list[Labels]:
+    """`Column.labels` of several columns in one pass."""
+    return list(map(_labels, _read_texts(table, positions))) if positions else []
 
 
 def _read_texts(table: Source, positions: Sequence[int]) -> list[pa.Array]:

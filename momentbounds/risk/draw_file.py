@@ -14,9 +14,8 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from momentbounds.core.arrays import Indices
+from momentbounds.core.arrays import Indices, Mask
 from momentbounds.core.errors import InputError
 from momentbounds.core.output import replacing
 from momentbounds.risk.columns import Column
@@ -123,7 +122,7 @@ class Order:
         estimate = None if rows is turns else int(rows.max()) * (len(sizes) + 1) // len(sizes) - 1
         return cls(turns, sizes, stamp, stamp.disagreement.rows if stamp.disagreement else estimate)
 
-    def lacking(self, labelled: NDArray[np.bool_]) -> Indices:
+    def lacking(self, labelled: Mask) -> Indices:
         """How many rows without a label each turn has, up to the last turn that has a label."""
         done = np.bincount(self.turns[labelled])
         return self.sizes[: len(done)] - done

@@ -22,13 +22,7 @@ from momentbounds.risk.columns import Column, as_classes
 from momentbounds.risk.draw_file import Disagreement, Sheet, Stamp, whole_numbers
 from momentbounds.tables.arrow import GAP_WORDS, ArrowSource, reading, strings
 from momentbounds.tables.options import ReadKeywords, ReadOptions
-from momentbounds.tables.source import (
-    Source,
-    find_column,
-    listed_names,
-    no_rows,
-    places,
-)
+from momentbounds.tables.source import Source, find_column, listed_names, no_rows, places
 from momentbounds.tables.table import open_source
 
 _LONGEST_ROW = 250_000  # characters; a longer one could not be read back

@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, localcontext
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from momentbounds.core.arrays import Floats, Indices
+from momentbounds.core.arrays import Floats, Indices, Mask
 from momentbounds.core.errors import InputError
 from momentbounds.core.rounding import decimal_context
 from momentbounds.core.validate import (
@@ -32,6 +32,7 @@ _BINARY = {"0", "1", "false", "true"}
 _MOST_FRACTIONS = 20
 _ENOUGH_LABELS = 20  # A handful of rows may all be wrong by chance.
 _CLOSE = 2.0**-22  # Even single precision is nearer than this to the digits that it prints.
+_Values = TypeVar("_Values", float, Floats)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Losses:
     values: Floats
     address: Callable[[int], str]
     binary: bool
-    unpredicted: NDArray[np.bool_] | bool = False
+    unpredicted: Mask | bool = False
     errors: Floats | None = None
     classes: tuple[Labels, Labels] | None = None
 
@@ -94,7 +95,12 @@ class LossDefinition:
     def compares_classes(self) -> bool:
         return self.metric == "mean" and self.error_above is None
 
-    def given(self, column: Column) -> Losses:
+    def from_unit(self, shares: _Values) -> _Values:
+        """Estimates on [0, 1] in the units of the loss. Limits need their own rounding."""
+        low, high = self.loss_range
+        return low + (high - low) * shares
+
+    def from_column(self, column: Column) -> Losses:
         """From a column of losses, or of true and false."""
         try:
             values = column.numbers.copy()
@@ -114,7 +120,7 @@ class LossDefinition:
         declared = typed and set(column.labels.without_gap_words().values) <= _BINARY
         return Losses(values, column.address, declared or self.binary)
 
-    def compared(
+    def from_predictions(
         self,
         label: Column,
         *predictions: Column,

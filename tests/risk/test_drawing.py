@@ -246,3 +246,10 @@ def test_no_option_of_a_draw_is_dropped(table, out, first, second, message):
 def test_the_same_options_extend_a_draw(table, out):
     for count in 5, 10:
         assert draw_rows(table, count, out, label="y", columns=["x"]).added == 5
+
+
+def test_an_array_of_long_doubles_is_drawn_like_any_other(tmp_path):
+    values = np.arange(5) + 0.5
+    for name, kind in ("long.csv", np.longdouble), ("plain.csv", float):
+        draw_rows(values.astype(kind), 3, tmp_path / name)
+    assert (tmp_path / "long.csv").read_bytes() == (tmp_path / "plain.csv").read_bytes()

@@ -5,31 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
-from momentbounds.core.arrays import Floats, Indices
+from momentbounds.core.arrays import Floats, Indices, Mask
 from momentbounds.core.errors import InputError
 from momentbounds.core.ledger import Budget
 from momentbounds.core.validate import checked_options, no_effect
 from momentbounds.moments.unit_map import SupportLike
-from momentbounds.risk.certificates.curve import Outcome, largest_epsilon
-from momentbounds.risk.certificates.premises import (
-    declared_map,
-    floor_warnings,
-    loss_doubts,
-)
-from momentbounds.risk.certificates.reading import (
-    Request,
-    read_samples,
-)
+from momentbounds.risk.certificates.curve import largest_epsilon
+from momentbounds.risk.certificates.premises import floor_warnings, loss_doubts
+from momentbounds.risk.certificates.reading import Request, read_samples
 from momentbounds.risk.certificates.result import Certificate, in_units, verdict_warnings
 from momentbounds.risk.certificates.samples import CertifySettings, Columns, RowSample, Sample
-from momentbounds.risk.certificates.source_reference import (
-    certify_from_source,
-)
-from momentbounds.risk.certificates.uniform_reference import (
-    certify_from_uniform,
-)
+from momentbounds.risk.certificates.source_reference import certify_from_source
+from momentbounds.risk.certificates.uniform_reference import certify_from_uniform
 from momentbounds.risk.limits import Units, labelled_upper
 from momentbounds.risk.losses import LossDefinition
 from momentbounds.tables.options import ReadKeywords, ReadOptions
@@ -115,14 +103,22 @@ def certify(
     )
     options = ReadOptions(**reading)
     loss.check_sources(losses, label, prediction)
-    either = {"losses": losses, "target_losses": target_losses, "group": group}
-    roles = {option: name for option, name in either.items() if isinstance(name, str)}
+    given = {"losses": losses, "target_losses": target_losses, "group": group}
+    roles = {option: name for option, name in given.items() if isinstance(name, str)}
     if losses is None:
         roles |= {"label": str(label), "prediction": str(prediction)}
-    ours, theirs = (None if isinstance(x, str) else x for x in (losses, target_losses))
-    request = Request(
-        roles, (ours, theirs), _group_arrays(group), exclude, keep_missing, loss, options
+    ours, theirs = (
+        {option: values} if values is not None and option not in roles else {}
+        for option, values in (("losses", losses), ("target_losses", target_losses))
     )
+    if group is not None and "group" not in roles:
+        is_pair = isinstance(group, tuple | list) and len(group) == 2
+        if not is_pair or any(isinstance(ids, str) or not hasattr(ids, "__len__") for ids in group):
+            raise InputError(
+                "`group=` must be a column's name, or a pair: (source IDs, target IDs)"
+            )
+        ours["group"], theirs["group"] = group
+    request = Request(roles, (ours, theirs), exclude, keep_missing, options)
     samples = read_samples(source, target, request, settings)
 
     unused = options.unused([source, target] if isinstance(samples.target, RowSample) else [source])
@@ -131,15 +127,6 @@ def certify(
     if not samples.columns.numbers:
         unused += no_effect(certify, "no feature is numeric", m=m, support=support)
     return replace(assemble(*samples), _unused_options=unused)
-
-
-def _group_arrays(group: Any) -> tuple[Any, Any]:
-    if group is None or isinstance(group, str):
-        return None, None
-    is_pair = isinstance(group, tuple | list) and len(group) == 2
-    if not is_pair or any(isinstance(ids, str) or not hasattr(ids, "__len__") for ids in group):
-        raise InputError("`group=` must be a column's name, or a pair: (source IDs, target IDs)")
-    return group[0], group[1]
 
 
 def assemble(
@@ -166,12 +153,7 @@ def assemble(
     floor.split(*parts[: 3 if labels else 2 if uniform else 1])
 
     if uniform:
-        unit_map = declared_map(source, target, columns, settings)
-        rng = np.random.default_rng([settings.seed, 1])
-        independent = target.one_per_unit(rng)
-        outcome = certify_from_uniform(
-            source.one_per_unit(rng), independent, columns, unit_map, settings, floor
-        )
+        outcome = certify_from_uniform(source, target, columns, settings, floor)
     else:
         outcome = certify_from_source(source, target, columns, settings, floor["unlabelled test"])
     dropped_share, complete_rows = _allow_for_dropped(
@@ -179,24 +161,20 @@ def assemble(
     )
     curve = outcome.curve(complete_rows)
 
-    low, high = settings.ends
+    from_unit = settings.loss.from_unit
     labelled_floor = labelled_upper = mean = group_mean = label_doubt = None
     if labels:
         at_least = labels.complete_lower(floor["labelled rows"])
         labelled_floor = largest_epsilon(outcome.curve(floor["curve"]).at, at_least) or 0.0
         labelled_upper = _labelled_upper(source, labels, ledger["labelled"], settings.ends)
         if not settings.random and (doubt := labels.why_not_random()):
-            labelled_upper, label_doubt = high, doubt
-        mean, group_mean = (
-            None if value is None else low + (high - low) * value
-            for value in (float(labels.losses.mean()), labels.group_mean)
-        )
+            labelled_upper, label_doubt = settings.ends[1], doubt
+        mean = from_unit(float(labels.losses.mean()))
+        group_mean = None if labels.group_mean is None else from_unit(labels.group_mean)
 
     estimate = outcome.estimate
     if estimate is not None:
-        estimate = low + (high - low) * (
-            estimate * (1 - target.dropped_share) + target.dropped_risk
-        )
+        estimate = from_unit(estimate * (1 - target.dropped_share) + target.dropped_risk)
     result = Certificate(
         reference=settings.reference,
         m=settings.m,
@@ -209,7 +187,7 @@ def assemble(
         target=target.count(),
         columns=columns.numbers + columns.categories,
         left_out=dict(left_out),
-        source_risk=low + (high - low) * float(np.average(source.losses, weights=source.shares)),
+        source_risk=from_unit(float(np.average(source.losses, weights=source.shares))),
         estimate=estimate,
         effective_rows=outcome.effective_rows,
         divergence=outcome.divergence,
@@ -225,7 +203,7 @@ def assemble(
         _curve=curve,
         _dropped_share=dropped_share,
         _noise=outcome.noise,
-        _weights=_table_weights(source, outcome),
+        _weights=None if outcome.weights is None else _table_weights(source, outcome.weights),
         _ledger=ledger,
         _label_doubt=label_doubt,
     )
@@ -245,15 +223,12 @@ def _allow_for_dropped(
     return added, claim.part("complete rows", 0.9)
 
 
-def _table_weights(source: RowSample, outcome: Outcome) -> Floats | None:
+def _table_weights(source: RowSample, weights: Floats) -> Floats:
     """The weights in the order of the table, with 0 for its dropped rows."""
-    if outcome.weigh is None:
-        return None
-    weights = np.zeros(len(source) if source.complete is None else len(source.complete))
-    weights[... if source.complete is None else source.complete] = (
-        outcome.weigh(source) * source.shares
-    )
-    return weights / float(weights.mean())
+    complete = np.ones(len(source), bool) if source.complete is None else source.complete
+    every = np.zeros(len(complete))
+    every[complete] = weights * source.shares
+    return every / float(every.mean())
 
 
 def _labelled_upper(
@@ -280,13 +255,13 @@ class LabelledRows:
 
     target: RowSample
     losses: Floats
-    complete: NDArray[np.bool_]
+    complete: Mask
     groups: Indices | None
     events: bool
 
     @classmethod
     def of(cls, target: RowSample, *, events: bool) -> Self | None:
-        rows, dropped = target.labelled, target.dropped_labels
+        rows, dropped = np.flatnonzero(~np.isnan(target.losses)), target.dropped_labels
         losses = np.concatenate([target.losses[rows], dropped.losses])
         groups = None if target.groups is None else np.r_[target.groups[rows], dropped.groups]
         complete = np.arange(len(losses)) < len(rows)

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from momentbounds.core.arrays import Floats, Indices
+from momentbounds.core.arrays import Floats, Indices, Mask
 from momentbounds.core.ledger import Budget
 from momentbounds.risk.certificates.samples import Columns, RowSample, Sample
 from momentbounds.risk.limits import coin_kl, crossing, largest_mean_under_p, largest_mean_under_q
@@ -15,7 +14,6 @@ from momentbounds.risk.limits import coin_kl, crossing, largest_mean_under_p, la
 _VISIBLE_GAP = 0.1
 _NOISE_FACTOR = 2.5
 _MOST_NATS = 800.0  # No float in (0, 1) is this far from 1.
-_CLEAR_NOISE = 0.01  # nats
 MOST_TRAINING_ROWS = 20_000
 MOST_TEST_ROWS = 100_000
 _LEAF_ROWS = 10
@@ -83,7 +81,7 @@ class Outcome:
     """A certificate before the dropped rows, the labels and the loss's units enter it.
 
     `curve` spends a budget, and gives the same curve when asked again with the same one. `reason`
-    says why that curve may be trivial. `weigh` gives the weights of the source's rows, and
+    says why that curve may be trivial. `weights` are those of the source's rows, and
     `noise` is about the least divergence that the unlabelled test could show.
     """
 
@@ -94,7 +92,7 @@ class Outcome:
     unlabelled_floor: float | None = None
     shifts: tuple[ColumnShift, ...] = ()
     divergence: float | None = None
-    weigh: Callable[[RowSample], Floats] | None = None
+    weights: Floats | None = None
     noise: float | None = None
 
 
@@ -110,16 +108,6 @@ def sampling_noise(target_units: float, reference_units: float, delta: float) ->
     the square roots of the two samples' losses add.
     """
     return math.log(2 / delta) * (1 / math.sqrt(target_units) + 1 / math.sqrt(reference_units)) ** 2
-
-
-def overlooked(epsilon: float, noise: float) -> float:
-    """About the largest true epsilon that leaves `epsilon` unrefuted, even by such a test."""
-    return (math.sqrt(epsilon) + math.sqrt(noise)) ** 2
-
-
-def is_weak(epsilon: float, noise: float) -> bool:
-    """Whether the truth could be twice `epsilon`, and well above 0, without a refutation."""
-    return noise > _CLEAR_NOISE and overlooked(epsilon, noise) > 2 * epsilon
 
 
 def floor(real_at_least: float, reference_at_most: float) -> float:
@@ -161,7 +149,7 @@ def telling_event(
     return lambda new: np.asarray(classifier.predict(binned(new)), dtype=np.float64)
 
 
-def too_many(shares: Floats, source: RowSample, pilot: Indices) -> NDArray[np.bool_]:
+def too_many(shares: Floats, source: RowSample, pilot: Indices) -> Mask:
     """Whether each share of rows outside the pilot's range is well above chance."""
     return np.asarray(shares * len(np.unique(source.units[pilot])) > _CHANCE_FACTOR)
 
@@ -177,7 +165,7 @@ def stranger_event(
     known = source.numbers[pilot]
     low, high, levels = known.min(axis=0), known.max(axis=0), source.categories[pilot].T
 
-    def outside(table: RowSample, rows: Indices) -> NDArray[np.bool_]:
+    def outside(table: RowSample, rows: Indices) -> Mask:
         numbers, texts = table.numbers[rows], zip(table.categories[rows].T, levels, strict=True)
         unseen = [~np.isin(codes, seen) for codes, seen in texts]
         return np.column_stack([(numbers < low) | (numbers > high), *unseen])

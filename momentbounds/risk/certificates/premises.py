@@ -24,7 +24,6 @@ _ATOM_SHARE = 1 / 32
 _LEAST_ATOM = 5
 _INSTEAD = "leave it out, or use the default `reference=`"
 _MOST_FEATURES = 1000
-_MOST_COLUMNS = 500
 _LEAST_VALUES = 10
 _LEAST_SHUFFLED = 100
 _FIRST_SERIAL_DATE = 20_000  # 1954, in a spreadsheet's count of days
@@ -51,23 +50,14 @@ def refuse_too_many_moments(count: int) -> None:
         )
 
 
-def refuse_too_many_columns(count: int) -> None:
-    if count > _MOST_COLUMNS:
-        raise InputError(
-            f"the uniform reference takes at most {_MOST_COLUMNS} columns, not {count:,}; "
-            "choose some with `columns=`"
-        )
-
-
 def sketched_target(
     name: str,
     sketch: MomentSketch,
-    positions: Sequence[int],
+    chosen: list[int],
     source: RowSample,
     settings: CertifySettings,
 ) -> tuple[SketchSample, CertifySettings]:
-    """The sketch's columns at `positions`, if their map has seen no row but the source's pilot."""
-    chosen = list(positions)
+    """The sketch's `chosen` columns, if their map has seen no row but the source's pilot."""
     unit_map = UnitMap(
         tuple(sketch.unit_map.knots[i] for i in chosen),
         tuple(sketch.unit_map.levels[i] for i in chosen),
@@ -131,7 +121,9 @@ def declared_map(
 def refuse_atoms(table: Sample, columns: Columns) -> None:
     """Ties among independent rows show that a column has no density."""
     for column, values in zip(columns.numbers, table.number_columns(), strict=False):
-        if _has_atoms(values):
+        counts = np.unique(values, return_counts=True)[1]
+        few = len(counts) <= min(_FEW_VALUES, len(values) / 2)
+        if few or counts.max() >= max(_LEAST_ATOM, _ATOM_SHARE * len(values)):
             raise InputError(
                 f"{table.name}: column {column!r} is discrete or has tied values, which "
                 f"makes epsilon infinite for the uniform reference; {_INSTEAD}"
@@ -149,12 +141,6 @@ def _made_by_pilot(unit_map: UnitMap, source: RowSample, seed: int) -> bool:
         np.allclose(ours, theirs, rtol=1e-15, atol=1e-9 * min(np.diff(ours), default=0))
         for ours, theirs in zip(again.knots, unit_map.knots, strict=True)
     )
-
-
-def _has_atoms(values: Floats) -> bool:
-    counts = np.unique(values, return_counts=True)[1]
-    few = len(counts) <= min(_FEW_VALUES, len(values) / 2)
-    return few or bool(counts.max() >= max(_LEAST_ATOM, _ATOM_SHARE * len(values)))
 
 
 def counter_warnings(names: Sequence[str], numbers: Floats) -> list[str]:
@@ -191,15 +177,12 @@ def own_sketch_warnings(source: RowSample, sketch: MomentSketch, positions: list
     return [SAME_ROWS] if np.abs(gaps).max() < 1e-12 else []
 
 
-def leak_warnings(
-    names: Sequence[str], source: RowSample, loss_range: tuple[float, float]
-) -> list[str]:
+def leak_warnings(names: Sequence[str], numbers: Floats, losses: Floats) -> list[str]:
     """For a loss that was given as an array and is also a column of both tables."""
-    losses = loss_range[0] + (loss_range[1] - loss_range[0]) * source.losses
     return [
         f"Column {name!r} equals the losses, yet is used as a feature. If it is the loss, pass "
         "its name as `losses=`."
-        for name, values in zip(names, source.numbers.T, strict=True)
+        for name, values in zip(names, numbers.T, strict=True)
         if np.isclose(values[0], losses[0]) and np.allclose(values, losses)
     ]
 
@@ -231,10 +214,8 @@ def loss_doubts(source: RowSample, *, random: bool) -> list[str]:
     present = source.unit_means(rows, np.ones(len(source)))
     means = source.unit_means(rows, source.losses)[present > 0] / present[present > 0]
     doubts = []
-    units, unless = (
-        "rows" if source.groups is None else "groups",
-        "If chance chose them, and they were sorted later, pass `random=`",
-    )
+    units = "rows" if source.groups is None else "groups"
+    unless = "If chance chose them, and they were sorted later, pass `random=`"
     if _is_sorted(means) and not random:
         doubts.append(
             f"The source {units} are sorted by loss, so their split is not random and the "

@@ -28,13 +28,7 @@ from momentbounds.core.rounding import (
     rounded_fraction,
 )
 from momentbounds.core.validate import real_number
-from momentbounds.risk.certificates.curve import (
-    ColumnShift,
-    Curve,
-    is_weak,
-    largest_epsilon,
-    overlooked,
-)
+from momentbounds.risk.certificates.curve import ColumnShift, Curve, largest_epsilon
 from momentbounds.risk.certificates.premises import SAME_ROWS, Doubt
 from momentbounds.risk.certificates.samples import SampleCount
 from momentbounds.risk.limits import largest_mean_under_p
@@ -43,6 +37,7 @@ _SHOWN_EPSILONS = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0)
 _SCREEN_LINES = 40
 _SAME_ENDING = 60  # characters
 _CLEAR_FLOOR = 0.01  # Without a shift, the floor stays below this.
+_CLEAR_NOISE = 0.01  # nats
 _EXAMPLE_RISK = _EXAMPLE_EPSILON = 0.01
 _CLEAR_SHIFT = 2  # times what sampling alone gives
 
@@ -175,12 +170,17 @@ class Certificate(Result):
     @property
     def overlooked_epsilon(self) -> float | None:
         """An estimate: the true epsilon could be this large, and sampling noise hide it."""
-        return None if self._noise is None else overlooked(self.epsilon or 0.0, self._noise)
+        if self._noise is None:
+            return None
+        return (math.sqrt(self.epsilon or 0.0) + math.sqrt(self._noise)) ** 2
 
     @property
     def low_power(self) -> bool:
         """Whether the run had too few independent units to test epsilon, or no test."""
-        return self._noise is None or is_weak(self.epsilon or 0.0, self._noise)
+        if self._noise is None or (hidden := self.overlooked_epsilon) is None:
+            return True
+        # The truth could be twice epsilon, and well above 0, without a refutation.
+        return self._noise > _CLEAR_NOISE and hidden > 2 * (self.epsilon or 0.0)
 
     @property
     def source_weights(self) -> Floats | None:

@@ -12,13 +12,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from momentbounds.core.arrays import Floats, Indices
+from momentbounds.core.arrays import Floats, Indices, Mask
 from momentbounds.core.ledger import Budget
-from momentbounds.core.validate import (
-    one_of,
-    real_number,
-    whole_number,
-)
+from momentbounds.core.validate import one_of, real_number, whole_number
 from momentbounds.moments.unit_map import LARGEST_SEED, SupportLike, UnitMap
 from momentbounds.numeric.quadrature import legendre_basis
 from momentbounds.risk.limits import count_upper, mean_upper, ratio_upper
@@ -131,7 +127,7 @@ class RowSample:
     dropped: int = 0
     groups: Indices | None = None
     group_sizes: Indices | None = None
-    complete: NDArray[np.bool_] | None = None
+    complete: Mask | None = None
     dropped_labels: DroppedLabels = field(default_factory=DroppedLabels)
     ordered: bool = False
 
@@ -172,24 +168,14 @@ class RowSample:
         weighted = self.unit_means(rows, weights * values)
         return ratio_upper(self.unit_means(rows, weights), weighted, budget)
 
-    def upper(self, rows: Indices, values: Floats, budget: Budget, *, events: bool) -> float:
-        """An upper limit for the mean of values in [0, 1]. With `events` they round up to 0 or 1.
-
-        `events` must not depend on these values.
-        """
+    def share_upper(self, rows: Indices, event: Floats, budget: Budget) -> float:
+        """An upper limit for the probability of an event, given as 0 or 1 for each row."""
         if self.groups is not None:
-            return self.weighted_upper(rows, np.ones(len(rows)), values, budget)
-        if events:
-            return count_upper(int(np.count_nonzero(values)), len(rows), budget)
-        return mean_upper(float(values.mean()) if len(rows) else 1.0, len(rows), budget)
+            return self.weighted_upper(rows, np.ones(len(rows)), event, budget)
+        return count_upper(int(np.count_nonzero(event)), len(rows), budget)
 
-    def lower(self, rows: Indices, values: Floats, budget: Budget, *, events: bool) -> float:
-        return 1 - self.upper(rows, 1 - values, budget, events=events)
-
-    @cached_property
-    def labelled(self) -> Indices:
-        """The complete rows that have a loss."""
-        return np.flatnonzero(~np.isnan(self.losses))
+    def share_lower(self, rows: Indices, event: Floats, budget: Budget) -> float:
+        return 1 - self.share_upper(rows, 1 - event, budget)
 
     @property
     def dropped_share(self) -> float:

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
 from momentbounds.core.arrays import Floats, Indices
@@ -114,7 +113,7 @@ def certify_from_source(
             (moments - tilted_moments, effective),
         ),
         divergence=_divergence(weights[rest], source.shares[rest]),
-        weigh=lambda rows: weights,
+        weights=weights,
         noise=None if least is None else sampling_noise(tested, effective, settings.delta),
     )
 
@@ -168,7 +167,7 @@ class Tilt:
 def fit_tilt(
     features: Floats,
     shares: Floats,
-    units: NDArray[np.intp],
+    units: Indices,
     moments: Floats,
     *,
     moment_rows: int,
@@ -290,7 +289,7 @@ def rows_floor(
     def floor_from(indicator: Callable[[RowSample, Indices], Floats], part: Budget) -> float:
         for_target, for_source = part.split("target", "source")
         return floor(
-            target.lower(test, indicator(target, test), for_target, events=True),
+            target.share_lower(test, indicator(target, test), for_target),
             tilted.upper(rest, indicator(source, rest), for_source),
         )
 

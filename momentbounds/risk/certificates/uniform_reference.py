@@ -42,7 +42,7 @@ from momentbounds.risk.certificates.curve import (
     sampling_noise,
     telling_event,
 )
-from momentbounds.risk.certificates.premises import refuse_atoms
+from momentbounds.risk.certificates.premises import declared_map, refuse_atoms
 from momentbounds.risk.certificates.samples import (
     CertifySettings,
     Columns,
@@ -92,14 +92,16 @@ FittedColumns = Sequence[FittedColumn]
 
 
 def certify_from_uniform(
-    source: RowSample,
+    every_row: RowSample,
     target: Sample,
     columns: Columns,
-    unit_map: UnitMap,
     settings: CertifySettings,
     floor_budget: Budget,
 ) -> Outcome:
-    """The rows must be independent. `floor_budget` has the parts "curve" and "unlabelled test"."""
+    """`floor_budget` has the parts "curve" and "unlabelled test"."""
+    unit_map = declared_map(every_row, target, columns, settings)
+    rng = np.random.default_rng([settings.seed, 1])
+    target, source = target.one_per_unit(rng), every_row.one_per_unit(rng)  # independent rows
     if min(len(source), len(target)) < _LEAST_ROWS:
         return nothing(f"it takes at least {_LEAST_ROWS} independent rows or groups; add more")
     for table in (source, target):
@@ -158,7 +160,7 @@ def certify_from_uniform(
         unlabelled_floor=max([0.0, *floors]),
         shifts=shifts,
         divergence=divergence,
-        weigh=weigh,
+        weights=weights if source is every_row else weigh(every_row),
         noise=None if loose else sampling_noise(tested, tested, settings.delta) + radius,
     )
 
@@ -192,7 +194,7 @@ def _entropy_gap_floor(
     hits = int(event(fit.rvs(len(test), rng)).sum())
     for_rows, for_draws = budget.split("rows", "draws from the fit")
     return floor(
-        table.lower(test, event(unit_map(table.numbers[test])), for_rows, events=True),
+        table.share_lower(test, event(unit_map(table.numbers[test])), for_rows),
         count_upper(hits, len(test), for_draws),
     )
 

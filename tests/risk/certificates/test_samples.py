@@ -9,8 +9,7 @@ from scipy.stats import beta
 import momentbounds as mb
 from momentbounds import InputError
 from momentbounds.core.ledger import Budget
-from momentbounds.moments.unit_map import UnitMap, pilot_indices
-from momentbounds.risk.certificates import premises
+from momentbounds.moments.unit_map import pilot_indices
 from momentbounds.risk.certificates.certifying import assemble
 from momentbounds.risk.certificates.samples import CertifySettings, Columns, RowSample
 
@@ -46,11 +45,9 @@ def test_one_row_is_drawn_evenly_from_each_group():
 
 def test_copies_within_a_group_add_no_confidence():
     losses, groups = (np.arange(60) < 12) * 1.0, np.repeat(np.arange(60), np.arange(60) + 1)
-    once = table(losses, groups=np.arange(60)).upper(
-        np.arange(60), losses, Budget(0.05), events=True
-    )
+    once = table(losses, groups=np.arange(60)).share_upper(np.arange(60), losses, Budget(0.05))
     copied = table(losses[groups], groups=groups)
-    limit = copied.upper(np.arange(len(groups)), losses[groups], Budget(0.05), events=True)
+    limit = copied.share_upper(np.arange(len(groups)), losses[groups], Budget(0.05))
     assert limit == pytest.approx(once)
     assert limit > beta.ppf(0.95, 13, 48)
 
@@ -58,20 +55,15 @@ def test_copies_within_a_group_add_no_confidence():
 def test_fractions_among_events_round_to_the_safe_side():
     values = np.repeat([0, 0.5, 1], 10)
     rows, every = table(values), np.arange(30)
-    assert rows.upper(every, values, Budget(0.1), events=True) == pytest.approx(
-        beta.ppf(0.9, 21, 10)
-    )
-    assert rows.lower(every, values, Budget(0.1), events=True) == pytest.approx(
-        beta.ppf(0.1, 10, 21)
-    )
+    assert rows.share_upper(every, values, Budget(0.1)) == pytest.approx(beta.ppf(0.9, 21, 10))
+    assert rows.share_lower(every, values, Budget(0.1)) == pytest.approx(beta.ppf(0.1, 10, 21))
 
 
-@pytest.mark.parametrize("events", [True, False])
 @pytest.mark.parametrize("groups", [None, [0, 1]])
-def test_no_rows_give_trivial_limits(groups, events):
+def test_no_rows_give_trivial_limits(groups):
     rows, none = table([0.0, 1.0], groups=groups), np.arange(0)
-    assert rows.upper(none, np.empty(0), Budget(0.1), events=events) == 1
-    assert rows.lower(none, np.empty(0), Budget(0.1), events=events) == 0
+    assert rows.share_upper(none, np.empty(0), Budget(0.1)) == 1
+    assert rows.share_lower(none, np.empty(0), Budget(0.1)) == 0
 
 
 def test_groups_always_leave_a_tenth_of_delta_for_dropped_rows():
@@ -95,22 +87,25 @@ def test_groups_that_lend_no_row_give_the_trivial_bound():
 
 
 def test_a_shared_outlier_does_not_pass_off_another_map_as_the_pilots():
-    ours, theirs = np.random.default_rng(0).random((2, 800))
+    rng = np.random.default_rng(0)
+    ours, theirs = rng.random((2, 800))
     pilot = pilot_indices(800, 0)
     ours[pilot[0]] = theirs[pilot[0]] = 1e30
-    assert premises._made_by_pilot(UnitMap.from_quantiles(ours[pilot]), table(ours), 0)
-    assert not premises._made_by_pilot(UnitMap.from_quantiles(theirs[pilot]), table(ours), 0)
+    own, other = (mb.sketch(rng.random(800), like=mb.sketch(rows)) for rows in (ours, theirs))
+    assert mb.certify(ours, own, np.zeros(800)).upper_at(0) < 1
+    with pytest.raises(InputError, match="not fitted on the pilot rows"):
+        mb.certify(ours, other, np.zeros(800))
 
 
 def test_too_many_columns_are_refused_before_the_rows_are_read(monkeypatch):
-    monkeypatch.delattr("momentbounds.risk.certificates.reading._read_both")
+    monkeypatch.delattr("momentbounds.risk.certificates.reading._read_rows")
     wide = np.zeros((50, 5000))
     with pytest.raises(mb.InputError, match="25,000 moments or more"):
         mb.certify(wide, wide, np.zeros(50))
 
 
 def test_the_uniform_reference_has_a_limit_too(monkeypatch):
-    monkeypatch.delattr("momentbounds.risk.certificates.reading._read_both")
+    monkeypatch.delattr("momentbounds.risk.certificates.reading._read_rows")
     wide = np.zeros((50, 5000))
     with pytest.raises(mb.InputError, match="at most 500 columns, not 5,000"):
         mb.certify(wide, wide, np.zeros(50), reference="uniform", support=(0, 1))
@@ -185,3 +180,9 @@ def test_dask_frames_take_a_pandas_series_of_losses():
     assert bound(lazy, lazy, losses=losses) == bound(FEATURES, losses=losses)
     with pytest.raises(mb.InputError, match="another order"):
         bound(lazy, lazy, losses=losses[::-1])
+
+
+def test_an_empty_column_is_named_even_if_it_is_the_only_feature():
+    source = pd.DataFrame({"z": [None] * 40, "loss": 0.0})
+    with pytest.raises(InputError, match=r"cannot compare 'z' \(empty in the source\)"):
+        mb.certify(source, source[["z"]], "loss")
