@@ -3,8 +3,9 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from fractions import Fraction
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -34,6 +35,7 @@ from momentbounds.tables.table import open_source
 
 MOST_SLICES = 500
 _BLANK = "(blank)"
+_End = TypeVar("_End", float, Decimal)
 
 
 @dataclass(kw_only=True)
@@ -65,8 +67,12 @@ class AuditSettings(RiskSettings):
 
     @property
     def ends(self) -> tuple[float, float]:
-        low, high = self.loss.loss_range
-        return (low - high, high - low) if self.paired else (low, high)
+        return value_range(*self.loss.loss_range, self.paired)
+
+
+def value_range(low: _End, high: _End, paired: bool) -> tuple[_End, _End]:
+    """The range of a row's value: that of a loss, or of the difference between two."""
+    return (low - high, high - low) if paired else (low, high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,13 +121,16 @@ class AuditSample:
 def read_sample(
     given: Mapping[str, Any], table: Any, options: ReadOptions, settings: AuditSettings
 ) -> AuditSample:
-    """The rows that count. `given` maps options of `audit` to arrays, or to columns of `table`."""
+    """The rows that count. `given` maps options of `audit` to arrays, or to columns of `table`.
+
+    An array is read as a table of one column, so that both give the same losses.
+    """
     if table is None:
         if any(isinstance(value, str | os.PathLike) for value in given.values()):
             raise InputError("to name columns, pass their file or frame as `table=`")
         options.refuse_without_tables()
         columns = {option: Column.of(values, f"`{option}=`") for option, values in given.items()}
-        return _as_given(*_all_rows(columns, settings, None), settings)
+        return _counted_rows(columns, settings, order=None)
 
     source, order = open_source(table, "the table", options), None
     if is_draw(source):
@@ -137,11 +146,7 @@ def read_sample(
     columns = named_columns(source, given, options)
     if order is not None and order.stamp.disagreement is not None:
         _check_disagreements(order.stamp.disagreement, given, settings)
-    sample, models = _all_rows(columns, settings, order)
-    if order is None:
-        sample = _as_given(sample, models, settings)
-    else:
-        sample = _in_drawn_order(sample, order, settings)
+    sample = _counted_rows(columns, settings, order)
     unused = (
         *options.unused([table]),
         *no_effect(ReadOptions, "only the named columns are read", columns=options.columns),
@@ -168,10 +173,10 @@ def _check_disagreements(
         )
 
 
-def _all_rows(
+def _counted_rows(
     columns: Mapping[str, Column], settings: AuditSettings, order: Order | None
-) -> tuple[AuditSample, list[Losses]]:
-    """Every row of the input, and the losses of each model. `order` is that of a draw."""
+) -> AuditSample:
+    """Every row's loss, and then the rows that count. `order` is that of a draw."""
     if "by" in columns and (count := columns["by"].spellings) > 2 * MOST_SLICES:
         raise InputError(f"`by=` has {count:,} values, and at most {MOST_SLICES} can be shown")
     first = columns.get("label") or columns["losses"]
@@ -183,8 +188,7 @@ def _all_rows(
         new, *old = map(settings.loss.from_column, models)
     labelled, remarks = ~np.isnan(new.values), list[str]()
     if not labelled.any():
-        name = first.table.names[first.position]
-        remedy = f"; fill in column {name!r}" * bool(name)
+        remedy = f"; fill in column {first.name!r}" if first.name else ""
         raise InputError(f"{first.table.name}: no row has a label yet{remedy}")
     if count := int(np.count_nonzero(new.unpredicted)):
         remarks.append(
@@ -195,11 +199,10 @@ def _all_rows(
     losses = _difference(new, old[0], first, models[1]) if old else new.values
     groups = by = None
     if "groups" in columns:
-        check_lengths(
-            first.table, len(losses), columns["groups"].table, len(columns["groups"].ids.codes)
-        )
+        ids = columns["groups"]
+        check_lengths(first.table, len(losses), ids.table, len(ids.labels.codes))
         every_row_counts = order is None and not settings.random
-        groups = columns["groups"].groups("groups", labelled | every_row_counts).codes
+        groups = ids.groups("groups", labelled | every_row_counts).codes
     if "by" in columns:
         by = as_slices(columns["by"].labels)
         check_lengths(first.table, len(losses), columns["by"].table, len(by.codes))
@@ -210,7 +213,10 @@ def _all_rows(
     sample = AuditSample(
         losses, binary, groups, by, new.classes, unlabelled, tuple(remarks), settings.largest_group
     )
-    return sample, [new, *old]
+    if order is not None:
+        return _in_drawn_order(sample, order, settings)
+    sample = replace(sample, rows_left=unlabelled or None)
+    return _labelled_only(sample) if settings.random else _unvouched(sample, [new, *old])
 
 
 def _spelling_remarks(column: Labels, kind: str) -> list[str]:
@@ -237,11 +243,8 @@ def _difference(new: Losses, old: Losses, first: Column, against: Column) -> Flo
     return new.values - old.values
 
 
-def _as_given(sample: AuditSample, models: list[Losses], settings: AuditSettings) -> AuditSample:
-    """Rows that come from no draw. Only `random=` vouches that chance chose the labelled ones."""
-    sample = replace(sample, rows_left=sample.unlabelled or None)
-    if settings.random:
-        return _labelled_only(sample)
+def _unvouched(sample: AuditSample, models: list[Losses]) -> AuditSample:
+    """Rows for which neither a draw nor `random=` says that chance chose the labelled ones."""
     if sample.unlabelled:
         remark = (
             f"Without a label: {counted(sample.unlabelled, 'row')}. The limits allow for any loss "
@@ -250,20 +253,19 @@ def _as_given(sample: AuditSample, models: list[Losses], settings: AuditSettings
         )
         sample = replace(sample, remarks=(remark, *sample.remarks))
     series = [(each.values, each.errors) for each in models]
-    series += [(sample.losses, None)] * settings.paired
+    if len(models) == 2:  # Their difference may follow the order where neither loss does.
+        series.append((sample.losses, None))
     return replace(sample, ordered=any(order_predicts(*each, sample.groups) for each in series))
 
 
 def _labelled_only(sample: AuditSample) -> AuditSample:
-    labelled = sample.labelled
-    remarks = []
-    if sample.groups is not None:
-        partly = len(np.intersect1d(sample.groups[labelled], sample.groups[~labelled]))
-        remarks = [
+    labelled, groups, remarks = sample.labelled, sample.groups, []
+    if groups is not None and (partly := len(np.intersect1d(groups[labelled], groups[~labelled]))):
+        remarks.append(
             f"Only partly labelled: {counted(partly, 'group')}. A group weighs as much as its "
             "labelled rows, so this is the risk per row only if every row had the same chance of "
             "a label. Between looks, add new groups and not more rows of old ones."
-        ] * bool(partly)
+        )
     return sample.take(np.flatnonzero(labelled), *remarks)
 
 

@@ -1,7 +1,7 @@
 """`audit`: limits and a verdict from labelled rows. docs/audit-proofs.md has the proofs.
 
-`read_sample` gives each row's loss. `Observations.limits` scales the losses to [0, 1], takes the
-betting limits of limits.py, and scales those back. `verdict_of` sets them against a tolerance.
+`read_sample` gives each row's loss. `Observations.limits` scales the losses to [0, 1], takes
+`risk_lower` and `risk_upper`, and scales those back. `verdict_of` sets them against a tolerance.
 """
 
 import math
@@ -28,8 +28,14 @@ from momentbounds.risk.audit_result import (
     Slice,
     verdict_of,
 )
-from momentbounds.risk.audit_sample import MOST_SLICES, AuditSample, AuditSettings, read_sample
-from momentbounds.risk.limits import Units, labelled_lower, labelled_upper, units_to_reach
+from momentbounds.risk.audit_sample import (
+    MOST_SLICES,
+    AuditSample,
+    AuditSettings,
+    read_sample,
+    value_range,
+)
+from momentbounds.risk.limits import Units, risk_lower, risk_upper, units_to_reach
 from momentbounds.risk.losses import LossDefinition
 from momentbounds.tables.options import ReadKeywords, ReadOptions
 
@@ -128,17 +134,17 @@ def audit(
 
 def _audit_of(sample: AuditSample, settings: AuditSettings) -> Audit:
     """The limits and the verdict. See "The verdict" in docs/audit-proofs.md."""
-    losses = Observations.of(sample, settings)
+    observed = Observations.of(sample, settings)
     # A wrong pass needs one given limit to be wrong, so each passing end has all of delta. Any
-    # gate can fail the audit, so the gates share delta among their failing ends.
+    # gate can fail the audit, so the gates that are set share delta among their failing ends.
     gates = [name for name in _GATES if getattr(settings, name) is not None]
-    failing = {name: Budget(settings.delta, name) for name in _GATES}
-    failing |= zip(gates, Budget(settings.delta, "a wrong fail").split(*gates), strict=True)
+    shared = dict(zip(gates, Budget(settings.delta, "a wrong fail").split(*gates), strict=True))
+    failing = {name: shared.get(name, Budget(settings.delta, name)) for name in _GATES}
 
     every_row = np.arange(len(sample.losses))
-    overall = losses.limits(every_row, low=failing["tolerance"], high=Budget(settings.delta))
-    slices = tuple(_slices(sample, losses, settings, failing["slice_tolerance"]))
-    classes = tuple(_classes(sample, losses, settings, failing["least_recall"]))
+    overall = observed.limits(every_row, failing["tolerance"], Budget(settings.delta))
+    slices = tuple(_slices(sample, observed, settings, failing["slice_tolerance"]))
+    classes = tuple(_classes(sample, observed, settings, failing["least_recall"]))
 
     verdicts = {
         "tolerance": [verdict_of(overall, settings.tolerance)],
@@ -146,13 +152,12 @@ def _audit_of(sample: AuditSample, settings: AuditSettings) -> Audit:
         "least_recall": [one.verdict for one in classes if one.labelled],
     }
     found = {verdict for gate in gates for verdict in verdicts[gate]}
-    withheld = tuple(_withheld(sample, losses, settings))
+    withheld = tuple(_withheld(sample, observed, settings))
     passes = found == {"pass"} and not withheld
     verdict = "fail" if "fail" in found else "pass" if passes else "label more"
 
-    more = None
-    if verdict == "label more" == verdicts["tolerance"][0] and not withheld:
-        more = _more_labels(losses, overall, settings)
+    labels_would_help = verdicts["tolerance"] == ["label more"] and "fail" not in found
+    more = _more_labels(observed, overall, settings) if labels_would_help and not withheld else None
     too_many = more is not None and sample.rows_left is not None and more > sample.rows_left
     labelled = int(sample.labelled.sum())
     assert overall.mean is not None
@@ -176,17 +181,17 @@ def _audit_of(sample: AuditSample, settings: AuditSettings) -> Audit:
         labelled=labelled,
         unlabelled=sample.unlabelled,
         skipped=len(sample.losses) - labelled,
-        groups=None if sample.groups is None else losses.labelled_units,
-        largest_group=None if sample.groups is None else losses.largest_group,
+        groups=None if sample.groups is None else observed.labelled_units,
+        largest_group=None if sample.groups is None else observed.largest_group,
         slices=slices,
         classes=classes,
-        _earlier=partial(_earlier_looks, sample, losses, failing["tolerance"], settings.delta),
+        _earlier=partial(_earlier_looks, sample, observed, failing["tolerance"], settings.delta),
         _notes=tuple(_remarks(sample, settings, classes)),
         _table_too_small=too_many,
         _ordered=sample.ordered,
         _all_slices=settings.slices is not None,
     )
-    return _without_limits(result, losses.scale) if sample.ordered else result
+    return _without_limits(result, observed.scale) if sample.ordered else result
 
 
 @dataclass(frozen=True)
@@ -203,8 +208,7 @@ class Scale:
 
     def to_unit(self, values: Floats) -> Floats:
         """(x - low) / (high - low), or (x^2 - low^2) / (high^2 - low^2), without overflow."""
-        low, high = self.loss_range
-        low, high = (low - high, high - low) if self.paired else (low, high)
+        low, high = value_range(*self.loss_range, self.paired)
         shares = (values / 2 - low / 2) / (high / 2 - low / 2)
         if self.squared:
             shares = shares * ((values / high + low / high) / (1 + low / high))
@@ -215,7 +219,7 @@ class Scale:
         # So many digits hold sums and products of floats exactly.
         with localcontext(decimal_context(side, 6000)):
             low, high = (Decimal(repr(end)) ** (1 + self.squared) for end in self.loss_range)
-            low, high = (low - high, high - low) if self.paired else (low, high)
+            low, high = value_range(low, high, self.paired)
             value = (low + (high - low) * Decimal(mean)) * self.share.numerator
             value /= self.share.denominator
         if self.squared:
@@ -240,14 +244,14 @@ class Scale:
 class Observations:
     """A value for each row, or NaN if it is unknown. The independent units are groups, or rows.
 
-    `events` says that each unit is a single row whose value can only be at an end of the scale.
+    `binary` says that each unit is a single row whose value can only be at an end of the scale.
     """
 
     values: Floats
     scale: Scale
     groups: Indices | None
     largest_group: int
-    events: bool
+    binary: bool
     once: bool
 
     @classmethod
@@ -258,17 +262,16 @@ class Observations:
         if seen > cap:
             raise InputError(f"`largest_group=` is {cap:,}, but a group has {seen:,} rows")
         scale = Scale(loss.loss_range, loss.metric == "rmse", settings.paired, sample.share)
-        return cls(
-            sample.losses, scale, groups, cap, sample.binary and groups is None, settings.once
-        )
+        binary = sample.binary and groups is None
+        return cls(sample.losses, scale, groups, cap, binary, settings.once)
 
-    def limits(self, rows: Indices, low: Budget, high: Budget) -> Limits:
+    def limits(self, rows: Indices, for_lower: Budget, for_upper: Budget) -> Limits:
         """For the mean over such rows. Each limit takes the unknown values at their worst."""
         scale, known = self.scale, self.values[rows][~np.isnan(self.values[rows])]
         least = self.units(rows, unknown=0.0)
         most = least if len(known) == len(rows) else self.units(rows, unknown=1.0)
-        lower = labelled_lower(least, low, once=self.once, events=self.events)
-        upper = labelled_upper(most, high, once=self.once, events=self.events)
+        lower = risk_lower(least, for_lower, once=self.once, binary=self.binary)
+        upper = risk_upper(most, for_upper, once=self.once, binary=self.binary)
         mean = scale.mean(known) if len(known) else None
         return Limits(mean, scale.from_unit(lower, "down"), scale.from_unit(upper, "up"))
 
@@ -287,7 +290,7 @@ class Observations:
 
 
 def _slices(
-    sample: AuditSample, losses: Observations, settings: AuditSettings, low: Budget
+    sample: AuditSample, observed: Observations, settings: AuditSettings, low: Budget
 ) -> Iterator[Slice]:
     """See "Slices" in docs/audit-proofs.md."""
     if sample.by is None:
@@ -312,16 +315,15 @@ def _slices(
     mark = settings.tolerance if settings.slice_tolerance is None else settings.slice_tolerance
     for code, own_low, own_high in zip(present, lows, highs, strict=True):
         rows = np.flatnonzero((codes == code) | (codes < 0))
-        found = losses.limits(rows, own_low, own_high)
+        found = observed.limits(rows, own_low, own_high)
         if found.mean is not None:
             labelled, name = int(labelled_rows[rows].sum()), sample.by.values[code]
-            yield Slice(
-                name, labelled, found.mean, found.lower, found.upper, verdict_of(found, mark)
-            )
+            verdict = verdict_of(found, mark)
+            yield Slice(name, labelled, found.mean, found.lower, found.upper, verdict)
 
 
 def _classes(
-    sample: AuditSample, losses: Observations, settings: AuditSettings, recall_fails: Budget
+    sample: AuditSample, observed: Observations, settings: AuditSettings, recall_fails: Budget
 ) -> Iterator[ClassScores]:
     """See "MAE, RMSE and classes" in docs/audit-proofs.md."""
     least = settings.least_recall
@@ -335,7 +337,7 @@ def _classes(
     if len(present) > MOST_CLASSES:
         return
     hits = np.where(unknown, np.nan, truth == guess)
-    right = replace(losses, values=hits, scale=Scale(), events=sample.groups is None)
+    right = replace(observed, values=hits, scale=Scale(), binary=sample.groups is None)
     keys = list(map(str, present))
     recall_lows = [Budget(settings.delta).split("recall", among=3)[0] for _ in keys]
     recall_highs = [Budget(settings.delta).split("recall", among=3)[0] for _ in keys]
@@ -353,6 +355,7 @@ def _classes(
         overlap = right.limits(np.flatnonzero(actual | predicted | unknown), lows[1], highs[1])
         verdict = None
         if least is not None and recall.mean is not None:
+            # Negated, since a recall passes above its mark and a risk below.
             verdict = verdict_of(Limits(-recall.mean, -recall.upper, -recall.lower), -least)
             # A skipped row may hide a class, which the proof has to count.
             verdict = "label more" if unknown.any() else verdict
@@ -367,7 +370,9 @@ def _f1(overlap: Limits) -> Limits:
     return Limits(mean, rounded_fraction(low, "down"), rounded_fraction(high, "up"))
 
 
-def _withheld(sample: AuditSample, losses: Observations, settings: AuditSettings) -> Iterator[str]:
+def _withheld(
+    sample: AuditSample, observed: Observations, settings: AuditSettings
+) -> Iterator[str]:
     """Why the audit cannot pass, whatever the limits are."""
     known, units = sample.labelled, "rows" if sample.groups is None else "groups"
     if sample.ordered:
@@ -380,7 +385,7 @@ def _withheld(sample: AuditSample, losses: Observations, settings: AuditSettings
     if sample.groups is not None and sample.largest_group is None:
         yield (
             f"The limits hold only if no group, seen or unseen, has more than "
-            f"{counted(losses.largest_group, 'row')}. A rare larger group could carry much of "
+            f"{counted(observed.largest_group, 'row')}. A rare larger group could carry much of "
             "the risk: declare `largest_group=`, or draw whole groups."
         )
     open_ended = []
@@ -395,7 +400,8 @@ def _withheld(sample: AuditSample, losses: Observations, settings: AuditSettings
             )
         if (sample.by.codes < 0).any():
             yield "A skipped row has no value in `by=`, and may hide a slice."
-        open_ended += ["slice"] * (settings.slices is None)
+        if settings.slices is None:
+            open_ended.append("slice")
     if sample.classes is not None and settings.least_recall is not None:
         truth = sample.classes[0]
         seen = set(truth.codes[known].tolist())
@@ -412,12 +418,11 @@ def _withheld(sample: AuditSample, losses: Observations, settings: AuditSettings
     # A share s stays unseen in n units with probability (1 - s)^n.
     unseen_level = Budget(settings.delta).part("a slice or class that no label shows", 0.5).spend()
     needed = math.ceil(math.log(unseen_level) / math.log1p(-RAREST_COVERED))
-    if open_ended and losses.labelled_units < needed:
+    if open_ended and observed.labelled_units < needed:
+        hint = " For slices, `slices=` says that there is none." if "slice" in open_ended else ""
         yield (
-            f"It takes {needed} labelled {units} to rule "
-            f"out an unseen {' or '.join(open_ended)} in {RAREST_COVERED:.0%} of them."
-            + " For slices, `slices=` says that there is none."
-            * ("slice" in open_ended)
+            f"It takes {needed} labelled {units} to rule out an unseen "
+            f"{' or '.join(open_ended)} in {RAREST_COVERED:.0%} of them.{hint}"
         )
 
 
@@ -437,17 +442,17 @@ def _without_limits(result: Audit, scale: Scale) -> Audit:
     return replace(result, lower=lower, upper=upper, slices=(*slices,), classes=(*classes,))
 
 
-def _more_labels(losses: Observations, overall: Limits, settings: AuditSettings) -> int | None:
+def _more_labels(observed: Observations, overall: Limits, settings: AuditSettings) -> int | None:
     """For `once` the size of a fresh sample, since the planned look is used up."""
-    rows, scale = np.arange(len(losses.values)), losses.scale
-    if settings.tolerance in (None, overall.mean) or np.isnan(losses.values).any():
+    rows, scale = np.arange(len(observed.values)), observed.scale
+    if settings.tolerance in (None, overall.mean) or np.isnan(observed.values).any():
         return None
-    units = losses.units(rows, unknown=0.0)
+    units = observed.units(rows, unknown=0.0)
     target = float(scale.to_unit(np.array(settings.tolerance) / float(scale.share)))
     if units.ratio > target:
         units, target = units.mirrored(), 1 - target
     budget = Budget(settings.delta)
-    times = units_to_reach(units, target, budget, once=settings.once, events=losses.events)
+    times = units_to_reach(units, target, budget, once=settings.once, binary=observed.binary)
     if times is None:
         return None
     more = max(1, math.ceil(len(rows) * times) - (0 if settings.once else len(rows)))
@@ -458,12 +463,8 @@ def _remarks(
     sample: AuditSample, settings: AuditSettings, classes: tuple[ClassScores, ...]
 ) -> Iterator[str]:
     yield from sample.remarks
-    could_be_events = not (sample.binary or settings.paired) and sample.groups is None
-    if (
-        settings.once
-        and could_be_events
-        and np.isin(sample.losses[sample.labelled], settings.ends).all()
-    ):
+    undeclared = settings.once and sample.groups is None and not (sample.binary or settings.paired)
+    if undeclared and np.isin(sample.losses[sample.labelled], settings.ends).all():
         yield (
             "Every loss so far is at an end of the range. If no other can occur, `binary=` "
             "gives the tighter limits of Clopper and Pearson."
@@ -481,18 +482,18 @@ def _remarks(
 
 
 def _earlier_looks(
-    sample: AuditSample, losses: Observations, low: Budget, delta: float
+    sample: AuditSample, observed: Observations, low: Budget, delta: float
 ) -> Iterator[tuple[int, float, float, float]]:
     """The mean and the limits as the units arrive. Groups come whole, by their first rows."""
     rows = np.flatnonzero(sample.labelled)
     arrival = np.arange(len(rows))
-    if losses.groups is not None:
-        _, first, at = np.unique(losses.groups[rows], return_index=True, return_inverse=True)
+    if observed.groups is not None:
+        _, first, at = np.unique(observed.groups[rows], return_index=True, return_inverse=True)
         arrival = np.argsort(np.argsort(first))[at]
     shares = np.linspace(0, 1, _HISTORY_POINTS + 1)[1:] ** 1.5
     for seen in np.unique(np.ceil((arrival.max() + 1) * shares))[:-1]:
-        own, ends = rows[arrival < seen], losses.scale.trivial
+        own, ends = rows[arrival < seen], observed.scale.trivial
         if len(rows) == len(sample.losses) and not sample.ordered:
-            found = losses.limits(own, low.rehearsal(), Budget(delta))
+            found = observed.limits(own, low.rehearsal(), Budget(delta))
             ends = found.lower, found.upper
-        yield len(own), losses.scale.mean(losses.values[own]), *ends
+        yield len(own), observed.scale.mean(observed.values[own]), *ends

@@ -83,6 +83,10 @@ class Column:
             raise InputError(f"{name} has {len(table.names)} columns; give one value per row")
         return cls(table)
 
+    @property
+    def name(self) -> str:
+        return self.table.names[self.position]
+
     def address(self, row: int) -> str:
         """A cell's address for a message."""
         if self.table.name.startswith("`"):
@@ -149,7 +153,7 @@ def named_columns(
     }
     for (option, column), (other, second) in combinations(columns.items(), 2):
         if column.position == second.position and other not in ("by", "target_losses"):
-            name = table.names[column.position]
+            name = column.name
             raise InputError(f"`{option}=` and `{other}=` both name {name!r}; name two columns")
     return columns
 

@@ -103,24 +103,26 @@ def draw_rows(
     printable = _printable_columns(source)
     if not printable:
         raise InputError(f"{source.name} has only lists or bytes; add a column that names each row")
-    groups = None
-    if group is not None:
-        groups = (
-            Column(source, find_column(source, str(group), "group"), options).groups("group").codes
-        )
+    roles = {"group": group, "prediction": prediction, "against": against}
+    columns = {
+        option: Column(source, find_column(source, str(name), option), options)
+        for option, name in roles.items()
+        if name is not None
+    }
+    groups = columns.pop("group").groups("group").codes if "group" in columns else None
     table_rows, digests = _survey(source, printable)
     units = np.arange(table_rows) if groups is None else groups
     sizes = np.bincount(units)
     largest = None if groups is None else int(sizes.max())
     stamp = Stamp(seed, largest, _fingerprint(digests.values(), groups))
     turns, kind = _turns(len(sizes), seed)[units], "rows" if groups is None else "groups"
-    if prediction is not None or against is not None:
-        if prediction is None or against is None or group is not None:
+    if columns:
+        if len(columns) < 2 or group is not None:
             raise InputError(
                 "a draw of disagreements needs both `prediction=` and `against=`, and no `group=`; "
                 "omit the two to draw from all rows"
             )
-        differ = _disagreeing(source, prediction, against, options)
+        differ = _disagreeing(*columns.values())
         only = Disagreement(len(differ), table_rows, Disagreement.digest(prediction, against))
         stamp, turns = replace(stamp, disagreement=only), np.full(table_rows, table_rows + 1)
         turns[differ], kind = _turns(len(differ), seed), "rows where the models disagree"
@@ -147,7 +149,7 @@ def draw_rows(
     added: list[list[str]] = []
     if file is not None:
         writable = sorted(set(printable) - set(_object_columns(table)))
-        models = [find_column(source, name) for name in (prediction, against) if name is not None]
+        models = [column.position for column in columns.values()]
         chosen = _chosen_columns(source, writable, models, options, earlier, notes)
         blank = _label_column(source, chosen, label, earlier)
         cells = _cells_of(source, chosen, rows)
@@ -202,15 +204,11 @@ def _delimiter(file: Path, options: ReadOptions) -> str:
     return ";" if options.decimal_mark == "," else ","
 
 
-def _disagreeing(source: Source, prediction: str, against: str, options: ReadOptions) -> Indices:
-    names = {"prediction": prediction, "against": against}
-    new, old = (Column(source, find_column(source, v, k), options) for k, v in names.items())
-    ours, theirs = as_classes([new.labels, old.labels], options, source.name)
+def _disagreeing(new: Column, old: Column) -> Indices:
+    ours, theirs = as_classes([new.labels, old.labels], new.options, new.table.name)
     old.refuse_missing(theirs.codes < 0, "a comparison needs the other model on every row")
     if not len(rows := np.flatnonzero(ours.codes != theirs.codes)):
-        raise InputError(
-            f"{prediction!r} and {against!r} agree on every row, so their risks do too"
-        )
+        raise InputError(f"{new.name!r} and {old.name!r} agree on every row, so their risks do too")
     return rows
 
 
@@ -305,9 +303,8 @@ def _same_draw(
         replace(stamp, fingerprint=earlier.fingerprint) != earlier
         or earlier.fingerprint not in prints
     ):
-        chosen = " or its grouping" * (groups is not None) + " or a model" * bool(
-            stamp.disagreement
-        )
+        chosen = " or a model" if stamp.disagreement else ""
+        chosen = chosen if groups is None else " or its grouping"
         raise InputError(
             f"{source.name}{chosen} has changed since {name} was drawn: a cell, the rows, or the "
             f"set or order of its columns. Use the table as it was, {elsewhere}"

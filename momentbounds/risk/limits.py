@@ -33,14 +33,14 @@ _BOLDEST = 1 - 1e-15
 _BLOCK_CELLS = 1 << 15
 _KNOTS = 1024
 _SHARE_STEPS = 1 << 20  # Whole steps add up without rounding.
-_BETS = np.array([0.99, 0.75, *(2.0**-j for j in range(1, 11))])
+_FEW_BETS = np.array([0.99, 0.75, *(2.0**-j for j in range(1, 11))])
 _MOST_UNITS = 1e9
 _STEP = 1e-9  # Far above the rounding of a sum or a quantile, far below any sampling error.
 
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """The distinct independent units, and how often each occurs. Their order is forgotten."""
+    """The distinct independent units, as w, y and how often each occurs, in no order."""
 
     weights: Floats
     weighted: Floats
@@ -83,10 +83,13 @@ class Units:
         return type(self)(np.full(len(knots), self.weights[0]), knots, np.asarray(counts))
 
     def mixed_wealth(self, t: float, bets: Floats = _EVERY_BET, prior: Floats = _PRIOR) -> float:
-        """log of the mean of W(t, b) over the bets, rounded down. It serves any number of looks."""
+        """log of the mean of W(t, b) over the bets, rounded down.
+
+        At the true risk that mean is a martingale, so by Ville's inequality it serves every look.
+        """
         payoffs = self._payoffs(t)
         step = _BLOCK_CELLS // (len(payoffs) + 1) + 1
-        logs = [self._wealth(payoffs, bets[at : at + step]) for at in range(0, len(bets), step)]
+        logs = [self._log_wealth(payoffs, bets[i : i + step]) for i in range(0, len(bets), step)]
         return float(logsumexp(np.concatenate(logs) + np.log(prior))) - 100 * _ROUNDING
 
     def best_wealth(self, t: float) -> float:
@@ -99,31 +102,31 @@ class Units:
         if not slope(0.0) > 0:
             return 0.0
         bet = _BOLDEST if slope(_BOLDEST) >= 0 else brentq(slope, 0, _BOLDEST)
-        return float(self._wealth(payoffs, np.array([bet]))[0])
+        return float(self._log_wealth(payoffs, np.array([bet]))[0])
 
     def _payoffs(self, t: float) -> Floats:
         # Terms of one sign, so that nothing cancels.
         return (1 - self.weights) + (self.weights - self.weighted) / (1 - t)
 
-    def _wealth(self, payoffs: Floats, bets: Floats) -> Floats:
+    def _log_wealth(self, payoffs: Floats, bets: Floats) -> Floats:
         logs = np.log(1 - bets[:, None] + bets[:, None] * payoffs)
         logs *= self.counts
         slack = _ROUNDING * (self.counts.sum() + np.abs(logs).sum(axis=1))
         return np.asarray(logs.sum(axis=1) - slack)
 
 
-def labelled_upper(units: Units, budget: Budget, *, once: bool, events: bool = False) -> float:
+def risk_upper(units: Units, budget: Budget, *, once: bool, binary: bool = False) -> float:
     """A limit for the risk E[weighted] / E[weights], never below the units' own ratio.
 
-    It holds at all looks together as units are added, or with `once` at one planned look. `events`
+    It holds at all looks together as units are added, or with `once` at one planned look. `binary`
     says that only weights of 1 and losses of 0 and 1 can occur, and must not depend on the losses.
 
     >>> units = Units.of(np.ones(100), np.arange(100) < 5)
     >>> ways = (False, False), (True, False), (True, True)
-    >>> [round(labelled_upper(units, Budget(0.05), once=o, events=e), 3) for o, e in ways]
+    >>> [round(risk_upper(units, Budget(0.05), once=o, binary=e), 3) for o, e in ways]
     [0.134, 0.122, 0.102]
     """
-    if once and events:
+    if once and binary:
         hits = math.ceil(units.counts @ np.ceil(units.weighted))
         trials, delta = math.ceil(units.counts.sum()), budget.rehearsal().spend()
         limit = count_upper(hits, trials, budget)
@@ -135,9 +138,9 @@ def labelled_upper(units: Units, budget: Budget, *, once: bool, events: bool = F
     return max(limit, units.ratio) if limit < 1 else 1.0
 
 
-def labelled_lower(units: Units, budget: Budget, *, once: bool, events: bool = False) -> float:
-    """The other end of `labelled_upper`."""
-    return 1 - labelled_upper(units.mirrored(), budget, once=once, events=events)
+def risk_lower(units: Units, budget: Budget, *, once: bool, binary: bool = False) -> float:
+    """The other end of `risk_upper`."""
+    return 1 - risk_upper(units.mirrored(), budget, once=once, binary=binary)
 
 
 def _least_rejected(log_wealth: Callable[[float], float], delta: float) -> float:
@@ -159,14 +162,14 @@ def _stepped_up(limit: float) -> float:
 
 def ratio_upper(weights: Floats, weighted: Floats, budget: Budget) -> float:
     """A limit for E[weighted] / E[weights] from the mean wealth of a few bets."""
-    units, prior = Units.of(weights, weighted), np.full(len(_BETS), 1 / len(_BETS))
-    return _least_rejected(lambda t: units.mixed_wealth(t, _BETS, prior), budget.spend())
+    units, prior = Units.of(weights, weighted), np.full(len(_FEW_BETS), 1 / len(_FEW_BETS))
+    return _least_rejected(lambda t: units.mixed_wealth(t, _FEW_BETS, prior), budget.spend())
 
 
 def units_to_reach(
-    units: Units, target: float, budget: Budget, *, once: bool, events: bool = False
+    units: Units, target: float, budget: Budget, *, once: bool, binary: bool = False
 ) -> float | None:
-    """An estimate: how many times these units would bring `labelled_upper` down to `target`.
+    """An estimate: how many times these units would bring `risk_upper` down to `target`.
 
     It is None if a billion units would not.
     """
@@ -175,7 +178,7 @@ def units_to_reach(
 
     def surplus(log_times: float) -> float:
         more = few.repeated(math.exp(log_times))
-        if once and events:
+        if once and binary:
             hits = more.counts @ more.weighted
             return float(delta - betaincc(hits + 1, more.counts.sum() - hits, target))
         return (more.best_wealth if once else more.mixed_wealth)(target) + math.log(delta)
@@ -190,7 +193,7 @@ def count_upper(hits: int, trials: int, budget: Budget) -> float:
     """Clopper and Pearson's limit: the least p with P(Binomial(trials, p) <= hits) <= delta.
 
     SciPy proposes it, and ball arithmetic vouches for it. SciPy's own inverse will not do even
-    for that: in 1.17 it is far off for 999 hits.
+    for that: in 1.17 it is far off for 999 hits. Arb's incomplete beta function is too slow.
     """
     delta = budget.spend()
     if hits >= trials:

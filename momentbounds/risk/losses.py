@@ -109,14 +109,16 @@ class LossDefinition:
                 raise
             values = np.array([*map(float, column.ids.values), np.nan])[column.ids.codes]
         else:
+            # Rounding can move a loss across an end of the range, so there its digits decide.
             low, high = self.loss_range
             off = np.minimum(np.abs(np.abs(values) - abs(low)), np.abs(np.abs(values) - abs(high)))
             if len(rows := np.flatnonzero((off > 0) & (off / _CLOSE < np.abs(values)))):
                 values[rows] = list(map(float, column.decimals(rows)))
         values = values if self.metric == "mean" else np.abs(values)
-        inside = self._check_range(values, column.address)
+        self._check_range(values, column.address)
         # Integers and Booleans declare that nothing else can occur, and floats do not.
-        typed = self.loss_range == (0, 1) and not inside and not column.has_float_type
+        whole = not ((values > 0) & (values < 1)).any()
+        typed = self.loss_range == (0, 1) and whole and not column.has_float_type
         declared = typed and set(column.labels.without_gap_words().values) <= _BINARY
         return Losses(values, column.address, declared or self.binary)
 
@@ -148,6 +150,7 @@ class LossDefinition:
         check_lengths(label.table, len(truth), prediction.table, len(guess))
         if (infinite := np.isinf(truth)).any():
             raise InputError(f"{label.address(int(infinite.argmax()))} is infinite; correct it")
+        # Where floats could put an error on the wrong side of a mark, its decimals decide.
         marks = self.loss_range if self.error_above is None else (self.error_above,)
         with np.errstate(over="ignore", invalid="ignore"):
             errors, sizes = np.abs(truth - guess), np.maximum(np.abs(truth), np.abs(guess))
@@ -169,8 +172,8 @@ class LossDefinition:
         values = np.where(np.isnan(truth), np.nan, missed)
         return Losses(values, address, True, unpredicted, np.where(unpredicted, np.inf, errors))
 
-    def _check_range(self, values: Floats, address: Callable[[int], str]) -> bool:
-        """Refuse a value that cannot occur. Returns whether any lies between the ends."""
+    def _check_range(self, values: Floats, address: Callable[[int], str]) -> None:
+        """Refuse a value that cannot occur."""
         low, high = self.loss_range
         if (outside := (values < low) | (values > high)).any():
             row = int(outside.argmax())
@@ -178,11 +181,9 @@ class LossDefinition:
                 f"{address(row)} is {float(values[row])!r}, outside {low:g}:{high:g}; declare the "
                 "range that a loss can take with `loss_range=`, or cap the losses"
             )
-        inside = (values > low) & (values < high)
-        if self.binary and inside.any():
+        if self.binary and (inside := (values > low) & (values < high)).any():
             cell = address(int(inside.argmax()))
             raise InputError(f"{cell} is at neither end of `loss_range=`, as `binary=` requires")
-        return bool(inside.any())
 
 
 @dataclass(kw_only=True)
@@ -205,9 +206,8 @@ class RiskSettings:
         return self.loss.loss_range
 
     def _checked_tolerance(self, name: str, value: float | None) -> float | None:
-        return (
-            None if value is None else real_number(name, value, Domain(*self.ends, open_high=True))
-        )
+        within = Domain(*self.ends, open_high=True)
+        return None if value is None else real_number(name, value, within)
 
 
 def _either(label: Column, prediction: Column, truth: Floats) -> Callable[[int], str]:

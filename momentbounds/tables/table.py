@@ -89,13 +89,10 @@ class NoCompleteRowsError(InputError):
     """Dropping the rows with a missing value has left none."""
 
 
-@dataclass(frozen=True)
-class Pattern:
+@dataclass
+class Pattern(Source):
     """The columns that a table is to have. They are matched by name if both sides have names."""
 
-    name: str
-    columns: tuple[str, ...]
-    has_header: bool
     long_integers: LongIntegers = field(default_factory=LongIntegers, compare=False)
 
 
@@ -120,7 +117,8 @@ class Table:
     @property
     def pattern(self) -> Pattern:
         """What another table needs in order to be compared with this one."""
-        return Pattern(self.name, self.columns, self.source.has_header, self.long_integers)
+        named = self.source.has_header
+        return Pattern(self.name, self.columns, self.long_integers, has_header=named)
 
     def blocks(self) -> Iterator[Floats]:
         """Finite float64 arrays of shape (rows, d). There is at least one, and none is empty."""
@@ -174,7 +172,8 @@ def no_complete_rows(name: str) -> NoCompleteRowsError:
 def sketch_pattern(columns: tuple[str, ...], source: Source) -> Pattern:
     """A sketch's x1, x2, ... are made-up names, unless `source` has columns that are so called."""
     shared = source.has_header and set(columns) <= set(source.names)
-    return Pattern("the sketch", columns, shared or columns != default_names(len(columns)))
+    named = shared or columns != default_names(len(columns))
+    return Pattern("the sketch", columns, has_header=named)
 
 
 def choose_columns(source: Source, options: ReadOptions, like: Pattern | None = None) -> Table:
@@ -202,13 +201,13 @@ def choose_columns(source: Source, options: ReadOptions, like: Pattern | None = 
             "rename one, or name each column once in `columns=`"
         )
     reasons = {source.names[i]: left_out[i] for i in sorted(left_out.keys() - set(positions))}
-    columns = names if like is None else like.columns
+    columns = names if like is None else tuple(like.names)
     notes = () if like is None else position_notes(like, source)
     shared = LongIntegers() if like is None else like.long_integers
     return Table(source, tuple(positions), columns, reasons, options.drop_missing, notes, shared)
 
 
-def position_notes(first: Pattern | Source, second: Source) -> tuple[str, ...]:
+def position_notes(first: Source, second: Source) -> tuple[str, ...]:
     """What a report should say if only one of two tables names its columns."""
     if first.has_header == second.has_header:
         return ()
@@ -218,10 +217,10 @@ def position_notes(first: Pattern | Source, second: Source) -> tuple[str, ...]:
 
 def _match(source: Source, numeric: list[int], like: Pattern) -> list[int]:
     if source.has_header and like.has_header:
-        return [find_column(source, name) for name in like.columns]
-    if len(numeric) != len(like.columns):
+        return [find_column(source, name) for name in like.names]
+    if len(numeric) != len(like.names):
         raise InputError(
-            f"{like.name} has {len(like.columns)} numeric columns and {source.name} has "
+            f"{like.name} has {len(like.names)} numeric columns and {source.name} has "
             f"{len(numeric)}; without names they are matched in order, so give both the same"
         )
     return numeric

@@ -9,7 +9,7 @@ from scipy.special import betainc, betaln, rel_entr
 from scipy.stats import beta, hypergeom, multinomial
 
 from momentbounds.core.ledger import Budget
-from momentbounds.risk.limits import Units, labelled_lower, labelled_upper, units_to_reach
+from momentbounds.risk.limits import Units, risk_lower, risk_upper, units_to_reach
 
 
 def coins(hits, n):
@@ -18,7 +18,7 @@ def coins(hits, n):
 
 @pytest.mark.parametrize(("hits", "n"), [(0, 10), (0, 300), (14, 200), (90, 100), (900, 3000)])
 def test_the_anytime_limit_is_the_uniform_mixture_in_closed_form(hits, n):
-    t = labelled_upper(coins(hits, n), Budget(0.05), once=False)
+    t = risk_upper(coins(hits, n), Budget(0.05), once=False)
     integral = betaln(hits + 1, n - hits + 1) + math.log(betainc(hits + 1, n - hits + 1, t) / t)
     wealth = integral - hits * math.log(t) - (n - hits) * math.log(1 - t)
     assert wealth == pytest.approx(math.log(20), abs=0.02)
@@ -27,15 +27,15 @@ def test_the_anytime_limit_is_the_uniform_mixture_in_closed_form(hits, n):
 @pytest.mark.parametrize("delta", [1e-12, 0.05])
 @pytest.mark.parametrize(("hits", "n"), [(0, 10), (14, 200), (90, 1000)])
 def test_the_best_bet_on_coins_gives_chernoffs_limit(hits, n, delta):
-    t = labelled_upper(coins(hits, n), Budget(delta), once=True)
+    t = risk_upper(coins(hits, n), Budget(delta), once=True)
     nats = n * (rel_entr(hits / n, t) + rel_entr(1 - hits / n, 1 - t))
     assert 0 <= nats + math.log(delta) < 1e-5
 
 
 def test_declared_events_give_both_of_clopper_and_pearsons_ends():
-    units, options = coins(14, 200), {"once": True, "events": True}
-    assert 0 < labelled_upper(units, Budget(0.05), **options) - beta.ppf(0.95, 15, 186) < 2e-9
-    assert 0 < beta.ppf(0.05, 14, 187) - labelled_lower(units, Budget(0.05), **options) < 2e-9
+    units, options = coins(14, 200), {"once": True, "binary": True}
+    assert 0 < risk_upper(units, Budget(0.05), **options) - beta.ppf(0.95, 15, 186) < 2e-9
+    assert 0 < beta.ppf(0.05, 14, 187) - risk_lower(units, Budget(0.05), **options) < 2e-9
 
 
 def test_the_wealth_is_rounded_down():
@@ -60,7 +60,7 @@ def test_a_look_after_every_unit_fails_at_most_delta_by_enumeration(weights, los
         alive = np.convolve(alive, [1 - chance, chance])
         counts = np.array([n - last_rejected - 1.0, last_rejected + 1])
         units = Units(weights, weights * losses, counts)
-        last_rejected += labelled_upper(units, Budget(delta), once=False) < truth
+        last_rejected += risk_upper(units, Budget(delta), once=False) < truth
         alive[: last_rejected + 1] = 0
     assert delta / 2 < 1 - alive.sum() <= delta
 
@@ -70,10 +70,7 @@ def test_one_look_fails_at_most_delta_by_enumeration(n):
     weights, losses, delta = np.array([1.0, 1.0, 0.4]), np.array([1.0, 0.0, 0.1]), 0.2
     counts = np.array([(i, j, n - i - j) for i in range(n + 1) for j in range(n + 1 - i)])
     limits = np.array(
-        [
-            labelled_upper(Units(weights, weights * losses, c), Budget(delta), once=True)
-            for c in counts
-        ]
+        [risk_upper(Units(weights, weights * losses, c), Budget(delta), once=True) for c in counts]
     )
     failures = []
     for bad, light in itertools.product(np.linspace(0.01, 0.95, 95), (0.001, 0.1, 0.5, 0.9)):
@@ -87,10 +84,10 @@ def test_the_levels_without_replacement_by_enumeration():
     longest, delta = 22, 0.2
     anytime, once = (
         [
-            np.array([labelled_upper(coins(k, n), Budget(delta), **way) for k in range(n + 1)])
+            np.array([risk_upper(coins(k, n), Budget(delta), **way) for k in range(n + 1)])
             for n in range(1, longest + 1)
         ]
-        for way in ({"once": False}, {"once": True, "events": True})
+        for way in ({"once": False}, {"once": True, "binary": True})
     )
     ever, at_one_look = [], []
     for size, bad in ((m, k) for m in (5, 12, 30, 100) for k in range(1, m)):
@@ -115,16 +112,16 @@ def test_coarse_units_earn_a_little_less():
 
 
 def test_the_limit_is_never_below_the_mean():
-    assert labelled_upper(coins(50, 100), Budget(0.99), once=True, events=True) >= 0.5
+    assert risk_upper(coins(50, 100), Budget(0.99), once=True, binary=True) >= 0.5
 
 
-@pytest.mark.parametrize(("once", "events"), [(False, False), (True, False), (True, True)])
-def test_the_estimated_units_reach_the_target(once, events):
-    options = {"once": once, "events": events}
+@pytest.mark.parametrize(("once", "binary"), [(False, False), (True, False), (True, True)])
+def test_the_estimated_units_reach_the_target(once, binary):
+    options = {"once": once, "binary": binary}
     times = units_to_reach(coins(3, 20), 0.17, Budget(0.05), **options)
     fewer, more = (coins(3 * k, 20 * k) for k in (math.floor(times), math.ceil(times)))
-    assert labelled_upper(more, Budget(0.05), **options) < 0.17
-    assert labelled_upper(fewer, Budget(0.05), **options) > 0.17
+    assert risk_upper(more, Budget(0.05), **options) < 0.17
+    assert risk_upper(fewer, Budget(0.05), **options) > 0.17
     assert units_to_reach(coins(3, 20), 0.15 + 1e-7, Budget(0.05), **options) is None
 
 

@@ -18,7 +18,7 @@ from momentbounds.risk.certificates.result import Certificate, in_units, verdict
 from momentbounds.risk.certificates.samples import CertifySettings, Columns, RowSample, Sample
 from momentbounds.risk.certificates.source_reference import certify_from_source
 from momentbounds.risk.certificates.uniform_reference import certify_from_uniform
-from momentbounds.risk.limits import Units, labelled_upper
+from momentbounds.risk.limits import Units, risk_upper
 from momentbounds.risk.losses import LossDefinition
 from momentbounds.tables.options import ReadKeywords, ReadOptions
 
@@ -303,7 +303,7 @@ class LabelledRows:
         sizes = self.target.group_sizes
         if self.groups is None or sizes is None:
             units = Units.of(np.ones(used.sum()), values[used])
-            return labelled_upper(units, budget, once=True, events=self.events)
+            return risk_upper(units, budget, once=True, binary=self.events)
 
         drawn = np.bincount(self.groups, minlength=len(sizes))
         counts = np.bincount(self.groups[used], minlength=len(sizes))
@@ -315,7 +315,7 @@ class LabelledRows:
 
         def limit(weights: Floats, part: Budget) -> float:
             # Each weight is a share, so its cap of 1 owes nothing to the data.
-            return labelled_upper(Units.of(weights, weights * means), part, once=True)
+            return risk_upper(Units.of(weights, weights * means), part, once=True)
 
         # Drawn from all of a group's rows, or from its complete ones.
         equal_numbers = max(

@@ -116,8 +116,8 @@ def read_samples(source: Any, target: Any, request: Request, settings: CertifySe
     elif "target_losses" in (*request.arrays[1], *request.roles):
         raise InputError("`target_losses=` needs the target's rows, not a sketch")
     else:
-        named = sketch_pattern(sketch.columns, table).has_header
-        other = Source(source_name(target, "the target's sketch"), sketch.columns, has_header=named)
+        name = source_name(target, "the target's sketch")
+        other = replace(sketch_pattern(sketch.columns, table), name=name)
     request = replace(request, exclude=_excluded(request.exclude, (*table.names, *other.names)))
     ours, theirs = _choose(table, other, request, sketch)
     if settings.reference == "source":  # Text has a moment for each value, known only once read.
