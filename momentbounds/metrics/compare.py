@@ -59,6 +59,9 @@ _USED_BY = {
     "f": ({"f-divergence"}, "f-divergence"),
 }
 _STRAY_ROWS = 5
+#: Metrics that do not depend on a column's units, and so can rank columns. The steadiest are first.
+_UNIT_FREE = ("kolmogorov", "discrepancy", "tv", "hellinger", "moment", "kl", "chi2", "separation")
+_LEADING_COLUMNS = 5
 
 _Pair = LinePair | MixedPair | DensityPair
 _PairOf = Callable[[int, bool], _Pair]
@@ -115,7 +118,8 @@ def distance(p: object, q: object, metric: str, **options: Unpack[DistanceKeywor
     """
     metric = one_of("metric", metric, _NAMES)
     problem, notes = _read(p, q, [metric], dict(options))
-    return replace(_measure(problem, metric, partial(_pair, problem)), notes=notes)
+    found = _measure(problem, metric, partial(_pair, problem))
+    return replace(found, notes=_moved_most([found]) + notes)
 
 
 @checked_options
@@ -147,7 +151,22 @@ def distances(
             found[name] = _measure(problem, name, pair_of)
         except MomentBoundsError as error:
             skipped[name] = str(error)
+    notes = _moved_most(found.values()) + notes
     return Distances(problem.p.label, problem.q.label, problem.columns, found, skipped, notes)
+
+
+def _moved_most(found: Collection[Distance]) -> tuple[str, ...]:
+    """A remark that names the leading columns of a wide table. Further metrics break ties."""
+    split = {each.metric: each.per_column for each in found if each.per_column}
+    metrics = [name for name in _UNIT_FREE if name in split] or list(split)[:1]
+    if not metrics or len(values := split[metrics[0]]) <= _LEADING_COLUMNS:
+        return ()
+    ranked = sorted(values, key=lambda name: [-split[metric][name] for metric in metrics])
+    leaders = [f"{name} ({values[name]:.3g})" for name in ranked[:_LEADING_COLUMNS] if values[name]]
+    by = metrics[0] + " in each column's own units" * (metrics[0] not in _UNIT_FREE)
+    return (
+        f"Of {len(values):,} columns, these moved most by {by}: {', '.join(leaders) or 'none'}.",
+    )
 
 
 def _read(

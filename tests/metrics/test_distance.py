@@ -179,3 +179,16 @@ def test_one_failure_leaves_the_other_metrics():
 def test_the_extremes_of_float32_rows_are_a_support_that_holds_them():
     rows = np.array([0.7, 0.9, 1.1], dtype="f4")
     assert value(rows, rows[:2], "moment", support=(rows.min(), rows.max())) > 0
+
+
+def test_a_wide_table_leads_with_the_columns_that_moved_most():
+    source = np.tile(np.arange(10.0)[:, None], 7)
+    target = source + np.array([0, 1, 0, 6, 0, 0, 3])
+    for table in source, target:
+        table[:, 1] *= 1000  # far in its own units, but only a tenth of its rows
+    found = mb.distances(source, target, ["wasserstein", "kolmogorov"])
+    lead = "Of 7 columns, these moved most by kolmogorov: x4 (0.6), x7 (0.3), x2 (0.1)."
+    assert str(found).splitlines()[2] == lead
+    assert list(found["kolmogorov"].per_column) == list(found.columns)
+    assert "own units: x2 (1e+03), x4" in mb.distance(source, target, "wasserstein").notes[0]
+    assert "moved most" not in str(mb.distances(source[:, :3], target[:, :3], ["kolmogorov"]))
