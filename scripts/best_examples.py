@@ -23,7 +23,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "best-examples.md"
 LOOSE = 1 / 2
 #: A row names only the part of its setting that differs from this.
 _USUAL = {"m": 5, "d": 1, "c": 4.5, "c_r": 5, "epsilon": 0}
-_USUAL |= {"diameter": 1, "min_distance": 1, "density_bound": 1}
+_USUAL |= {"d_r": 5, "diameter": 1, "min_distance": 1, "density_bound": 1}
 _SHARP_WHERE = {meaning: name for name, meaning in SHARP.items()}
 _SHARP = "\n".join(f"  - *{name}*: {meaning}." for name, meaning in SHARP.items())
 _NOTATION = "\n".join(f"- `{form}` {meaning}." for form, meaning in NOTATION.values())
@@ -39,7 +39,7 @@ measure every pair again. The [reference](statement-reference.md) defines the co
   bound holds. [`worst-case`](tightness.md) searches for a better pair.
 - A ratio belongs to its setting. Unless a row says otherwise, that is
   {", ".join(f"{name} = {value}" for name, value in _USUAL.items())},
-  as far as the bound needs them. These c and c_r are the limits of Definition 3.2.
+  and r = m, as far as the bound needs them. These c and c_r are the limits of Definition 3.2.
 - **Sharp** means that the ratio of a family of pairs is 1 or tends to 1, at one part of the bound's
   curve. Elsewhere the bound may be loose, and a chain of sharp edges need not be sharp.
 {_SHARP}
@@ -58,6 +58,19 @@ _GAPS = {
         "Here the term in eps makes up most of the bound, so the ratio tests only that term.",
     ),
     "any": ("Any entropy gap", "This bound needs neither smoothness nor a density."),
+    "limits": (
+        "S11 to S14 under the usual limits",
+        "These allow any entropy gap. S14 bounds that gap, here the larger of p's and q's.",
+    ),
+    "flat": (
+        "S11 on nearly uniform densities",
+        "With Delta = 0 and s near 1, the ratio tests the rest of the factor on the moment gap.",
+    ),
+    "equal": (
+        "S11 to S14 at equal moments",
+        "Here the ratio tests the term in Delta alone, at s near 1. Under a larger c it falls "
+        "about as 1/s for L1, and as 1/s^2 for the divergences.",
+    ),
 }
 
 
@@ -85,6 +98,7 @@ def _cells(example: Example, pairs: dict[str, int]) -> list[str]:
 
 
 def _edge_row(edge: Relation, pairs: dict[str, int]) -> list[str]:
+    edge = edge.at_r_equal_m()
     right = plain_text(edge.function.xreplace({x: Trailing(edge.by, edge.by)}))
     needs = ", ".join([*(NEEDS[need].tag for need in edge.needs), *edge.conditions])
     claim = [f"`{edge.bounded} <= {right}`", edge.source + f" ({needs})" * bool(needs)]
@@ -94,9 +108,10 @@ def _edge_row(edge: Relation, pairs: dict[str, int]) -> list[str]:
 
 
 def _theorem_row(theorem: mb.Statement, gap: str, pairs: dict[str, int]) -> list[str]:
-    """With a positive gap the bound has been written out above, and its name will do."""
+    """Where the bound has been written out above, its name will do."""
     right = " + ".join(map(plain_text, theorem.terms.values()))
-    bound = theorem.name if gap == "positive" else f"{theorem.quantity.text} <= {right}"
+    named = gap in ("positive", "flat", "equal")
+    bound = theorem.name if named else f"{theorem.quantity.text} <= {right}"
     return [f"`{bound}`", theorem.title, *_cells(theorem_examples(theorem.name)[gap], pairs)]
 
 

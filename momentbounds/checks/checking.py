@@ -1,6 +1,6 @@
 """`check` and `sweep`: the theorems on one pair or on many random ones, and their reports."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
@@ -8,6 +8,7 @@ from typing import Unpack
 
 import numpy as np
 from numpy.polynomial import Legendre
+from scipy.special import xlogy
 
 from momentbounds.checks.density_pair import (
     ColumnPair,
@@ -18,6 +19,7 @@ from momentbounds.checks.density_pair import (
     truncate,
 )
 from momentbounds.checks.theorems import (
+    ANY_ORDER,
     LABELS,
     POPULATION,
     Assumption,
@@ -27,6 +29,7 @@ from momentbounds.checks.theorems import (
     draw_trial,
     not_applicable,
     population_findings,
+    reported,
     risk_findings,
 )
 from momentbounds.core.arrays import Floats
@@ -62,11 +65,13 @@ from momentbounds.tables.table import ROLES
 
 # The report leaves these conditions out. The check itself chooses the order of the derivative and
 # the classifiers, and its choices always meet them.
-_ROUTINE = ("derivative order", "VC sample size")
+_ROUTINE = ("derivative order", "two derivatives", "VC sample size")
+_LIMITS = ("c", "c_r", "d_r")
 _MOST_COLUMNS = 5
 _VIOLATIONS_SHOWN = 10
 _NO_GAP = "with no entropy gap"
 _ENDS = np.array([0.0, 1.0])
+_SWEEP_RULES = gauss_rule(64), gauss_rule(48)
 _GRID = np.linspace(0, 1, 257)
 
 
@@ -114,6 +119,10 @@ class Check(Result):
     def violated(self) -> bool:
         return any(finding.verdict == "violated" for finding in self.findings)
 
+    @property
+    def _reported(self) -> list[Finding]:
+        return [each for each in self.findings if reported(each.name, each.verdict == "violated")]
+
     def __getitem__(self, name: str) -> Finding:
         findings = {finding.name: finding for finding in self.findings}
         return findings[one_of("statement", name, findings)]
@@ -138,7 +147,7 @@ class Check(Result):
             *blocks,
             Table(
                 ("Statement", "quantity", "bound", measured, "ratio", "verdict"),
-                [_finding_row(finding) for finding in self.findings],
+                [_finding_row(finding) for finding in self._reported],
                 align="llrrrl",
             ),
             *remark_blocks(*self._remarks()),
@@ -148,12 +157,16 @@ class Check(Result):
                 [_assumption_row(assumption) for assumption in self.assumptions],
                 align="lrrl",
             ),
-            *_condition_table(self.findings),
+            *_smoothness_table(self._reported),
+            *_condition_table(self._reported),
             *(remark_blocks(_trial_text(self.trial)) if self.trial else []),
         ]
 
     def _remarks(self) -> list[str]:
-        lines = [f"{each.title}: {each.reason}." for each in self.findings if each.reason]
+        titles = defaultdict(list)
+        for each in self._reported:
+            titles[each.reason].append(each.title)
+        lines = [f"{', '.join(names)}: {reason}." for reason, names in titles.items() if reason]
         if any(each.verdict == "does not apply" and each.bound for each in self.findings):
             lines.append("A figure in brackets is only the formula's value: it bounds nothing.")
         if self.failure:
@@ -173,7 +186,7 @@ def short(value: float | None, side: Direction | None = None) -> str:
 
 def _trial_text(trial: Trial) -> str:
     return (
-        f"Theorem 3.2 and S4 were tried on two samples of k = {figure(trial.k)} rows (seed "
+        f"The bounds on the risk were tried on two samples of k = {figure(trial.k)} rows (seed "
         f"{trial.seed}, delta = {trial.delta:g}), drawn as counts on the quadrature nodes. The "
         "label says whether the first column is above its source median, so lambda* = 0. Of "
         "all thresholds on that column (VC = 2), the one shown has the target risk furthest "
@@ -217,7 +230,16 @@ def _assumption_row(assumption: Assumption) -> tuple[str, ...]:
     return f"({assumption.name}) {assumption.text}", value, short(assumption.limit), verdict
 
 
-def _condition_table(findings: tuple[Finding, ...]) -> list[Block]:
+def _smoothness_table(findings: Sequence[Finding]) -> list[Block]:
+    rows = [
+        (each.title, str(each.inputs["r"]), *(short(each.inputs.get(n), "up") for n in _LIMITS))
+        for each in findings
+        if each.name in ANY_ORDER and each.inputs
+    ]
+    return [Table(("Measured smoothness", "best r", *_LIMITS), rows, "lrrrr")] if rows else []
+
+
+def _condition_table(findings: Sequence[Finding]) -> list[Block]:
     rows = [
         (
             "" if index else finding.title,
@@ -248,9 +270,10 @@ def check(
 ) -> Check:
     """Set each theorem's bound beside the measured gap between a source p and a target q.
 
-    For two densities, each verdict says whether the theorem applies and holds. Theorem 3.2 and S4
-    speak of samples, so they are tried on rows drawn from the densities. A sample that you give is
-    replaced by its maximum-entropy fit, so its gaps are estimates and prove nothing.
+    For two densities, each verdict says whether the theorem applies and holds. S12 also covers
+    densities that touch 0. Theorem 3.2, S4 and S13 speak of samples, so they are tried on rows
+    drawn from the densities. A sample that you give is replaced by its maximum-entropy fit, so its
+    gaps are estimates and prove nothing.
 
     Args:
         p, q: Each is a frozen SciPy distribution or its text, a fitted density, a list of those
@@ -263,7 +286,7 @@ def check(
         epsilon: A limit on the entropy gap, in nats: how far a density's entropy lies below that
             of its maximum-entropy fit. By default the measured gap is used.
         k: The number of rows to draw from each of two densities.
-        delta: The probability with which Theorem 3.2 and S4 may fail.
+        delta: The probability with which Theorem 3.2, S4 and S13 may fail.
         seed: Chooses the rows that are drawn.
         **reading: How tables are read, such as `columns`. `fit` describes these options.
 
@@ -287,6 +310,7 @@ def check(
     pair = Premises(columns, gaps, m, epsilon, estimated=subject.rows is not None)
     trial = None if pair.estimated else draw_trial(columns, k=k, delta=delta, seed=seed)
     findings = population_findings(pair) + risk_findings(pair, subject.rows or k, delta, trial)
+    findings.sort(key=lambda each: list(LABELS).index(each.name))
     failures = (
         f"Column {name!r} has no fit: {column.failure}."
         for name, column in zip(subject.columns, columns, strict=True)
@@ -417,6 +441,10 @@ class Sweep(Result):
     def violated(self) -> bool:
         return bool(self.violations)
 
+    @property
+    def _reported(self) -> list[Tally]:
+        return [each for each in self.tallies if reported(each.name, each.violations > 0)]
+
     def report(self) -> list[Block]:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.kinds.items())
         rows = [
@@ -428,7 +456,7 @@ class Sweep(Result):
                 short(tally.largest_without_gap),
                 short(tally.largest_with_gap),
             )
-            for tally in self.tallies
+            for tally in self._reported
         ]
         counts = ("Statement", "quantity", "applied", "violations")
         header = (*counts, "median ratio", "largest, no gap", "with a gap")
@@ -454,10 +482,11 @@ class Sweep(Result):
 
 @checked_options
 def sweep(pairs: int, *, m: int = 5, seed: int = 0) -> Sweep:
-    """Look for violations of the theorems among random pairs from the class of Definition 3.2.
+    """Look for violations of the theorems among random pairs of densities.
 
     Pairs have 1 to 5 columns, with and without an entropy gap, and range from unrelated to 1e-13
-    apart. Finding no violation is evidence for the theorems, not a proof.
+    apart. They are from the class of Definition 3.2, but every fifth is rougher or touches 0.
+    Finding no violation is evidence for the theorems, not a proof.
 
     Args:
         pairs: How many pairs to draw, up to 100,000.
@@ -474,7 +503,7 @@ def sweep(pairs: int, *, m: int = 5, seed: int = 0) -> Sweep:
     without_gap, with_gap = ({name: list[float]() for name in POPULATION} for _ in range(2))
     violations, in_class = [], 0
     for index in range(pairs):
-        kind, pair = draw_pair(np.random.default_rng([seed, index]), m)
+        kind, pair = draw_pair(seed, index, m)
         kinds[kind] += 1
         ratios = without_gap if kind == _NO_GAP else with_gap
         in_class += all(assumption.met for assumption in pair.assumptions)
@@ -504,9 +533,19 @@ def _tally(name: str, violations: int, without_gap: list[float], with_gap: list[
     )
 
 
-def draw_pair(rng: np.random.Generator, m: int) -> tuple[str, Premises]:
-    """A random pair from the class of Definition 3.2, and its kind."""
+def draw_pair(seed: int, index: int, m: int) -> tuple[str, Premises]:
+    """Pair number `index` of a sweep, and its kind."""
+    rng = np.random.default_rng([seed, index])
     d = int(rng.integers(1, _MOST_COLUMNS + 1))
+    if index % 5 == 4:
+        zeros = rng.integers(4, size=2) * rng.integers(2)
+        size = rng.uniform(0, 1) * rng.uniform(0.2, 0.8) ** np.arange(m + 4)
+        columns = [
+            ColumnPair(_density(first, *zeros), _density(other, *zeros), m, _SWEEP_RULES)
+            for first, other in size * rng.normal(size=(d, 2, m + 4))
+        ]
+        kind = "that touch 0" if zeros.any() else "with rough logs"
+        return kind, Premises(columns, pair_gaps(columns, atoms=32), m)
     kind, degree, coupling = _NO_GAP, m, None
     match rng.integers(3 if d > 1 else 2):
         case 1:
@@ -521,7 +560,7 @@ def draw_pair(rng: np.random.Generator, m: int) -> tuple[str, Premises]:
     for _ in range(d):
         first, other = (_random_exponent(rng, m, degree) for _ in range(2))
         p, q = _density(first), _density(first + 10**exponent * (other - first))
-        columns.append(ColumnPair(p, q, m, (gauss_rule(64), gauss_rule(48))))
+        columns.append(ColumnPair(p, q, m, _SWEEP_RULES))
     return kind, Premises(columns, pair_gaps(columns, coupling=coupling, atoms=32), m)
 
 
@@ -538,6 +577,12 @@ def _random_exponent(rng: np.random.Generator, m: int, degree: int) -> Floats:
     return series
 
 
-def _density(series: Floats) -> UnitDensity:
-    (nodes, weights), exponent = gauss_rule(64), Legendre(series, _ENDS)
-    return UnitDensity(exponent - np.log(weights @ np.exp(exponent(nodes))), _ENDS)
+def _density(series: Floats, left: int = 0, right: int = 0) -> UnitDensity:
+    """Proportional to x^left (1 - x)^right exp(series)."""
+
+    def log_kernel(x: Floats) -> Floats:
+        return np.asarray(Legendre(series, _ENDS)(x) + xlogy(left, x) + xlogy(right, 1 - x))
+
+    nodes, weights = gauss_rule(64)
+    shift = np.log(weights @ np.exp(log_kernel(nodes)))
+    return UnitDensity(lambda x: log_kernel(x) - shift, _ENDS)

@@ -57,7 +57,10 @@ class FittedGaps:
 
 @dataclass(frozen=True)
 class PairGaps:
-    """Gaps between p and q. `fitted` is None when a fit failed."""
+    """Gaps between p and q. `fitted` is None when a fit failed.
+
+    `dependence` is the larger KL divergence of a density from the product of its marginals.
+    """
 
     moment_l1: Measured
     moment_l2: Measured
@@ -65,6 +68,7 @@ class PairGaps:
     l1: Measured
     kl: Measured
     fitted: FittedGaps | None
+    dependence: Measured = Measured(0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +151,9 @@ class UnitDensity(NamedTuple):
 
     logpdf: Callable[[Floats], Floats]
     breaks: Floats
+
+    def pdf(self, x: Floats) -> Floats:
+        return np.exp(self.logpdf(x))
 
 
 def truncate(distribution: Distribution, support: Interval) -> UnitDensity:
@@ -238,8 +245,10 @@ def pair_gaps(
     moment_l1, moment_l2, cmd = map(_measured, *map(_moment_distances, rules), floors)
     joint, information = zip(*(_coupled(tables, coupling) for tables in rules), strict=True)
     l1, kl = _l1_and_kl(joint, noise, atoms)
+    fine, coarse = (float(each.max()) for each in information)
+    dependence = _divergence(fine, coarse, noise) if fine else Measured(0.0)
     if not all(column.fits for column in columns):
-        return PairGaps(moment_l1, moment_l2, cmd, l1, kl, None)
+        return PairGaps(moment_l1, moment_l2, cmd, l1, kl, None, dependence)
     fits = [column.fits for column in columns]
     fitted = [list(map(TabulatedPair.of_fits, tables, fits)) for tables in rules]
     fine, coarse = (
@@ -248,7 +257,7 @@ def pair_gaps(
     )
     noise += sum(map(TabulatedPair.misfit, rules[0], fitted[0]))
     of_fits = FittedGaps(*_l1_and_kl(fitted, noise, atoms), _divergence(fine, coarse, noise))
-    return PairGaps(moment_l1, moment_l2, cmd, l1, kl, of_fits)
+    return PairGaps(moment_l1, moment_l2, cmd, l1, kl, of_fits, dependence)
 
 
 def _moment_distances(tables: Sequence[TabulatedPair]) -> tuple[float, float, float]:
@@ -296,25 +305,24 @@ def _measured(fine: float, coarse: float, floor: float) -> Measured:
 
 
 class Smoothness(NamedTuple):
-    """Upper estimates of sup |log p| and of the L2 norm of its r-th derivative.
+    """Upper estimates of sup |f| and, by their order, of the L2 norms of f's derivatives.
 
-    `derivative` is infinite when no series converges: at a kink, a jump, a zero or a pole.
+    The norms are infinite when no series converges: at a kink, a jump or a pole.
     """
 
     size: float
-    derivative: float
+    derivatives: dict[int, float]
 
 
-def smoothness(logpdf: Callable[[Floats], Floats], r: int, probes: Floats) -> Smoothness:
-    """Measure log p. The series must also match it at `probes`, which expose narrow features."""
-    probed = logpdf(probes)
+def smoothness(f: Callable[[Floats], Floats], highest: int, probes: Floats) -> Smoothness:
+    """Measure f, which is log p or p. Its series must match at `probes`, to expose spikes."""
+    probed, orders = f(probes), range(1, highest + 1)
     for degree in _DEGREES:
-        values = logpdf((1 + np.cos(np.linspace(0, np.pi, degree + 1))) / 2)
+        values = f((1 + np.cos(np.linspace(0, np.pi, degree + 1))) / 2)
         size = float(np.abs(np.concatenate([values, probed])).max())
-        if not math.isfinite(size):
-            return Smoothness(math.inf, math.inf)
-        if size == 0:
-            return Smoothness(0.0, 0.0)
+        if not 0 < size < math.inf:
+            size = size and math.inf
+            return Smoothness(size, dict.fromkeys(orders, size))
         series = dct(values, type=1) / degree
         series[[0, -1]] /= 2
         noise = 16 * _EPS * max(size, 1)
@@ -324,9 +332,9 @@ def smoothness(logpdf: Callable[[Floats], Floats], r: int, probes: Floats) -> Sm
         if np.abs(chebyshev.chebval(2 * probes - 1, series) - probed).max() < 1e4 * noise:
             # The first terms that drowned in rounding noise weigh most in a derivative.
             hidden = np.append(np.zeros(series.size + 1), 2 * noise)
-            derivative = _derivative_norm(series, r) + _derivative_norm(hidden, r)
-            return Smoothness(_supremum(series) + 1e4 * noise, derivative)
-    return Smoothness(size, math.inf)
+            norms = {r: _derivative_norm(series, r) + _derivative_norm(hidden, r) for r in orders}
+            return Smoothness(_supremum(series) + 1e4 * noise, norms)
+    return Smoothness(size, dict.fromkeys(orders, math.inf))
 
 
 def _supremum(series: Floats) -> float:

@@ -5,6 +5,7 @@ variable is t = 2x - 1, and every integral is Arb's, whose ball holds the true v
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -14,23 +15,24 @@ from momentbounds.checks.density_pair import Measured
 from momentbounds.core.arrays import Floats
 
 DIGITS = 60
-MEASURED = ("l1", "tv", "moment", "moment_l2", "cmd", "kl", "hellinger")
+MEASURED = ("l1", "tv", "moment", "moment_l2", "cmd", "kl", "symmetric_kl", "hellinger")
 
 
 def measure_precisely(
-    exponents: Sequence[Floats], m: int, fits: Sequence[Floats] = ()
+    exponents: Sequence[Floats], m: int, fits: Sequence[Floats] = (), r: int | None = None
 ) -> dict[str, Measured]:
-    """The distances in `MEASURED`, and the larger `c`, `c_r` and `entropy_gap` of the two sides.
+    """The distances in `MEASURED`, and the larger `c`, `c_r`, `d_r` and `entropy_gap` of p and q.
 
     `exponents` hold the coefficients of eta_1, eta_2, ... in log p and log q, as exact numbers.
-    Where they pass degree m, `fits` hold those of p* and q*. A poor fit only enlarges the gap.
+    Where they pass degree m, `fits` hold those of p* and q*. A poor fit only enlarges the gap, and
+    by at most `misfit`. The derivatives have the order `r`, by default m.
     """
     with ctx.workdps(DIGITS):
         p, q = sides = [_Density(each) for each in exponents]
         crossings = pairwise(_cut_at_roots(p.log - q.log))
         tv = sum(abs(_mass(p.log, *ends) - _mass(q.log, *ends)) for ends in crossings) / 2
         gaps = [p.mean(_eta(j)) - q.mean(_eta(j)) for j in range(1, m + 1)]
-        entropy_gaps = [p.mean(p.log - _Density(fit).log) for p, fit in zip(sides, fits)]  # noqa: B905
+        fitted = list(zip(sides, map(_Density, fits), strict=False))
         balls = {
             "l1": [2 * tv],
             "tv": [tv],
@@ -39,9 +41,12 @@ def measure_precisely(
             "cmd": [sum(abs(p.central(j) - q.central(j)) for j in range(1, m + 1))],
             "kl": [p.mean(p.log - q.log)],
             "hellinger": [_root(2 - 2 * _mass((p.log + q.log) * 0.5))],
-            "c": [abs(x.log(t)) for x in sides for t in _cut_at_roots(x.log.derivative())],
-            "c_r": [side.derivative_norm(m) for side in sides],
-            "entropy_gap": entropy_gaps or [arb(0)],
+            "symmetric_kl": [p.mean(p.log - q.log) + q.mean(q.log - p.log)],
+            "c": [side.log_size() for side in sides],
+            "c_r": [side.log_derivative_norm(r or m) for side in sides],
+            "d_r": [side.derivative_norm(r or m) for side in sides],
+            "entropy_gap": [side.mean(side.log - fit.log) for side, fit in fitted] or [arb(0)],
+            "misfit": [side.misfit(fit, m) for side, fit in fitted] or [arb(0)],
         }
         return {
             name: max(map(_measured, each), key=lambda x: x.upper) for name, each in balls.items()
@@ -66,7 +71,29 @@ class _Density:
         x = arb_poly([0.5, 0.5])
         return self.mean(x if order == 1 else (x - self.mean(x)) ** order)
 
+    def log_size(self) -> Any:
+        return reduce(arb.max, (abs(self.log(t)) for t in _cut_at_roots(self.log.derivative())))
+
+    def misfit(self, fit: "_Density", m: int) -> Any:
+        """How far KL(self, fit) can lie above the entropy gap.
+
+        Add the moments' residuals to the fit, as a polynomial. If the sum u is positive, it has
+        these moments, so the gap is at least h(u) - h(self) = KL(self, fit) - KL(u, fit).
+        """
+        residuals = (self.mean(_eta(j)) - fit.mean(_eta(j)) for j in range(1, m + 1))
+        square = sum(each.abs_upper() ** 2 for each in residuals)
+        floor = (-fit.log_size()).exp()
+        return square / floor if square * (m + 1) ** 2 < floor**2 else self.mean(self.log - fit.log)
+
     def derivative_norm(self, order: int) -> Any:
+        """Each derivative of the density is the density times a polynomial."""
+        factor = arb_poly([1])
+        for _ in range(order):
+            factor = 2 * (factor.derivative() + factor * self.log.derivative())
+        polynomial, log = acb_poly(factor), acb_poly(self.log)
+        return _root(acb.integral(lambda t, _: (polynomial(t) * log(t).exp()) ** 2, -1, 1).real / 2)
+
+    def log_derivative_norm(self, order: int) -> Any:
         derivative = self.log
         for _ in range(order):
             derivative = 2 * derivative.derivative()

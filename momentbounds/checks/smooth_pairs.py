@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -32,7 +32,7 @@ _WAVES = np.stack([wave(np.outer(_FREQUENCIES, _NODES)) for wave in (np.cos, np.
 LARGEST_LOG = 15.0  # the nodes resolve no sharper peak
 _LEAST_ACCURACY = 1e-2
 _INSIDE = 1 - 1e-4  # leaves room for the second density, and for the grid's error
-_EXTRA_DEGREES = 3
+_EXTRA_DEGREES = 5
 _SHRINKS = 4
 _ASCENTS = 3
 
@@ -57,13 +57,23 @@ class SmoothPair(TabulatedPair):
         logs = np.stack([log_p, log_p - log_ratio])
         return cls(Rule(_NODES, _WEIGHTS), _basis(m), logs, log_ratio, (base, base + change))
 
-    def smoothness(self) -> dict[str, float]:
+    def smoothness(self, r: int) -> dict[str, float]:
         """The larger of the two sides' figures, by their names in the statements."""
-        c_r = max(_derivative_norm(each, self.basis.shape[1]) for each in self.exponents)
+        c_r = max(_derivative_norm(each, r) for each in self.exponents)
         return {"c": max(map(_log_size, self.logs)), "c_r": c_r}
 
+    @cached_property
+    def entropy_gap(self) -> float:
+        """The larger of the two, or NaN if a fit fails."""
+        if len(self.exponents[0]) <= self.basis.shape[1]:
+            return 0.0
+        try:
+            return float(self.entropy_gaps(self.of_fits(self.fits())).max())
+        except (ImpossibleMomentsError, NumericalError):
+            return math.nan
+
     def distance(self, name: str) -> float:
-        """A metric of the relation graph, or "l1", or "moment_l2" for |dmu|_2."""
+        """A metric of the relation graph, a name in `MEASURED`, or "entropy_gap"."""
         moved, (p, q) = self.moved, self.masses
         match name:
             case "l1" | "tv":
@@ -74,6 +84,10 @@ class SmoothPair(TabulatedPair):
                 value = np.abs(self.central_gaps).sum()
             case "kl":
                 value = self.kl
+            case "symmetric_kl":
+                value = -moved @ self.log_ratio
+            case "entropy_gap":
+                value = self.entropy_gap
             case "chi2":
                 value = q @ np.expm1(self.log_ratio) ** 2
             case "hellinger":
@@ -100,15 +114,19 @@ class SmoothSearch:
     """The pairs that may be set against an inequality, within the limits that `values` give.
 
     Without a limit on `c` or `c_r`, the search stays in Definition 3.2's class at order 5 or above.
+    Without `epsilon`, any entropy gap will do.
     """
 
     def __init__(self, inequality: Inequality, values: Mapping[str, Fraction]) -> None:
         self._inequality, self._values = inequality, values
-        self._m, self._epsilon = int(values["m"]), float(values["epsilon"])
+        self._m, self._epsilon = int(values["m"]), float(values.get("epsilon", math.inf))
+        self._r = int(values.get("r", self._m))
         c, c_r = class_limits(max(self._m, 5))
         self._c = min(float(values.get("c", c)), LARGEST_LOG)
-        self._c_r = float(values.get("c_r", c_r))
-        self._in_balls = {inequality.bounded, inequality.by} <= {*MEASURED}
+        # Near the uniform density, the derivatives of p and of log p agree.
+        self._c_r = float(values.get("c_r", values.get("d_r", c_r)))
+        self._of_density = "d_r" in {*values, *inequality.symbols}
+        self._in_balls = {inequality.bounded, inequality.by} <= {*MEASURED, "entropy_gap", "c_r"}
 
     def families(self) -> list[Family]:
         def start(free: int, rng: np.random.Generator) -> Floats:
@@ -117,13 +135,20 @@ class SmoothSearch:
         def two_starts(rng: np.random.Generator) -> Floats:
             return np.concatenate([start(1, rng), start(1, rng), [rng.choice([0, rng.random()])]])
 
+        def ripples(rng: np.random.Generator) -> Floats:
+            # The centre of the cube is the first ripple alone, at its full size.
+            weights = 0.5 + rng.integers(2) * rng.uniform(-0.5, 0.5, _EXTRA_DEGREES)
+            return np.append(self._start_of_shape(rng), weights)
+
         directions = 0 if self._inequality.by in ("moment", "moment_l2", "cmd") else self._m
-        ripples = partial(start, _EXTRA_DEGREES - 1)
+        rippled = 600 if self._epsilon < math.inf else 2400  # a limit leaves little to choose
         kinds: list[tuple[str, int, Callable[..., Floats], _Exponents]] = [
             ("near-equal smooth densities", 2400, partial(start, directions), self._near_equal),
             ("distant smooth densities", 1200, two_starts, self._distant),
-            ("smooth densities with an entropy gap", 600, ripples, self._equal_moments),
+            ("smooth densities with an entropy gap", rippled, ripples, self._equal_moments),
         ]
+        if self._inequality.bounded == "entropy_gap":
+            kinds = kinds[2:]
         return [
             Family(name, tries, first, partial(self._measure, build), partial(self._confirm, build))
             for name, tries, first, build in kinds[: 3 if self._epsilon else 2]
@@ -131,11 +156,15 @@ class SmoothSearch:
 
     def _remeasured(self, pair: SmoothPair) -> Example | None:
         """The pair measured again, or None if it then misses a condition."""
-        fits = pair.fits() if pair.exponents[0].size > self._m else []
-        found = measure_precisely(pair.exponents, self._m, [fit.coefficients for fit in fits])
-        own, gap = {name: found[name].upper for name in ("c", "c_r")}, found["entropy_gap"].upper
-        if not (self._within_limits(own) and gap <= self._epsilon):
+        if math.isnan(pair.entropy_gap):
             return None
+        fits = pair.fits() if pair.exponents[0].size > self._m else []
+        coefficients = [fit.coefficients for fit in fits]
+        found = measure_precisely(pair.exponents, self._m, coefficients, self._r)
+        own, gap = {name: found[name].upper for name in ("c", "c_r", "d_r")}, found["entropy_gap"]
+        if not (self._within_limits(own) and gap.upper <= self._epsilon):
+            return None
+        found["entropy_gap"] = Measured(gap.value, gap.error + found["misfit"].upper)
         p, q = map(BUILDERS["legendre"], pair.exponents)
         names = self._inequality.bounded, self._inequality.by
         for each in (distance(p, q, name) for name in names if name not in found):
@@ -148,9 +177,11 @@ class SmoothSearch:
         how = f"in {DIGITS}-digit arithmetic" if self._in_balls else "by adaptive quadrature"
         details = {
             "sup |log density|": own["c"],
-            f"L2 norm of its derivative {self._m}": own["c_r"],
-            "entropy gap": gap,
+            f"L2 norm of its derivative {self._r}": own["c_r"],
+            "entropy gap": gap.upper,
         }
+        if self._of_density:
+            details[f"L2 norm of derivative {self._r} of the density"] = own["d_r"]
         return verdict and Example(
             *verdict, (p, q), dict(zip("pq", data, strict=True)), how, details
         )
@@ -168,11 +199,16 @@ class SmoothSearch:
         """The pair, with q drawn towards p until the thresholds hold."""
         for _ in range(_SHRINKS):
             pair = SmoothPair.of(base, change, self._m)
-            if not (pair.moved.any() and self._within_limits(own := pair.smoothness())):
+            own = pair.smoothness(self._r)
+            if self._of_density:
+                own["d_r"] = max(_density_derivative_norm(x, self._r) for x in pair.exponents)
+            if not (pair.moved.any() and self._within_limits(own)):
                 return None
-            known = pair.distance(self._inequality.by)
+            by = self._inequality.by
+            known = own[by] if by in own else pair.distance(by)
             bound, room = self._inequality.quick(known, **own)
-            if not math.isfinite(bound) or (len(base) > self._m and self._has_wide_gap(pair)):
+            wide = self._epsilon < math.inf and not pair.entropy_gap <= self._epsilon
+            if wide or not math.isfinite(bound):
                 return None
             if room >= 1:
                 return pair, Reading(pair.distance(self._inequality.bounded), known, bound)
@@ -182,27 +218,27 @@ class SmoothSearch:
     def _within_limits(self, own: Mapping[str, float]) -> bool:
         return all(x <= self._values[name] for name, x in own.items() if name in self._values)
 
-    def _has_wide_gap(self, pair: SmoothPair) -> bool:
-        try:
-            return bool(pair.entropy_gaps(pair.of_fits(pair.fits())).max() > self._epsilon)
-        except (ImpossibleMomentsError, NumericalError):
-            return True
-
     def _start_of_shape(self, rng: np.random.Generator) -> Floats:
         """Heights on the cube's faces give deep troughs, and bumps at the ends or between them."""
-        heights = rng.uniform(-0.5, 1.5, self._m).clip(0, 1)
+        heights = rng.uniform(-0.5, 1.5, self._r).clip(0, 1)
         if rng.random() < 0.25:  # the ratio has narrow peaks at mirror-symmetric densities
             heights = np.minimum(heights, heights[::-1])
-        return np.append(heights, rng.choice([0, rng.random(), 1], p=[0.1, 0.2, 0.7]))
+        # A limit on the derivative of p itself leaves most room near the uniform density.
+        chances = [0.7, 0.2, 0.1] if self._of_density else [0.1, 0.2, 0.7]
+        return np.append(heights, rng.choice([0, rng.random(), 1], p=chances))
+
+    def _centre(self, point: Floats, size: float, degree: int) -> Floats:
+        """An exponent with no r-th derivative, as `degree` coefficients."""
+        return np.pad(_shape(point[: self._r + 1], size, 0.0), (0, degree))[:degree]
 
     def _near_equal(self, point: Floats) -> tuple[Floats, Floats]:
         """A small change of p, in the direction where the bound's distance sees least of it."""
-        base, free = _shape(point[: self._m + 1], self._c, 0.0), point[self._m + 1 :]
+        base, free = self._centre(point, self._c, self._m), point[self._r + 1 :]
         direction = 2 * free - 1 if len(free) else self._hidden(base)
         # Small enough for first order to rule, and large enough to be measured again.
         size = min(1e-7 if self._in_balls else 1e-5, self._c * (1 - _INSIDE) / 4)
         change = direction * size / max(np.abs(_basis(self._m) @ direction).max(), 1e-9)
-        if (norm := _derivative_norm(change, self._m)) > self._c_r * _INSIDE:
+        if (norm := _derivative_norm(change, self._r)) > self._c_r * _INSIDE:
             change *= self._c_r * _INSIDE / norm
         # Changes to either side of `base` cancel the second order, which the cmd would see.
         return base - change / 2, change
@@ -223,26 +259,28 @@ class SmoothSearch:
 
     def _distant(self, point: Floats) -> tuple[Floats, Floats]:
         """q lies on the way from p to a second density, at any distance."""
-        top = _INSIDE * self._c_r / _derivatives(self._m, self._m)[0, -1]
+        top = _INSIDE * self._c_r / _derivatives(self._r, self._r)[0, -1]
         sides = point[:-1].reshape(2, -1)
         first, second = (_shape(side[:-1], self._c, top * (2 * side[-1] - 1)) for side in sides)
         return first, (second - first) * 1e-4 ** point[-1]
 
     def _equal_moments(self, point: Floats) -> tuple[Floats, Floats]:
         """Opposite ripples on one density, which its first m moments do not see."""
-        m = self._m
-        centre = _shape(point[: m + 1], self._c * (1 - 1e-3), 0.0)
+        m, degree, free = self._m, self._m + _EXTRA_DEGREES, point[self._r + 1 :]
+        centre = self._centre(point, self._c * (1 - 1e-3), degree)
         masses = _WEIGHTS * np.exp(_log_density(centre))
-        centred = _basis(m + _EXTRA_DEGREES) - masses @ _basis(m + _EXTRA_DEGREES)
+        centred = _basis(degree) - masses @ _basis(degree)
         # Polynomials orthonormal under the density. Those above degree m leave its moments alone.
-        orthonormal = np.linalg.inv(np.linalg.qr(centred * np.sqrt(masses)[:, None], "r"))
-        ripple = orthonormal[:, m:] @ np.append(1, (2 * point[m + 1 :] - 1) ** 3)
+        hidden = np.linalg.inv(np.linalg.qr(centred * np.sqrt(masses)[:, None], "r"))[:, m:]
+        if self._epsilon == math.inf:  # only the derivative limits the ripple: the smoothest first
+            hidden = hidden @ np.linalg.svd(_derivatives(degree, self._r) @ hidden)[2][::-1].T
+        ripple = hidden @ np.append(1, (2 * free[:-1] - 1) ** 3)
         # A ripple with variance v gives the entropy gap v / 2.
-        ripple *= min(
+        ripple *= 1e-4 ** max(2 * free[-1] - 1, 0) * min(
             math.sqrt(2 * self._epsilon / (masses @ (centred @ ripple) ** 2)) * (1 - 1e-3),
-            self._c_r * _INSIDE / _derivative_norm(ripple, m),
+            self._c_r * _INSIDE / _derivative_norm(ripple, self._r),
         )
-        return np.append(centre, np.zeros(_EXTRA_DEGREES)) + ripple, -2 * ripple
+        return centre + ripple, -2 * ripple
 
 
 def _shape(point: Floats, size: float, top: float) -> Floats:
@@ -287,6 +325,18 @@ def _derivatives(degree: int, r: int) -> Floats:
 def _derivative_norm(coefficients: Floats, r: int) -> float:
     """The L2 norm of the r-th derivative of `coefficients . eta`."""
     return float(np.linalg.norm(_derivatives(len(coefficients), r) @ coefficients))
+
+
+def _density_derivative_norm(coefficients: Floats, r: int) -> float:
+    """The L2 norm of the density's own r-th derivative, by Leibniz's rule for p' = p (log p)'."""
+    degree = len(coefficients)
+    basis = np.column_stack([np.ones_like(_NODES), _basis(degree)])
+    slopes = (_derivatives(degree, order) @ coefficients for order in range(1, r + 1))
+    of_log = [basis[:, : len(each)] @ each for each in slopes]
+    found = [np.exp(_log_density(coefficients))]
+    for n in range(r):
+        found.append(np.sum([math.comb(n, k) * of_log[k] * found[n - k] for k in range(n + 1)], 0))
+    return math.sqrt(_WEIGHTS @ found[-1] ** 2)
 
 
 def _log_density(coefficients: Floats) -> Floats:

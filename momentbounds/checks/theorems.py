@@ -2,27 +2,34 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import sympy
 
 from momentbounds.checks.density_pair import ColumnPair, Measured, PairGaps, smoothness
 from momentbounds.core.arrays import Floats
 from momentbounds.core.bound import Bound, Condition
 from momentbounds.core.rounding import figure
+from momentbounds.symbolic import parameters
 from momentbounds.symbolic.catalogue import statement
-from momentbounds.symbolic.constants import class_limits
+from momentbounds.symbolic.constants import LOG_TAIL, class_limits
 
 Verdict = Literal["holds", "does not apply", "violated", "unsettled"]
 
 
 class Theorem(NamedTuple):
-    """`quantity` is a key of `Premises.quantities`, and `needs` names parts of Definition 3.2."""
+    """`quantity` is a key of `Premises.quantities`, and `needs` names parts of Definition 3.2.
+
+    A `superseded` one is reported only if it is violated, since a smaller bound stands beside it.
+    """
 
     title: str
     quantity: str
-    needs: tuple[str, ...]
+    needs: tuple[str, ...] = ()
+    superseded: bool = False
 
 
 _RISK = "target risk"
@@ -31,16 +38,30 @@ _CLASS = ("A1", "A2", "A3", "A4")
 _SMOOTH = ("A1", "A3")
 #: By their names in the catalogue. Each takes its parameters from `Premises.inputs`.
 THEOREMS = {
+    "s6": Theorem("S6", "L1", _SMOOTH),
+    "s11": Theorem("S11", "L1"),
+    "s12": Theorem("S12", "L1"),
+    "s8-tv-cmd": Theorem("S8", "TV", _SMOOTH),
+    "s10": Theorem("S10", "KL(p*, q*)", ("A3",)),
+    "s14": Theorem("S14", "KL(p, p*)"),
+    "s4": Theorem("S4", _RISK, _SMOOTH),
+    "s13": Theorem("S13", _RISK),
     "theorem-3.1": Theorem("Theorem 3.1", "L1", _CLASS),
     "corollary-4.2": Theorem("Corollary 4.2", "TV", _CLASS),
-    "s1": Theorem("S1", "L1", _SMOOTH),
-    "s2": Theorem("S2", "TV", _SMOOTH),
     "lemma-3.8": Theorem("Lemma 3.8", "KL(p*, q*)", ("A3",)),
     "theorem-3.2": Theorem("Theorem 3.2", _RISK, _CLASS),
-    "s4": Theorem("S4", _RISK, _SMOOTH),
+    "s1": Theorem("S1", "L1", _SMOOTH, superseded=True),
+    "s2": Theorem("S2", "TV", _SMOOTH, superseded=True),
 }
 LABELS = {name: theorem[:2] for name, theorem in THEOREMS.items()}
 POPULATION = tuple(name for name, theorem in THEOREMS.items() if theorem.quantity != _RISK)
+#: The statements that take a derivative of any order: its limit, and the least order.
+ANY_ORDER = {"s11": ("c_r", 1), "s12": ("d_r", 1), "s13": ("c_r", 1), "s14": ("c_r", 2)}
+_NO_DERIVATIVE = {
+    "c_r": "no derivative of log p could be measured, as at a zero, a kink or a pole",
+    "d_r": "no derivative of p could be measured, as at a jump, a kink or a pole",
+}
+_NO_TAIL = "a sample's fit has nothing beyond degree m, so it does not show the smoothness"
 _NO_FIT = "a maximum-entropy fit failed, so the entropy gap is unknown"
 _VC_OF_THRESHOLDS = 2
 
@@ -65,7 +86,8 @@ class Finding:
     """One statement beside the quantity that it bounds.
 
     `bound` is the formula's value, which bounds nothing when the statement does not apply.
-    `ratio` is the measured value, less its numerical error, over `bound`.
+    `ratio` is the measured value, less its numerical error, over `bound`. `inputs` are the values
+    that the bound was given.
     """
 
     name: str
@@ -77,6 +99,7 @@ class Finding:
     measured: Measured | None = None
     ratio: float | None = None
     conditions: tuple[Condition, ...] = ()
+    inputs: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
 
 class Premises:
@@ -97,12 +120,17 @@ class Premises:
         estimated: bool = False,
     ) -> None:
         self.d, self.estimated, fitted = len(columns), estimated, gaps.fitted
-        marginals = (
-            smoothness(density.logpdf, m, column.coarse.rule.nodes)
-            for column in columns
-            for density in column.densities
+        marginals = [(x, column.coarse.rule.nodes) for column in columns for x in column.densities]
+        logs = [smoothness(density.logpdf, m + 1, probes) for density, probes in marginals]
+        heights = [smoothness(density.pdf, m + 1, probes) for density, probes in marginals]
+        self._m, self._norms = (
+            m,
+            {
+                limit: {r: max(each.derivatives[r] for each in found) for r in range(1, m + 2)}
+                for limit, found in (("c_r", logs), ("d_r", heights))
+            },
         )
-        c, c_r = map(max, zip(*marginals, strict=True))
+        c, c_r = max(each.size for each in logs), self._norms["c_r"][m]
         most_c, most_c_r = map(float, class_limits(m))
         gap = fitted.entropy_gap if fitted else None
         within = gap is not None and (epsilon is None or gap.lower <= epsilon)
@@ -119,12 +147,32 @@ class Premises:
             "c": c,
             "c_r": c_r,
             "epsilon": max(gap.upper, epsilon or 0) if gap else None,
+            "tau": gaps.dependence.upper,
             "gap": gaps.moment_l1.upper,
             "gap_l2": gaps.moment_l2.upper,
             "cmd": gaps.cmd.upper,
         }
         l1 = fitted.l1 if fitted and estimated else gaps.l1
-        self.quantities = {"L1": l1, "TV": l1.halved(), "KL(p*, q*)": fitted.kl if fitted else None}
+        self.quantities = {"L1": l1, "TV": l1.halved(), "KL(p, p*)": gap}
+        self.quantities["KL(p*, q*)"] = fitted.kl if fitted else None
+
+    def best_order(self, limit: str, least: int) -> dict[str, float]:
+        """The order r that leaves the least beyond degree m, and the derivative's norm there."""
+        norms, tails = self._norms[limit], _unit_tails(self._m)
+        r = min(range(least, self._m + 2), key=lambda r: norms[r] * tails[r])
+        return {"r": r, limit: norms[r]}
+
+
+@cache
+def _unit_tails(m: int) -> dict[int, float]:
+    """Delta(m, r, 1) for each r."""
+    symbols = parameters.m, parameters.tail_r, parameters.c_r
+    tail = sympy.lambdify(symbols, LOG_TAIL.doit(), "math")
+    return {r: tail(m, r, 1) for r in range(1, m + 2)}
+
+
+def reported(name: str, violated: bool) -> bool:
+    return violated or not THEOREMS[name].superseded
 
 
 def population_findings(pair: Premises) -> list[Finding]:
@@ -143,7 +191,7 @@ def risk_findings(pair: Premises, k: int, delta: float, trial: "Trial | None") -
     chance = "above the bound on this draw, which the statement allows with probability delta"
     findings = []
     for each in (_finding(name, pair, risk, inputs) for name in THEOREMS if name not in POPULATION):
-        if not trial:
+        if not trial and each.name not in ANY_ORDER:
             reason = "; ".join(filter(None, [each.reason, "no labels, so no risk"]))
             each = replace(each, reason=reason)
         elif each.verdict == "violated":
@@ -157,6 +205,13 @@ def _finding(
 ) -> Finding:
     """Evaluate a statement at the pair's inputs and `more`, and judge it."""
     record, needs = statement(name), THEOREMS[name].needs
+    if name in ANY_ORDER:
+        if pair.estimated:
+            return not_applicable(name, _NO_TAIL)
+        limit, least = ANY_ORDER[name]
+        more = {**more, **pair.best_order(limit, least)}
+        if math.isinf(more[limit]):
+            return not_applicable(name, _NO_DERIVATIVE[limit], measured)
     if pair.inputs["epsilon"] is None and ("A1" in needs or measured is None):
         return not_applicable(name, _NO_FIT, measured)
     failed = ", ".join(f"({a.name})" for a in pair.assumptions if a.name in needs and not a.met)
@@ -205,7 +260,8 @@ def judge(
         verdict, reason = "unsettled", "the numerical error reaches across the bound"
     else:
         verdict, reason = "holds", "the bound is vacuous" if bound.vacuous else ""
-    return Finding(name, *LABELS[name], verdict, reason, total, measured, ratio, conditions)
+    finding = Finding(name, *LABELS[name], verdict, reason, total, measured, ratio, conditions)
+    return replace(finding, inputs=bound.inputs)
 
 
 def _shortfall(condition: Condition) -> str:

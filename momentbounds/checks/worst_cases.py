@@ -18,7 +18,6 @@ from momentbounds.core.validate import (
     Number,
     checked_flag,
     checked_options,
-    one_of,
     real_number,
     refuse_unknown,
     whole_number,
@@ -28,12 +27,12 @@ from momentbounds.moments.known import Support
 from momentbounds.symbolic.catalogue import statement
 from momentbounds.symbolic.constants import class_limits
 from momentbounds.symbolic.enclosure import Encloser
-from momentbounds.symbolic.parameters import x
+from momentbounds.symbolic.parameters import epsilon, r, tail_r, tau, x
 from momentbounds.symbolic.record import Requirement, by_symbol, put_in
-from momentbounds.symbolic.relations import METRICS, NEEDS, RELATIONS
+from momentbounds.symbolic.relations import METRICS, NEEDS, ONE_COLUMN, RELATIONS, SMOOTHNESS
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.common import IN_CLASS, L1, TV
-from momentbounds.symbolic.statements.densities import LEMMA_3_8, S5
+from momentbounds.symbolic.statements.densities import LEMMA_3_8, S5, S11_KL, S14
 from momentbounds.symbolic.symbols import Expr, as_formula, written_out
 from momentbounds.symbolic.typeset import plain_text
 from momentbounds.theory.chains import (
@@ -45,7 +44,9 @@ from momentbounds.theory.chains import (
     Setting,
     chain,
     describe,
+    refuse_other_order,
     setting_of,
+    two_metrics,
 )
 from momentbounds.theory.learning_bound import shown_setting, values_for
 
@@ -54,8 +55,9 @@ Given = Mapping[str, Any]
 # A statement is searched among smooth densities if these three tables cover its symbols. The values
 # name distances of a `SmoothPair`. With no entropy gap, KL(p*, q*) is KL(p, q).
 _LEFT_SIDES = {L1: "l1", TV: "tv", LEMMA_3_8.quantity: "kl"}
+_LEFT_SIDES |= {S11_KL.quantity: "symmetric_kl", S14.quantity: "entropy_gap"}
 _MOMENT_GAPS = {"gap": "moment", "gap_l2": "moment_l2", "cmd": "cmd"}
-_SMOOTH_SETTING = ("m", "d", "c", "c_r", "epsilon")
+_SMOOTH_SETTING = ("m", "d", "c", "c_r", "d_r", "r", "epsilon", "tau")
 
 _HIGHEST_SMOOTH_ORDER = 10
 _LENGTHS = 1e-9, 1e9
@@ -76,6 +78,9 @@ class SettingKeywords(TypedDict, total=False):
     epsilon: Number | None
     c: Number | None
     c_r: Number | None
+    d_r: Number | None
+    r: int | None
+    tau: Number | None
     c_z: Number | None
     via: str | None
 
@@ -106,7 +111,7 @@ def worst_case(
         progress: Show a bar, if standard error is a terminal.
         **setting: What holds for the space and the pair, as in `chain`: `support`, `d`, `line`,
             `diameter`, `min_distance`, `countable`, `dominated`, `density_bound`, `m`, `in_class`,
-            `epsilon`, `c`, `c_r`, `c_z` and `via`.
+            `epsilon`, `c`, `c_r`, `d_r`, `r`, `tau`, `c_z` and `via`.
 
     >>> import sympy
     >>> kl = sympy.Symbol("kl")
@@ -137,7 +142,9 @@ def _statement_claim(name: str, given: Given) -> Claim:
     if isinstance(name, str) and name in METRICS:
         raise InputError(f"name a second metric, in terms of which {name} is bounded")
     record = statement(name)
-    others = record.parameters.keys() - {*_SMOOTH_SETTING, "r"}
+    if record.quantity == S14.quantity:  # it has no moment gap, and is a function of c_r
+        return _theorem_claim(record, "c_r", given)
+    others = record.parameters.keys() - {*_SMOOTH_SETTING}
     if record.quantity in _LEFT_SIDES and len(others) == 1 and others <= _MOMENT_GAPS.keys():
         return _theorem_claim(record, others.pop(), given)
     if record is S5:  # in its own norm, which is no node of the graph
@@ -163,10 +170,9 @@ def _theorem_claim(theorem: Statement, gap: str, given: Given) -> Claim:
     domains = {name: each.domain for name, each in {**PARAMETERS, **theorem.parameters}.items()}
     values = {name: domains[name].exact(name, given[name]) for name in options if name in given}
     needs = ["class"] * (given.get("in_class", False) or IN_CLASS in theorem.assumptions)
-    setting = _smooth_setting(Setting(frozenset({"cube"}), values, ()), needs)
-    inequality = _composed(
-        (_LEFT_SIDES[theorem.quantity], _MOMENT_GAPS[gap]), [theorem], gap, setting
-    )
+    setting = _smooth_setting(Setting(frozenset({"cube"}), values, ()), needs, [theorem])
+    ends = _LEFT_SIDES[theorem.quantity], _MOMENT_GAPS.get(gap, gap)
+    inequality = _composed(ends, [theorem], gap, setting)
     formula = f"{theorem.quantity.text} <= {plain_text(sympy.Add(*theorem.terms.values()))}"
     claim = _smooth_claim(inequality, formula, [theorem.title], setting, [])
     return replace(claim, bounded=theorem.quantity.text, by=theorem.parameters[gap].text)
@@ -192,13 +198,11 @@ def route_claim(route: Route, given: Given) -> Claim:
             "this bound has a function phi that nobody can give; set `density_bound=` for its "
             "form on the line"
         )
-    smooth = {"smooth", "class"} & {*route.needs, *setting_of(ends, given).facts}
+    smooth = SMOOTHNESS & {*route.needs, *setting_of(ends, given).facts}
     if smooth:
-        setting = _smooth_setting(setting_of(ends, {"support": (0, 1), **given}), route.needs)
-        notes, lacking = (
-            list[str](),
-            {*route.parameters} - {*setting.values, *_SMOOTH_SETTING, "x", "r"},
-        )
+        setting, notes = setting_of(ends, {"support": (0, 1), **given}), list[str]()
+        setting = _smooth_setting(setting, route.needs, [edge.statement for edge in route.edges])
+        lacking = {*route.parameters} - {*setting.values, *_SMOOTH_SETTING, "x"}
         missing = [f"{PARAMETERS[name].meaning} (`{name}=`)" for name in sorted(lacking)]
     else:
         setting, notes = _completed(ends, route.needs, route.parameters, given)
@@ -216,9 +220,7 @@ def route_claim(route: Route, given: Given) -> Claim:
 
 def own_claim(bounded: str, by: str, bound: Expr, given: Given) -> Claim:
     """`bounded` <= `bound`, for all pairs of the setting."""
-    ends = one_of("metric", bounded, METRICS), one_of("metric", by, METRICS)
-    if bounded == by:
-        raise InputError(f"name two different metrics, not {by} twice")
+    ends = two_metrics(bounded, by)
     if "via" in given:
         raise InputError("`via=` picks a chain of the catalogue, so it cannot go with `bound=`")
     if isinstance(bound, str):
@@ -237,8 +239,8 @@ def own_claim(bounded: str, by: str, bound: Expr, given: Given) -> Claim:
     Encloser({x: Fraction(1, 3)})(function)  # refuses now what could not be confirmed later
     setting, notes = _completed(ends, [], [], given)
     inequality = Inequality(*ends, function)
-    if "smooth" in setting.facts:
-        return _smooth_claim(inequality, _written(inequality), [], _smooth_setting(setting, []), [])
+    if SMOOTHNESS & setting.facts:
+        return _smooth_claim(inequality, _written(inequality), [], _smooth_setting(setting), [])
     return _claim(inequality, _written(inequality), [], setting, given, notes)
 
 
@@ -248,6 +250,7 @@ def _composed(
     """Each step takes the result of the one before as its parameter `variable`."""
     formula, conditions = x, list[Requirement]()
     for step in steps:
+        step.evaluate(**values_for(step, setting.values))  # refuses an r that it does not allow
         given = by_symbol(step.parameters, values_for(step, setting.values))
         given[step.parameters[variable]] = formula
         conditions += [
@@ -280,7 +283,7 @@ def _completed(
     notes = [
         f"`{n}=` was not given, so the search took {figure(float(v))}." for n, v in chosen.items()
     ]
-    unused = [n for n in ("m", "epsilon", "c", "c_r", "c_z") if n in given and n not in wanted]
+    unused = [n for n in (*_SMOOTH_SETTING, "c_z") if n in given and n not in {*wanted, "d"}]
     notes += [f"`{name}=` has no effect: the bound does not use it." for name in unused]
     return setting, [*setting.implied, *notes]
 
@@ -304,7 +307,8 @@ def _claim(
             "p and q are the first column, and the others hold one constant. Pairs that differ in "
             "several columns were not searched."
         )
-    met = [need.text for name, need in NEEDS.items() if name in setting.facts]
+    facts = setting.facts - {*ONE_COLUMN, "entropy"}
+    met = [need.text for name, need in NEEDS.items() if name in facts]
     return Claim(
         inequality.bounded,
         inequality.by,
@@ -338,10 +342,17 @@ def _space(setting: Setting, given: Given) -> Space:
     return Space(low, side, diameter, gap, limit, "countable" in facts, "dominated" in facts, order)
 
 
-def _smooth_setting(setting: Setting, needs: Sequence[str]) -> Setting:
-    """By default m = 5, one column and no entropy gap."""
+def _smooth_setting(
+    setting: Setting, needs: Sequence[str] = (), steps: Sequence[Statement] = ()
+) -> Setting:
+    """By default m = 5 and one column. S11 to S14 allow an entropy gap, and the others none."""
     facts = {*setting.facts, *needs}
-    values = {"m": Fraction(5), "d": Fraction(1), "epsilon": Fraction(0), **setting.values}
+    values = {"m": Fraction(5), "d": Fraction(1), **setting.values}
+    symbols = {each for step in steps for each in step.parameters.values()}
+    if epsilon in symbols or not symbols & {tail_r, tau}:
+        values.setdefault("epsilon", Fraction(0))
+    if r in symbols and values.get("r", 0) > values["m"]:
+        raise InputError("this bound needs r <= m; lower `r=` or raise `m=`")
     if values["d"] != 1:
         raise InputError("the search for smooth densities takes one column, so `d=` must be 1")
     if values["m"] > _HIGHEST_SMOOTH_ORDER:
@@ -356,6 +367,7 @@ def _smooth_setting(setting: Setting, needs: Sequence[str]) -> Setting:
             "`countable=`; choose another chain with `via=`, or leave them out"
         )
     if "class" in facts:
+        refuse_other_order(values)
         for name, limit in zip(("c", "c_r"), class_limits(int(values["m"])), strict=True):
             values[name] = min(limit, values.get(name, limit))
     if values.get("c") == 0:
@@ -371,17 +383,20 @@ def _smooth_claim(
 ) -> Claim:
     """A claim about smooth densities, with `more` notes."""
     values = setting.values
+    derivative = f"an L2 norm of derivative {values.get('r', values['m'])}"
     conditions = {
-        "entropy gaps <= epsilon" if values["epsilon"] else "no entropy gap": True,
+        "entropy gaps <= epsilon": values.get("epsilon"),
+        "no entropy gap": values.get("epsilon") == 0,
         "sup |log density| <= c": "c" in values,
-        f"an L2 norm of derivative {values['m']} of the log density <= c_r": "c_r" in values,
+        f"{derivative} of the log density <= c_r": "c_r" in values,
+        f"{derivative} of the density <= d_r": "d_r" in values,
         "the bound's own conditions": inequality.conditions,
     }
     notes = ["The densities live on [0, 1], and their logs are polynomials."]
     if own := sorted(each.name for each in inequality.bound.free_symbols - {x}):
         notes.append(
             f"The bound takes each pair's own {' and '.join(own)}, and the plot's curve takes 0. "
-            "`in_class=`, or `c=` and `c_r=`, search a whole class under one constant."
+            "Give them as limits to search a whole class under one constant."
         )
     if values.get("c", 0) > LARGEST_LOG:
         notes.append(f"Only pairs with sup |log density| <= {LARGEST_LOG:g} were searched.")

@@ -172,7 +172,7 @@ def distances(
     _RANGE_OF_FILES,
     EPSILON.adding("Default: the measured gap."),
     K.adding("They are drawn from each distribution. Default: 1e14."),
-    DELTA.adding("It is for Theorem 3.2. Default: 0.2."),
+    DELTA.adding("It is for the bounds on the risk. Default: 0.2."),
     SEED,
     Flag("--sweep N", int, "Check N random pairs instead."),
     PLOT,
@@ -207,6 +207,8 @@ def check(
 
 @flags(
     *ASSUMPTIONS,
+    Flag("--d-r X", float, "Limit on the L2 norm of the r-th derivative of p itself, for S12."),
+    Flag("--r N", int, "Order of the derivatives that --c-r and --d-r limit. Default: m."),
     SEED,
     Flag("--effort X", float, "Multiplies the number of pairs tried. Default: 1."),
     PLOT,
@@ -214,7 +216,7 @@ def check(
 )
 def worst_case(
     bounded: Annotated[
-        str, Argument(metavar="A", help="The metric to bound, or a statement such as s1.")
+        str, Argument(metavar="A", help="The metric to bound, or a statement such as s11.")
     ],
     by: Annotated[
         str | None, Argument(metavar="B", help="The metric that is known, such as kl.")

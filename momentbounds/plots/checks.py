@@ -40,9 +40,9 @@ def plot_check(check: Check, ax: Axes | None) -> Panels:
     if ax is None:
         count = len(check._columns)
         rows = grid_shape(count)[0]
-        figure = new_figure(10, 3.4 + 2.8 * rows)
+        figure = new_figure(10, 4.2 + 2.8 * rows)
         if count:
-            halves = figure.add_gridspec(2, height_ratios=[2.8 * rows, 3.4])
+            halves = figure.add_gridspec(2, height_ratios=[2.8 * rows, 4.2])
             axes = panels(figure, count, halves[0])
             for index, panel in enumerate(axes):
                 _draw_column(panel, check, index)
@@ -76,10 +76,10 @@ def _draw_column(ax: Axes, check: Check, index: int) -> None:
 
 def _draw_gaps(ax: Axes, check: Check) -> None:
     measured = "estimated from the fits" if check.estimated else "measured"
-    for row, finding in enumerate(check.findings):
+    for row, finding in enumerate(check._reported):
         applies = finding.verdict != "does not apply"
         colour = RED if finding.verdict == "violated" else GREEN if applies else GREY
-        gap = finding.measured.value if finding.measured else 0
+        gap = finding.measured.lower if finding.measured else 0  # 0 if it is only noise
         bound = finding.bound if finding.bound and finding.bound < _FURTHEST else 0
         if gap and bound:
             ax.plot([gap, bound], [row, row], color=colour, linestyle="-" if applies else ":")
@@ -89,7 +89,7 @@ def _draw_gaps(ax: Axes, check: Check) -> None:
             ax.plot(bound, row, "s", color=colour, markerfacecolor=face, markersize=8, label=label)
         if 0 < gap < math.inf:
             ax.plot(gap, row, "o", color="black", markersize=5, label=measured)
-    _label_rows(ax, {each.name: each.verdict for each in check.findings})
+    _label_rows(ax, {each.name: each.verdict for each in check._reported})
     ax.set_title(f"Bounds and gaps at m = {check.m}")
     if handles := dict(zip(*reversed(ax.get_legend_handles_labels()), strict=True)):
         log_scale(ax)
@@ -98,15 +98,17 @@ def _draw_gaps(ax: Axes, check: Check) -> None:
 
 def plot_sweep(sweep: Sweep, ax: Axes | None) -> Axes:
     """The median and the largest ratio of each measured gap to its bound."""
-    ax = ax or new_figure(9, 3.2).add_subplot()
-    rows = range(len(sweep.tallies))
-    medians = [tally.median_ratio or math.nan for tally in sweep.tallies]
-    largest = [tally.largest_ratio or math.nan for tally in sweep.tallies]
+    ax = ax or new_figure(9, 4).add_subplot()
+    rows = range(len(sweep._reported))
+    medians = [tally.median_ratio or math.nan for tally in sweep._reported]
+    largest = [tally.largest_ratio or math.nan for tally in sweep._reported]
     ax.axvline(1, color=RED, linewidth=1)
     ax.hlines(rows, medians, largest, color=GREY, linewidth=1)
     ax.plot(medians, rows, "o", color=BLUE, label="median")
     ax.plot(largest, rows, "D", color=ORANGE, label="largest")
-    notes = {t.name: f"{t.applied:,} pairs, up to {short(t.largest_ratio)}" for t in sweep.tallies}
+    notes = {
+        t.name: f"{t.applied:,} pairs, up to {short(t.largest_ratio)}" for t in sweep._reported
+    }
     _label_rows(ax, notes)
     log_scale(ax)
     ax.set_xlabel("measured gap / bound (above 1 is a violation)")

@@ -41,14 +41,14 @@ from momentbounds.plots.style import (
     series,
     style,
 )
-from momentbounds.symbolic.relations import METRICS, RELATIONS
+from momentbounds.symbolic.relations import METRICS, RELATIONS, Relation
+from momentbounds.theory.chains import best_edges
 from momentbounds.theory.learning_bound import VARIANTS
 
 _CERTIFIED_ROWS = (3_000, 10_000, 30_000, 100_000, 300_000)
 _PAIRS = 100
-#: The thesis's topics that each variant of the relation graph shows. The first is the default.
+#: The topics that each of the thesis's own relation graphs adds to the classical one.
 _TOPICS = {
-    "ours": ("moment", "zolotarev", "cmd"),
     "classical": (),
     "moment": ("moment", "zolotarev"),
     "cmd": ("moment", "zolotarev", "cmd"),
@@ -89,8 +89,10 @@ def figure(
             "maxent-fits" shows the fits of one density as m grows.
             "bracket-bands" shows the proved limits of a CDF narrowing as m grows.
             "over-penalisation" is the thesis's Figure 4.1, with the distances recomputed.
-        variant: Only "relations" has variants, and each adds to the one before: "classical" (the
-            thesis's Figure 2.1), "moment" (Figure 3.1), "cmd" (Figure 4.2) and "ours", the default.
+        variant: Only "relations" has variants. "ours", the default, has the best inequality of each
+            arrow, for one column. "full" has every inequality, for d columns, and writes out the
+            constants. The thesis's graphs are "classical" (Figure 2.1), "moment" (Figure 3.1) and
+            "cmd" (Figure 4.2).
         metrics: For "relations", draw only these metrics, such as ["tv", "kl", "hellinger"].
         ax: Matplotlib axes to draw the main panel on. Without them the figure is new, and pyplot
             does not know of it.
@@ -156,11 +158,11 @@ def write_figures(folder: str | PathLike[str]) -> list[Path]:
 
 
 def _relation_scene(variant: str, metrics: Sequence[str] | None) -> Scene:
-    shown = [
-        each
-        for each in RELATIONS
-        if (variant == "ours" if each.origin == "ours" else each.topic in (None, *_TOPICS[variant]))
-    ]
+    shown: Sequence[Relation] = RELATIONS
+    if variant == "ours":
+        shown = best_edges()
+    elif variant != "full":
+        shown = [e for e in shown if e.origin != "ours" and e.topic in (None, *_TOPICS[variant])]
     if metrics is None:
         chosen = {name for each in shown for name in (each.bounded, each.by)}
     elif isinstance(metrics, str) or not isinstance(metrics, Iterable):
@@ -170,7 +172,7 @@ def _relation_scene(variant: str, metrics: Sequence[str] | None) -> Scene:
     shown = [each for each in shown if {each.bounded, each.by} <= chosen]
     if not shown:
         raise InputError(f"no arrow of the {variant!r} graph joins two of these `metrics=`")
-    return scene_of(shown, [name for name in METRICS if name in chosen])
+    return scene_of(shown, [name for name in METRICS if name in chosen], brief=variant == "ours")
 
 
 def _relations(variant: str, ax: Axes | None, metrics: Sequence[str] | None = None) -> Axes:
@@ -213,9 +215,9 @@ def _certified_slack(k: int) -> float:
 def _bound_vs_gap(ax: Axes | None) -> Axes:
     """Each statement's bound against its gap, where it applies to a pair of `sweep`."""
     ax = ax or new_figure(6.4, 5.6).add_subplot()
-    drawn = (draw_pair(np.random.default_rng([0, index]), _M)[1] for index in range(_PAIRS))
+    drawn = (draw_pair(0, index, _M)[1] for index in range(_PAIRS))
     findings = [finding for pair in drawn for finding in population_findings(pair)]
-    for index, name in enumerate(("theorem-3.1", "s1", "corollary-4.2", "s2")):
+    for index, name in enumerate(("theorem-3.1", "s6", "s11", "s12")):
         points = [
             (each.measured.value, each.bound)
             for each in findings
@@ -314,7 +316,7 @@ def _tabulate_distances(ax: Axes, source: Any, targets: dict[str, Any]) -> None:
 
 #: Each figure's variants. The first is the default.
 _FIGURES: dict[str, dict[str, Callable[[Axes | None], Panels]]] = {
-    "relations": {variant: partial(_relations, variant) for variant in _TOPICS},
+    "relations": {name: partial(_relations, name) for name in ("ours", *_TOPICS, "full")},
     "rows-needed": {"default": _rows_needed},
     "bound-vs-gap": {"default": _bound_vs_gap},
     "maxent-fits": {"default": _maxent_fits},

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from fractions import Fraction
+from functools import cache, partial
 from itertools import count
 from string import ascii_lowercase
 from typing import NamedTuple
@@ -19,48 +20,52 @@ from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 from sympy.printing.latex import LatexPrinter
 
+from momentbounds.core.rounding import figure
 from momentbounds.plots.style import BLUE, RED, NotebookAxes, NotebookFigure
 from momentbounds.symbolic import constants, zolotarev
-from momentbounds.symbolic.parameters import x
+from momentbounds.symbolic.enclosure import Encloser, rounded
+from momentbounds.symbolic.parameters import m, x
 from momentbounds.symbolic.relations import METRICS, NEEDS, Relation
 from momentbounds.symbolic.symbols import Expr, constants_in, parameters_in
-from momentbounds.symbolic.typeset import plain_text
+from momentbounds.theory.chains import FACT_OF
 from momentbounds.theory.examples import is_sharp
 
 Point = tuple[float, float]
 Points = NDArray[np.float64]
 
 WIDTH = 6.5
-FONT, MATH_FONT, FONT_SIZE = "STIXGeneral", "stix", 7.5
-NODE_RADIUS = 0.19
-HEAD_LENGTH = 0.075
-_ARROW_GAP, _LANE, _CORNER = 0.015, 0.036, 0.15
+FONT, MATH_FONT, FONT_SIZE = "STIXGeneral", "stix", 8.5
+LEGEND_SIZE = 7.5
+NODE_RADIUS = 0.21
+HEAD_LENGTH = 0.09
+_ARROW_GAP, _LANE, _CORNER = 0.015, 0.042, 0.15
 #: TeX's fonts run a little wider than the ones that are measured.
 _TEX_ALLOWANCE = 1.06
-_LABEL_GAP, _ENOUGH_ROOM, _STEP = 0.018, 0.08, 0.02
+_LABEL_GAP, _ENOUGH_ROOM, _STEP = 0.022, 0.08, 0.02
 
 NODES: dict[str, Point] = {
-    "kolmogorov": (1.3, 0.0),
-    "levy": (0.35, 1.15),
-    "zolotarev": (1.3, 2.25),
-    "discrepancy": (2.75, 0.0),
-    "prokhorov": (2.75, 1.15),
-    "wasserstein": (2.75, 2.25),
-    "tv": (4.25, 1.15),
-    "hellinger": (4.25, 0.0),
-    "cmd": (1.3, 3.25),
-    "moment": (4.25, 3.25),
-    "kl": (5.55, 0.42),
-    "chi2": (6.2, 1.4),
-    "separation": (5.75, 2.25),
+    "kolmogorov": (1.2, 0.0),
+    "levy": (0.33, 1.37),
+    "zolotarev": (1.2, 2.5),
+    "discrepancy": (2.7, 0.0),
+    "prokhorov": (2.7, 1.37),
+    "wasserstein": (2.7, 2.5),
+    "tv": (4.35, 1.37),
+    "hellinger": (4.35, 0.0),
+    "cmd": (1.2, 3.72),
+    "moment": (4.35, 3.72),
+    "chi2": (5.6, 0.4),
+    "kl": (5.9, 1.6),
+    "separation": (5.6, 2.5),
 }
 #: The corners of the arrows that are not straight. The opposite arrow runs beside the same route.
 CORNERS: dict[tuple[str, str], tuple[Point, ...]] = {
-    ("hellinger", "chi2"): ((6.2, 0.0),),
-    ("cmd", "levy"): ((0.62, 2.6),),
-    ("moment", "levy"): ((3.8, 3.68), (0.2, 3.68), (0.2, 2.0)),
-    ("tv", "cmd"): ((4.85, 2.1), (4.85, 3.8), (1.85, 3.8)),
-    ("zolotarev", "tv"): ((1.85, 2.56), (3.45, 2.56)),
+    ("hellinger", "kl"): ((4.9, -0.15), (6.4, -0.15), (6.4, 1.0)),
+    ("kl", "moment"): ((6.4, 2.0), (6.4, 3.72)),
+    ("cmd", "levy"): ((0.45, 3.1),),
+    ("moment", "levy"): ((3.85, 4.17), (0.15, 4.17), (0.15, 2.0)),
+    ("tv", "cmd"): ((4.9, 2.3), (4.9, 4.26), (1.75, 4.26)),
+    ("zolotarev", "tv"): ((1.7, 2.84), (3.55, 2.84)),
 }
 
 
@@ -78,11 +83,11 @@ class Label:
 
 
 @cache
-def measure(text: str) -> tuple[float, float, float]:
+def measure(text: str, size: float = FONT_SIZE) -> tuple[float, float, float]:
     """The width to reserve for a text, its height, and how much of that is below the baseline."""
-    font = FontProperties(family=FONT, size=FONT_SIZE, math_fontfamily=MATH_FONT)
+    font = FontProperties(family=FONT, size=size, math_fontfamily=MATH_FONT)
     width, height, depth = text_to_path.get_text_width_height_descent(text, font, "$" in text)
-    above, below = max(height - depth, 0.78 * FONT_SIZE), max(depth, 0.24 * FONT_SIZE)
+    above, below = max(height - depth, 0.78 * size), max(depth, 0.24 * size)
     return _TEX_ALLOWANCE * width / 72, (above + below) / 72, below / 72
 
 
@@ -105,7 +110,7 @@ def _headings(points: Points) -> Points:
     return np.asarray(steps / np.linalg.norm(steps, axis=1, keepdims=True))
 
 
-def rounded(points: Points) -> Path:
+def _with_round_corners(points: Points) -> Path:
     headings = _headings(points)
     vertices, codes = [points[0]], [Path.MOVETO]
     for corner, into, out in zip(points[1:-1], headings[:-1], headings[1:], strict=True):
@@ -154,7 +159,7 @@ def place_labels(
     rim = NODE_RADIUS * np.column_stack([np.cos(turn), np.sin(turn)])
     halves = {text: np.array(measure(text)[:2]) / 2 for text in texts.values()}
     scenery = [rim + NODES[name] for name in nodes]
-    scenery += [_dots(np.array([(edge, -1), (edge, 5)])) for edge in (0.0, WIDTH)]
+    scenery += [_dots(np.array([(edge, -1), (edge, 6)])) for edge in (0.05, WIDTH - 0.05)]
     for each in fixed:
         scenery.append(_outline(np.array(each.at), np.eye(2), np.array(measure(each.text)[:2]) / 2))
     lines = {name: _dots(points) for name, points in routes.items()}
@@ -182,7 +187,7 @@ def flow(
     lines: list[list[tuple[int, str]]] = []
     used = columns
     for text in texts:
-        cells = int(np.ceil((measure(text)[0] + gap) / column))
+        cells = int(np.ceil((measure(text, LEGEND_SIZE)[0] + gap) / column))
         if used + cells > columns:
             lines.append([])
             used = 0
@@ -190,7 +195,7 @@ def flow(
         used += cells
     starts = []
     for line in lines:
-        sizes = [measure(text) for _, text in line]
+        sizes = [measure(text, LEGEND_SIZE) for _, text in line]
         baseline = top - max(height - depth for _, height, depth in sizes)
         starts += [(left + margin + cell * column, baseline) for cell, _ in line]
         top = baseline - max(depth for *_, depth in sizes) - 0.012
@@ -213,21 +218,23 @@ _GLOSSES = {
 }
 #: Conditions and parameters whose usual wording would clash with a symbol, or needs context.
 _REWORDED = {
-    "r": "order of the derivative that $c_r$ limits, here $r = m$",
-    "growth": r"$q(B^s) \leq q(B) + \phi(s)$ for all Borel sets $B$ and $s > 0$",
-    "smooth": r"entropy gaps $\leq \epsilon$, and limits $c_\infty$, $c_r$ on $\log p$, $\log q$",
+    "r": "order of the derivative, at most $m$ (in S11 and S12, $m + 1$)",
+    "c": r"limit on $\sup|\log p|$",
+    "tau": "limit on KL(joint, product of marginals)",
+    "growth": r"$q(B^z) \leq q(B) + \phi(z)$ for all Borel sets $B$ and $z > 0$",
+    "smooth": r"limits $c_\infty$, $c_r$ on the marginals of $p$ and $q$",
 }
 _SIGNS = {"<=": r"\leq", ">=": r"\geq"}
-_NUMBERED_SOURCE = re.compile(r"([TLCF])(?:heorem|emma|orollary|igure) ([\d.]*\d)|(S)(\d+)")
-#: The longest formula, in characters of plain text, that is written on its arrow.
-_SHORT = 9
+#: Side conditions that go without a letter where the formula has the symbol that states them.
+_STATED_BY = {fact: name for name, fact in FACT_OF.items()}
+#: The order at which the brief figure gives the size of its constants.
+_ORDER = 5
 _RULE = (
-    r"An arrow from $A$ to $B$ with $f(x)$ means $d_A(p, q) \leq f(d_B(p, q))$ for distributions "
-    "$p$ and $q$, under the conditions in square brackets.",
-    "(1), (2), ...: formulas below.",
-    "T, L, C, F: Theorem, Lemma, Corollary, Figure in Zellinger's thesis.",
-    "S1, S2, ...: statements of momentbounds.",
-    "*: sharp. Some pairs reach or approach equality, in one setting and part of the curve.",
+    r"An arrow from $A$ to $B$ with $f(x)$ means $d_A(p, q) \leq f(d_B(p, q))$, where both are "
+    "defined and under the conditions in square brackets.",
+    "Thick or starred: sharp in some setting and range.",
+    "T, L, C: the thesis's Theorem, Lemma, Corollary.",
+    "S1, S2, ...: added statements.",
 )
 
 Pair = tuple[str, str]
@@ -238,7 +245,6 @@ class Wording:
     """The label of each arrow, and the paragraphs under the graph."""
 
     labels: dict[Pair, str]
-    rule: Sequence[str]
     key: list[tuple[Relation, str]]
     metrics: list[str]
     conditions: list[str]
@@ -281,6 +287,7 @@ def formula(expression: Expr, symbols: Mapping[Expr, str]) -> str:
         (r"\\max_", r"\\mathrm{max}_"),
         # Without a thin space, a word or a root runs into the x that follows it.
         (r"(\}|\\sup q) x", r"\1\\,x"),
+        (r"\\Delta s", r"s \\Delta"),  # not a change in s
     ):
         tex = re.sub(pattern, plain, tex)
     return tex
@@ -310,47 +317,66 @@ def distinct_symbols(relations: Sequence[Relation]) -> dict[Expr, str]:
     return symbols
 
 
-def _definitions(relations: Sequence[Relation], symbols: Mapping[Expr, str]) -> list[str]:
-    lines = [f"${tex} = {formula(each.definition, symbols)}$" for each, tex in symbols.items()]
+def _definitions(
+    relations: Sequence[Relation], symbols: Mapping[Expr, str], *, brief: bool
+) -> list[str]:
+    """If `brief`, a constant that depends on m alone gives its size in place of its formula."""
+    sized = [each for each in symbols if brief and each.free_symbols == {m}]
+    lines = [
+        f"${tex} = {formula(each.definition, symbols)}$"
+        for each, tex in symbols.items()
+        if each not in sized
+    ]
+    if sized:
+        enclose = Encloser({m: Fraction(_ORDER)})
+        sizes = {symbols[each]: figure(rounded(enclose(each), "up"), "up", 4) for each in sized}
+        listed = ", ".join(f"${tex} = {size}$" for tex, size in sizes.items())
+        lines.append(f"Constants that depend on $m$ alone, at $m = {_ORDER}$: {listed}")
     formulas = [part for each in relations for part in _formulas(each)]
     printed = " ".join([*lines, *(formula(part, symbols) for part in formulas)])
     for pattern, gloss in _GLOSSES.items():
         if re.search(pattern, printed):
             lines.append(gloss)
             printed += gloss
-    parameters = {each for part in formulas for each in parameters_in(part)} - {x}
-    ordered = sorted(parameters, key=lambda each: each.name)
-    return lines + [f"${p.tex}$: {_REWORDED.get(p.name) or _prose(p.meaning)}" for p in ordered]
+    parameters = {each.name: each for part in formulas for each in parameters_in(part) - {x}}
+    return lines + [
+        f"${p.tex}$: {_REWORDED.get(name) or _prose(p.meaning)}"
+        for name, p in sorted(parameters.items())
+    ]
 
 
-def _side_conditions(relation: Relation, symbols: Mapping[Expr, str]) -> list[str]:
-    needs = [_REWORDED.get(need) or _prose(NEEDS[need].text) for need in relation.needs]
-    return needs + [
+def _side_conditions(relation: Relation, symbols: Mapping[Expr, str], *, brief: bool) -> list[str]:
+    """Those that neither the two metrics nor the formula's symbols state."""
+    plain = {METRICS[name].group for name in (relation.bounded, relation.by)}
+    plain |= {"line"} if brief and "cube" in plain else set()
+    shown = {each.name for each in parameters_in(relation.function)}
+    needs = [n for n in relation.needs if n not in plain and _STATED_BY.get(n) not in shown]
+    return [_REWORDED.get(need) or _prose(NEEDS[need].text) for need in needs] + [
         f"${formula(sympy.sympify(each.left), symbols)} {_SIGNS[each.relation]} "
         f"{formula(sympy.sympify(each.right), symbols)}$"
-        for each in relation.conditions.values()
+        for each in relation.at_r_equal_m().conditions.values()
     ]
 
 
 def _cited(relation: Relation) -> str:
-    """T2.3 for Theorem 2.3. A source without a number gives its initials."""
-    if found := _NUMBERED_SOURCE.search(relation.source):
-        return "".join(filter(None, found.groups()))
-    return "".join(re.findall(r"\b[A-Z]", relation.source))
+    """T3.1 for Theorem 3.1, after a comma. The legend cites the classical inequalities."""
+    if relation.origin == "classical":
+        return ""
+    return ", " + re.sub(r"[a-z]+ ", "", relation.source)
 
 
-def _fits_on_arrow(relation: Relation) -> bool:
-    return (
-        len(plain_text(relation.function)) <= _SHORT
-        and relation.function.free_symbols == {x}
-        and bool(_NUMBERED_SOURCE.fullmatch(relation.source))
-    )
+def _fits(text: str, pair: Pair) -> bool:
+    """Where an arrow bends, it runs close to others, and a label needs more room."""
+    lengths = np.linalg.norm(np.diff(route(*pair, two_way=False), axis=0), axis=1)
+    return bool(measure(text)[0] <= lengths.max() - _CORNER * (len(lengths) > 1))
 
 
-def wording(arrows: Mapping[Pair, Sequence[Relation]], names: Sequence[str]) -> Wording:
+def wording(
+    arrows: Mapping[Pair, Sequence[Relation]], names: Sequence[str], *, brief: bool
+) -> Wording:
     relations = [each for sharing in arrows.values() for each in sharing]
     symbols = distinct_symbols(relations)
-    conditions = {each: _side_conditions(each, symbols) for each in relations}
+    conditions = {each: _side_conditions(each, symbols, brief=brief) for each in relations}
     distinct = dict.fromkeys(text for texts in conditions.values() for text in texts)
     letters = {text: ascii_lowercase[i % 26] * (i // 26 + 1) for i, text in enumerate(distinct)}
 
@@ -360,26 +386,22 @@ def wording(arrows: Mapping[Pair, Sequence[Relation]], names: Sequence[str]) -> 
 
     labels, key, numbers = {}, [], count(1)
     for pair, sharing in arrows.items():
-        # Where two formulas share a source, the key tells which of them is the sharp one.
-        sharp = {_cited(each) for each in sharing if is_sharp(each)}
-        sources = ", ".join(s + "*" * (s in sharp) for s in dict.fromkeys(map(_cited, sharing)))
-        if len(sharing) == 1 and _fits_on_arrow(sharing[0]):
-            labels[pair] = f"{claim(sharing[0])}, {sources}"
+        labels[pair] = claim(sharing[0]) + _cited(sharing[0])
+        if len(sharing) == 1 and _fits(labels[pair], pair):
             continue
         entries = {next(numbers): each for each in sharing}
         span = "\N{EN DASH}".join(map(str, sorted({min(entries), max(entries)})))
-        labels[pair] = f"({span}) {sources}"
+        labels[pair] = f"({span})"
         ends = r" \rightarrow ".join(METRICS[name].latex for name in pair)
         for n, each in entries.items():
             source = each.source + "*" * is_sharp(each)
             key.append((each, f"({n}) ${ends}$: {claim(each)}, {source}"))
     return Wording(
         labels,
-        _RULE,
         key,
         [f"${METRICS[name].latex}$: {METRICS[name].title}" for name in names],
         [f"[{letter}] {text}" for text, letter in letters.items()],
-        _definitions(relations, symbols),
+        _definitions(relations, symbols, brief=brief),
     )
 
 
@@ -391,9 +413,9 @@ class Origin(NamedTuple):
 
 
 _ORIGINS = {
-    "classical": Origin("classical (Gibbs and Su)", "#000000", ()),
-    "thesis": Origin("added by Zellinger's thesis", BLUE, (4, 2)),
-    "ours": Origin("added by momentbounds", RED, (1, 1)),
+    "classical": Origin("classical (Gibbs and Su; T2.2-T2.4)", "#000000", ()),
+    "thesis": Origin("added by Zellinger's thesis", BLUE, (5, 2)),
+    "ours": Origin("added by momentbounds", RED, (1.5, 1)),
 }
 #: Title, colour, and whether the title goes above the nodes, where no arrow crosses it.
 _GROUPS = {
@@ -403,7 +425,7 @@ _GROUPS = {
     "non-metric": ("non-metric", "#F0EDF2", True),
 }
 _GROUP_PAD, _TITLE_ROOM, _PARAGRAPH_GAP, _SAMPLE = NODE_RADIUS + 0.06, 0.1, 0.05, 0.35
-_LABEL_ROOM = 0.14
+_LABEL_ROOM = 0.1, 0.19  # beside the arrows, and above or below them
 
 
 @dataclass(frozen=True)
@@ -411,6 +433,12 @@ class Arrow:
     name: str
     points: Points
     origin: Origin
+    sharp: bool = False
+
+    @property
+    def width(self) -> float:
+        """In points."""
+        return 1.4 if self.sharp else _LINE_WIDTH
 
 
 @dataclass(frozen=True)
@@ -424,16 +452,24 @@ class Scene:
     labels: list[Label]
 
 
-def scene_of(relations: Sequence[Relation], names: Sequence[str]) -> Scene:
-    """Lay out the metrics and the relations. Relations in the same direction share an arrow."""
+def scene_of(relations: Sequence[Relation], names: Sequence[str], *, brief: bool) -> Scene:
+    """Lay out the metrics and the relations. Relations in the same direction share an arrow.
+
+    If `brief`, the relations are those for one column, and constants are not written out.
+    """
     sharing: dict[Pair, list[Relation]] = {}
     for each in sorted(relations, key=lambda each: list(_ORIGINS).index(each.origin)):
         sharing.setdefault((each.bounded, each.by), []).append(each)
-    words = wording(sharing, names)
-    shades, labels = _groups(names)
+    words = wording(sharing, names, brief=brief)
+    shades, labels = _groups(names, brief=brief)
     arrows = [
-        Arrow(f"{a}-{b}", route(a, b, two_way=(b, a) in sharing), _ORIGINS[first.origin])
-        for (a, b), (first, *_) in sharing.items()
+        Arrow(
+            f"{a}-{b}",
+            route(a, b, two_way=(b, a) in sharing),
+            _ORIGINS[edges[0].origin],
+            any(map(is_sharp, edges)),
+        )
+        for (a, b), edges in sharing.items()
     ]
     texts = {"-".join(pair): text for pair, text in words.labels.items()}
     places = place_labels({each.name: each.points for each in arrows}, texts, names, labels)
@@ -442,9 +478,9 @@ def scene_of(relations: Sequence[Relation], names: Sequence[str]) -> Scene:
         labels.append(
             Label(f"label-{arrow.name}", texts[arrow.name], at, arrow.origin.colour, angle)
         )
-    labels += [Label(f"symbol-{n}", f"${METRICS[n].latex}$", NODES[n], size=9) for n in names]
+    labels += [Label(f"symbol-{n}", f"${METRICS[n].latex}$", NODES[n], size=10) for n in names]
     routes = [Bbox([each.points.min(axis=0), each.points.max(axis=0)]) for each in arrows]
-    graph = Bbox.union([box for box, _ in shades] + [box.padded(_LABEL_ROOM) for box in routes])
+    graph = Bbox.union([box for box, _ in shades] + [box.padded(*_LABEL_ROOM) for box in routes])
     left = graph.intervalx.mean() - WIDTH / 2  # a subset may lie to one side
     origins = [name for name in _ORIGINS if any(each.origin == name for each in relations)]
     samples, legend, bottom = _legend(words, origins, left, graph.y0 - _PARAGRAPH_GAP)
@@ -452,10 +488,11 @@ def scene_of(relations: Sequence[Relation], names: Sequence[str]) -> Scene:
     return Scene(frame, shades, {n: NODES[n] for n in names}, arrows + samples, labels + legend)
 
 
-def _groups(names: Sequence[str]) -> tuple[list[tuple[Bbox, str]], list[Label]]:
+def _groups(names: Sequence[str], *, brief: bool) -> tuple[list[tuple[Bbox, str]], list[Label]]:
     shades, titles = [], []
     for group in dict.fromkeys(METRICS[name].group for name in names):
         title, colour, above = _GROUPS[group]
+        title = "unit interval" if brief and group == "cube" else title
         centres = [Bbox([NODES[name]] * 2) for name in names if METRICS[name].group == group]
         span = Bbox.union(centres)
         for_title = (measure(title)[0] - span.width) / 2 + 0.02
@@ -470,7 +507,7 @@ def _groups(names: Sequence[str]) -> tuple[list[tuple[Bbox, str]], list[Label]]:
 def _legend(
     words: Wording, origins: Sequence[str], left: float, top: float
 ) -> tuple[list[Arrow], list[Label], float]:
-    samples, labels = [], []
+    samples, labels, entry = [], [], partial(Label, size=LEGEND_SIZE, centred=False)
     titles = [_ORIGINS[name].title for name in origins]
     starts, top = flow(titles, left, top, columns=len(_ORIGINS))
     for name, (start, y) in zip(origins, starts, strict=True):
@@ -478,11 +515,10 @@ def _legend(
         samples.append(
             Arrow(name, np.array([(start, y + 0.03), (start + _SAMPLE, y + 0.03)]), origin)
         )
-        labels.append(
-            Label(f"origin-{name}", origin.title, (start + _SAMPLE + 0.06, y), centred=False)
-        )
+        labels.append(entry(f"origin-{name}", origin.title, (start + _SAMPLE + 0.06, y)))
     for kind, texts in (
-        ("rule", [*words.rule, *words.metrics]),
+        ("rule", _RULE),
+        ("metric", words.metrics),
         ("key", [text for _, text in words.key]),
         ("condition", words.conditions),
         ("definition", words.symbols),
@@ -490,7 +526,7 @@ def _legend(
         starts, top = flow(texts, left, top - _PARAGRAPH_GAP * bool(texts))
         for index, (text, at) in enumerate(zip(texts, starts, strict=True)):
             colour = _ORIGINS[words.key[index][0].origin if kind == "key" else "classical"].colour
-            labels.append(Label(f"{kind}-{index + 1}", text, at, colour, centred=False))
+            labels.append(entry(f"{kind}-{index + 1}", text, at, colour))
     return samples, labels, top - 0.02
 
 
@@ -505,14 +541,14 @@ def _shaft_and_head(arrow: Arrow) -> tuple[Path, Points]:
     back = HEAD_LENGTH * (before - tip) / np.linalg.norm(before - tip)
     across = 0.3 * back[::-1] * (-1, 1)
     head = np.array([tip, tip + back + across, tip + back - across])
-    return rounded(np.vstack([arrow.points[:-1], tip + 0.8 * back])), head
+    return _with_round_corners(np.vstack([arrow.points[:-1], tip + 0.8 * back])), head
 
 
 def plot_relations(scene: Scene, ax: Axes | None = None) -> Axes:
     """Draw the scene, in a new figure at one inch to the unit."""
     if ax is None:
-        figure = NotebookFigure(figsize=(scene.frame.width, scene.frame.height))
-        ax = figure.add_axes((0, 0, 1, 1), axes_class=NotebookAxes)
+        page = NotebookFigure(figsize=(scene.frame.width, scene.frame.height))
+        ax = page.add_axes((0, 0, 1, 1), axes_class=NotebookAxes)
     ax.set(xlim=scene.frame.intervalx, ylim=scene.frame.intervaly, aspect="equal")
     ax.set_axis_off()
     for box, colour in scene.shades:
@@ -524,8 +560,8 @@ def plot_relations(scene: Scene, ax: Axes | None = None) -> Axes:
         ax.add_patch(Circle(at, NODE_RADIUS, fc="w", ec="k", lw=_LINE_WIDTH, gid=f"node-{name}"))
     for arrow in scene.arrows:
         (shaft, head), (_, colour, dashes) = _shaft_and_head(arrow), arrow.origin
-        line = PathPatch(shaft, fill=False, ec=colour, lw=_LINE_WIDTH, gid=f"arrow-{arrow.name}")
-        line.set_linestyle((0, [each / _LINE_WIDTH for each in dashes]) if dashes else "solid")
+        line = PathPatch(shaft, fill=False, ec=colour, lw=arrow.width, gid=f"arrow-{arrow.name}")
+        line.set_linestyle((0, [each / arrow.width for each in dashes]) if dashes else "solid")
         ax.add_patch(line)
         ax.add_patch(Polygon(head, fc=colour, lw=0, gid=f"head-{arrow.name}"))
     for label in scene.labels:
@@ -562,7 +598,8 @@ def tikz(scene: Scene) -> str:
     for arrow in scene.arrows:
         (shaft, head), (_, colour, dashes) = _shaft_and_head(arrow), arrow.origin
         pattern = ", dash pattern=on {}pt off {}pt".format(*dashes) if dashes else ""
-        lines.append(rf"\draw[{named[colour]}{pattern}] {_tikz_path(shaft)}; % {arrow.name}")
+        look = f"{named[colour]}, line width={arrow.width}pt{pattern}"
+        lines.append(rf"\draw[{look}] {_tikz_path(shaft)}; % {arrow.name}")
         lines.append(rf"\fill[{named[colour]}] {' -- '.join(map(_at, head))} -- cycle;")
     for label in scene.labels:
         place = f"rotate={label.angle:.1f}" if label.centred else "anchor=base west"

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -11,13 +11,44 @@ import sympy
 from sympy import Rational, exp, log
 
 from momentbounds.core.validate import COUNT, POSITIVE, UNIT_INTERVAL, Domain
-from momentbounds.symbolic.constants import C_m, F_m, J_m, K_m, R_m, S_m, V_m
-from momentbounds.symbolic.parameters import cmd, d, diameter, gap, gap_l2, m, r, x
+from momentbounds.symbolic.constants import (
+    DENSITY_TAIL,
+    TAIL_SUP,
+    C_m,
+    F_m,
+    J_m,
+    K_m,
+    N_m,
+    R_m,
+    S_m,
+    V_m,
+)
+from momentbounds.symbolic.parameters import (
+    cmd,
+    d,
+    diameter,
+    epsilon,
+    gap,
+    gap_l2,
+    m,
+    r,
+    tail_r,
+    tau,
+    x,
+)
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements import densities
-from momentbounds.symbolic.statements.common import OURS, THESIS
-from momentbounds.symbolic.symbols import Expr, Parameter, Root, Trailing
+from momentbounds.symbolic.statements.common import L1, OURS, THESIS, TV
+from momentbounds.symbolic.symbols import (
+    Constant,
+    Expr,
+    Parameter,
+    Root,
+    Trailing,
+    outside_constants,
+    parameters_in,
+)
 from momentbounds.symbolic.zolotarev import COROLLARY_4_1, LEMMA_3_1, LEMMA_3_4, M_L, c_z
 
 
@@ -70,8 +101,15 @@ NEEDS = {
     "density": Need("a bounded density q", "bounded density", "`density_bound=`"),
     "growth": Need("q(B^eps) <= q(B) + phi(eps) on all Borel sets B", "growth", "no option"),
     "class": Need("(A1)-(A4) of Definition 3.2", "(A1)-(A4)", "`in_class=`"),
-    "smooth": Need("entropy gaps <= eps and limits c, c_r on log p", "smooth", "`c=` and `c_r=`"),
+    "smooth": Need("limits c, c_r on log p and log q", "smooth", "`c=` and `c_r=`"),
+    "derivative": Need("a limit d_r on a derivative of p and q", "smooth density", "`d_r=`"),
+    "entropy": Need("entropy gaps <= eps", "entropy gap", "`epsilon=`"),
+    "dependence": Need("dependence between columns <= tau", "dependence", "`tau=`, or `d=` 1"),
+    "independent": Need("independent columns", "independent", "`tau=` 0, or `d=` 1"),
 }
+#: The needs that only densities on the unit cube meet, and those that one column always meets.
+SMOOTHNESS = frozenset({"class", "smooth", "derivative"})
+ONE_COLUMN = frozenset({"dependence", "independent"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +144,21 @@ class Relation:
         source = re.sub(r"[ ,]+", "-", self.source.lower())
         return pair if first.source == self.source else f"{pair}-{source}"
 
+    def at_r_equal_m(self) -> "Relation":
+        """The same without its conditions on r, which r = m always meets."""
+        kept = {name: c for name, c in self.conditions.items() if c.left not in (r, tail_r)}
+        return replace(self, conditions=kept)
+
+    def in_one_column(self) -> "Relation":
+        """The same at d = 1, with its constants still named."""
+        function = self.function
+        for rule in {d: 1, tau: 0}, {Root(0): 0, Root(1): 1}:
+            function = outside_constants(function, rule)
+        # Each entry of a minimum is a bound. S11's second is the smaller one, since s >= 1.
+        function = function.replace(sympy.Min, lambda *entries: max(entries, key=sympy.count_ops))
+        needs = tuple(need for need in self.needs if need not in ONE_COLUMN)
+        return replace(self, function=function, needs=needs)
+
     @cached_property
     def statement(self) -> Statement:
         metric = METRICS[self.bounded]
@@ -129,16 +182,27 @@ density_bound = Parameter(
 phi = sympy.Function("phi")
 
 
-def _tv_edge(by: str, theorem: Statement, need: str) -> Relation:
-    """A statement on densities as an edge. The l1 moment distance bounds the l2 norm."""
-    known = {gap: x, gap_l2: x, cmd: x}
-    scale = Rational(1, theorem.quantity.trivial)  # TV is half of L1
+def _density_edge(
+    by: str, theorem: Statement, *needs: str, given: Mapping[Expr, Expr] | None = None
+) -> Relation:
+    """A statement on densities as an edge to TV or KL. `given` replaces some of its symbols."""
+    # The l1 moment distance bounds the l2 norm, and so does S8's multiple of the CMD.
+    known = {gap: x, gap_l2: N_m * x if by == "cmd" else x, cmd: x, **(given or {})}
+    scale = Rational(1, 2) if theorem.quantity == L1 else 1  # TV is half of L1
     function = sympy.Add(*(scale * term.xreplace(known) for term in theorem.terms.values()))
-    # A chain keeps r = m.
-    conditions = {name: c.xreplace(known) for name, c in theorem.conditions.items() if c.left != r}
-    return Relation("tv", by, function, theorem.title, ("cube", need), conditions)
+    conditions = {name: c.xreplace(known) for name, c in theorem.conditions.items()}
+    stated = (need for need, limit in _LIMITS.items() if limit in parameters_in(function))
+    bounded = "tv" if theorem.quantity in (L1, TV) else "kl"
+    return Relation(bounded, by, function, theorem.title, ("cube", *needs, *stated), conditions)
 
 
+_LIMITS = {"entropy": epsilon, "dependence": tau}
+# S11 and S12 use one name for two constants, which a chain or a figure must tell apart.
+_S12_TAIL = {DENSITY_TAIL: Constant("Delta_p", DENSITY_TAIL.definition, latex=r"\Delta_p")}
+# S14 supplies the eps of S6, whose gamma is another constant and whose r is 2 to m.
+_TAIL_SUP = Constant("gamma_t", TAIL_SUP.xreplace({tail_r: r}), latex=r"\gamma_t")
+_S14_GAP = sympy.Add(*densities.S14.terms.values()).xreplace({TAIL_SUP: _TAIL_SUP, tail_r: r})
+_S14 = {epsilon: Constant("eps_m", _S14_GAP, latex=r"\epsilon_m")}
 _INTERVAL = ("line", "cube")
 _SMALL_LEVY = {"Levy threshold": Requirement(x, "<=", M_L)}
 _S5 = sympy.Add(*densities.S5.terms.values()).xreplace({densities.chebyshev_gap: F_m * x})
@@ -175,16 +239,16 @@ RELATIONS = (
     Relation("zolotarev", "levy", LEMMA_3_4, "Lemma 3.4", ("line", "bounded")),
     Relation("moment", "levy", LEMMA_3_1, "Lemma 3.1", _INTERVAL, _SMALL_LEVY),
     Relation("cmd", "levy", COROLLARY_4_1, "Corollary 4.1", _INTERVAL, _SMALL_LEVY),
-    _tv_edge("moment", densities.THEOREM_3_1, "class"),
-    _tv_edge("cmd", densities.COROLLARY_4_2, "class"),
-    _tv_edge("moment", densities.S1, "smooth"),
-    _tv_edge("cmd", densities.S2, "smooth"),
+    _density_edge("moment", densities.THEOREM_3_1, "class"),
+    _density_edge("cmd", densities.COROLLARY_4_2, "class"),
+    _density_edge("moment", densities.S1, "smooth"),
+    _density_edge("cmd", densities.S2, "smooth"),
     Relation("moment", "cmd", Root(d * m) * K_m * x, "S2", ("cube",)),
     Relation("wasserstein", "levy", (diameter + 1) * x, "S3", ("line", "bounded")),
     Relation("moment", "wasserstein", S_m * x, "S3", _INTERVAL),
     Relation("cmd", "wasserstein", (m**2 + m - 1) * x, "S3", _INTERVAL),
     Relation("wasserstein", "moment", _S5, "S5", _INTERVAL),
-    _tv_edge("moment", densities.S6_MOMENT, "smooth"),
+    _density_edge("moment", densities.S6_MOMENT, "smooth"),
     Relation("cmd", "wasserstein", m * (m + 1) * x / 2, "S7", _INTERVAL),
     Relation("moment", "levy", (S_m + V_m) * x, "S7", _INTERVAL),
     Relation("zolotarev", "wasserstein", Root(x / 2), "S7", ("line",)),
@@ -196,8 +260,14 @@ RELATIONS = (
     Relation("moment", "tv", d * R_m * x, "S7", ("cube",)),
     Relation("moment", "cmd", Root(d) * J_m * x, "S7", ("cube",)),
     Relation("moment", "cmd", Root(d) * C_m * x, "S8", ("cube",)),
-    _tv_edge("cmd", densities.S8_TV, "smooth"),
+    _density_edge("cmd", densities.S8_TV, "smooth"),
     Relation("cmd", "levy", 2 * m * x, "S9", _INTERVAL),
+    _density_edge("moment", densities.S11, "smooth"),
+    _density_edge("cmd", densities.S11, "smooth"),
+    _density_edge("moment", densities.S11_KL, "smooth", "independent"),
+    _density_edge("moment", densities.S12, "derivative", given=_S12_TAIL),
+    _density_edge("cmd", densities.S12, "derivative", given=_S12_TAIL),
+    replace(_density_edge("moment", densities.S6_MOMENT, "smooth", given=_S14), source="S14"),
 )
 
 _FAMILIES = ("Theorem 2.2", "Theorem 2.3", "Theorem 2.3, on intervals", "Theorem 2.4", "S3")

@@ -30,9 +30,16 @@ from momentbounds.symbolic.constants import class_limits
 from momentbounds.symbolic.enclosure import BITS, Encloser, rounded
 from momentbounds.symbolic.evaluation import Point
 from momentbounds.symbolic.legendre import notation
-from momentbounds.symbolic.parameters import diameter, m, r, x
+from momentbounds.symbolic.parameters import diameter, m, r, tail_r, tau, x
 from momentbounds.symbolic.record import put_in, read_values
-from momentbounds.symbolic.relations import METRICS, NEEDS, RELATIONS, Relation
+from momentbounds.symbolic.relations import (
+    METRICS,
+    NEEDS,
+    ONE_COLUMN,
+    RELATIONS,
+    SMOOTHNESS,
+    Relation,
+)
 from momentbounds.symbolic.symbols import (
     Constant,
     Expr,
@@ -41,6 +48,7 @@ from momentbounds.symbolic.symbols import (
     Trailing,
     constants_in,
     outside_constants,
+    parameters_in,
     with_plain_roots,
 )
 from momentbounds.symbolic.typeset import (
@@ -56,16 +64,20 @@ from momentbounds.theory.examples import NOTATION, Example, edge_example, why_no
 from momentbounds.theory.learning_bound import shown_setting, values_for
 
 PARAMETERS = {name: p for edge in RELATIONS for name, p in edge.statement.parameters.items()}
+PARAMETERS["r"] = tail_r  # the widest of the edges' ranges
 #: Parameters whose value also declares a side condition.
 FACT_OF = {"diameter": "bounded", "min_distance": "finite", "density_bound": "density"}
+FACT_OF |= {"d_r": "derivative", "epsilon": "entropy", "tau": "dependence"}
 #: The fact that each flag declares.
 FLAGS = {"line": "line", "countable": "countable", "dominated": "dominated", "in_class": "class"}
 #: Without a value, routes are compared near zero, and those that tie there further out.
 _PROBES = tuple(Fraction(1, 10**digits) for digits in (100, 32, 16, 8, 4, 2))
 #: 1 - exp(-x) and log(1 + x) need more digits than x has leading zeros.
 _PROBE_BITS = 1000
-#: What the probes take for parameters that are not given.
-_ORDINARY = dict.fromkeys(("d", "diameter", "min_distance", "density_bound", "c_z"), Fraction(1))
+#: What the probes take for parameters that are not given. With d_r > 0, S12 loses ties to S11.
+_ORDINARY = dict.fromkeys(
+    ("d", "diameter", "min_distance", "density_bound", "c_z", "d_r"), Fraction(1)
+)
 _ORDINARY |= {"m": Fraction(5), "c": Fraction(1), "c_r": Fraction(0)}
 
 
@@ -220,6 +232,9 @@ def chain(
     epsilon: Number | None = None,
     c: Number | None = None,
     c_r: Number | None = None,
+    d_r: Number | None = None,
+    r: int | None = None,
+    tau: Number | None = None,
     c_z: Number | None = None,
     via: str | None = None,
 ) -> Chain:
@@ -249,21 +264,24 @@ def chain(
         in_class: p and q meet (A1)-(A4) of the thesis's Definition 3.2.
         epsilon: A limit on the entropy gap of p and of q, in nats.
         c: A limit on sup|log p| for every marginal of p and q.
-        c_r: A limit on the L2 norm of the m-th derivative of those log-densities.
+        c_r: A limit on the L2 norm of the r-th derivative of those log-densities.
+        d_r: A limit on the L2 norm of the r-th derivative of every marginal density, for S12.
+        r: The order of these derivatives, up to m + 1. By default it is m.
+        tau: A limit on the KL divergence of p and of q from the product of its marginals. It is 0
+            for independent columns, and one column needs none.
         c_z: An assumed value for the unknown constant of Theorem 2.5, for chains that `via` picks.
         via: Allow only chains that use this source, such as "Corollary 4.1".
 
     >>> chain("cmd", "levy", m=5).formula
     'cmd <= 10*levy'
     """
-    ends = one_of("metric", bounded, METRICS), one_of("metric", by, METRICS)
-    if bounded == by:
-        raise InputError(f"name two different metrics, not {by} twice")
+    ends = two_metrics(bounded, by)
     known = None if value is None else Domain(0, METRICS[by].largest).exact("value", value)
     flags = {"line": line, "countable": countable, "dominated": dominated, "in_class": in_class}
     given: dict[str, Any] = {
         **{"m": m, "d": d, "diameter": diameter, "min_distance": min_distance, "epsilon": epsilon},
         **{"density_bound": density_bound, "c": c, "c_r": c_r, "c_z": c_z, "support": support},
+        **{"d_r": d_r, "r": r, "tau": tau},
         **{name: True for name, holds in flags.items() if holds},
     }
     setting = setting_of(ends, given)
@@ -293,6 +311,12 @@ def chain(
     return answer
 
 
+def two_metrics(bounded: str, by: str) -> tuple[str, str]:
+    if one_of("metric", bounded, METRICS) == one_of("metric", by, METRICS):
+        raise InputError(f"name two different metrics, not {by} twice")
+    return bounded, by
+
+
 @dataclass(frozen=True)
 class Setting:
     """The side conditions that hold, the parameters' values, and what was taken as implied."""
@@ -302,27 +326,21 @@ class Setting:
     implied: tuple[str, ...]
 
 
-def setting_of(ends: tuple[str, str], given: Mapping[str, Any]) -> Setting:
-    facts = [fact for name, fact in FLAGS.items() if given.get(name)]
-    values = {name: x for name, x in given.items() if name not in (*FLAGS, "support", "via")}
-    return resolve(ends, facts, given.get("support"), values)
-
-
-def resolve(
-    ends: tuple[str, str],
-    declared: Collection[str],
-    support: object,
-    given: Mapping[str, Number | None],
-) -> Setting:
+def setting_of(ends: tuple[str, str], options: Mapping[str, Any]) -> Setting:
     """Adds to the declared facts those that the values and the two metrics imply."""
-    values = {n: PARAMETERS[n].domain.exact(n, x) for n, x in given.items() if x is not None}
-    facts, implied = set(declared), []
+    given = {name: x for name, x in options.items() if name in PARAMETERS and x is not None}
+    values = {name: PARAMETERS[name].domain.exact(name, x) for name, x in given.items()}
+    facts = {fact for name, fact in FLAGS.items() if options.get(name)}
+    support, implied = options.get("support"), []
     if {"c", "c_r"} <= values.keys():
         facts.add("smooth")
     elif "class" in facts:
         facts.add("smooth")
+        refuse_other_order(values)
         if "m" in values:
             values["c"], values["c_r"] = class_limits(int(values["m"]))
+    if values.get("r", 0) > values.get("m", math.inf) + 1:
+        raise InputError(f"the bounds need r <= m + 1, so `r=` is at most {values['m'] + 1}")
 
     groups = {METRICS[name].group: name for name in ends}
     if "line" in groups:
@@ -335,8 +353,11 @@ def resolve(
         facts.add("line")
     elif "d" in values:
         facts.add("several columns")
+    if values.get("d") == 1 or values.get("tau") == 0:
+        facts |= ONE_COLUMN
+    facts |= {fact for name, fact in FACT_OF.items() if name in values}
 
-    if support is None and ("cube" in groups or "smooth" in facts):
+    if support is None and ("cube" in groups or SMOOTHNESS & facts):
         support = (0, 1)
         reason = f"{groups['cube']} is" if "cube" in groups else "the smoothness limits are"
         implied.append(f"Both distributions live on the unit cube, where {reason} defined.")
@@ -352,13 +373,18 @@ def resolve(
             "default, the range of the samples, stretches them."
         )
 
-    facts |= {fact for name, fact in FACT_OF.items() if name in values}
+    facts |= {"bounded"} if "diameter" in values else set()
     if "finite" in facts:
         facts.add("countable")
     if ends[1] in ("chi2", "kl"):
         facts.add("dominated")  # otherwise both are infinite, and bound anything
     _refuse_contradictions(facts, values)
     return Setting(frozenset(facts), values, tuple(implied))
+
+
+def refuse_other_order(values: Mapping[str, Fraction]) -> None:
+    if values.get("r", values.get("m")) != values.get("m"):
+        raise InputError("`in_class=` limits the m-th derivative, so `r=` must equal `m=`")
 
 
 def _diagonal(side: Fraction, d: Fraction) -> Fraction:
@@ -370,7 +396,7 @@ def _contradictory(facts: Collection[str]) -> bool:
     """Whether the facts ask for both atoms and a density, or for one column and several."""
     if {"line", "several columns"} <= {*facts}:
         return True
-    return bool({"finite", "countable"} & {*facts} and {"density", "smooth", "class"} & {*facts})
+    return bool({"finite", "countable"} & {*facts} and {"density", *SMOOTHNESS} & {*facts})
 
 
 def _refuse_contradictions(facts: Collection[str], values: Mapping[str, Fraction]) -> None:
@@ -401,7 +427,7 @@ class Route:
     def missing(self, setting: Setting) -> list[str]:
         """The assumptions and parameters that the setting lacks, each with its option."""
         needs = [need for need in self.needs if need not in setting.facts]
-        covered = {"x", "r", *setting.values, *(n for n, f in FACT_OF.items() if f in needs)}
+        covered = {"x", "r", *setting.values, *FACT_OF}
         covered |= {"c", "c_r"} if "smooth" in needs or "class" in setting.facts else set()
         texts = {need: f"{NEEDS[need].text} ({NEEDS[need].options})" for need in needs}
         if "line" in texts and "several columns" in setting.facts:
@@ -436,19 +462,29 @@ class Route:
                 break
         return float(known)
 
+    def simplified(self, values: Mapping[str, Fraction]) -> "Route":
+        """For printing: without what one column, or the default r, makes needless."""
+        edges = (edge if "r" in values else edge.at_r_equal_m() for edge in self.edges)
+        return Route(tuple(e.in_one_column() if values.get("d") == 1 else e for e in edges))
+
     def composed(self, values: Mapping[str, Fraction]) -> list[Expr]:
         """The formula after no edge, one edge and so on. For printing: constants stay named."""
-        numbers = {PARAMETERS[name]: sympy.Rational(value) for name, value in values.items()}
-        formulas = [x]
-        for edge in self.edges:
+        numbers, formulas = self._numbers(values), [x]
+        for edge in self.simplified(values).edges:
             step = outside_constants(with_plain_roots(edge.function), {**numbers, x: formulas[-1]})
             formulas.append(sympy.factor_terms(step) if not step.is_Add else step)
         return formulas
 
     def expression(self, values: Mapping[str, Fraction]) -> Expr:
         """The whole formula for calculating with: written out, with the given values put in."""
-        numbers = {PARAMETERS[name]: sympy.Rational(value) for name, value in values.items()}
-        return put_in(self.composed(values)[-1], {**numbers, r: numbers.get(m, m)})
+        numbers = self._numbers(values)
+        defaults = dict.fromkeys((r, tail_r), numbers.get(m, m))
+        defaults |= {tau: sympy.S.Zero} if values.get("d") == 1 else {}
+        return put_in(self.composed(values)[-1], defaults | numbers)
+
+    def _numbers(self, values: Mapping[str, Fraction]) -> dict[Expr, Expr]:
+        symbols = (each for edge in self.edges for each in edge.statement.parameters.values())
+        return {each: sympy.Rational(values[each.name]) for each in symbols if each.name in values}
 
 
 @lru_cache(maxsize=10_000)
@@ -488,7 +524,15 @@ def _unused(
 
 
 def _possible(candidates: list[Route], setting: Setting) -> list[Route]:
-    return [each for each in candidates if not _contradictory({*each.needs, *setting.facts})]
+    """Those whose needs the setting does not rule out, and that allow its r."""
+    order = setting.values.get("r")
+    allowed = order is None or (order in r.domain and order <= setting.values.get("m", order))
+    return [
+        each
+        for each in candidates
+        if not _contradictory({*each.needs, *setting.facts})
+        and (allowed or not any(r in parameters_in(edge.function) for edge in each.edges))
+    ]
 
 
 def _best(candidates: list[Route], setting: Setting, known: Number | None) -> Route:
@@ -508,12 +552,21 @@ def _best(candidates: list[Route], setting: Setting, known: Number | None) -> Ro
             return min(values, key=lambda route: (_tightness(values[route]), len(route.edges)))
     least = min(map(distance, candidates))
     nearest = [route for route in candidates if distance(route) == least]
-    ordinary = {**_ORDINARY, **setting.values, "epsilon": Fraction(0)}
+    ordinary = {**_ORDINARY, **setting.values, "epsilon": Fraction(0), "tau": Fraction(0)}
     for known in _PROBES:
         values = {route: _tightness(route.value(ordinary, known, _PROBE_BITS)) for route in nearest}
         tightest = min(values.values())
         nearest = [route for route in nearest if values[route] == tightest]
     return min(nearest, key=lambda route: (len(route.missing(setting)), len(route.edges)))
+
+
+def best_edges() -> list[Relation]:
+    """Of the edges that join the same two metrics, the one that `chain` prefers for one column."""
+    arrows: dict[tuple[str, str], list[Route]] = {}
+    for edge in RELATIONS:
+        arrows.setdefault((edge.bounded, edge.by), []).append(Route((edge,)))
+    setting = Setting(frozenset({"line", "cube", *ONE_COLUMN}), {"d": Fraction(1)}, ())
+    return [_best(routes, setting, None).edges[0].in_one_column() for routes in arrows.values()]
 
 
 def _alternatives(candidates: list[Route], best: Route, setting: Setting) -> list[str]:
@@ -539,7 +592,7 @@ def _tightness(value: float) -> float:
 def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
     """`chain`, which so far holds only the question, with the answer along `route`."""
     bounds = route.bounds(setting.values, chain.given)
-    formulas = route.composed(setting.values)
+    formulas, shown = route.composed(setting.values), route.simplified(setting.values)
     unmet = [
         f"{edge.source}'s condition {_named(each, edge.by).with_actual()}"
         for edge, bound in zip(route.edges, bounds, strict=True)
@@ -549,7 +602,7 @@ def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
     missing = (*route.missing(setting), *unmet)
 
     limits = []
-    for edge, inner, bound in zip(route.edges, formulas, bounds, strict=False):
+    for edge, inner, bound in zip(shown.edges, formulas, bounds, strict=False):
         for name, each in edge.conditions.items():
             left = each.left.xreplace({x: inner}).xreplace({x: _distance(chain.by)})
             limit = bound.condition(name).right
@@ -569,10 +622,10 @@ def describe(chain: Chain, route: Route, setting: Setting) -> Chain:
             example=edge_example(edge),
             no_example=why_no_example(edge),
         )
-        for edge, bound in zip(route.edges, bounds, strict=True)
+        for edge, bound in zip(shown.edges, bounds, strict=True)
     )
     composed = formulas[-1].xreplace({x: _distance(chain.by)})
-    conditions = [(NEEDS[need].text, rf"\text{{{NEEDS[need].tag}}}") for need in route.needs]
+    conditions = [(NEEDS[need].text, rf"\text{{{NEEDS[need].tag}}}") for need in shown.needs]
     conditions += [_limit(*limit) for limit in limits]
     stated = [
         f"{latex(PARAMETERS[name])} = {number_latex(float(value), digits=15)}"

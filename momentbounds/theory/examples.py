@@ -129,7 +129,7 @@ def is_sharp(edge: Relation) -> bool:
 
 
 def theorem_examples(name: str) -> dict[str, Example]:
-    """A density theorem's examples, by their entropy gap: "none", "positive" or "any"."""
+    """A density theorem's examples, by the section of the table of examples that shows each."""
     return {gap: _example(entry) for gap, entry in _data()["theorems"].get(name, {}).items()}
 
 

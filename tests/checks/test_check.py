@@ -4,6 +4,7 @@ import math
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import beta
 
 import momentbounds as mb
 from momentbounds import InputError, check, fit_maxent
@@ -30,7 +31,8 @@ def test_close_normals_against_scipy():
     assert finding.bound == pytest.approx(66.23090392 * result.gaps.moment_l1.value)
     assert finding.bound >= 2 * math.exp(3.5) * result.gaps.moment_l1.upper
     assert verdicts(result) == dict.fromkeys(verdicts(result), "holds") | {
-        "corollary-4.2": "does not apply"
+        "corollary-4.2": "does not apply",
+        "s14": "unsettled",  # both its sides are 0, up to rounding
     }
     assert max(map(len, str(result).splitlines())) <= 100
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["violated"] is False
@@ -53,11 +55,50 @@ def test_s1_needs_only_the_pairs_own_smoothness():
     assert "vacuous" in result["s1"].reason
 
 
-@pytest.mark.parametrize("rough", ["beta(2, 5)", "laplace(0.5)", "uniform(0.2, 0.3)"])
+@pytest.mark.parametrize("rough", ["beta(0.5, 2)", "laplace(0.5)", "uniform(0.2, 0.3)"])
 def test_nothing_applies_to_a_rough_density_however_close(rough):
     result = check(rough, rough)
     assert set(verdicts(result).values()) == {"does not apply"}
     assert result.gaps.l1.value == 0
+
+
+def test_only_s12_applies_to_densities_that_touch_0():
+    result = check("beta(2, 5)", "beta(3, 5)", m=6)
+    assert [name for name, verdict in verdicts(result).items() if verdict == "holds"] == ["s12"]
+    assert "at a zero" in result["s11"].reason
+    # Both are polynomials of degree 6 or less, so the bound is their L2 distance.
+    l2 = math.sqrt(900 * beta(3, 9) - 6300 * beta(4, 9) + 11025 * beta(5, 9))
+    assert result["s12"].bound == pytest.approx(l2)
+    assert result["s12"].inputs["r"] == 7
+    cross = stats.beta(2, 5).cdf(2 / 7) - stats.beta(3, 5).cdf(2 / 7)
+    assert result["s12"].measured.value == pytest.approx(2 * cross)
+
+
+def test_s11_s12_and_s14_take_the_best_order_of_the_derivative():
+    # p = 2/3 (1 + x). The r-th derivative of log p has the squared norm below.
+    result = check(stats.trapezoid(1, 1, -1, 2), "uniform()", m=4)
+    norms = {
+        r: math.factorial(r - 1) * math.sqrt((1 - 2 ** (1 - 2 * r)) / (2 * r - 1))
+        for r in range(1, 6)
+    }
+    given = {"m": 4, "d": 1, "c": math.log(3 / 2), "gap_l2": 1 / math.sqrt(27)}
+    bounds = {r: mb.statement("s11").evaluate(**given, r=r, c_r=x).total for r, x in norms.items()}
+    assert result["s11"].inputs["r"] == min(bounds, key=bounds.get)
+    assert result["s11"].bound == pytest.approx(min(bounds.values()))
+    assert result["s12"].bound == pytest.approx(given["gap_l2"])
+    assert result["s14"].measured == result.gaps.fitted.entropy_gap
+    assert (result["s14"].verdict, result["s14"].ratio > 0.01) == ("holds", True)
+
+
+def test_the_report_leads_with_the_best_constants_and_keeps_the_superseded_ones(shrink):
+    result = check(*NEAR)
+    rows = [line.split()[0] for line in str(result).splitlines() if line.endswith("holds")]
+    assert rows[:5] == ["S6", "S11", "S12", "S8", "S10"]
+    assert not {"S1", "S2"} & {*rows}
+    for better, worse in ("s6", "s1"), ("s8-tv-cmd", "s2"), ("s10", "lemma-3.8"):
+        assert result[better].bound < result[worse].bound
+    shrink("s1", 100)
+    assert "S1: above the bound" in str(check(*NEAR))
 
 
 def test_epsilon_is_tested_against_the_entropy_gap():
@@ -96,6 +137,7 @@ def test_samples_estimate_the_gap_of_their_densities():
     assert result["s1"].measured.value == pytest.approx(exact, rel=1e-3)
     assert not any(assumption.settled for assumption in result.assumptions)
     assert "holds" not in verdicts(result).values()
+    assert [result[name].bound for name in ("s11", "s12", "s13", "s14")] == [None] * 4
 
 
 @pytest.mark.parametrize(("values", "reason"), [([0.7] * 9, "constant"), ([0, 1] * 9, "no fit")])
@@ -148,15 +190,17 @@ def test_a_verdict_needs_the_whole_error_bar_on_one_side(value, error, verdict):
 
 @pytest.mark.parametrize("m", [3, 5])
 def test_pairs_are_in_the_class_reach_every_threshold_and_violate_nothing(m):
-    sweep = mb.sweep(20, m=m)
-    assert sweep.in_class == 20
-    assert len(sweep.kinds) == 3
+    sweep = mb.sweep(25, m=m)
+    assert sweep.in_class == 20  # every fifth pair is drawn beyond the class
+    assert len(sweep.kinds) == 5
+    applied = {tally.name: tally.applied for tally in sweep.tallies}
+    assert applied["s12"] == 25 == applied["s11"] + sweep.kinds["that touch 0"]
     assert not sweep.violated
     assert all(tally.applied >= 4 and 0 < tally.largest_ratio < 1 for tally in sweep.tallies)
 
 
 def test_bounds_made_too_small_are_caught(shrink):
-    names = ("theorem-3.1", "corollary-4.2", "s1", "s2", "lemma-3.8")
+    names = ("theorem-3.1", "corollary-4.2", "s1", "s2", "lemma-3.8", "s6", "s11", "s12", "s14")
     for name in names:
         shrink(name, 50 if name == "lemma-3.8" else 5)
     sweep = mb.sweep(40, m=5)

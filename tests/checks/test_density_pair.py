@@ -69,15 +69,15 @@ def test_normal_has_a_constant_second_derivative_and_no_fifth():
     density = stats.truncnorm(-2, 2, 0.5, 0.25)
     edge = density.logpdf(0)
     assert smoothness(density.logpdf, 2, PROBES).size == pytest.approx(-edge)
-    assert smoothness(density.logpdf, 2, PROBES).derivative == pytest.approx(16)
-    assert smoothness(density.logpdf, 5, PROBES).derivative < 1e-9
+    assert smoothness(density.logpdf, 2, PROBES).derivatives[2] == pytest.approx(16)
+    assert smoothness(density.logpdf, 5, PROBES).derivatives[5] < 1e-9
 
 
 def test_sine_is_bounded_from_above_and_closely():
     found = smoothness(lambda x: np.sin(2 * np.pi * x), 5, PROBES)
     exact = (2 * np.pi) ** 5 / math.sqrt(2)
     assert 1 <= found.size < 1 + 1e-9
-    assert exact <= found.derivative < exact * (1 + 1e-5)
+    assert exact <= found.derivatives[5] < exact * (1 + 1e-5)
 
 
 @pytest.mark.parametrize(
@@ -90,4 +90,4 @@ def test_sine_is_bounded_from_above_and_closely():
     ],
 )
 def test_kinks_zeros_and_spikes_have_no_derivative(logpdf):
-    assert smoothness(logpdf, 3, PROBES).derivative == math.inf
+    assert smoothness(logpdf, 3, PROBES).derivatives[3] == math.inf

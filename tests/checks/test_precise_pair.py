@@ -21,8 +21,8 @@ def test_floats_and_balls_agree_however_close_the_pair_is(size):
     for name in MEASURED:
         assert quick.distance(name) == pytest.approx(precise[name].value, rel=1e-4, abs=0)
         assert precise[name].error < 1e-14 * precise[name].value
-    assert quick.smoothness()["c"] == pytest.approx(precise["c"].value, rel=1e-5)
-    assert quick.smoothness()["c_r"] == pytest.approx(precise["c_r"].value, 1e-9, 0)
+    assert quick.smoothness(5)["c"] == pytest.approx(precise["c"].value, rel=1e-5)
+    assert quick.smoothness(5)["c_r"] == pytest.approx(precise["c_r"].value, 1e-9, 0)
 
 
 def test_floats_agree_with_distance():
@@ -51,7 +51,10 @@ def test_the_entropy_gap_and_the_smoothness_agree_with_check():
     precise = measure_precisely(quick.exponents, 2, [fit.coefficients for fit in fits])
     checked = mb.check(*map(BUILDERS["legendre"], quick.exponents), m=2)
     gap, size, _, derivative = (assumption.value for assumption in checked.assumptions)
-    in_floats = {"entropy_gap": quick.entropy_gaps(quick.of_fits(fits)).max(), **quick.smoothness()}
+    in_floats = {
+        "entropy_gap": quick.entropy_gap,
+        **quick.smoothness(2),
+    }
     for each in in_floats, {name: found.value for name, found in precise.items()}:
         assert each["entropy_gap"] == pytest.approx(gap, rel=1e-4)
         assert each["c"] == pytest.approx(size, rel=1e-5)
@@ -65,3 +68,14 @@ def test_a_poor_fit_only_enlarges_the_entropy_gap():
         for off in (0, 1e-3)
     )
     assert poor["entropy_gap"].lower > best["entropy_gap"].upper
+    # The misfit takes the excess back, so that a poor fit refutes nothing.
+    assert best["misfit"].upper < 1e-20
+    assert poor["entropy_gap"].lower - poor["misfit"].upper < best["entropy_gap"].upper
+
+
+def test_the_derivatives_of_an_exponential_density_have_their_closed_form():
+    """p = a exp(a x) / (exp(a) - 1), whose r-th derivative is a^r p."""
+    a, slope = 2 * math.sqrt(3), np.array([1.0, 0, 0])
+    precise = measure_precisely((slope, slope / 2), 3, r=4)
+    assert precise["d_r"].value == pytest.approx(a**4 * math.sqrt(a / 2 / math.tanh(a / 2)))
+    assert precise["c_r"].value == 0

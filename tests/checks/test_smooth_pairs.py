@@ -56,6 +56,35 @@ def test_a_given_entropy_gap_is_used_and_kept():
     assert 0.5e-12 < checked_in_class(found).gaps.fitted.entropy_gap.value <= 1e-12
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "factor"),
+    [("s11", {}, 0.8), ("s11-kl", {}, 0.95), ("s12", {"d_r": 5}, 0.5), ("s14", {"r": 6}, 0.65)],
+)
+def test_s11_to_s14_stand_and_are_refuted_once_shrunk(monkeypatch, name, options, factor):
+    assert not mb.worst_case(name, **options, **QUICK).refuted
+    record = mb.statement(name)
+    terms = {key: term * sympy.Rational(str(factor)) for key, term in record.terms.items()}
+    monkeypatch.setattr(worst_cases, "statement", lambda _: replace(record, terms=terms))
+    assert mb.worst_case(name, **options, **QUICK).refuted
+
+
+def test_the_worst_pair_for_s14_has_the_entropy_gap_that_check_measures():
+    found = mb.worst_case("s14", m=3, r=2, c=2, c_r=1000, **QUICK)
+    result = mb.check(found.p, found.q, m=3)
+    assert result.gaps.fitted.entropy_gap.value == pytest.approx(found.left, rel=1e-4)
+    assert result.assumptions[1].value <= 2
+    bound = densities.S14.evaluate(m=3, r=2, c=2, c_r=found.known, d=1)
+    assert found.bound == pytest.approx(bound.total)
+
+
+def test_a_chain_through_s12_keeps_the_limit_on_the_density():
+    found = mb.worst_case("tv", "moment", m=3, r=1, d_r=0.5, **QUICK)
+    grid = np.linspace(0, 1, 4001)
+    slopes = [np.diff(side.pdf(grid)) * 4000 for side in (found.p, found.q)]
+    assert found.sources == ("S12",)
+    assert 0.3 < max(np.sqrt(np.mean(np.square(slopes), axis=1))) <= 0.5
+
+
 def test_a_shrunk_theorem_is_refuted(monkeypatch):
     terms = {name: term * 4 / 5 for name, term in densities.S1.terms.items()}
     monkeypatch.setattr(worst_cases, "statement", lambda _: replace(densities.S1, terms=terms))
@@ -108,6 +137,10 @@ def test_a_pair_that_misses_a_condition_is_not_confirmed(monkeypatch, base, chan
     [
         (["s6"], {"d": 2}, "one column"),
         (["s1"], {"m": 2, "c": 1, "c_r": 1e4, **QUICK}, "finite bound"),
+        (["s11"], {"r": 7}, r"r <= m \+ 1"),
+        (["s6"], {"r": 6}, "r <= m;"),
+        (["s14"], {"r": 1}, "r >= 2"),
+        (["s11"], {"r": 2, "in_class": True}, "m-th derivative"),
         (["s1"], {"m": 11}, "up to 10"),
         (["theorem-3.1"], {"m": 2}, "only the uniform density"),
         (["lemma-3.8"], {"epsilon": 0.1}, "epsilon"),

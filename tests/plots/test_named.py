@@ -89,7 +89,7 @@ def test_bound_vs_gap_shows_the_pairs_of_the_sweep(monkeypatch):
         for value, tick in zip(axis.get_majorticklocs(), axis.get_majorticklabels(), strict=True):
             assert re.fullmatch(r"1e-?\d+", tick.get_text())
             assert float(tick.get_text()) == pytest.approx(value)
-    for line, name in zip(lines, ["theorem-3.1", "s1", "corollary-4.2", "s2"], strict=False):
+    for line, name in zip(lines, ["theorem-3.1", "s6", "s11", "s12"], strict=False):
         gaps, bounds = line.get_data()
         assert len(gaps) == tallies[name].applied
         largest = tallies[name].largest_ratio or 0

@@ -36,7 +36,7 @@ def test_check_shows_each_bound_and_keeps_column_names_as_text(tmp_path):
     assert axes.shape == (2,)
     save(axes[0].figure, tmp_path / "gaps.svg")
     assert "$a^^$" in (tmp_path / "gaps.svg").read_text()
-    assert result["s1"].bound in [line.get_xdata()[0] for line in axes[-1].lines]
+    assert result["s6"].bound in [line.get_xdata()[0] for line in axes[-1].lines]
 
 
 @pytest.mark.parametrize("suffix", ["png", "svg", "pdf"])
@@ -48,7 +48,7 @@ def test_saving_is_byte_stable(tmp_path, suffix):
 
 
 def test_sweep_plot_has_a_row_per_statement():
-    assert len(plot(sweep(2)).get_yticks()) == 5
+    assert len(plot(sweep(2)).get_yticks()) == 9
 
 
 def test_fitted_table_has_a_named_panel_per_column():

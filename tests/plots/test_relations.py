@@ -21,6 +21,19 @@ from momentbounds.symbolic.relations import METRICS, RELATIONS
 from momentbounds.theory.examples import is_sharp
 
 FEW = ["tv", "cmd", "moment", "kl"]
+#: The source of the best inequality, on each arrow that has several.
+BEST_SOURCES = {
+    ("tv", "kl"): "Theorem 2.2",
+    ("hellinger", "kl"): "S7",
+    ("discrepancy", "prokhorov"): "Theorem 2.3, on intervals",
+    ("moment", "levy"): "S7",
+    ("cmd", "levy"): "S9",
+    ("tv", "moment"): "S11",
+    ("tv", "cmd"): "S11",
+    ("moment", "cmd"): "S8",
+    ("cmd", "wasserstein"): "S7",
+}
+BEST = [e for e in RELATIONS if BEST_SOURCES.get((e.bounded, e.by), e.source) == e.source]
 #: The options of each figure, and the edges that it must show.
 CASES = {
     "classical": ({"variant": "classical"}, [e for e in RELATIONS if e.origin == "classical"]),
@@ -29,9 +42,13 @@ CASES = {
         [e for e in RELATIONS if e.origin != "ours" and e.topic != "cmd"],
     ),
     "cmd": ({"variant": "cmd"}, [e for e in RELATIONS if e.origin != "ours"]),
-    "ours": ({}, RELATIONS),
-    "subset": ({"metrics": FEW}, [e for e in RELATIONS if e.bounded in FEW and e.by in FEW]),
+    "full": ({"variant": "full"}, RELATIONS),
+    "ours": ({}, BEST),
+    "subset": ({"metrics": FEW}, [e for e in BEST if e.bounded in FEW and e.by in FEW]),
 }
+#: Needs that a symbol of the formula states, which the legend then explains.
+SYMBOLS = {"bounded": "diam", "finite": r"d_{\min}", "density": r"\sup q", "derivative": "Delta_p"}
+SYMBOLS |= {"entropy": r"\epsilon", "dependence": r"\tau"}
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -70,6 +87,16 @@ def points_along(path):
     return np.vstack([curve(np.linspace(0, 1, 150)) for curve, _ in path.iter_bezier()])
 
 
+def unstated(edge, claim, one_column):
+    """The edge's conditions, less those that its two metrics or its symbols state."""
+    given = {METRICS[edge.bounded].group, METRICS[edge.by].group, "derivative order"}
+    given |= {need for need, symbol in SYMBOLS.items() if symbol in claim}
+    given |= {"dependence"} if r"\epsilon_m" in claim else set()
+    if one_column and "cube" in given:
+        given |= {"line", "dependence", "independent"}
+    return {*edge.needs, *edge.conditions} - given
+
+
 def test_every_edge_has_an_arrow_a_source_a_formula_and_its_conditions(ax, case):
     edges, texts = CASES[case][1], written(ax, "")
     assert set(written(ax, "label-")) == {f"label-{e.bounded}-{e.by}" for e in edges}
@@ -88,30 +115,46 @@ def test_every_edge_has_an_arrow_a_source_a_formula_and_its_conditions(ax, case)
             assert sorted(c.rpartition("$")[2].partition(", ")[2] for c in claims) == sorted(
                 edge.source + "*" * is_sharp(edge) for edge in sharing
             )
-        notes = [",".join(re.findall(r"\$ \[(.*?)\]", claim)) for claim in claims]
-        notes = [set(filter(None, note.split(","))) for note in notes]
-        assert sorted(map(len, notes)) == sorted(len(e.needs) + len(e.conditions) for e in sharing)
-        assert set().union(*notes) <= letters
+        else:
+            (edge,) = sharing
+            number = re.search(r"\d[\d.]*", edge.source)[0]
+            assert edge.origin == "classical" or label.endswith(number)
         for edge in sharing:
-            assert all(number in label for number in re.findall(r"\d[\d.]*", edge.source)[:1])
+            (claim,) = (
+                c for c in claims if len(claims) == 1 or c.rstrip("*").endswith(edge.source)
+            )
+            notes = {*filter(None, ",".join(re.findall(r"\$ \[(.*?)\]", claim)).split(","))}
+            assert notes <= letters
+            assert len(notes) == len(unstated(edge, claim, case in ("ours", "subset"))), claim
         for metric in pair:
             assert f"${METRICS[metric].latex}$: {METRICS[metric].title}" in texts.values()
 
 
-def test_a_star_marks_the_sharp_edges_and_the_legend_explains_it(ax, case):
+def test_a_thick_arrow_marks_the_sharp_edges_and_the_legend_explains_it(ax, case):
+    thick = {gid for gid, a in named(ax.patches, "arrow-").items() if a.get_linewidth() > 1}
+    assert thick == {f"arrow-{e.bounded}-{e.by}" for e in CASES[case][1] if is_sharp(e)}
+    assert "arrow-tv-kl" in thick
+    assert "arrow-hellinger-chi2" not in thick
+    assert any(text.startswith("Thick or starred: sharp") for text in written(ax, "rule-").values())
+
+
+def test_by_default_the_formulas_are_for_one_column_and_on_their_arrows():
+    ax = mb.figure("relations")
     labels = written(ax, "label-")
-    starred = {gid for gid, text in labels.items() if "*" in text}
-    assert starred == {f"label-{e.bounded}-{e.by}" for e in CASES[case][1] if is_sharp(e)}
-    assert "label-tv-kl" in starred
-    assert "label-hellinger-chi2" not in starred
-    assert any(text.startswith("*: sharp") for text in written(ax, "rule-").values())
+    assert len(written(ax, "key-")) == 1
+    assert labels["label-tv-moment"].startswith(r"$s \Delta + (s + 1) x/4$")
+    assert labels["label-moment-cmd"] == "$C_m x$, S8"
+    # R_5 = 23.03, as in docs/proofs.md.
+    assert any("$R_m = 23.03$" in text for text in written(ax, "definition-").values())
+    assert ax.figure.get_size_inches()[1] < 7
 
 
-def test_no_text_is_under_7_points_at_a_width_of_6_5_inches(ax):
+def test_no_text_is_under_7_points_at_a_width_of_6_5_inches(ax, case):
     width, height = ax.figure.get_size_inches()
     assert min(text.get_size() for text in ax.texts) * 6.5 / width >= 7
     assert not any(r"\frac" in text.get_text() for text in ax.texts)  # these are set smaller
-    assert height * 6.5 / width <= 9  # the text height of a letter page with 1 inch margins
+    # A letter page with margins of 1 inch, or of half an inch for the graph with every formula.
+    assert height * 6.5 / width <= (10 if case == "full" else 9)
 
 
 @pytest.mark.skipif(
@@ -153,9 +196,11 @@ def test_each_label_is_nearest_to_its_own_arrow(ax):
 
 def test_every_constant_is_defined_once(ax):
     definitions = written(ax, "definition-").values()
-    defined = [re.match(r"\$(.*?)(?: = |\$:)", text)[1] for text in definitions]
+    parts = [re.split(r"(?<=\$)[:,] (?=\$\w+ = )", text) for text in definitions]
+    entries = [entry for each in parts for entry in each if entry.startswith("$")]
+    defined = [re.match(r"\$(.*?)(?: = |\$:)", entry)[1] for entry in entries]
     assert len(set(defined)) == len(defined)
-    for text in written(ax, ("key-", "definition-")).values():
+    for text in written(ax, ("label-", "key-", "definition-")).values():
         maths = " ".join(text.split("$")[1::2])
         for symbol in sorted(defined, key=len, reverse=True):
             if re.match(r"\{*[CFGJKMNRSV]_", symbol):
@@ -165,7 +210,9 @@ def test_every_constant_is_defined_once(ax):
 
 
 def test_the_thesis_constants_with_one_name_are_told_apart():
-    texts = " ".join(written(mb.figure("relations"), ("key-", "definition-")).values())
+    texts = " ".join(
+        written(mb.figure("relations", variant="full"), ("key-", "definition-")).values()
+    )
     for claim in (
         r"\\mathrm\{M\} \\rightarrow \\mathrm\{L\}\$: \$C_\{L,\\mathrm\{M\}\}[^$]*\$ \S+ Lemma 3.1",
         r"\$C_\{L,\\mathrm\{CMD\}\}[^$]*\$ \S+ Corollary 4.1",
@@ -193,7 +240,7 @@ def test_fractions_on_one_line_keep_their_meaning(expression, expected):
     assert formula(expression, {}) == expected
 
 
-@pytest.mark.parametrize("variant", ["classical", "moment", "cmd", "ours"])
+@pytest.mark.parametrize("variant", ["classical", "moment", "cmd", "ours", "full"])
 def test_committed_figure_has_todays_labels(variant):
     svg = (Path(__file__).parents[2] / "figures" / f"relations-{variant}.svg").read_text("utf-8")
     # Matplotlib draws text as outlines, and keeps its source in a comment.

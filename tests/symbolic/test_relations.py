@@ -61,7 +61,18 @@ def smooth_pair(rng, step):
     assert c <= (3 * M - 6) / 2
     facts = {"line", "bounded", "cube", "dominated", "density", "class", "smooth"}
     values = {"diameter": 1, "density_bound": 1.001 * q.pdf(grid).max(), "c": c, "c_r": 0}
-    return Pair(p, q, facts, values | {"epsilon": 0})
+    facts |= {"entropy", "derivative", "dependence", "independent"}
+    return Pair(
+        p, q, facts, values | {"epsilon": 0, "d_r": 1.001 * max(map(third_derivative, (p, q)))}
+    )
+
+
+def third_derivative(law):
+    """Its L2 norm, for a cut normal."""
+    mean, sd = law.args[2:]
+    grid = np.linspace(0, 1, 2001)
+    z = (grid - mean) / sd
+    return np.sqrt(np.mean(((z**3 - 3 * z) / sd**3 * law.pdf(grid)) ** 2))
 
 
 def atoms_against_a_density(rng):

@@ -29,12 +29,56 @@ def test_the_linear_chain_from_levy():
         ("zolotarev levy", {}, ["S3", "S7"]),
         ("wasserstein moment", {}, ["S5"]),
         ("prokhorov cmd", {"support": (0, 1)}, ["S8", "S5", "Theorem 2.3"]),
-        ("tv moment", {"support": (0, 1)}, ["S6"]),
+        ("tv moment", {"support": (0, 1)}, ["S11"]),
+        ("tv moment", {"support": (0, 1), "epsilon": 0, "c": 1, "c_r": 1}, ["S6"]),
+        ("tv cmd", {"support": (0, 1), "d_r": 1}, ["S12"]),
+        ("kl levy", {}, ["S7", "S11"]),
         ("tv cmd", {"in_class": True}, ["S8"]),
     ],
 )
 def test_the_better_route_is_taken(ends, setting, sources):
     assert [step.source for step in mb.chain(*ends.split(), **setting).steps] == sources
+
+
+@pytest.mark.parametrize(
+    ("setting", "l1"),
+    [
+        ({"m": 8, "r": 2, "c": 2, "c_r": 10, "d": 1, "value": 0.01}, 0.1713135120),
+        ({"m": 8, "r": 2, "c": 2, "c_r": 10, "d": 3, "tau": 1e-4, "value": 0.01}, 0.3199895312),
+        ({"m": 10, "r": 4, "d_r": 2000, "d": 1, "value": 1e-3}, 0.01555267365),
+    ],
+)
+def test_s11_and_s12_need_no_entropy_gap(setting, l1):
+    found = mb.chain("tv", "moment", **setting)
+    assert found.value == pytest.approx(l1 / 2)
+    assert float(found.expression.subs(x, setting["value"])) == pytest.approx(l1 / 2)
+
+
+def test_s14_supplies_the_entropy_gap_of_s6():
+    setting = {"m": 5, "c": 5, "c_r": 10, "d": 1, "value": 1e-3}
+    found = mb.chain("tv", "moment", via="S14", **setting)
+    by_hand = mb.chain("tv", "moment", via="S6", epsilon=1.815581819e-7, **setting)
+    assert found.value == pytest.approx(by_hand.value)
+    assert float(found.expression.subs(x, 1e-3)) == pytest.approx(by_hand.value)
+
+
+def test_dependence_between_columns_is_never_assumed_away():
+    setting = {"m": 5, "c": 1, "c_r": 1, "d": 2, "value": 0.01}
+    assert not mb.chain("tv", "moment", **setting).applies
+    assert "`tau=`" in mb.chain("tv", "moment", via="S11", **setting).missing[0]
+    assert "independent" in mb.chain("kl", "moment", tau=0.1, **setting).missing[0]
+    assert mb.chain("kl", "moment", tau=0, **setting).applies
+
+
+def test_the_order_of_the_derivative_rules_out_the_edges_that_do_not_allow_it():
+    setting = {"m": 5, "c": 0.1, "c_r": 0.01, "d": 1, "epsilon": 0, "value": 1e-6}
+    sources = [mb.chain("tv", "moment", r=r, **setting).steps[0].source for r in (1, 5, 6)]
+    assert sources == ["S11", "S6", "S11"]
+    assert not mb.chain("tv", "moment", r=6, via="S6", **setting).applies
+    with pytest.raises(mb.InputError, match=r"r <= m \+ 1"):
+        mb.chain("tv", "moment", r=7, **setting)
+    with pytest.raises(mb.InputError, match="m-th derivative"):
+        mb.chain("tv", "moment", m=5, r=2, in_class=True)
 
 
 def test_the_zolotarev_chain_keeps_its_constant_symbolic():

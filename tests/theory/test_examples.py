@@ -10,10 +10,12 @@ from pathlib import Path
 import mpmath
 import numpy as np
 import pytest
+from numpy.polynomial import Legendre, Polynomial
+from numpy.polynomial.legendre import leggauss
 from scipy.special import eval_sh_legendre
 
 import momentbounds as mb
-from momentbounds.symbolic.relations import RELATIONS
+from momentbounds.symbolic.relations import ONE_COLUMN, RELATIONS
 from momentbounds.symbolic.statements import densities
 from momentbounds.theory import examples
 from momentbounds.theory.examples import SHARP, Side, edge_example, theorem_examples
@@ -23,7 +25,8 @@ KNOWN = [edge for edge in RELATIONS if edge not in UNKNOWN]
 SHARP_EDGES = [edge for edge in KNOWN if examples.is_sharp(edge)]
 # Corollary 3.1 adds Theorem 3.1's terms to a risk, which two densities do not determine.
 THEOREMS = [each for each in densities.STATEMENTS if each is not densities.COROLLARY_3_1]
-SMOOTH_THEOREMS = [each for each in THEOREMS if each is not densities.S8]
+TAIL_THEOREMS = [densities.S11, densities.S11_KL, densities.S12, densities.S14]
+SMOOTH_THEOREMS = [each for each in THEOREMS if each not in (densities.S8, *TAIL_THEOREMS)]
 
 
 def name(edge):
@@ -39,18 +42,41 @@ def checked(example):
     return _check(example.p, example.q, example.setting["m"])
 
 
+@cache
+def derivative_norm(side, r, of_log):
+    """The L2 norm of the r-th derivative of log p or of p, from their power series."""
+    log = Legendre([0, *(np.sqrt(2 * j + 1) * x for j, x in enumerate(side.values, 1))], (0, 1))
+    log = log.convert(kind=Polynomial, domain=(0, 1), window=(-1, 1))
+    nodes, weights = leggauss(100)
+    nodes, weights = (nodes + 1) / 2, weights / 2
+    factor = log**0
+    for _ in range(r):
+        factor = factor.deriv() + factor * log.deriv()
+    density = np.exp(log(nodes)) / (weights @ np.exp(log(nodes)))
+    return np.sqrt(weights @ (log.deriv(r)(nodes) if of_log else factor(nodes) * density) ** 2)
+
+
+def has_derivative(example, limit, of_log):
+    r = example.setting.get("r", example.setting["m"])
+    return all(derivative_norm(side, r, of_log) <= limit for side in (example.p, example.q))
+
+
 def is_smooth(example, limits):
-    result = checked(example)
-    size, _, derivative = result.assumptions[1:]
+    size, _, derivative = checked(example).assumptions[1:]
     within = size.value <= limits.get("c", size.limit)
-    within &= derivative.value <= limits.get("c_r", derivative.limit)
-    return within and result.gaps.fitted.entropy_gap.lower <= example.setting.get("epsilon", np.inf)
+    return within and has_derivative(example, limits.get("c_r", derivative.limit), of_log=True)
 
 
 def meets(example, need):
     p, q, setting = example.p, example.q, example.setting
     if need in ("class", "smooth"):
         return is_smooth(example, setting if need == "smooth" else {})
+    if need == "derivative":
+        return has_derivative(example, setting["d_r"], of_log=False)
+    if need == "entropy":
+        return checked(example).gaps.fitted.entropy_gap.lower <= setting["epsilon"]
+    if need in ONE_COLUMN:
+        return setting["d"] == 1
     if p.kind == q.kind == "legendre":
         return need in ("line", "cube")
     points = sorted({x for row in p.values + q.values for x in row[:-1]})
@@ -126,6 +152,10 @@ def theorem_ratio(theorem, example):
     assert bound.applies
     sides = {densities.L1: gaps.l1, densities.TV: gaps.l1.halved()}
     sides[densities.LEMMA_3_8.quantity] = gaps.fitted.kl
+    sides[densities.S14.quantity] = gaps.fitted.entropy_gap
+    if theorem is densities.S11_KL:
+        back = _check(example.q, example.p, example.setting["m"]).gaps.kl
+        return (gaps.kl.lower + back.lower) / bound.total
     return sides[theorem.quantity].lower / bound.total
 
 
@@ -199,6 +229,17 @@ def test_a_theorems_pairs_meet_its_conditions_and_have_their_ratios(theorem):
         assert example.sharp is None  # that would need a family, and a test of its limit
 
 
+@pytest.mark.parametrize("theorem", TAIL_THEOREMS, ids=lambda each: each.name)
+def test_the_pairs_of_s11_to_s14_meet_their_limits_and_have_their_ratios(theorem):
+    stored = theorem_examples(theorem.name)
+    assert {"limits", "equal"} <= stored.keys()
+    for kind, example in stored.items():
+        assert meets(example, "derivative" if theorem is densities.S12 else "smooth")
+        gaps = checked(example).gaps
+        assert kind != "equal" or gaps.moment_l2.upper < 1e-6 * gaps.l1.lower
+        assert_is_stored_ratio(theorem_ratio(theorem, example), example)
+
+
 def test_s8_is_sharp_among_all_distributions():
     (example,) = theorem_examples("s8").values()
     assert meets(example, "cube")
@@ -233,6 +274,9 @@ def test_a_pair_outside_the_conditions_is_noticed():
     assert not meets(replace(edge_example(edge), setting={"diameter": 0.5}), "bounded")
     smooth = theorem_examples("theorem-3.1")["none"]
     assert not meets(replace(smooth, p=Side.read("[4, 0, 0]", None)), "class")
+    steep = replace(theorem_examples("s12")["limits"], p=Side.read("[0, 0, 0, 0, 1e-4]", None))
+    assert not meets(steep, "derivative")
+    assert not meets(steep, "class")
 
 
 def test_a_chain_reports_each_steps_example_in_its_own_setting():
