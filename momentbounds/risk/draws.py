@@ -336,17 +336,13 @@ def _printable_columns(table: Source) -> list[int]:
     raise no_rows(table.name)
 
 
-def _object_columns(frame: object) -> list[int]:
+def _object_columns(frame: Any) -> Iterator[int]:
     """The columns in which a pandas frame holds arrays or bytes, whose text is cut or garbled."""
-    columns = frame.items() if hasattr(frame, "iloc") and hasattr(frame, "columns") else ()  # type: ignore[attr-defined]
-    firsts = (
-        next(iter(cells.dropna()), "") if cells.dtype == object else "" for _, cells in columns
-    )
-    return [
-        at
-        for at, cell in enumerate(firsts)
-        if hasattr(cell, "__len__") and not isinstance(cell, str)
-    ]
+    is_pandas = hasattr(frame, "iloc") and hasattr(frame, "columns")
+    for at, (_, cells) in enumerate(frame.items() if is_pandas else ()):
+        first = next(iter(cells.dropna()), "") if cells.dtype == object else ""
+        if hasattr(first, "__len__") and not isinstance(first, str):
+            yield at
 
 
 def _survey(table: Source, positions: Sequence[int]) -> tuple[int, dict[int, bytes]]:
@@ -355,7 +351,8 @@ def _survey(table: Source, positions: Sequence[int]) -> tuple[int, dict[int, byt
     for block in _blocks(table, positions):
         count += len(block[0])
         for digest, cells in zip(hashes.values(), block, strict=True):
-            cells = _strings(cells, table.name)
+            with reading(table.name):
+                cells = strings(cells).fill_null("")
             if not isinstance(table, ArrowSource):  # part of the format of a draw
                 cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(GAP_WORDS)), "", cells)
             whole = pa.ListArray.from_arrays([0, len(cells)], cells)
@@ -377,7 +374,7 @@ def _cells_of(table: Source, positions: Sequence[int], rows: Indices) -> dict[in
         first, last = np.searchsorted(wanted, [start, start + len(block[0])])
         here = wanted[first:last]
         if len(here):
-            columns = (_strings(c, table.name).take(here - start).to_pylist() for c in block)
+            columns = (strings(c).take(here - start).fill_null("").to_pylist() for c in block)
             found.update(zip(here.tolist(), map(list, zip(*columns, strict=True)), strict=True))
         start += len(block[0])
     return found
@@ -389,8 +386,3 @@ def _blocks(table: Source, positions: Sequence[int]) -> Iterator[list[pa.Array]]
             yield from (batch.columns for batch in table.read(positions) if len(batch))
         else:
             yield from table.texts(positions)
-
-
-def _strings(cells: pa.Array, name: str) -> pa.Array:
-    with reading(name):
-        return strings(cells).fill_null("")

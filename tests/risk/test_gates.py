@@ -224,3 +224,17 @@ def test_copies_within_a_group_do_not_tighten_the_limits_of_a_class():
     lower = result.classes[0].recall.lower
     kl = 5 / 6 * np.log(5 / 6 / lower) + np.log(1 / 6 / (1 - lower)) / 6
     assert 60 * kl == pytest.approx(np.log(3 / 0.05), rel=1e-6)
+
+
+def test_with_groups_a_recall_gate_pays_for_every_class_that_could_appear():
+    label, prediction = stream(np.random.default_rng(0), 900, recall=0.7, share=0.3)
+    groups, rare = np.arange(900) // 3, label == 2
+    gated = mb.audit(
+        label=label, prediction=prediction, groups=groups, largest_group=3, least_recall=0.5
+    )
+
+    def hits(delta):
+        return mb.audit(prediction[rare] == 2, groups=groups[rare], largest_group=3, delta=delta)
+
+    assert gated.classes[2].recall.lower == pytest.approx(hits(0.05 / 200).lower, abs=1e-8)
+    assert gated.classes[2].recall.upper == pytest.approx(hits(0.05 / 100).upper, abs=1e-8)
