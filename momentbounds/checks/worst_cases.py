@@ -396,7 +396,7 @@ def _smooth_claim(
     if own := sorted(each.name for each in inequality.bound.free_symbols - {x}):
         notes.append(
             f"The bound takes each pair's own {' and '.join(own)}, and the plot's curve takes 0. "
-            "Give them as limits to search a whole class under one constant."
+            "Give limits to search a whole class under one constant."
         )
     if values.get("c", 0) > LARGEST_LOG:
         notes.append(f"Only pairs with sup |log density| <= {LARGEST_LOG:g} were searched.")

@@ -168,7 +168,7 @@ def _draw_pair(ax: Axes, below: Axes, found: WorstCase) -> None:
     if peaks[1] > 30 * peaks[0]:  # a spike would flatten the other density
         log_scale(ax, "y")
     else:
-        ax.set_ylim(bottom=0)
+        ax.set_ylim(0, 1.08 * peaks[1])
     ax.set_title(f"The worst pair: {found.family}")
     ax.set_ylabel("mass" if isinstance(found.p, Discrete) else "density")
     ax.legend()
