@@ -31,7 +31,7 @@ from momentbounds.plots.style import (
 # Formulas that do not apply can reach 1e300, which would squeeze everything else off the axis.
 _FURTHEST = 1e12
 _MOST_POINTS = 3000
-_LONGEST_TITLE = 60
+_LONGEST_TITLE = 52
 
 
 def plot_check(check: Check, ax: Axes | None) -> Panels:
