@@ -16,7 +16,7 @@ import sympy
 import momentbounds as mb
 from momentbounds.checks.search import search
 from momentbounds.checks.worst_cases import own_claim, route_claim
-from momentbounds.symbolic.relations import RELATIONS
+from momentbounds.symbolic.relations import RELATIONS, SMOOTHNESS
 from momentbounds.theory.chains import Route
 
 #: (bounded, by) of the classical edges that are met, or approached, by a pair in closed form.
@@ -71,7 +71,7 @@ def main():
         if not name.startswith(arguments.only) or "growth" in edge.needs:
             continue
         route, started = Route((edge,)), time.process_time()
-        if {"smooth", "class"} & {*edge.needs}:
+        if SMOOTHNESS & {*edge.needs}:
             found = mb.worst_case(edge.bounded, edge.by, via=edge.source, m=5, **options)
         else:
             found = search(

@@ -207,8 +207,6 @@ def check(
 
 @flags(
     *ASSUMPTIONS,
-    Flag("--d-r X", float, "Limit on the L2 norm of the r-th derivative of p itself, for S12."),
-    Flag("--r N", int, "Order of the derivatives that --c-r and --d-r limit. Default: m."),
     SEED,
     Flag("--effort X", float, "Multiplies the number of pairs tried. Default: 1."),
     PLOT,

@@ -124,6 +124,9 @@ DELTA = Flag("--delta P", float, "The chance that a bound fails.")
 EPSILON = Flag("--epsilon NATS", float, "Limit on each entropy gap.")
 C = Flag("--c X", float, "Limit on sup|log p|.")
 C_R = Flag("--c-r X", float, "Limit on the L2 norm of the r-th derivative of log p.")
+D_R = Flag("--d-r X", float, "Limit on the L2 norm of the r-th derivative of p itself.")
+R = Flag("--r N", int, "Order of that derivative. Default: m.")
+TAU = Flag("--tau NATS", float, "Limit on the columns' dependence; 0 if they are independent.")
 SEED = Flag("--seed N", int, "The same seed gives the same random choices. Default: 0.")
 SUPPORT = Flag(
     "--support LOW:HIGH",
@@ -165,7 +168,10 @@ ASSUMPTIONS = (
     Flag("--in-class", bool, "p and q meet (A1)-(A4)."),
     EPSILON,
     C,
-    C_R.adding("Here r is m."),
+    C_R,
+    D_R.adding("It is for S12."),
+    R,
+    TAU,
     Flag("--c-z X", float, "A value for Theorem 2.5's unknown C_Z."),
     Flag("--via SOURCE", str, "Only chains that use this source, such as 'Corollary 4.1'."),
 )

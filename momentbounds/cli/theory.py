@@ -11,17 +11,20 @@ import momentbounds as mb
 from momentbounds.cli.options import (
     ASSUMPTIONS,
     C_R,
+    D_R,
     DELTA,
     EPSILON,
     JSON,
     LATEX,
     OUTPUT,
     PLOT,
+    TAU,
     C,
     D,
     Flag,
     K,
     M,
+    R,
     emit,
     emit_latex,
     flags,
@@ -38,8 +41,8 @@ _SETTING = (
     DELTA.adding("Default: 0.2."),
     C.adding("Default: 5, or Definition 3.2's for m <= 4."),
     C_R.adding("Default: 10, or Definition 3.2's for m <= 4."),
-    Flag("--r N", int, "Order of that derivative. Default: m."),
-    Flag("--tau NATS", float, "Limit on the columns' dependence; 0 if they are independent."),
+    R,
+    TAU,
 )
 
 
@@ -83,7 +86,7 @@ def evaluate(
     Flag("--slack X", float, "The most that sampling, and smoothness in S13, may add to the risk."),
     Flag("--l1 X", float, "Or the L1 distance that equal moments are to force."),
     *_SETTING,
-    Flag("--d-r X", float, "With --l1: limit on the L2 norm of the r-th derivative of p itself."),
+    D_R.adding("It goes with --l1."),
     PLOT,
     JSON,
 )
@@ -247,7 +250,7 @@ def chain(
 
 @flags(
     OUTPUT.adding("An .svg, .pdf or .png file; for relations also .tex (TikZ); for all, a folder."),
-    Flag("--variant NAME", str, "For relations: classical, moment, cmd or ours (default)."),
+    Flag("--variant NAME", str, "For relations: ours (default), full, classical, moment or cmd."),
     Flag("--metrics A,B", str, "For relations: only these metrics, such as tv,kl."),
 )
 def figure(

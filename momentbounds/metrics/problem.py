@@ -35,6 +35,7 @@ from momentbounds.tables.table import Table as Columns
 
 LARGEST_ORDER = 16
 _METRICS_ACROSS = 6
+_COLUMNS_SHOWN = 20
 
 Kind = Literal["exact", "numerical", "estimated"]
 
@@ -371,10 +372,14 @@ def _column_tables(found: Sequence[Distance]) -> list[Block]:
     tables: list[Block] = []
     for start in range(0, len(split), _METRICS_ACROSS):
         group = split[start : start + _METRICS_ACROSS]
-        header = ("column", *(each.metric for each in group))
+        names, title = list(group[0].per_column), "column"
+        if len(names) > _COLUMNS_SHOWN:
+            title = f"top {_COLUMNS_SHOWN} of {len(names):,} columns"
+            names = sorted(names, key=group[0].per_column.__getitem__, reverse=True)
+        header = (title, *(each.metric for each in group))
         rows = [
             (name, *(f"{each.per_column[name]:.5g}" for each in group))
-            for name in group[0].per_column
+            for name in names[:_COLUMNS_SHOWN]
         ]
         tables.append(Table(header, rows, "l" + "r" * len(group)))
     return tables

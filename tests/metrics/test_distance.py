@@ -192,3 +192,10 @@ def test_a_wide_table_leads_with_the_columns_that_moved_most():
     assert list(found["kolmogorov"].per_column) == list(found.columns)
     assert "own units: x2 (1e+03), x4" in mb.distance(source, target, "wasserstein").notes[0]
     assert "moved most" not in str(mb.distances(source[:, :3], target[:, :3], ["kolmogorov"]))
+
+
+def test_the_table_of_many_columns_has_the_twenty_largest():
+    source = np.zeros((2, 30))
+    lines = str(mb.distance(source, source + np.arange(30), "wasserstein")).splitlines()
+    assert lines[-22].startswith("top 20 of 30 columns")
+    assert [line.split()[0] for line in lines[-20:]] == [f"x{n}" for n in range(30, 10, -1)]

@@ -210,5 +210,11 @@ def test_the_latex_gives_the_outcome_at_a_value(cli, arguments, outcome):
     assert outcome in cli("chain", *arguments.split(), "--latex").out
 
 
+def test_the_command_takes_the_limits_of_s12(cli):
+    flags = "--m 10 --r 4 --d-r 2000 --d 2 --tau 0 --value 0 --json"
+    found = json.loads(cli("chain", "tv", "moment", *flags.split()).out)
+    assert found["value"] == pytest.approx(2 * 2000 / 16 * math.sqrt(5040 / math.factorial(15)))
+
+
 def test_help_lists_the_metrics(cli):
     assert set(METRICS) <= set(re.findall(r"\w+", cli("chain", "--help").out))
