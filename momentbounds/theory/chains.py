@@ -58,6 +58,7 @@ from momentbounds.symbolic.typeset import (
     latex,
     number_latex,
     plain_text,
+    prose,
 )
 from momentbounds.theory.derivation import Step, le
 from momentbounds.theory.examples import NOTATION, Example, edge_example, why_no_example
@@ -138,11 +139,14 @@ class Chain(Result):
 
     def document(self) -> str:
         """The steps, the composed bound and any derivation, as LaTeX. Needs amsmath."""
-        parts = [f"% {note}" for note in self.notes]
-        parts += [f"% {step.source}\n\\[ {step.latex} \\]" for step in self.steps]
+        parts = [f"% {note}" for note in self.notes]  # advice on options, and no assumption
+        if self.conditions:
+            parts.append(prose(f"This needs {'; '.join(self.conditions)}."))
+        parts += [f"By {prose(step.source)},\n\\[ {step.latex} \\]" for step in self.steps]
         if self.latex is not None:
-            parts.append(f"% Together\n\\[\n{self.latex}\n\\]")
-        parts += [f"% {s.source}. {s.reason}\n\\[ {s.latex} \\]" for s in self.zolotarev]
+            parts.append(f"Together,\n\\[\n{self.latex}\n\\]")
+        for step in self.zolotarev:
+            parts.append(f"% {step.reason}\nBy {prose(step.source)},\n\\[ {step.latex} \\]")
         return "\n".join(parts)
 
     def report(self) -> list[Block]:

@@ -195,6 +195,7 @@ def test_the_latex_states_the_values_that_were_put_in():
     document = mb.chain("wasserstein", "kl", diameter=2, m=5).document()
     assert r"\mathrm{diam} = 2" in document
     assert "m = 5" not in document
+    assert "This needs a bounded space." in document.splitlines()
 
 
 @pytest.mark.parametrize(
