@@ -5,7 +5,7 @@ A check that gives False means only "not shown".
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any, ClassVar, Literal
@@ -22,6 +22,7 @@ from momentbounds.core.result import (
     Paragraph,
     Result,
     Table,
+    json_data,
     remark_blocks,
     to_html,
 )
@@ -97,6 +98,12 @@ class Step:
     @property
     def latex(self) -> str:
         return f"{latex(self.claim.lhs)} {RELATION_LATEX[self._relation]} {latex(self.claim.rhs)}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The public fields as strict JSON."""
+        names = [each.name for each in fields(self) if not each.name.startswith("_")]
+        data = {name: json_data(getattr(self, name)) for name in (*names, *self._derived)}
+        return data | {"claim": re.sub(r"\bE\b", "e", data["claim"])}
 
     def _repr_html_(self) -> str:
         return to_html([Paragraph(self._caption), Formula(self.text, self.latex)])
@@ -300,7 +307,7 @@ class Argument:
 
     def on_range(
         self,
-        points: Callable[[int], Iterable[Mapping[Expr, int]]] = lambda order: [{m: order}],
+        points: Callable[[int], Iterable[Mapping[Expr, Expr]]] = lambda order: [{m: order}],
         scope: str = "",
         definitions: Iterable[Expr] = (),
     ) -> Method:
@@ -472,7 +479,7 @@ def follows(premises: Sequence[Expr], claim: Expr) -> bool:
 
 
 def holds_at(
-    points: Sequence[Mapping[Expr, int]], definitions: Sequence[Expr], claim: Expr
+    points: Sequence[Mapping[Expr, Expr]], definitions: Sequence[Expr], claim: Expr
 ) -> bool:
     """Checks `claim` at each point: an equation exactly, and an inequality in intervals."""
     sides = _sides(claim)

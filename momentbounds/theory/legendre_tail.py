@@ -1,16 +1,16 @@
 """Two derivations: the tail of a Legendre series, and from it the number of moments."""
 
-import itertools
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 
 import sympy
-from sympy import Derivative, Integral, exp, factorial, sqrt
+from sympy import Derivative, Integral, Matrix, binomial, exp, factorial, log, sqrt
 
 from momentbounds.core.validate import POSITIVE
 from momentbounds.symbolic.parameters import c, c_r, m
 from momentbounds.symbolic.parameters import tail_r as r
-from momentbounds.symbolic.symbols import Expr, Parameter, Sum
+from momentbounds.symbolic.symbols import Expr, Parameter, Root, Sum
 from momentbounds.theory import derivation
 from momentbounds.theory.derivation import Argument, Method, by_algebra, eq, le, quantity
 
@@ -96,26 +96,32 @@ def derive_legendre_tail(argument: Argument) -> None:
     )
 
 
-def _holds_on_pairs(claim: Expr) -> bool:
-    """Checks `claim` at p, q = 1 +- a P_{m+1}, which nearly attain most steps if a is small."""
-    import numpy as np
+def _step_pairs(order: int) -> Iterator[dict[Expr, Expr]]:
+    """The exact figures of two pairs p, q = 1 +- h, with h constant on each of m + 2 equal cells.
 
-    nodes, weights = np.polynomial.legendre.leggauss(400)
-    for order, size in itertools.product(range(2, derivation.LAST_CHECKED + 1), (0.01, 0.9)):
-        basis = np.polynomial.legendre.legvander(nodes, order + 1)
-        basis, gap = basis[:, :-1] * np.sqrt(2 * np.arange(order + 1) + 1), 2 * size * basis[:, -1]
-        ratio = np.log((2 + gap) / (2 - gap))
-        beyond = ratio - basis @ (ratio * weights / 2 @ basis)
-        l1, l2, j, t = np.array([abs(gap), gap**2, gap * ratio, beyond**2]) @ weights / 2
-        values = {_l1: l1, _l2: l2**0.5, _divergence: j, _tail: t**0.5, c: -np.log(1 - size)}
-        if claim.lts.subs(values) > claim.gts.subs(values):
-            return False
-    return True
+    Its heights are those of a difference of order m + 1, so the first m moments agree.
+    """
+    cells = order + 2
+    edges = [sympy.Rational(2 * i, cells) - 1 for i in range(cells + 1)]
+    integrals = [sympy.legendre_poly(j, x, polys=True).integrate() for j in range(order + 1)]
+    areas = [[(each(b) - each(a)) / 2 for a, b in pairwise(edges)] for each in integrals]
+    signed = [(-1) ** i * binomial(order + 1, i) for i in range(cells)]
+    for size in (sympy.Rational(1, 100), sympy.Rational(9, 10)):
+        heights = [size * each / max(map(abs, signed)) for each in signed]
+        gap, ratio = 2 * Matrix(heights), Matrix([log((1 + h) / (1 - h)) for h in heights])
+        within = sum((2 * j + 1) * ratio.dot(row) ** 2 for j, row in enumerate(areas))
+        yield {
+            _l1: gap.norm(1) / cells,
+            _l2: sqrt(gap.dot(gap) / cells),
+            _divergence: gap.dot(ratio) / cells,
+            _tail: Root(ratio.dot(ratio) / cells - within),
+            c: -log(1 - size),
+        }
 
 
 def derive_number_of_moments(argument: Argument) -> None:
-    text = f"checked by machine in floats, on two pairs at each m = 2 to {derivation.LAST_CHECKED}"
-    on_pairs, s = Method("range", text, _holds_on_pairs), exp(c / 2)
+    on_pairs = argument.on_range(_step_pairs, "two pairs of step densities, with ")
+    s = exp(c / 2)
     split = argument.add(
         le(_divergence, _l2 * _tail),
         "Cauchy-Schwarz inequality",

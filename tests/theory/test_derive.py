@@ -83,7 +83,7 @@ def test_the_closed_form_for_m_is_enough_and_close_to_the_least(r):
 
 
 def test_the_steps_on_densities_are_tight_enough_to_notice_a_wrong_factor():
-    steps = [s for s in derived("number-of-moments").steps if "in floats" in s.checked]
+    steps = [s for s in derived("number-of-moments").steps if "step densities" in s.checked]
     assert len(steps) == 3
     assert not any(replace(s, claim=le(s.claim.lhs, s.claim.rhs * 0.7)).holds for s in steps)
 
