@@ -63,7 +63,11 @@ class _UndefinedError(ArithmeticError):
 
 
 class Encloser:
-    """Evaluates expressions at one set of parameter values, sharing their common parts."""
+    """Evaluates expressions at one set of parameter values, sharing their common parts.
+
+    `at_jump` is set inside a floor, a ceiling or a case's condition. There a long float is widened,
+    so that its rounding cannot pick the side of the jump.
+    """
 
     def __init__(
         self, values: Mapping[Expr, Any], *, bits: int = BITS, at_jump: bool = False

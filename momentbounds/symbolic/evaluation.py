@@ -64,11 +64,16 @@ class Point:
         return self.sum(*self.record.slack_terms)
 
     def applies(self) -> bool:
+        """Whether no condition fails. A caveat may, and then `value` is trivial all the same."""
         verdicts = set(map(self.verdict, self.record.conditions.values()))
         return not self.record.false_as_printed and verdicts <= {"holds", "open"}
 
     def value(self) -> float | None:
-        """The figure to quote. A formula has no trivial value to fall back on."""
+        """The figure to quote: the total, or the trivial bound where that is better.
+
+        It is the trivial bound too where a condition or caveat fails, and None while an input is
+        missing. A formula has None in place of a trivial bound.
+        """
         record, quantity = self.record, self.record.quantity
         if (total := self.total()) is None:
             return None
@@ -160,6 +165,7 @@ def _with_defaults(record: Record, given: Values) -> Values:
 
 
 def plain_number(value: Fraction) -> float:
+    """A whole number as an int, which keeps every digit, and any other as a float."""
     return value.numerator if value.denominator == 1 else float(value)
 
 

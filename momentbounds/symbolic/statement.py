@@ -1,4 +1,8 @@
-"""A statement: its value, sweep, inverse, LaTeX and exact form all come from the one record."""
+"""A statement: its value, sweep, inverse, LaTeX and exact form all come from the one record.
+
+`Record` holds the data, and `Statement` adds the methods that users call. At given values a record
+is a `Point`, which works out the figures, and they are handed back as a `Bound`.
+"""
 
 from collections.abc import Mapping
 from typing import Any, Literal, overload

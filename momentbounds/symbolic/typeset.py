@@ -15,7 +15,7 @@ from momentbounds.symbolic.symbols import Expr, Parameter
 
 RELATION_LATEX = {"<=": r"\le", ">=": r"\ge", "=": "=", "<": "<", ">": ">"}
 _PAPER_DIGITS = 4
-#: LaTeX characters that fit on a printed line, roughly.
+#: LaTeX characters that fit on a printed line, roughly. Those of a long number count thrice.
 _LINE_LENGTH = 150
 
 _GREEK = ("alpha", "beta", "gamma", "delta", "lambda", "pi", "phi", "tau", "xi", "Delta")
@@ -138,6 +138,7 @@ def document(record: Record, bound: Bound | None = None) -> str:
     title = record.title + " (false as printed)" * record.false_as_printed
     lines = [
         rf"\paragraph{{{prose(title)}.}}",
+        r"\begin{sloppypar}",  # or symbols in the text would run into the margin
         *(prose(each, symbols) for each in record.assumptions),
         "Under these assumptions," if record.assumptions else "It states that",
         f"\\[\n{statement_latex(record)}\n\\]",
@@ -149,7 +150,7 @@ def document(record: Record, bound: Bound | None = None) -> str:
         )
         lines += [f"For {', '.join(inputs)}, this reads", f"\\[\n{bound.latex}\n\\]"]
         lines += ["The bound is vacuous."] * bound.vacuous
-    return "\n".join([*lines, *_references(record)])
+    return "\n".join([*lines, *_references(record), r"\end{sloppypar}"])
 
 
 def _input_latex(value: float | tuple[float, ...]) -> str:
@@ -167,7 +168,7 @@ def _sum_lines(record: Record, summands: Sequence[str]) -> list[str]:
     quantity = record.quantity
     lines = [f"{quantity.latex} &{RELATION_LATEX[quantity.relation]} {summands[0]}"]
     for summand in summands[1:]:
-        if len(lines[-1]) + len(summand) > _LINE_LENGTH:
+        if len(re.sub(r"\d{3,}", r"\g<0>" * 3, lines[-1] + summand)) > _LINE_LENGTH:
             lines.append(r"&\quad")
         lines[-1] += f" + {summand}"
     return lines + [r"& \text{(false as printed)}"] * record.false_as_printed

@@ -10,9 +10,8 @@ The terms and conditions of each variant are a `Statement` in symbolic/statement
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Generic, TypeVar
-
-from sympy import Min
+from functools import cached_property
+from typing import ClassVar, Generic, TypeVar
 
 from momentbounds.core.bound import Bound, Term, inputs_text
 from momentbounds.core.errors import InputError
@@ -33,13 +32,13 @@ from momentbounds.core.validate import (
     one_of,
 )
 from momentbounds.symbolic import parameters
-from momentbounds.symbolic.constants import C_cmd, N_m, class_limits
+from momentbounds.symbolic.constants import C_cmd, C_m, N_m, class_limits
 from momentbounds.symbolic.evaluation import Point, plain_number
-from momentbounds.symbolic.parameters import cmd, d, gap, gap_l2, m
 from momentbounds.symbolic.record import Requirement
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements import learning_bound
-from momentbounds.symbolic.symbols import Expr, Parameter, Root
+from momentbounds.symbolic.statements.common import ENOUGH_FOR_VC
+from momentbounds.symbolic.symbols import Parameter, Root
 from momentbounds.symbolic.typeset import document
 
 VARIANTS = {
@@ -56,16 +55,17 @@ _EXAMPLE_LIMITS = (5, 10)
 _EXAMPLE_ORDER = 5
 _REQUIRED = ("k", "d", "vc", "delta")
 
-_GAP_MEASURES = (gap, gap_l2, cmd)
 #: Users copy the two norms of a gap as rounded figures, so the two may disagree by this factor.
 _ROUNDING_ALLOWANCE = Fraction(101, 100)
 #: (norm that a statement uses, measure that is known) -> factor that makes it an upper bound.
-_NORM_FACTORS: dict[tuple[Parameter, Parameter], Expr] = {
-    (gap, gap_l2): Root(d * m),  # Cauchy-Schwarz
-    (gap, cmd): C_cmd,  # Eq. 4.21
-    (gap_l2, gap): 1,
-    (gap_l2, cmd): N_m,  # S8
+_NORM_FACTORS = {
+    ("gap", "gap_l2"): Root(parameters.d * parameters.m),  # Cauchy-Schwarz
+    ("gap", "cmd"): Root(parameters.d) * C_m,  # S8
+    ("gap_l2", "gap"): 1,
+    ("gap_l2", "cmd"): N_m,  # S8
 }
+#: These keep the factor of Eq. 4.21 on the CMD, as the thesis has it.
+_AS_IN_THE_THESIS = ("as_stated", "worked_example")
 _COEFFICIENT_DIGITS = 5
 #: Four columns this wide fit on a line, with a narrower one for S13, which has only terms.
 _CELL_WIDTH = 15
@@ -79,6 +79,7 @@ _OPEN_TERMS = {
 SLACK = "The slack is the part that shrinks with k, and in S13 also the smoothness term."
 
 Each = TypeVar("Each")
+Setting = Mapping[str, Fraction]
 
 
 @checked_options
@@ -138,21 +139,23 @@ def evaluate(
         | {"source_risk": source_risk, "gap": gap, "gap_l2": gap_l2, "cmd": cmd}
         | {"epsilon": epsilon, "lambda_star": lambda_star, "tau": tau}
     )
-    measures = [each for each in _GAP_MEASURES if each.name in setting]
-    if len(measures) > 1:
+    if len(_measures(setting)) > 1:
         _check_gaps_agree(setting)
+    return Evaluation(shown_setting(setting), _bounds(setting, _measures(setting)), setting)
+
+
+def _measures(setting: Setting) -> list[str]:
+    return [name for name in ("gap", "gap_l2", "cmd") if name in setting]
+
+
+def _bounds(setting: Setting, measures: Sequence[str]) -> dict[str, Bound]:
     stated = {key: restated(key, setting, measures) for key in VARIANTS}
-    by_cmd = {key: restated(key, setting, [parameters.cmd]) for key in VARIANTS if not measures}
-    bounds, with_cmd = (
-        {key: Point(each, known_for(each, setting)).bound() for key, each in statements.items()}
-        for statements in (stated, by_cmd)
-    )
-    return Evaluation(shown_setting(setting), bounds, with_cmd, stated)
+    return {key: Point(each, known_for(each, setting)).bound() for key, each in stated.items()}
 
 
 def read_setting(values: Mapping[str, Number | None]) -> dict[str, Fraction]:
     """The given values, checked, with the default smoothness limits filled in."""
-    order = int(m.domain.exact("m", values.get("m", _EXAMPLE_ORDER)))
+    order = int(parameters.m.domain.exact("m", values.get("m", _EXAMPLE_ORDER)))
     c, c_r = _EXAMPLE_LIMITS if order >= _EXAMPLE_ORDER else class_limits(order)
     defaults = {"c": c, "c_r": c_r, "r": order}
     setting: dict[str, Fraction] = {}
@@ -170,7 +173,7 @@ def read_setting(values: Mapping[str, Number | None]) -> dict[str, Fraction]:
     return setting
 
 
-def _check_gaps_agree(setting: Mapping[str, Fraction]) -> None:
+def _check_gaps_agree(setting: Setting) -> None:
     """If no vector has both norms, one is too small, and so is the bound that uses it."""
     if "cmd" in setting:
         raise InputError("give the moment gap either as `cmd=` or as `gap=` and `gap_l2=`")
@@ -182,36 +185,38 @@ def _check_gaps_agree(setting: Mapping[str, Fraction]) -> None:
         )
 
 
-def restated(key: str, setting: Mapping[str, Fraction], measures: Sequence[Parameter]) -> Statement:
-    """The variant in the `measures` of the moment gap that are known, or else in its own."""
+def restated(key: str, setting: Setting, measures: Sequence[str] = ()) -> Statement:
+    """The variant in these `measures` of the moment gap, or else in its own."""
     statement = VARIANTS[key]
-    terms, conditions = dict(statement.terms), dict(statement.conditions)
-    if key == "s13" and not any(each.name in setting for each in measures):
-        terms["moment gap"] = learning_bound.S13_LINEAR_GAP
-    norm = gap if gap.name in statement.parameters else gap_l2
+    term, conditions = statement.terms["moment gap"], dict(statement.conditions)
+    if key == "s13" and not _measures(setting):
+        term = learning_bound.S13_LINEAR_GAP
+    elif "gap" in measures and setting["d"] > 1:
+        term = learning_bound.L1_GAP_TERMS.get(key, term)
+    norm = "gap" if "gap" in statement.parameters else "gap_l2"
     if measures and norm not in measures:
-        (measure,) = measures
-        factor = _NORM_FACTORS[norm, measure]
-        terms["moment gap"] = terms["moment gap"].xreplace({norm: factor * measure})
+        (name,) = measures
+        measure, factor = getattr(parameters, name), _NORM_FACTORS[norm, name]
+        if name == "cmd" and key in _AS_IN_THE_THESIS:
+            factor = C_cmd
+        term = term.xreplace({statement.parameters[norm]: factor * measure})
         if threshold := conditions.get("moment threshold"):
             conditions["moment threshold"] = Requirement(measure, "<=", threshold.right / factor)
-    if gap in measures and key in learning_bound.L1_GAP_TERMS and setting["d"] > 1:
-        by_columns = learning_bound.L1_GAP_TERMS[key]
-        terms["moment gap"] = Min(terms["moment gap"], by_columns, evaluate=False)
-    if "smoothness" in conditions and setting["r"] not in parameters.r.domain:
-        conditions["two derivatives"] = Requirement(parameters.r, ">=", 2)
-    return replace(statement, terms=terms, conditions=conditions)
+    if "smoothness" in conditions and setting["r"] < 2:
+        # Lemma 3.8 has no constant here, so the conditions that use it say nothing.
+        conditions = {**ENOUGH_FOR_VC, "derivative order": Requirement(parameters.r, ">=", 2)}
+    return replace(statement, terms={**statement.terms, "moment gap": term}, conditions=conditions)
 
 
-def shown_setting(setting: Mapping[str, Fraction]) -> dict[str, float]:
+def shown_setting(setting: Setting) -> dict[str, float]:
     return {name: plain_number(value) for name, value in setting.items()}
 
 
-def values_for(statement: Statement, setting: Mapping[str, Fraction]) -> dict[str, Fraction]:
+def values_for(statement: Statement, setting: Setting) -> dict[str, Fraction]:
     return {name: value for name, value in setting.items() if name in statement.parameters}
 
 
-def known_for(statement: Statement, setting: Mapping[str, Fraction]) -> dict[Parameter, Fraction]:
+def known_for(statement: Statement, setting: Setting) -> dict[Parameter, Fraction]:
     return {statement.parameters[name]: x for name, x in values_for(statement, setting).items()}
 
 
@@ -281,13 +286,16 @@ def risk_formula(terms: Sequence[str]) -> Formula:
 
 @dataclass(frozen=True)
 class Evaluation(ByVariant[Bound]):
-    """A `Bound` on the target risk per variant of Theorem 3.2.
+    """A `Bound` on the target risk per variant of Theorem 3.2."""
 
-    While no moment gap is given, `with_cmd` holds the same bounds in terms of the CMD.
-    """
+    _exact: Setting = field(compare=False)
 
-    with_cmd: Mapping[str, Bound]
-    _statements: Mapping[str, Statement] = field(compare=False)
+    _derived: ClassVar[tuple[str, ...]] = ("with_cmd",)
+
+    @cached_property
+    def with_cmd(self) -> Mapping[str, Bound]:
+        """While no moment gap is given, the same bounds in terms of the CMD."""
+        return {} if _measures(self._exact) else _bounds(self._exact, ["cmd"])
 
     def __repr__(self) -> str:
         return f"Evaluation({', '.join(f'{key}={each!r}' for key, each in self.variants.items())})"
@@ -296,7 +304,7 @@ class Evaluation(ByVariant[Bound]):
     def latex(self, variant: str | None = None) -> str:
         """Each variant, or one, as the general inequality and in figures. Needs amsmath."""
         chosen = list(self.variants) if variant is None else [variant]
-        shown = ((self[key], self._statements[key]) for key in chosen)
+        shown = ((self[key], restated(key, self._exact, _measures(self._exact))) for key in chosen)
         return "\n\n".join(document(statement, bound) for bound, statement in shown)
 
     def _terms(self) -> dict[str, Term]:
@@ -334,6 +342,8 @@ class Evaluation(ByVariant[Bound]):
         condition(f"{gap_name} at most", "moment threshold", "right")
         if by_cmd:
             condition(" or cmd at most", "moment threshold", "right", by_cmd)
+        if not 2 <= self.setting["r"] <= self.setting["m"]:
+            condition("r in range", "derivative order", "neither")
         condition("h <= 1", "smoothness", "left")
         return [
             *rows,

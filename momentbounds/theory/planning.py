@@ -4,7 +4,8 @@ Floats compare the orders m. Intervals then find, and vouch for, the answer at t
 """
 
 import math
-from collections.abc import Callable, Mapping
+from bisect import bisect_left
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal, overload
@@ -21,20 +22,19 @@ from momentbounds.symbolic.parameters import MAX_ORDER, k
 from momentbounds.symbolic.solving import SEARCH_LIMIT, Search, solve
 from momentbounds.symbolic.statement import Statement
 from momentbounds.symbolic.statements.densities import S11, S12
+from momentbounds.symbolic.symbols import constants_in
 from momentbounds.theory.learning_bound import (
     LABELS,
     SLACK,
     VARIANTS,
     ByVariant,
+    Setting,
     known_for,
     read_setting,
     restated,
     risk_formula,
     shown_setting,
-    values_for,
 )
-
-Setting = Mapping[str, Fraction]
 
 _L1 = Domain(0, 2, open_low=True, open_high=True)
 _ASSUMED_LIMITS = ("c_r", "d_r", "c", "tau")
@@ -120,7 +120,7 @@ def _orders(setting: Setting) -> range:
 def _plan_rows(setting: Setting, slack: Fraction, notes: tuple[str, ...]) -> "Plan":
     sizes, curves = {}, {}
     for key in VARIANTS:
-        statement = restated(key, setting, [])
+        statement = restated(key, setting)
         if "m" in setting:
             sizes[key] = _least_rows(statement, setting, slack)
         elif "c" not in statement.parameters:
@@ -160,32 +160,28 @@ def _at_best_order(
 
 
 def _estimated_rows(statement: Statement, setting: Setting, slack: float) -> dict[int, float]:
-    """The least k in floats, at each order that has one."""
-    values = shown_setting(values_for(statement, setting))
-    symbols = [statement.parameters[name] for name in ("m", "k", *values)]
-    needs = [sympy.Add(*statement.slack_terms) <= slack]
-    needs += [sympy.S(each) for each in statement.conditions.values()]
-    in_floats = sympy.lambdify(symbols, [x for x in needs if x.free_symbols <= {*symbols}], "math")
+    """The least k in floats, at each order that has one.
 
-    def passes(order: int, rows: float) -> bool:
-        try:
-            return all(in_floats(order, rows, *values.values()))
-        except (ArithmeticError, ValueError):  # a constant overflows, or is undefined
-            return False
-
-    return {
-        order: _least_passing(lambda rows: passes(order, rows))  # noqa: B023
-        for order in _orders(setting)
-        if passes(order, float(SEARCH_LIMIT))
-    }
-
-
-def _least_passing(passes: Callable[[float], bool]) -> float:
-    low, high = 1.0, float(SEARCH_LIMIT)
-    for _ in range(_HALVINGS):
-        middle = math.sqrt(low) * math.sqrt(high)
-        low, high = (low, middle) if passes(middle) else (middle, high)
-    return high
+    What does not depend on k comes from intervals, since factorials leave the range of floats.
+    """
+    formula = sympy.Add(*statement.slack_terms)
+    named = [*formula.free_symbols, *constants_in(formula)]
+    fixed = {each: sympy.Dummy() for each in named if not each.has(k)}
+    slack_at = sympy.lambdify([k, *fixed.values()], formula.xreplace(fixed), "math")
+    sizes = [each.right for each in statement.conditions.values() if each.left == k]
+    estimates = {}
+    for order in _orders(setting):
+        point = Point(statement, known_for(statement, {**setting, "m": Fraction(order)}))
+        if not point.applies():
+            continue
+        values = [point.sum(each) for each in fixed]
+        low, high = max(point.sum(each) or 1.0 for each in sizes), float(SEARCH_LIMIT)
+        if low <= high and slack_at(high, *values) <= slack:
+            for _ in range(_HALVINGS):
+                middle = math.sqrt(low) * math.sqrt(high)
+                low, high = (low, middle) if slack_at(middle, *values) <= slack else (middle, high)
+            estimates[order] = high
+    return estimates
 
 
 def _stronger(
@@ -200,11 +196,23 @@ def _stronger(
             known = known_for(statement, setting)
             del known[unknown := statement.parameters[name]]
             search = Search(statement, unknown, known, goal)
-            if search.reaches(Fraction(0), target) and (limit := solve(search, target).largest):
-                enough.append(f"{name} below {figure(limit, 'down', 4)}")
+            if limit := _largest_limit(search, target):
+                enough.append(f"{name} below {figure(limit, digits=4)}")
     if not enough:
         return ". Several of the assumed limits would have to be smaller at once"
     return f". It would take {' or '.join(enough)}"
+
+
+def _largest_limit(search: Search, target: Fraction) -> float | None:
+    """The largest number of four digits, from 1e-300 on, at which a rising bound is met."""
+
+    def number(index: int) -> Fraction:
+        decade, step = divmod(index, 9000)
+        return (1000 + step) * Fraction(10) ** (decade - 303)
+
+    indices = range(9000 * 608)
+    met = bisect_left(indices, True, key=lambda index: not search.reaches(number(index), target))
+    return float(number(met - 1)) if met else None
 
 
 def _plan_order(
@@ -216,20 +224,22 @@ def _plan_order(
     )
     curve = {order: search.at(Fraction(order)).total() or 0.0 for order in _orders(setting)}
     least = next((order for order in curve if search.reaches(Fraction(order), l1)), None)
+    lacks_tau = "tau" not in setting and setting["d"] > 1
     if least is None:
         last = {**equal_moments, "m": Fraction(MAX_ORDER)}
         reason = (
-            f"no m up to {MAX_ORDER} is enough. At m = {MAX_ORDER}, {statement.title} gives "
-            f"{figure(curve[MAX_ORDER])}{_stronger(statement, last, 'value', l1)}"
+            f"no m up to {MAX_ORDER} is enough{', even for independent columns' * lacks_tau}. "
+            f"At m = {MAX_ORDER}, {statement.title} gives {figure(curve[MAX_ORDER])}"
+            f"{_stronger(statement, last, 'value', l1)}"
         )
-    elif "tau" not in setting and setting["d"] > 1:
-        least, reason = (
-            None,
-            (
-                f"m = {least} is enough if the {setting['d']} columns are independent. Moments of "
-                "single columns cannot show that, so give `tau=`, which is 0 if they are"
-            ),
+    elif lacks_tau:
+        reason = (
+            f"m = {least} is enough if the {setting['d']} columns are independent. Moments of "
+            "single columns cannot show that, so give `tau=`, which is 0 if they are"
         )
+        least = None
+    elif least == 2:
+        reason = f"m = 2 is enough by {statement.title}, and no smaller order is tried"
     else:
         reason = f"m = {least} is the least at which {statement.title} proves it"
     bound = None if least is None else search.at(Fraction(least)).bound()
@@ -270,28 +280,28 @@ class Plan(ByVariant[SampleSize]):
         return f"Plan(slack={self.slack}, {sizes})"
 
     def report(self) -> list[Block]:
-        rows, remarks = [], []
+        rows, labels = [], dict[str, list[str]]()
         for key, size in self.variants.items():
             if size.k is None or size.bound is None or size.bound.slack is None:
                 rows.append([LABELS[key], "", "none", "", ""])
-                remarks.append(f"{LABELS[key]}: {size.reason}.")
+                labels.setdefault(size.reason, []).append(LABELS[key])
             else:
                 least, slack = count_or_figure(size.k, "up"), figure(size.bound.slack)
                 rows.append([LABELS[key], str(size.m), least, slack, size.reason])
-                remarks.append(f"{LABELS[key]}: {size.bound.verdict}.")
+                labels.setdefault(size.bound.verdict, []).append(LABELS[key])
         meaning = (
             f"{SLACK} The source risk, lambda* and the terms in the moment gap and eps come on "
             "top. S13 has a term in tau in place of that in eps."
         )
         if self._curves:
-            meaning += " Fewer moments leave a larger eps, so only S13 weighs that in choosing m."
+            meaning += " Only S13's m weighs what few moments miss: the others leave that to eps."
         return [
             Heading(
                 f"Rows per sample for a slack of {figure(self.slack, digits=15)}, "
                 f"at {inputs_text(self.setting)}"
             ),
             Table(("", "m", "least k", "slack there", "set by"), rows, "lrrrl"),
-            *remark_blocks(*remarks),
+            *remark_blocks(*(f"{', '.join(names)}: {text}." for text, names in labels.items())),
             risk_formula(["source risk", "joint risk", "moment gap", "entropy gap", "slack"]),
             *remark_blocks(meaning, *self._assumption_lines(), *self._notes),
         ]

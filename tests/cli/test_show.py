@@ -41,12 +41,16 @@ def test_eulers_number_is_a_small_e():
     assert "log(2*e*k/VC)" in str(mb.statement("theorem-2.7"))
     for each in (*mb.statements(), mb.derive("sample-size", m=5)):
         assert not re.search(r"[*/(]E\b|\bE[*/^]", str(each))
+    steps = mb.verify_lemma_3_9().to_dict()["steps"]
+    assert any(step["claim"].startswith("e*m") for step in steps)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_of_every_statement_compiles(cli, tmp_path):
+def test_the_latex_of_every_statement_compiles_within_the_margins(cli, tmp_path):
     parts = [cli("show", each.name, "--latex").out for each in mb.statements()]
-    parts += [mb.evaluate(m=5, k=1e9, d=2, **gap).latex() for gap in ({}, {"gap": 0.1}, {"cmd": 0})]
+    every_term = {"gap": 1e-5, "source_risk": 0.0512, "lambda_star": 0.0123, "tau": 1e-5}
+    for given in ({}, {"gap": 0.1}, {"cmd": 0}, every_term):
+        parts.append(mb.evaluate(m=5, k=6.3e9, d=2, **given).latex())
     parts += [mb.derive(name).latex() for name in ("legendre-tail", "number-of-moments")]
     body = "\n\n".join(parts)
     assert not re.search(r"(?<!\\)%", body)
@@ -55,6 +59,7 @@ def test_the_latex_of_every_statement_compiles(cli, tmp_path):
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "all.tex"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
     assert run.returncode == 0, run.stdout[-800:]
+    assert b"Overfull" not in run.stdout
 
 
 @pytest.mark.parametrize("name", ["theorem-2.7", "Theorem 2.7"])

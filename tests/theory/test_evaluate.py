@@ -177,4 +177,28 @@ def test_the_best_line_is_taken_whichever_norm_is_known(d, gap, k):
 def test_only_s13_takes_the_first_derivative_or_that_of_order_m_plus_one(r, needed):
     result = mb.evaluate(m=5, k=1e12, c=1, c_r=0.1, r=r, gap=0, **GIVEN)
     assert [bound.value < 1 for bound in result] == [True, False, False, False, True]
-    assert needed in result.s4.verdict
+    assert result.s4.verdict.startswith(f"does not apply: it needs {needed} (it is {r})")
+    assert all("inf" not in bound.verdict for bound in result)
+    assert "r in range" in str(result)
+
+
+def test_our_repair_takes_the_cmd_with_the_factor_of_s8():
+    factor = 5**0.5 * 2330.224909  # sqrt(d) C_m, which Eq. 4.21 multiplies by 1500
+    by_cmd = mb.evaluate(m=5, k=6.3e9).with_cmd["sharper_repair"]
+    assert by_cmd.term("moment gap").coefficient == pytest.approx(84.53372801 * factor)
+    limit = 2.332323055e-5 / factor
+    for cmd, applies in ((0.999 * limit, True), (1.001 * limit, False)):
+        result = mb.evaluate(m=5, k=6.3e9, cmd=cmd)
+        assert (result.sharper_repair.applies, result.worked_example.applies) == (applies, False)
+
+
+@pytest.mark.parametrize("d", [2, 3, 9])
+@pytest.mark.parametrize("ratio", [1, 1.2, 3])
+def test_with_both_norms_the_columns_take_the_better_limit_on_their_sum(d, ratio):
+    noise = math.sqrt(2 * d * 35 / 1e12) * (1 + math.sqrt(2 * math.log(10)))
+    result = mb.evaluate(m=5, k=1e12, d=d, gap=ratio * 0.01, gap_l2=0.01)
+    for key, s, tail in (("s4", 15.54911031, 0), ("s13", math.exp(2.5), 4.946205576e-5)):
+        joint = s * (0.01 + noise + 2 * d**0.5 * tail)
+        columns = (1 + s) / 2 * (min(ratio, d**0.5) * 0.01 + d**0.5 * noise) + 2 * d * s * tail
+        ours = sum(t.value for t in result[key].terms if t.name.startswith(("moment", "smooth")))
+        assert ours == pytest.approx(min(joint, columns) / 2, rel=1e-8)

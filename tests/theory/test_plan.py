@@ -42,6 +42,16 @@ def test_no_order_gets_by_with_a_row_less(variant, name):
     assert enough.slack[found.m - 3] <= 0.1
 
 
+def test_the_best_order_is_found_where_the_factorials_leave_the_floats():
+    plan = mb.plan(slack=0.1, c=1, c_r=1e192, r=90)
+    fewer = mb.statement("s13").evaluate(m=range(89, 101), k=plan.s13.k - 1, **plan.setting)
+    assert min(fewer.slack) > 0.1
+
+
+def test_the_best_order_is_found_where_the_square_of_c_leaves_the_floats():
+    assert mb.plan(slack=0.1, c=400, c_r=0, r=3).sharper_repair.m == 3
+
+
 def test_the_assumptions_stay_fixed_while_m_is_chosen():
     plan = mb.plan(slack=0.05)
     assert [plan.setting[name] for name in ("c", "c_r", "r")] == [5, 10, 5]
@@ -81,6 +91,11 @@ def test_several_columns_give_no_order_until_tau_is_known():
     unknown = mb.plan(**given)
     assert (unknown.m, unknown.bound) == (None, None)
     assert f"m = {mb.plan(tau=0, **given).m} is enough if" in unknown.reason
+
+
+def test_an_answer_claims_no_more_than_was_searched():
+    assert "least" not in mb.plan(l1=1.9, **ROUGH | {"c_r": 0.1}).reason  # m = 1 would do
+    assert "independent columns" in mb.plan(l1=1e-4, **ROUGH | {"d": 2}).reason
 
 
 def test_a_distance_out_of_reach_names_the_assumption_in_the_way():

@@ -1,4 +1,7 @@
-"""Theorem 3.2 and its variants: the target risk from two samples."""
+"""Theorem 3.2 and its variants: the target risk from two samples.
+
+docs/proofs.md proves ours, under "S4", "S13" and "Repairs of Theorem 3.2".
+"""
 
 from typing import Any
 
@@ -56,15 +59,21 @@ SAMPLING = (
 )
 
 
-def _markov_form(constant: Expr, failure: Expr, vc_bound: Expr) -> dict[str, Any]:
-    """The terms and conditions that Lemma 3.11 gives, where `failure` is spent on a marginal."""
+def _theorem_3_2(
+    constant: Expr, failure: Expr, vc_bound: Expr, sampling: Expr | None = None
+) -> dict[str, Any]:
+    """Its terms and conditions with the `constant` C, where `failure` is spent on each marginal.
+
+    risk_q <= risk_p + vc_bound + lambda* + sqrt(2eC) |dmu|_1 + sampling + sqrt(8 eps)
+    if k >= 4 C^2 m (m+1)^2 / failure and |dmu|_1 <= 1/(2eC (m+1))
+    """
     return {
         "terms": {
             "source risk": source_risk,
             "VC": vc_bound,
             "joint risk": lambda_star,
             "moment gap": Root(2 * E * constant) * gap,
-            "moment sampling": Root(8 * constant * d * m / (failure * k)),
+            "moment sampling": sampling or Root(8 * constant * d * m / (failure * k)),
             "entropy gap": Root(8 * epsilon),
         },
         "conditions": {
@@ -89,7 +98,7 @@ AS_STATED = STATEMENTS.add(
     assumptions=(IN_CLASS, SAMPLING),
     caveats=_proof_covers(CLASS_LOG_LIMIT),
     erratum="G2",
-    **_markov_form(CLASS_C, delta, printed_vc_term(delta)),
+    **_theorem_3_2(CLASS_C, delta, printed_vc_term(delta)),
 )
 
 WORKED_EXAMPLE = STATEMENTS.add(
@@ -100,7 +109,7 @@ WORKED_EXAMPLE = STATEMENTS.add(
     assumptions=(SMOOTH, SAMPLING),
     caveats=_proof_covers(c),
     erratum="G2",
-    **_markov_form(SMOOTH_C, delta, printed_vc_term(delta)),
+    **_theorem_3_2(SMOOTH_C, delta, printed_vc_term(delta)),
 )
 
 # Keeping Lemma 3.11's factor e^-c acts like a failure probability that is e^c times larger.
@@ -113,21 +122,25 @@ UNION_REPAIR = STATEMENTS.add(
     quantity=TARGET_RISK,
     assumptions=(SMOOTH, SAMPLING),
     erratum="G2",
-    **_markov_form(SMOOTH_C, _share * exp(c), vc_term(_share)),
+    **_theorem_3_2(SMOOTH_C, _share * exp(c), vc_term(_share)),
 )
 
 # One Markov step, at delta/2, on the sum of all 2d squared errors. The sum pays for the columns.
-_pooled = _markov_form(SMOOTH_C, delta / (4 * d) * exp(c), vc_term(delta / 2))
-_pooled["terms"]["moment sampling"] = Root(16 * SMOOTH_C * exp(-c) * d * m / (delta * k))
 SHARPER_REPAIR = STATEMENTS.add(
     "theorem-3.2-sharper",
     like=UNION_REPAIR,
     title="Theorem 3.2 with the sharper repair",
     about="Theorem 3.2 for any number of columns, by pooling them",
-    **_pooled,
+    **_theorem_3_2(
+        SMOOTH_C,
+        delta / (4 * d) * exp(c),
+        vc_term(delta / 2),
+        sampling=Root(16 * SMOOTH_C * exp(-c) * d * m / (delta * k)),
+    ),
 )
 
 _moment_noise = Constant("N", Root(2 * d * m * (m + 2) / k) * (1 + Root(2 * log(2 / delta))))
+# A risk moves by at most half the L1 distance, which S6 bounds at the gap plus N.
 S4 = STATEMENTS.add(
     "s4",
     about="Target risk for any moment gap and any k >= VC",
@@ -148,7 +161,15 @@ S4 = STATEMENTS.add(
 
 # S11 is taken at the gap plus N. At N alone, its line for the columns is the higher by D. That line
 # starts higher, so only it can take over as the gap grows. The terms add up to exactly half of S11.
-_lead = Constant("D", (COLUMN_SLOPE - s) * _moment_noise + COLUMN_OFFSET)
+_s11_slope = Constant("G_1", COLUMN_SLOPE / Root(d))
+_lead = Constant("D", (Root(d) * _s11_slope - s) * _moment_noise + COLUMN_OFFSET)
+
+
+def _s13_gap_term(summed_gaps: Expr) -> Expr:
+    """Given a limit on the sum of the columns' l2 gaps."""
+    return Min(s * gap_l2, _s11_slope * summed_gaps + Max(0, _lead), evaluate=False) / 2
+
+
 S13 = STATEMENTS.add(
     "s13",
     about="Target risk from smoothness, with no entropy gap",
@@ -156,7 +177,7 @@ S13 = STATEMENTS.add(
     quantity=TARGET_RISK,
     terms={
         **{name: S4.terms[name] for name in ("source risk", "VC", "joint risk")},
-        "moment gap": Min(s * gap_l2, COLUMN_SLOPE * gap_l2 + Max(0, _lead), evaluate=False) / 2,
+        "moment gap": _s13_gap_term(Root(d) * gap_l2),
         "moment sampling": (s * _moment_noise + Min(0, _lead)) / 2,
         "smoothness": S11.terms["smoothness"] / 2,
         "dependence": S11.terms["dependence"] / 2,
@@ -166,13 +187,15 @@ S13 = STATEMENTS.add(
     assumptions=(*S11.assumptions, SAMPLING),
 )
 
+_s13_slope = Constant("G", Piecewise((Root(d) * _s11_slope, _lead <= 0), (s, True)))
 #: S13's term in the gap as a multiple of it. It is never smaller, and equal unless d is 2 or 3.
-S13_LINEAR_GAP = Constant("G", Piecewise((COLUMN_SLOPE, _lead <= 0), (s, True))) * gap_l2 / 2
+S13_LINEAR_GAP = _s13_slope * gap_l2 / 2
 
-#: Other terms in the gap, for a known l1 norm. Adding up the columns spares that norm the factor
-#: sqrt(d). The noise keeps the factor, so they also pay what the sampling term saved on it.
-_s6_slope = S6_MOMENT.terms["moment gap"] / gap
+_s6_slope = Constant("G_1", S6_MOMENT.terms["moment gap"] / gap)
+_s4_lead = Constant("D", (Root(d) * _s6_slope - S6.constants["G"]) * _moment_noise)
+#: The terms in the gap where its l1 norm is known too. Adding up the columns spares that norm the
+#: factor sqrt(d). The noise keeps the factor, so D pays back what the sampling term saved on it.
 L1_GAP_TERMS = {
-    "s4": (_s6_slope * gap + Max(0, Root(d) * _s6_slope - S6.constants["G"]) * _moment_noise) / 2,
-    "s13": ((1 + s) / 2 * gap + Max(0, _lead)) / 2,
+    "s4": Min(S6.terms["moment gap"], _s6_slope * gap + _s4_lead, evaluate=False) / 2,
+    "s13": _s13_gap_term(Min(Root(d) * gap_l2, gap, evaluate=False)),
 }
