@@ -12,12 +12,12 @@ from momentbounds.symbolic.enclosure import Encloser
 from momentbounds.symbolic.legendre import (
     LegendreRange,
     LegendreVariation,
-    OfOrder,
     cmd_factor,
     coefficient_size,
     coefficient_sum,
     greatest,
     largest_coefficient_sum,
+    of_order,
     taylor_norm,
     total,
 )
@@ -117,97 +117,76 @@ def chebyshev_weight(j: Expr, m: Expr) -> Expr:
     return favard_step(m) * cot(j * favard_step(m))
 
 
-class LargestCoefficientSum(OfOrder):
+@of_order("max_{t<=m} r_t", r"\max_{t \le m} r_t")
+def _largest_coefficient_sum(m: Expr) -> Expr:
     """C_m of the thesis's Eq. 4.21."""
-
-    tex = r"\max_{t \le m} r_t"
-    text = "max_{t<=m} r_t"
-    formula = staticmethod(largest_coefficient_sum)
+    return largest_coefficient_sum(m)
 
 
-class CmdFactor(OfOrder):
+@of_order(
+    "max(A_1 + sum_{t=2..m-1} (t+1) A_{t+1} b_t, A_2, ..., A_m)",
+    r"\max\Bigl(A_1 + \sum_{t=2}^{m-1} (t+1) A_{t+1} b_t, A_2, \dots, A_m\Bigr)",
+)
+def _cmd_factor(m: Expr) -> Expr:
     """K_m of S2: |dmu|_2 <= K_m cmd_m for all distributions on the unit cube."""
-
-    tex = r"\max\Bigl(A_1 + \sum_{t=2}^{m-1} (t+1) A_{t+1} b_t, A_2, \dots, A_m\Bigr)"
-    text = "max(A_1 + sum_{t=2..m-1} (t+1) A_{t+1} b_t, A_2, ..., A_m)"
-    formula = staticmethod(partial(cmd_factor, norm=taylor_norm))
+    return cmd_factor(m, taylor_norm)
 
 
-class _CmdFactorL1(OfOrder):
+@of_order(
+    "max(r_1 + sum_{t=2..m-1} (t+1) r_{t+1} b_t, r_2, ..., r_m)",
+    r"\max\Bigl(r_1 + \sum_{t=2}^{m-1} (t+1) r_{t+1} b_t, r_2, \dots, r_m\Bigr)",
+)
+def _cmd_factor_l1(m: Expr) -> Expr:
     """J_m of S7, which is K_m with the l1 norms r_t in place of the l2 norms A_t."""
-
-    tex = r"\max\Bigl(r_1 + \sum_{t=2}^{m-1} (t+1) r_{t+1} b_t, r_2, \dots, r_m\Bigr)"
-    text = "max(r_1 + sum_{t=2..m-1} (t+1) r_{t+1} b_t, r_2, ..., r_m)"
-    formula = staticmethod(partial(cmd_factor, norm=coefficient_sum))
+    return cmd_factor(m, coefficient_sum)
 
 
-class _LargestTaylorNorm(OfOrder):
+@of_order("max_{1<=t<=m} A_t", r"\max_{1 \le t \le m} A_t")
+def _largest_taylor_norm(m: Expr) -> Expr:
     """N_m of S8."""
-
-    tex = r"\max_{1 \le t \le m} A_t"
-    text = "max_{1<=t<=m} A_t"
-
-    @staticmethod
-    def formula(m: Expr) -> Expr:
-        return greatest(partial(taylor_norm, m), _j, 1, m)
+    return greatest(partial(taylor_norm, m), _j, 1, m)
 
 
-class _SlopeSum(OfOrder):
+@of_order("sum_{j=1..m} sqrt(2j+1) j (j+1)", r"\sum_{j=1}^{m} \sqrt{2j+1}\, j (j+1)")
+def _slope_sum(m: Expr) -> Expr:
     """S_m of S3: the Lipschitz constants of the eta_j, which they attain at the ends."""
-
-    tex = r"\sum_{j=1}^{m} \sqrt{2j+1}\, j (j+1)"
-    text = "sum_{j=1..m} sqrt(2j+1) j (j+1)"
-
-    @staticmethod
-    def formula(m: Expr) -> Expr:
-        return total(lambda j: coefficient_size(j, 1), _j, 1, m)
+    return total(lambda j: coefficient_size(j, 1), _j, 1, m)
 
 
-class _RangeSum(OfOrder):
+@of_order("sum_{j=1..m} range(eta_j)", r"\sum_{j=1}^{m} \mathrm{range}(\eta_j)")
+def _range_sum(m: Expr) -> Expr:
     """R_m of S7."""
-
-    tex = r"\sum_{j=1}^{m} \mathrm{range}(\eta_j)"
-    text = "sum_{j=1..m} range(eta_j)"
-
-    @staticmethod
-    def formula(m: Expr) -> Expr:
-        return total(lambda j: sqrt(2 * j + 1) * LegendreRange(j), _j, 1, m)
+    return total(lambda j: sqrt(2 * j + 1) * LegendreRange(j), _j, 1, m)
 
 
-class _VariationSum(OfOrder):
+@of_order("sum_{j=1..m} variation(eta_j)", r"\sum_{j=1}^{m} \mathrm{variation}(\eta_j)")
+def _variation_sum(m: Expr) -> Expr:
     """V_m of S7."""
-
-    tex = r"\sum_{j=1}^{m} \mathrm{variation}(\eta_j)"
-    text = "sum_{j=1..m} variation(eta_j)"
-
-    @staticmethod
-    def formula(m: Expr) -> Expr:
-        return total(lambda j: sqrt(2 * j + 1) * LegendreVariation(j), _j, 1, m)
+    return total(lambda j: sqrt(2 * j + 1) * LegendreVariation(j), _j, 1, m)
 
 
-class _ChebyshevNorm(OfOrder):
+@of_order(
+    "sqrt(3 sum_{odd j<=m} w_j^2/(j^2 - 4)^2)",
+    r"\sqrt{3 \sum_{j \le m,\, j\ \mathrm{odd}} w_j^2/(j^2 - 4)^2}",
+)
+def _chebyshev_norm(m: Expr) -> Expr:
     """F_m of S5: the largest weighted Chebyshev gap per unit of |dmu|_1, attained in eta_1."""
 
-    tex = r"\sqrt{3 \sum_{j \le m,\, j\ \mathrm{odd}} w_j^2/(j^2 - 4)^2}"
-    text = "sqrt(3 sum_{odd j<=m} w_j^2/(j^2 - 4)^2)"
+    def square(j: Expr) -> Expr:
+        odd = (1 - (-1) ** j) * Rational(1, 2)  # also keeps j = 2 from dividing by zero
+        return odd * (chebyshev_weight(j, m) / (j**2 - 4 * odd)) ** 2
 
-    @staticmethod
-    def formula(m: Expr) -> Expr:
-        def square(j: Expr) -> Expr:
-            odd = (1 - (-1) ** j) * Rational(1, 2)  # also keeps j = 2 from dividing by zero
-            return odd * (chebyshev_weight(j, m) / (j**2 - 4 * odd)) ** 2
-
-        return sqrt(3) * sqrt(total(square, _j, 1, m))
+    return sqrt(3) * sqrt(total(square, _j, 1, m))
 
 
-C_m = Constant("C_m", LargestCoefficientSum(m), latex="C_m")
+C_m = Constant("C_m", _largest_coefficient_sum(m), latex="C_m")
 C_cmd = Constant(
     "C_cmd", C_m * m**2 * (m + 1) * binomial(m, floor(m / 2)) * Root(d), latex=r"C_{\mathrm{cmd}}"
 )
-K_m = Constant("K_m", CmdFactor(m), latex="K_m")
-J_m = Constant("J_m", _CmdFactorL1(m), latex="J_m")
-N_m = Constant("N_m", _LargestTaylorNorm(m), latex="N_m")
-S_m = Constant("S_m", _SlopeSum(m), latex="S_m")
-R_m = Constant("R_m", _RangeSum(m), latex="R_m")
-V_m = Constant("V_m", _VariationSum(m), latex="V_m")
-F_m = Constant("F_m", _ChebyshevNorm(m), latex="F_m")
+K_m = Constant("K_m", _cmd_factor(m), latex="K_m")
+J_m = Constant("J_m", _cmd_factor_l1(m), latex="J_m")
+N_m = Constant("N_m", _largest_taylor_norm(m), latex="N_m")
+S_m = Constant("S_m", _slope_sum(m), latex="S_m")
+R_m = Constant("R_m", _range_sum(m), latex="R_m")
+V_m = Constant("V_m", _variation_sum(m), latex="V_m")
+F_m = Constant("F_m", _chebyshev_norm(m), latex="F_m")

@@ -213,6 +213,16 @@ class OfOrder(NoSeries, WritesCode, sympy.Function):
         return tex if exp is None else rf"\left({tex}\right)^{{{exp}}}"
 
 
+def of_order(text: str, tex: str) -> Callable[[Callable[[Expr], Expr]], Any]:
+    """Turns a `formula` into the `OfOrder` of its name, which prints as `text` and `tex`."""
+
+    def declare(formula: Callable[[Expr], Expr]) -> Any:
+        members = {"text": text, "tex": tex, "formula": staticmethod(formula)}
+        return type(formula.__name__, (OfOrder,), {**members, "__module__": formula.__module__})
+
+    return declare
+
+
 def notation(formulas: Iterable[Expr]) -> list[tuple[str, str]]:
     """The definitions, as text and as LaTeX, that a reader of these formulas needs."""
     shown = " ".join(each.text for formula in formulas for each in formula.atoms(OfOrder))

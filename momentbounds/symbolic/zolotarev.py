@@ -4,7 +4,7 @@ import sympy
 from sympy import Max, Rational, binomial
 
 from momentbounds.core.validate import POSITIVE
-from momentbounds.symbolic.legendre import OfOrder, coefficient_sum, total
+from momentbounds.symbolic.legendre import coefficient_sum, of_order, total
 from momentbounds.symbolic.parameters import diameter, m, x
 from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root, with_plain_roots
 
@@ -25,33 +25,27 @@ def exponent(order: Expr) -> Expr:
     return 1 / (2 * (order + 1))
 
 
-class _LegendreWeight(OfOrder):
+@of_order("(sum_{n=1..m} r_n n^3)", r"\sum_{n=1}^{m} r_n n^3")
+def _legendre_weight(m: Expr) -> Expr:
     """What the raw moments' factors n^3 add up to in the Legendre moments."""
-
-    tex = r"\sum_{n=1}^{m} r_n n^3"
-    text = "(sum_{n=1..m} r_n n^3)"
-
-    @staticmethod
-    def formula(m: Expr) -> Expr:
-        return total(lambda n: coefficient_sum(m, n) * n**3, _power, 1, m)
+    return total(lambda n: coefficient_sum(m, n) * n**3, _power, 1, m)
 
 
-class _CentralWeight(OfOrder):
+@of_order(
+    "(1 + sum_{j=2..m} sum_{n=0..j} binom(j,n) (n^3 + j - n))",
+    r"\Bigl(1 + \sum_{j=2}^{m} \sum_{n=0}^{j} \binom{j}{n} (n^3 + j - n)\Bigr)",
+)
+def _central_weight(m: Expr) -> Expr:
     """What they add up to in the central moments, by the binomial theorem."""
 
-    tex = r"\Bigl(1 + \sum_{j=2}^{m} \sum_{n=0}^{j} \binom{j}{n} (n^3 + j - n)\Bigr)"
-    text = "(1 + sum_{j=2..m} sum_{n=0..j} binom(j,n) (n^3 + j - n))"
+    def of_order(j: Expr) -> Expr:
+        return total(lambda n: binomial(j, n) * (n**3 + j - n), _power, 0, j)
 
-    @staticmethod
-    def formula(m: Expr) -> Expr:
-        def of_order(j: Expr) -> Expr:
-            return total(lambda n: binomial(j, n) * (n**3 + j - n), _power, 0, j)
-
-        return 1 + total(of_order, _order, 2, m)
+    return 1 + total(of_order, _order, 2, m)
 
 
-MOMENT_C_L = Constant("C_L", c_z * SCALE ** exponent(m) * _LegendreWeight(m), latex="C_L")
-CMD_C_L = Constant("C_L", c_z * SCALE ** exponent(m) * _CentralWeight(m), latex="C_L")
+MOMENT_C_L = Constant("C_L", c_z * SCALE ** exponent(m) * _legendre_weight(m), latex="C_L")
+CMD_C_L = Constant("C_L", c_z * SCALE ** exponent(m) * _central_weight(m), latex="C_L")
 
 # Theorem 2.5 asks for n^3 C_Z^(1/(n+1)) (102 L)^((2n+1)/(2n+2)) <= 1 at each n <= m. The last two
 # factors are largest at n = 1, and the first at n = m.

@@ -9,7 +9,7 @@ from momentbounds.symbolic.parameters import c, c_r, cmd, d, delta, gap, k, m, r
 from momentbounds.symbolic.record import Quantity, Requirement
 from momentbounds.symbolic.statements.common import TARGET_RISK, THESIS, Subject
 from momentbounds.symbolic.statements.learning_bound import WORKED_EXAMPLE
-from momentbounds.symbolic.symbols import Constant, Expr, Parameter, Root
+from momentbounds.symbolic.symbols import Constant, Parameter, Root, constants_in
 
 STATEMENTS = Subject(THESIS)
 
@@ -27,22 +27,10 @@ STATEMENTS.add(
     aliases=("eq-4.11",),
 )
 
+#: The values of Section 4.4.1. Constants keep their names.
 _SETTING = {m: Integer(5), r: Integer(5), c: Integer(5), c_r: Integer(10), delta: Rational(1, 5)}
-
-
-def _in_example(formula: Expr) -> Expr:
-    """`formula` at the values of Section 4.4.1. Constants keep their names."""
-    constants = {
-        each: Constant(each.name, _in_example(each.definition), text=each.text, latex=each.tex)
-        for each in formula.atoms(Constant)
-    }
-    return formula.xreplace(_SETTING | constants)
-
-
-def _at_example_values(requirement: Requirement) -> Requirement:
-    left, right = (_in_example(side) for side in (requirement.left, requirement.right))
-    return Requirement(left, requirement.relation, right)
-
+for _each in (*WORKED_EXAMPLE.constants.values(), *constants_in(C_cmd)):
+    _SETTING[_each] = Constant(_each.name, _each.definition.xreplace(_SETTING), latex=_each.tex)
 
 _EXAMPLE = (
     "Section 4.4.1: the d features lie in the unit cube, with joint entropy gaps of at most eps "
@@ -53,6 +41,7 @@ _EXAMPLE = (
     "classifiers of the class with probability 0.8.",
 )
 _conditions = WORKED_EXAMPLE.conditions
+_threshold = _conditions["moment threshold"].right / C_cmd
 
 EQ_4_17 = STATEMENTS.add(
     "eq-4.17",
@@ -60,17 +49,15 @@ EQ_4_17 = STATEMENTS.add(
     about="Target risk from the CMD of two samples, at m = 5",
     quantity=TARGET_RISK,
     terms={
-        name: _in_example(term.xreplace({gap: C_cmd * cmd}))
+        name: term.xreplace({gap: C_cmd * cmd}).xreplace(_SETTING)
         for name, term in WORKED_EXAMPLE.terms.items()
     },
     conditions={
         "VC sample size": _conditions["VC sample size"],
-        "sample size": _at_example_values(_conditions["sample size"]),
-        "moment threshold": _at_example_values(
-            Requirement(cmd, "<=", _conditions["moment threshold"].right / C_cmd)
-        ),
+        "sample size": _conditions["sample size"].xreplace(_SETTING),
+        "moment threshold": Requirement(cmd, "<=", _threshold.xreplace(_SETTING)),
     },
-    caveats={name: _at_example_values(each) for name, each in WORKED_EXAMPLE.caveats.items()},
+    caveats={name: each.xreplace(_SETTING) for name, each in WORKED_EXAMPLE.caveats.items()},
     assumptions=(*_EXAMPLE, "For the line in the moment gap, see theorem-3.2-example."),
     erratum="G4",
 )

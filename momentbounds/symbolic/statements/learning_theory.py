@@ -340,7 +340,7 @@ REGRESSION.add(
     aliases=("eq-5.2",),
 )
 
-THEOREM_5_2 = REGRESSION.add(
+REGRESSION.add(
     "theorem-5.2",
     about="Target risk from the KL of two normal approximations",
     quantity=TARGET_RISK,
