@@ -199,7 +199,8 @@ def restated(key: str, setting: Setting, measures: Sequence[str] = ()) -> Statem
         measure, factor = getattr(parameters, name), _NORM_FACTORS[norm, name]
         if name == "cmd" and key in _AS_IN_THE_THESIS:
             factor = C_cmd
-        term = term.xreplace({statement.parameters[norm]: factor * measure})
+        limits = {statement.parameters[norm]: factor * measure}
+        term = term.xreplace({learning_bound.SUMMED_GAPS: parameters.gap, **limits})
         if threshold := conditions.get("moment threshold"):
             conditions["moment threshold"] = Requirement(measure, "<=", threshold.right / factor)
     if "smoothness" in conditions and setting["r"] < 2:

@@ -193,9 +193,11 @@ S13_LINEAR_GAP = _s13_slope * gap_l2 / 2
 
 _s6_slope = Constant("G_1", S6_MOMENT.terms["moment gap"] / gap)
 _s4_lead = Constant("D", (Root(d) * _s6_slope - S6.constants["G"]) * _moment_noise)
+#: A limit on the sum of the columns' l2 gaps. With the l1 norm alone, it is that norm.
+SUMMED_GAPS = Min(Root(d) * gap_l2, gap, evaluate=False)
 #: The terms in the gap where its l1 norm is known too. Adding up the columns spares that norm the
 #: factor sqrt(d). The noise keeps the factor, so D pays back what the sampling term saved on it.
 L1_GAP_TERMS = {
     "s4": Min(S6.terms["moment gap"], _s6_slope * gap + _s4_lead, evaluate=False) / 2,
-    "s13": _s13_gap_term(Min(Root(d) * gap_l2, gap, evaluate=False)),
+    "s13": _s13_gap_term(SUMMED_GAPS),
 }
