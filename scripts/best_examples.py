@@ -59,17 +59,17 @@ _GAPS = {
     ),
     "any": ("Any entropy gap", "This bound needs neither smoothness nor a density."),
     "limits": (
-        "S11 to S14 under the usual limits",
-        "These allow any entropy gap. S14 bounds that gap, here the larger of p's and q's.",
+        "S11 to S15 under the usual limits",
+        "These allow any entropy gap. S14 and S15 bound that gap, here the larger of p's and q's.",
     ),
     "flat": (
         "S11 on nearly uniform densities",
         "With Delta = 0 and s near 1, the ratio tests the rest of the factor on the moment gap.",
     ),
     "equal": (
-        "S11 to S14 at equal moments",
+        "S11 to S15 at equal moments",
         "Here the ratio tests the term in Delta alone, at s near 1. Under a larger c it falls "
-        "about as 1/s for L1, and as 1/s^2 for the divergences.",
+        "about as 1/s for L1, and as 1/s^2 for the divergences, except for S15.",
     ),
 }
 

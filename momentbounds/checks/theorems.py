@@ -40,10 +40,12 @@ _SMOOTH = ("A1", "A3")
 THEOREMS = {
     "s6": Theorem("S6", "L1", _SMOOTH),
     "s11": Theorem("S11", "L1"),
+    "s15": Theorem("S15", "L1"),
     "s12": Theorem("S12", "L1"),
     "s8-tv-cmd": Theorem("S8", "TV", _SMOOTH),
     "s10": Theorem("S10", "KL(p*, q*)", ("A3",)),
     "s14": Theorem("S14", "KL(p, p*)"),
+    "s15-entropy-gap": Theorem("S15 gap", "KL(p, p*)"),
     "s4": Theorem("S4", _RISK, _SMOOTH),
     "s13": Theorem("S13", _RISK),
     "theorem-3.1": Theorem("Theorem 3.1", "L1", _CLASS),
@@ -57,6 +59,7 @@ LABELS = {name: theorem[:2] for name, theorem in THEOREMS.items()}
 POPULATION = tuple(name for name, theorem in THEOREMS.items() if theorem.quantity != _RISK)
 #: The statements that take a derivative of any order: its limit, and the least order.
 ANY_ORDER = {"s11": ("c_r", 1), "s12": ("d_r", 1), "s13": ("c_r", 1), "s14": ("c_r", 2)}
+ANY_ORDER |= {"s15": ("c_r", 1), "s15-entropy-gap": ("c_r", 1)}
 _NO_DERIVATIVE = {
     "c_r": "no derivative of log p could be measured, as at a zero, a kink or a pole",
     "d_r": "no derivative of p could be measured, as at a jump, a kink or a pole",

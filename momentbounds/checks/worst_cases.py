@@ -345,7 +345,7 @@ def _space(setting: Setting, given: Given) -> Space:
 def _smooth_setting(
     setting: Setting, needs: Sequence[str] = (), steps: Sequence[Statement] = ()
 ) -> Setting:
-    """By default m = 5 and one column. S11 to S14 allow an entropy gap, and the others none."""
+    """By default m = 5 and one column. S11 to S15 allow an entropy gap, and the others none."""
     facts = {*setting.facts, *needs}
     values = {"m": Fraction(5), "d": Fraction(1), **setting.values}
     symbols = {each for step in steps for each in step.parameters.values()}

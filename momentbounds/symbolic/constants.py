@@ -1,6 +1,6 @@
 """The constants, thresholds and sample sizes of the thesis and of our sharper results.
 
-Each is composed from the lemma that it comes from. docs/proofs.md proves those of S1 to S14.
+Each is composed from the lemma that it comes from. docs/proofs.md proves those of S1 to S15.
 """
 
 from fractions import Fraction
@@ -69,13 +69,17 @@ def class_limits(order: int) -> tuple[Fraction, Fraction]:
     return enclose(CLASS_LOG_LIMIT), enclose(CLASS_DERIVATIVE_LIMIT)
 
 
-# S11 to S14: the tails of log p and of p, and the root of the largest value of p or 1/p.
+# S11 to S15: the tails of log p and of p, and the root of the largest value of p or 1/p.
 LOG_TAIL = Constant("Delta", legendre_tail(tail_r, c_r), latex=r"\Delta")
 DENSITY_TAIL = Constant("Delta", legendre_tail(tail_r, d_r), latex=r"\Delta")
 s = Constant("s", exp(c / 2))
 #: S14's limit on the largest value of the tail of log p.
 TAIL_SUP = Constant(
     "gamma", LOG_TAIL * Root((m + 1) * (m + 1 + tail_r) / (tail_r - 1)), latex=r"\gamma"
+)
+#: S15: a polynomial of degree m is everywhere within kappa Delta of log p.
+kappa = Constant(
+    "kappa", 2 * (m + 1 + tail_r) / Root(pi * (m + 1) * (2 * tail_r - 1)), latex=r"\kappa"
 )
 
 

@@ -17,7 +17,7 @@ delta = Parameter("delta", "probability that the bound fails", PROBABILITY, late
 c = Parameter("c", "limit on sup|log p| of every marginal", latex=r"c_\infty")
 c_r = Parameter("c_r", "limit on the L2 norm of the r-th derivative of log p", latex="c_r")
 r = Parameter("r", "order of that derivative", m.domain, default=m)
-#: The r of S11 to S14, which needs neither r >= 2 nor r <= m.
+#: The r of S11 to S15, which needs neither r >= 2 nor r <= m.
 tail_r = Parameter("r", r.meaning, Domain(1, MAX_ORDER + 1, integer=True), default=m)
 d_r = Parameter("d_r", "limit on the L2 norm of the r-th derivative of p", latex="d_r")
 tau = Parameter(

@@ -6,7 +6,7 @@ Floats compare the orders m. Intervals then find, and vouch for, the answer at t
 import math
 from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Literal, overload
 
@@ -21,7 +21,7 @@ from momentbounds.symbolic.evaluation import Point
 from momentbounds.symbolic.parameters import MAX_ORDER, k
 from momentbounds.symbolic.solving import SEARCH_LIMIT, Search, solve
 from momentbounds.symbolic.statement import Statement
-from momentbounds.symbolic.statements.densities import S11, S12
+from momentbounds.symbolic.statements.densities import S11, S12, S15
 from momentbounds.symbolic.symbols import constants_in
 from momentbounds.theory.learning_bound import (
     LABELS,
@@ -110,7 +110,13 @@ def plan(
         notes += no_effect(plan, "with `d_r=`, S12 needs no limit on log p", c=c, c_r=c_r)
     limits = {"c": c, "c_r": c_r} if d_r is None else {"d_r": d_r}
     setting = read_setting({"d": d, **limits, "r": r, "tau": tau})
-    return _plan_order(S11 if d_r is None else S12, setting, _L1.exact("l1", l1), notes)
+    distance = _L1.exact("l1", l1)
+    found = _plan_order(S11 if d_r is None else S12, setting, distance, notes)
+    if d_r is None and (fewer := _plan_order(S15, setting, distance, ()).m):
+        remark = f"S15, which needs no limit c at equal moments, proves it at m = {fewer}."
+        if fewer < (found.m or math.inf):
+            return replace(found, _notes=(*notes, remark))
+    return found
 
 
 def _orders(setting: Setting) -> range:

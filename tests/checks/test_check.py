@@ -33,6 +33,7 @@ def test_close_normals_against_scipy():
     assert verdicts(result) == dict.fromkeys(verdicts(result), "holds") | {
         "corollary-4.2": "does not apply",
         "s14": "unsettled",  # both its sides are 0, up to rounding
+        "s15-entropy-gap": "unsettled",
     }
     assert max(map(len, str(result).splitlines())) <= 100
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["violated"] is False
@@ -93,7 +94,7 @@ def test_s11_s12_and_s14_take_the_best_order_of_the_derivative():
 def test_the_report_leads_with_the_best_constants_and_keeps_the_superseded_ones(shrink):
     result = check(*NEAR)
     rows = [line.split()[0] for line in str(result).splitlines() if line.endswith("holds")]
-    assert rows[:5] == ["S6", "S11", "S12", "S8", "S10"]
+    assert rows[:6] == ["S6", "S11", "S15", "S12", "S8", "S10"]
     assert not {"S1", "S2"} & {*rows}
     for better, worse in ("s6", "s1"), ("s8-tv-cmd", "s2"), ("s10", "lemma-3.8"):
         assert result[better].bound < result[worse].bound

@@ -58,9 +58,16 @@ def test_a_given_entropy_gap_is_used_and_kept():
 
 @pytest.mark.parametrize(
     ("name", "options", "factor"),
-    [("s11", {}, 0.8), ("s11-kl", {}, 0.95), ("s12", {"d_r": 5}, 0.5), ("s14", {"r": 6}, 0.65)],
+    [
+        ("s11", {}, 0.8),
+        ("s11-kl", {}, 0.95),
+        ("s12", {"d_r": 5}, 0.5),
+        ("s14", {"r": 6}, 0.65),
+        ("s15", {}, 0.4),
+        ("s15-entropy-gap", {"r": 6}, 0.25),
+    ],
 )
-def test_s11_to_s14_stand_and_are_refuted_once_shrunk(monkeypatch, name, options, factor):
+def test_s11_to_s15_stand_and_are_refuted_once_shrunk(monkeypatch, name, options, factor):
     assert not mb.worst_case(name, **options, **QUICK).refuted
     record = mb.statement(name)
     terms = {key: term * sympy.Rational(str(factor)) for key, term in record.terms.items()}

@@ -48,7 +48,7 @@ def test_saving_is_byte_stable(tmp_path, suffix):
 
 
 def test_sweep_plot_has_a_row_per_statement():
-    assert len(plot(sweep(2)).get_yticks()) == 9
+    assert len(plot(sweep(2)).get_yticks()) == 11
 
 
 def test_fitted_table_has_a_named_panel_per_column():

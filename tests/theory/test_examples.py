@@ -26,6 +26,7 @@ SHARP_EDGES = [edge for edge in KNOWN if examples.is_sharp(edge)]
 # Corollary 3.1 adds Theorem 3.1's terms to a risk, which two densities do not determine.
 THEOREMS = [each for each in densities.STATEMENTS if each is not densities.COROLLARY_3_1]
 TAIL_THEOREMS = [densities.S11, densities.S11_KL, densities.S12, densities.S14]
+TAIL_THEOREMS += [densities.S15, densities.S15_ENTROPY_GAP]
 SMOOTH_THEOREMS = [each for each in THEOREMS if each not in (densities.S8, *TAIL_THEOREMS)]
 
 
@@ -230,7 +231,7 @@ def test_a_theorems_pairs_meet_its_conditions_and_have_their_ratios(theorem):
 
 
 @pytest.mark.parametrize("theorem", TAIL_THEOREMS, ids=lambda each: each.name)
-def test_the_pairs_of_s11_to_s14_meet_their_limits_and_have_their_ratios(theorem):
+def test_the_pairs_of_s11_to_s15_meet_their_limits_and_have_their_ratios(theorem):
     stored = theorem_examples(theorem.name)
     assert {"limits", "equal"} <= stored.keys()
     for kind, example in stored.items():

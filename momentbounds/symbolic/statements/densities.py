@@ -12,6 +12,7 @@ from momentbounds.symbolic.constants import (
     K_m,
     N_m,
     favard_step,
+    kappa,
     moment_threshold,
     s,
 )
@@ -228,6 +229,32 @@ S14 = STATEMENTS.add(
     terms={"smoothness": d * exp(c) * _TAIL_RATIO * ExpRemainder(TAIL_SUP), "dependence": tau},
     conditions={**TAIL_CONDITIONS, "two derivatives": Precondition(tail_r, ">=", 2)},
     assumptions=(SMOOTH_LOGS, DEPENDENCE, "p* is the maximum-entropy density with p's moments."),
+)
+
+S15 = STATEMENTS.add(
+    "s15",
+    like=S11,
+    title="S15",
+    about="L1 distance of smooth log-densities, with no c in the smoothness term",
+    terms={
+        "moment gap": Root(d) * (3 + s) / 2 * gap_l2,
+        "smoothness": 2 * d * kappa * LOG_TAIL,
+        "dependence": Root(8 * tau),
+    },
+)
+
+S15_ENTROPY_GAP = STATEMENTS.add(
+    "s15-entropy-gap",
+    like=S14,
+    title="S15",
+    about="The entropy gap eps, from a derivative alone",
+    terms={"smoothness": d * (kappa * LOG_TAIL) ** 2 / 2, "dependence": tau},
+    conditions=TAIL_CONDITIONS,
+    assumptions=(
+        "p is a density on the unit cube, and every marginal has an r-th derivative of log p with "
+        "L2 norm at most c_r.",
+        *S14.assumptions[1:],
+    ),
 )
 
 

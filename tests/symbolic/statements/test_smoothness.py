@@ -1,4 +1,4 @@
-"""S11 to S14, against worked values and against their formulas as the proofs state them."""
+"""S11 to S15, against worked values and against their formulas as the proofs state them."""
 
 import itertools
 import pickle
@@ -7,6 +7,8 @@ from functools import partial
 import pytest
 import sympy
 from mpmath import exp, factorial, log, mp, mpf, sqrt
+from numpy.polynomial import Chebyshev
+from scipy.special import roots_gegenbauer
 
 import momentbounds as mb
 
@@ -78,6 +80,35 @@ def test_a_tiny_entropy_gap_keeps_its_digits(m, r):
         exact = exp(2) * rest**2 * (exp(gamma) - 1 - gamma) / gamma**2
         value = S14.evaluate(m=m, r=r, c=2, c_r=1e80 if m == 100 else 10, d=1).value
         assert exact <= value <= exact * (1 + 1e-14)
+
+
+@pytest.mark.parametrize(("m", "r"), [(2, 1), (2, 3), (5, 5), (8, 2)])
+def test_s15_against_the_norms_of_chebyshev_derivatives(m, r):
+    """The most that the coefficients beyond degree m can add up to, by Cauchy-Schwarz."""
+    y, weights = roots_gegenbauer(200, r)
+    norms = [weights @ Chebyshev.basis(j).deriv(r)(y) ** 2 for j in range(m + 1, 150)]
+    least = sqrt(2 * 3**2 / 4**r * sum(1 / norm for norm in norms))
+    setting = {"m": m, "r": r, "c_r": 3, "d": 1}
+    error = mb.statement("s15").evaluate(gap_l2=0, c=50, **setting).total / 2
+    assert least <= error <= 1.03 * least * sqrt((m + 1 + r) / (m + 1))
+    assert mb.statement("s15-entropy-gap").evaluate(**setting).value == pytest.approx(error**2 / 2)
+    several = setting | {"d": 4, "tau": 0.02}
+    total = mb.statement("s15").evaluate(gap_l2=0.01, c=2, **several).total
+    assert total == pytest.approx(0.01 * (3 + exp(1)) + 8 * error + 0.4)
+    assert mb.statement("s15-entropy-gap").evaluate(**several).value == pytest.approx(
+        2 * error**2 + 0.02
+    )
+
+
+def test_plan_says_where_s15_needs_fewer_moments():
+    found = mb.plan(l1=0.01, d=1, c=8, c_r=30, r=3)
+    bounds = (
+        mb.statement("s15").evaluate(m=m, gap_l2=0, d=1, c=8, c_r=30, r=3) for m in range(2, 30)
+    )
+    least = next(bound.inputs["m"] for bound in bounds if bound.value <= 0.01)
+    assert least < found.m
+    assert f"proves it at m = {least}." in found.remarks[-1]
+    assert "S15" not in str(mb.plan(l1=0.01, d=1, **{"c": 2, "c_r": 10, "r": 2}))
 
 
 def test_a_polynomial_log_density_has_no_entropy_gap():
