@@ -1,4 +1,6 @@
 import os
+import sys
+import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -52,3 +54,18 @@ def shrink(monkeypatch):
         shrunk[name] = replace(statement(name), terms=terms)
 
     return divide
+
+
+@pytest.fixture
+def slow_terminal(monkeypatch, capsys):
+    """Standard error is a terminal, and all work counts as long enough for a progress bar."""
+
+    class AtOnce(threading.Timer):
+        def start(self):
+            self.interval = 0
+            super().start()
+            self.join()
+
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(type(sys.stderr), "isatty", lambda self: True)
+    monkeypatch.setattr(threading, "Timer", AtOnce)

@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
-from rich.console import Console
-from rich.progress import Progress
 from sympy.codegen.rewriting import expm1_opt, log1p_opt, optimize
 
 from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import InputError
+from momentbounds.core.progress import progress_bar
 from momentbounds.core.result import (
     Block,
     Heading,
@@ -236,14 +235,11 @@ def search(claim: Claim, *, seed: int = 0, effort: float = 1, progress: bool = F
     streams = np.random.default_rng(seed).spawn(len(budgets))
     found: dict[str, Example | None] = {}
     reached: list[tuple[float, float]] = []
-    console = Console(stderr=True)
-    shown = progress and console.is_terminal and not console.is_jupyter
-    with Progress(console=console, transient=True, disable=not shown) as bar:
-        task = bar.add_task("", total=sum(budgets))
+    with progress_bar("", sum(budgets), shown=progress) as advance:
         for family, budget, rng in zip(claim._families, budgets, streams, strict=True):
             best = max((each.reading.ratio for each in found.values() if each), default=0)
-            bar.update(task, description=f"{family.name} (best ratio {best:.4g})")
-            visits = _explore(family, budget, rng, lambda: bar.advance(task))
+            advance(0, description=f"{family.name} (best ratio {best:.4g})")
+            visits = _explore(family, budget, rng, advance)
             reached += [(reading.known, reading.left) for _, reading in visits]
             found[family.name] = _confirmed(family, visits)
     examples = {name: each for name, each in found.items() if each is not None}

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 
 from momentbounds.core.arrays import Floats
 from momentbounds.core.errors import InputError
+from momentbounds.core.progress import progress_bar
 from momentbounds.core.validate import checked_options, no_effect, whole_number
 from momentbounds.moments.samples import is_sketch, load_sketch, source_name, with_sketch_columns
 from momentbounds.moments.sketch import LARGEST_M, Content, MomentSketch
@@ -208,7 +208,7 @@ def _new_sketch(
 
 def _pilot(tables: Sequence[Table], seed: int) -> tuple[Floats, int]:
     collector, rows = PilotCollector(seed), 0
-    with _row_progress("Choosing pilot rows") as advance:
+    with progress_bar("Choosing pilot rows", unit="rows") as advance:
         for table in tables:
             for block in table.blocks():
                 collector.update(block)
@@ -220,7 +220,7 @@ def _pilot(tables: Sequence[Table], seed: int) -> tuple[Floats, int]:
 def _sketches(
     pattern: MomentSketch, tables: Sequence[Table], rows: int | None
 ) -> Generator[MomentSketch, None, None]:
-    with _row_progress("Sketching", rows) as advance:
+    with progress_bar("Sketching", rows, "rows") as advance:
         for table in tables:
             part = pattern.empty()
             add_blocks(part, table.scan(), advance)
@@ -249,28 +249,6 @@ def add_blocks(
     total._content += sum((update.result() for update in waiting), content)
     for part in parts:
         total._add_moments(part)
-
-
-@contextmanager
-def _row_progress(task: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with each number of rows done. The bar goes to standard error."""
-    if sys.stderr is None or not sys.stderr.isatty():
-        yield lambda rows: None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    with progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TextColumn("{task.completed:,} rows"),
-        progress.TimeElapsedColumn(),
-        console=Console(file=sys.stderr),
-        transient=True,
-        redirect_stdout=False,
-    ) as bar:
-        identifier = bar.add_task(task, total=total)
-        yield lambda rows: bar.advance(identifier, rows)
 
 
 def _remote_pilot(tables: Sequence[Table], seed: int) -> Floats:

@@ -1,5 +1,4 @@
 import json
-import sys
 from pathlib import Path
 
 import pytest
@@ -49,9 +48,7 @@ def test_mistakes(cli, arguments, message):
     assert message in run.err
 
 
-def test_a_terminal_shows_progress_apart_from_the_result(cli, monkeypatch):
-    monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+def test_a_terminal_shows_progress_apart_from_the_result(cli, slow_terminal):
     run = cli("sketch", "a.csv", "--json")
     assert json.loads(run.out)["rows"] == 200
     assert "Sketching" in run.err
