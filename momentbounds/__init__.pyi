@@ -1,4 +1,6 @@
 # The public names. lazy_loader reads this file at run time, and type checkers do too.
+from .brackets.formulas import BracketFormula as BracketFormula
+from .brackets.joint import JointMoments as JointMoments
 from .brackets.model import UniformMixture as UniformMixture
 from .brackets.moment_class import MomentClass as MomentClass
 from .brackets.result import Bracket as Bracket

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import pairwise, repeat, takewhile
 from operator import mul
-from typing import Self
+from typing import Any, Self
 
 from flint import arb, arb_mat, arb_poly, ctx, fmpq, fmpq_mat
 
@@ -89,21 +89,24 @@ class Constraints:
         return list((self._to_features * column).entries())
 
     def mean_upper(self, r: Polynomial) -> Position:
-        """The greatest mean of r that the ranges allow."""
+        """The greatest mean of r that the ranges allow.
+
+        With r = y_0 + sum of y_j f_j, it is y_0 + sum of y_j (upper_j if y_j > 0, else lower_j).
+        """
         if r.degree() > self.m:
             return math.inf
         if r.degree() <= self.exact_orders:
             return to_fraction(sum(map(mul, r.coeffs(), self.powers), fmpq()))
         total, *multipliers = self.multipliers(r)
-        for y, limits in zip(multipliers, self.limits, strict=True):
-            if (limit := limits[y > 0]) is not None:
+        for y, (low, high) in zip(multipliers, self.limits, strict=True):
+            if (limit := high if y > 0 else low) is not None:
                 total += y * limit
             elif y:
                 return math.inf
         return to_fraction(total)
 
     @cached_property
-    def _mean_rows(self) -> arb_mat:
+    def mean_rows(self) -> arb_mat:
         """Times the coefficients: the mean at the middle, and what each range adds to it."""
         ranges = zip(self._to_features.tolist()[1:], self.lower, self.upper, strict=True)
         spreads = [[c * to_fmpq(b - a) / 2 for c in row] for row, a, b in ranges if a != b]
@@ -114,7 +117,7 @@ class Constraints:
         """`mean_upper` in ball arithmetic, which is far quicker. The ranges must be finite."""
         with ctx.workprec(BITS):
             column = arb_mat(self.m + 1, 1, [r[j] for j in range(self.m + 1)])
-            middle, *spreads = (self._mean_rows * column).entries()
+            middle, *spreads = (self.mean_rows * column).entries()
             return arb(sum(map(abs, spreads), middle))
 
     def __getstate__(self) -> dict[str, object]:
@@ -139,7 +142,7 @@ class Constraints:
 
     @cached_property
     def obstacle(self) -> Recurrence | None:
-        """The first norm that is not positive at the middle of the ranges."""
+        """The first Hankel determinant that is not positive, or None inside the moment space."""
         if not isinstance(self, Standardised) and self.standard.obstacle is None:
             return None  # The searches need those norms anyway, and their signs are the same.
         return first_obstacle(self.recurrences)
@@ -177,10 +180,10 @@ class Constraints:
         centre = round(16 * mean / scale) * scale / 16
         features = [substituted(feature, centre, scale) for feature in self.features]
         leads = [feature.leading_coefficient() for feature in features]
-        lower, upper = (
-            tuple(_moved(limit, 0, to_fraction(c)) for limit, c in zip(side, leads, strict=True))
-            for side in (self.lower, self.upper)
-        )
+        units = list(map(to_fraction, leads))
+        lower = upper = tuple(map(_moved, self.lower, repeat(0), units))
+        if self.lower != self.upper:
+            upper = tuple(map(_moved, self.upper, repeat(0), units))
         low, high = (_moved(end, centre, scale) for end in (self.support.low, self.support.high))
         monic = tuple(feature / lead for feature, lead in zip(features, leads, strict=True))
         return Standardised(Span(low, high), monic, lower, upper, centre, scale)
@@ -193,9 +196,14 @@ class Standardised(Constraints):
     centre: Fraction = Fraction(0)
     scale: Fraction = Fraction(1)
 
+    @cached_property
+    def cache(self) -> dict[str, Any]:
+        """For what the searches prepare once for each class."""
+        return {}
+
     def position(self, v: Position) -> Position:
         return _moved(v, self.centre, self.scale)
 
 
 def _moved(v: Position, centre: Fraction | int, scale: Fraction) -> Position:
-    return v if isinstance(v, float) else (v - centre) / scale
+    return v if isinstance(v, float) else (v - centre if centre else v) / scale

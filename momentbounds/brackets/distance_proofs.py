@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,27 +14,28 @@ from numpy.typing import NDArray
 
 from momentbounds.brackets.constraints import Constraints
 from momentbounds.brackets.distance_search import hull
-from momentbounds.brackets.ends import Evidence, limit_with_evidence, rechecked_limit
+from momentbounds.brackets.ends import Evidence, cdf_limits, rechecked_limit
 from momentbounds.brackets.majorants import CanonicalRule
 from momentbounds.brackets.model import Chart, Model, Part
 from momentbounds.brackets.piecewise import (
-    LINE,
+    IDENTITY,
     ONE,
     ZERO,
     Function,
     Piece,
     Span,
-    X,
-    ceiling,
+    added,
     chebyshev_polynomials,
     constant,
     polynomial,
+    polynomial_texts,
     restricted,
+    signed_upper,
     supremum,
     value_at,
     variation,
 )
-from momentbounds.brackets.proofs import SIGNS, MeanProof, Side, polynomial_texts
+from momentbounds.brackets.proofs import SIGNS, MeanProof, Side
 from momentbounds.core.arrays import Floats
 from momentbounds.symbolic.constants import chebyshev_weight
 from momentbounds.symbolic.enclosure import Encloser, rounded
@@ -48,7 +49,6 @@ from momentbounds.symbolic.statements.densities import S5, chebyshev_gap
 
 BrokenLine = tuple[tuple[Fraction, Fraction], ...]
 """Points (x, y) from left to right. The line is constant before the first and after the last."""
-IDENTITY: Function = (Piece(LINE, X),)
 
 
 def kinks(grid: Floats, values: Floats) -> BrokenLine:
@@ -75,21 +75,9 @@ def levy_tests(
     """rising(x) + falling(x), and rising(x + shift) + falling(x - shift)."""
     left = tuple((x - shift, y) for x, y in rising)
     right = tuple((x + shift, y) for x, y in falling)
-    return _sum(broken_line(rising), broken_line(falling)), _sum(
+    return added(broken_line(rising), broken_line(falling)), added(
         broken_line(left), broken_line(right)
     )
-
-
-def _sum(first: Function, second: Function) -> Function:
-    """The sum of two broken lines."""
-    pieces, i, j = [], 0, 0
-    while i < len(first) and j < len(second):
-        one, other = first[i], second[j]
-        if span := one.span.meet(other.span):
-            pieces.append(Piece(span, one.polynomial + other.polynomial))
-        i += one.span.high <= other.span.high
-        j += other.span.high <= one.span.high
-    return tuple(pieces)
 
 
 @dataclass(frozen=True)
@@ -130,13 +118,13 @@ class Separation:
             return variation(self.test, span)
         pieces = restricted(self.test, span)
         if self.metric == "tv":
-            return sum(supremum(ceiling(pieces, sign), sharp=True) for sign in (1, -1))
+            return sum(supremum(signed_upper(pieces, sign), sharp=True) for sign in (1, -1))
         for left, right in pairwise(pieces):
             x = Fraction(left.span.high)
             if value_at(left.polynomial, x) != value_at(right.polynomial, x):
                 return math.inf
         slopes = tuple(Piece(piece.span, piece.polynomial.derivative()) for piece in pieces)
-        return max(supremum(ceiling(slopes, sign), sharp=True) for sign in (1, -1))
+        return max(supremum(signed_upper(slopes, sign), sharp=True) for sign in (1, -1))
 
     @property
     def bound(self) -> Fraction:
@@ -250,9 +238,9 @@ Numbers = NDArray[Any]
 def limits_at(models: tuple[Model, Model], points: Sequence[Fraction]) -> tuple[Numbers, Numbers]:
     """The limits and their evidence, indexed by the class, by lower or upper, and by the point."""
     limits, evidence = np.empty((2, 2, 2, len(points)), dtype=object)
-    for (i, model), (j, side) in product(enumerate(models), enumerate(SIGNS)):
-        limits[i, j], found = limit_with_evidence(model, points, side)
-        evidence[i, j] = np.fromiter(found, dtype=object)
+    for i, model in enumerate(models):
+        for j, (own, found) in enumerate(cdf_limits(model, points)):
+            limits[i, j], evidence[i, j] = own, np.fromiter(found, dtype=object)
     return limits, evidence
 
 
@@ -433,6 +421,6 @@ def _above(expression: Any, values: dict[Any, Fraction]) -> Fraction:
 def usable(models: tuple[Model, Model]) -> int:
     """How many moments of X itself both classes give."""
     for model in models:
-        if len(model.parts) > 1 or model.parts[0].chart != Chart() or model.mode is not None:
+        if len(model.parts) > 1 or model.parts[0].chart != Chart():
             return 0
     return min(model.parts[0].constraints.m for model in models)

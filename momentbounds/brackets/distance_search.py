@@ -1,19 +1,22 @@
 """Searches in floats for near and far pairs of members. Nothing here vouches for a bound."""
 
 import math
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import compress
+from functools import cached_property
 from operator import mul
 
 import numpy as np
 from flint import fmpq
 from numpy.polynomial import chebyshev
 from scipy import sparse
+from scipy.linalg import block_diag
 from scipy.optimize import OptimizeResult, linprog
 
 from momentbounds.brackets.constraints import Constraints
 from momentbounds.brackets.ends import Member
+from momentbounds.brackets.float_search import Program
 from momentbounds.brackets.model import Model, Part, UniformMixture
 from momentbounds.brackets.piecewise import (
     Span,
@@ -30,13 +33,13 @@ _REACH = 40
 """How many standard deviations a grid extends along an unbounded support."""
 
 
-def hull(models: tuple[Model, Model]) -> Span:
+def hull(models: tuple[Model, ...]) -> Span:
     """The smallest interval on which the members of both classes live."""
     spans = [model.whole_support for model in models]
     return Span(min(span.low for span in spans), max(span.high for span in spans))
 
 
-def landmarks(models: tuple[Model, Model], count: int) -> Floats:
+def landmarks(models: tuple[Model, ...], count: int) -> Floats:
     """About `count` points for each class, close together where its mass may be."""
     span = hull(models)
     points = [float(end) for end in (span.low, span.high) if math.isfinite(end)]
@@ -59,20 +62,23 @@ def _nodes(constraints: Constraints, count: int) -> list[Fraction]:
     support = constraints.support
     centre, spread = _centre_and_spread(constraints)
     ends = support.ends
-    steps = np.sinh(np.linspace(-1, 1, count) * math.asinh(_REACH))
-    nodes = [centre + spread * Fraction(step) for step in steps]
+    even = []
     if len(ends) == 2:
         width = ends[1] - ends[0]
         even = [ends[0] + width * Fraction(i, count) for i in range(count)]
-        nodes = even if 12 * spread > width else even[::4] + nodes
-    return [v for v in (*nodes, *ends) if v in support]
+        if 12 * spread > width:
+            return even + ends
+    steps = np.sinh(np.linspace(-1, 1, count) * math.asinh(_REACH))
+    nodes = (centre + spread * Fraction(step) for step in steps)
+    return even[::4] + [v for v in nodes if v in support] + ends
 
 
 @dataclass(frozen=True)
 class Columns:
     """Weights w on `points` are a member if `rows` @ (w, s) = `totals` for some s, in `bounds`.
 
-    With a mode, a point stands for the uniform distribution between it and the mode.
+    With a mode, a point stands for the uniform distribution between it and the mode. With a
+    `centre` of symmetry, it also stands for its mirror image.
     """
 
     points: Floats
@@ -80,16 +86,23 @@ class Columns:
     totals: Floats
     bounds: Floats
     mode: float | None
+    centre: float | None
 
     def member(self, solution: Floats) -> Member:
         weights = solution[: len(self.points)]
         points, weights = self.points[weights > 0], weights[weights > 0]
+        if self.centre is not None:
+            points, weights = np.r_[points, 2 * self.centre - points], np.tile(weights / 2, 2)
         if self.mode is None:
             return Discrete(points, weights)
         return UniformMixture(self.mode, points, weights / weights.sum())
 
     def hats(self, grid: Floats, shift: float = 0) -> sparse.csr_array:
         """The matrix H with g @ H @ (w, s) = E g(X + shift), for g linear between grid points."""
+        if self.centre is not None:
+            sides = self.points, 2 * self.centre - self.points
+            own, other = (replace(self, points=p, centre=None).hats(grid, shift) for p in sides)
+            return sparse.csr_array((own + other) / 2)
         shape, count = (len(grid), self.rows.shape[1]), len(self.points)
         place = np.interp(self.points + shift, grid, np.arange(len(grid)))
         cell = np.minimum(place.astype(int), len(grid) - 2)
@@ -108,9 +121,29 @@ class Columns:
         dense[:, wide] = -np.diff(ramps, axis=0, prepend=1, append=0)
         return sparse.csr_array(dense)
 
+    @cached_property
+    def _program(self) -> tuple[Program, Floats, Floats]:
+        """With its scaled columns and their scales. Each solve starts from the one before."""
+        atoms, slacks = np.hsplit(self.rows.toarray(), [len(self.points)])
+        sizes = np.abs(atoms).max(axis=0)
+        return Program(self.totals, slacks), atoms / sizes, sizes
+
     def greatest(self, grid: Floats, values: Floats) -> Member | None:
         """The member with the greatest mean of the broken line through these values."""
-        solved = solve(-(values @ self.hats(grid)), self.rows, self.totals, self.bounds)
+        count = len(self.points)
+        if self.mode is None and self.centre is None:
+            payoffs = np.r_[
+                np.interp(self.points, grid, values), np.zeros(len(self.bounds) - count)
+            ]
+        else:
+            payoffs = values @ self.hats(grid)
+        if np.isfinite(self.bounds[count:]).all():  # The small simplex method is far quicker.
+            program, columns, sizes = self._program
+            with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+                is_solved = program.solve(columns, payoffs[:count] / sizes, program.held(count))
+                if is_solved and program.fine < 1e-11:
+                    return self.member(np.bincount(*program.atoms(), minlength=count) / sizes)
+        solved = solve(-payoffs, self.rows, self.totals, self.bounds)
         return None if solved is None else self.member(solved.x)
 
 
@@ -131,36 +164,40 @@ def columns_on(model: Model, grid: Floats) -> Columns:
     points: list[float] = []
     blocks, slacks, totals, bounds = [], [], [], []
     for part in model.parts:
-        atoms = _atoms(model, part, grid)
-        rows, radii, own = _equations(part.constraints, list(atoms))
+        atoms, nodes = _atoms(model, part, grid)
+        rows, radii, own = _equations(part.constraints, nodes)
         bounds += own
         near = np.abs(rows).max(axis=0) < _LARGEST_ENTRY
-        points += compress(atoms.values(), near)
-        blocks.append(sparse.csr_array(rows[:, near]))
-        slacks.append(sparse.csr_array(radii * float(part.share)))
+        points += atoms[near].tolist()
+        blocks.append(rows[:, near])
+        slacks.append(radii * float(part.share))
         totals += [float(part.share)] + [0] * part.constraints.m
-    matrix = sparse.hstack([sparse.block_diag(blocks), sparse.block_diag(slacks)], format="csr")
-    mode = None if model.mode is None else float(model.mode)
+    matrix = sparse.csr_array(np.hstack([block_diag(*blocks), block_diag(*slacks)]))
     return Columns(
         np.array(points),
         matrix,
         np.array(totals),
         np.array([(0, np.inf)] * len(points) + bounds),
-        mode,
+        *(None if x is None else float(x) for x in (model.mode, model.centre)),
     )
 
 
-def _atoms(model: Model, part: Part, grid: Floats) -> dict[Fraction, float]:
-    """X at some values of the part's variable: its ends, and those of the grid."""
+def _atoms(model: Model, part: Part, grid: Floats) -> tuple[Floats, Floats]:
+    """X at the part's ends and at the grid's points between, and there the part's variable."""
     support = part.constraints.support
-    place = part.chart.position if model.mode is None else Fraction
-    atoms = {place(Fraction(x)): float(x) for x in grid}
-    atoms |= {end: float(part.chart.point(end)) for end in support.ends}
-    return {v: x for v, x in atoms.items() if v is not None and v in support}
+    low, high = (
+        x if isinstance(x, float) else float(part.chart.point(x))
+        for x in (support.low, support.high)
+    )
+    x = np.union1d(
+        grid[(grid > low) & (grid < high)], [end for end in (low, high) if math.isfinite(end)]
+    )
+    bends = np.array(part.chart.corners(), dtype=float)
+    return x, np.interp(x, *bends.T) if len(bends) else x
 
 
 def _equations(
-    constraints: Constraints, nodes: list[Fraction]
+    constraints: Constraints, nodes: Floats
 ) -> tuple[Floats, Floats, list[tuple[float, float]]]:
     """Rows for the total and the moments, in a basis of good condition, and for their slacks."""
     m, support = constraints.m, constraints.support
@@ -168,7 +205,8 @@ def _equations(
     low = Fraction(max(support.low, centre - 4 * spread))
     high = Fraction(min(support.high, centre + 4 * spread))
     high = high if high > low else low + 1
-    scores = np.array([float((2 * v - low - high) / (high - low)) for v in nodes])
+    origin = float((low + high) / 2)  # It is taken off first, as a narrow class may lie far from 0.
+    scores = (nodes - origin - float((low + high) / 2 - Fraction(origin))) / float((high - low) / 2)
     rows = chebyshev.chebvander(np.clip(scores, -_LARGEST_ENTRY, _LARGEST_ENTRY), m).T
     radii, middles, halves, bounds = np.zeros((m + 1, m)), [], [], []
     for j, (least, most) in enumerate(constraints.limits, 1):
@@ -187,7 +225,7 @@ def _equations(
         level, *factors = constraints.multipliers(feature)
         rows[j] -= float(sum(map(mul, factors, middles), level))
         radii[j] = [float(y * half) for y, half in zip(factors, halves, strict=True)]
-    return rows, radii, bounds
+    return np.asarray(rows, dtype=float), radii, bounds
 
 
 Pair = tuple[Member, Member]

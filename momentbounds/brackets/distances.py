@@ -13,7 +13,6 @@ from numpy.polynomial import chebyshev
 from scipy.optimize import brentq
 
 from momentbounds.brackets.distance_proofs import (
-    IDENTITY,
     ChebyshevProof,
     LevySeparation,
     Numbers,
@@ -47,6 +46,7 @@ from momentbounds.brackets.distance_search import (
 from momentbounds.brackets.ends import Extreme, Member, extreme, witnessed
 from momentbounds.brackets.model import Model
 from momentbounds.brackets.piecewise import (
+    IDENTITY,
     LINE,
     ZERO,
     Function,
@@ -56,7 +56,7 @@ from momentbounds.brackets.piecewise import (
     chebyshev_polynomials,
     indicator,
 )
-from momentbounds.brackets.proofs import SIGNS, MeanProof, Side
+from momentbounds.brackets.proofs import SIGNS, MeanProof, Question, Side
 from momentbounds.brackets.result import Bracket
 from momentbounds.core.arrays import LONG, Floats
 from momentbounds.core.errors import InputError
@@ -104,10 +104,10 @@ def greatest(models: tuple[Model, Model], metric: str, grid: Floats, pairs: list
 def _staircases(models: tuple[Model, Model], metric: str, grid: Floats) -> StaircaseProof:
     """Split the cells that hold the bound up, until it is sharp or the points are used up."""
     most = _AREA_POINTS if metric == "wasserstein" else _FAST_POINTS
-    budget = most if all(map(_has_quick_envelope, models)) else _SLOW_POINTS
+    span, budget = hull(models), most if all(map(_has_quick_envelope, models)) else _SLOW_POINTS
     start = np.linspace(0, len(grid) - 1, min(budget // 3, 65)).round().astype(int)
     points = np.unique(grid[start])
-    limits, evidence = limits_at(models, _exact(points, hull(models)))
+    limits, evidence = limits_at(models, _exact(points, span))
     rounded = limits.astype(float)
     while len(points) < budget:
         share = max(len(points) // 4, 4) if metric == "wasserstein" else max(budget // 24, 4)
@@ -120,13 +120,13 @@ def _staircases(models: tuple[Model, Model], metric: str, grid: Floats) -> Stair
         points, limits = np.insert(points, at, new), np.insert(limits, at, found, axis=2)
         evidence = np.insert(evidence, at, reasons, axis=2)
         rounded = np.insert(rounded, at, found.astype(float), axis=2)
-    return StaircaseProof(models, metric, _exact(points, hull(models)), limits, evidence)
+    return StaircaseProof(models, metric, _exact(points, span), limits, evidence)
 
 
 def _has_quick_envelope(model: Model) -> bool:
     """Whether the canonical rules are likely to give the limits, with no linear program."""
     known = model.parts[0].constraints
-    return known.is_tight and model.support.bounded and model.mode is None and not known.obstacle
+    return known.is_tight and model.support.bounded and not model.has_shape and not known.obstacle
 
 
 def _exact(points: Floats, span: Span) -> tuple[Fraction, ...]:
@@ -316,7 +316,7 @@ def _refined(
 ) -> tuple[Floats, Nearest | None]:
     """Split the cells beside the heaviest atoms of the nearest pair, a few times."""
     found = _solved(models, grid, metric)
-    for _ in range(_ROUNDS):
+    for _ in range(0 if _has_map(models) else _ROUNDS):
         if found is None or found.value <= _NEGLIGIBLE:
             break
         atoms = np.concatenate([heaviest(member, 16) for member in found.pair])
@@ -327,6 +327,11 @@ def _refined(
             break
         grid, found = finer, better
     return grid, found
+
+
+def _has_map(models: tuple[Model, Model]) -> bool:
+    """A sketch's map bends everywhere, so a finer grid gains more than refining it by the atoms."""
+    return any(model.parts[0].chart.corners() for model in models)
 
 
 def _levy_shift(models: tuple[Model, Model], grid: Floats, kolmogorov: float) -> float:
@@ -418,11 +423,11 @@ def distance_bracket(first: Model, second: Model, metric: str) -> Bracket:
             "A distance needs both populations to lie in their classes, so it holds except with "
             f"probability {min(risk, Decimal(1))}, the sum of the two deltas.",
         )
-    return Bracket.between(METRICS[metric], given, low, high, remarks)
+    return Bracket.between(METRICS[metric], given, Question(None, "distance"), low, high, remarks)
 
 
 def _ends(models: tuple[Model, Model], metric: str) -> tuple[Extreme, Extreme]:
-    grid = landmarks(models, _GRID)
+    grid = landmarks(models, 2 * _GRID if _has_map(models) and metric != "levy" else _GRID)
     members = [_some_members(model) for model in models]
     # Near the edge of the moment space, a grid has no member unless it holds these atoms.
     grid = np.unique(np.concatenate([grid, *map(corners, members[0] + members[1])]))
@@ -446,6 +451,6 @@ def _slack(model: Model) -> Fraction:
 
 
 def _some_members(model: Model) -> list[Member]:
-    points: Floats = np.quantile(landmarks((model, model), _GRID), [0.37, 0.58])
+    points: Floats = np.quantile(landmarks((model,), _GRID), [0.37, 0.58])
     found = (cdf_witness(model, Fraction(x), "upper") for x in points)
     return [member for member in found if member is not None]

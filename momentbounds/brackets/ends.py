@@ -1,9 +1,11 @@
 """One end of a bracket on a mean, a CDF or a quantile, with its proof and its witness."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 from scipy.optimize import brentq
@@ -13,14 +15,15 @@ from momentbounds.brackets.exchange import Mass
 from momentbounds.brackets.majorants import CanonicalRule, Majorant, canonical_rules, least_majorant
 from momentbounds.brackets.model import Model, Part, Precision, UniformMixture
 from momentbounds.brackets.piecewise import (
+    ONE,
     ZERO,
     Function,
     Polynomial,
     Span,
-    ceiling,
     constant,
     indicator,
     restricted,
+    signed_upper,
     supremum,
 )
 from momentbounds.brackets.proofs import SIGNS, MeanProof, Proof, QuantileProof, Side, Term
@@ -71,13 +74,15 @@ def extreme(
 ) -> MeanExtreme:
     """The limit of E f on one side. If the search or its check fails, it is the trivial limit.
 
-    With the rows' `precision`, it also holds for the numbers that were rounded to them.
+    The lower end is minus the upper end for -f. The number is `MeanProof.bound`. With the rows'
+    `precision`, it also holds for the numbers that were rounded to them.
     """
     sign = SIGNS[side]
-    exact = ceiling(function, sign)
-    above = precision.above(exact) if precision else exact
-    trivial = _trivial_proof(model, above, side)
-    fallback = sign * math.inf if trivial is None else trivial.bound
+    signed = signed_upper(function, sign)
+    above = precision.above(signed) if precision else signed
+    on_support = restricted(above, model.whole_support)
+    fallback = sign * supremum(on_support)
+    trivial = partial(_trivial_proof, model, on_support, fallback, side)
     functions = [part.function(above) for part in model.parts]
     try:
         found = [
@@ -85,26 +90,26 @@ def extreme(
         ]
     except NumericalError as error:
         remark = f"The {side} end is the trivial bound, because {error}."
-        return MeanExtreme(fallback, trivial, None, -sign * math.inf, (remark,))
+        return MeanExtreme(fallback, trivial(), None, -sign * math.inf, (remark,))
     majorants = [each for each in found if each is not None]
     if len(majorants) < len(found):
         remark = f"The {side} end is infinite: the moments do not limit f on rare, far values."
-        return MeanExtreme(fallback, trivial, None, fallback, (remark,))
-    terms = tuple(
-        Term(part, ceiling(f, sign), sign * each.polynomial)
+        return MeanExtreme(fallback, trivial(), None, fallback, (remark,))
+    terms = tuple(  # The sign is undone, so that a proof speaks of f itself.
+        Term(part, signed_upper(f, sign), sign * each.polynomial)
         for part, f, each in zip(model.parts, functions, majorants, strict=True)
     )
     proof = MeanProof(
-        side, terms, model.population, ceiling(exact, sign) if model.population else ()
+        side, terms, model.population, signed_upper(signed, sign) if model.population else ()
     )
     witness, reached = _witness(model, majorants), -math.inf * sign
     if witness is not None:
         mean = sum(p.share * each.reached for p, each in zip(model.parts, majorants, strict=True))
-        raised = precision.excess(exact) if precision else 0
+        raised = precision.excess(signed) if precision else 0
         reached = sign * (mean - 2 * _widest_error(function) - raised)
     if sign * proof.bound < sign * fallback:
         return MeanExtreme(proof.bound, proof, witness, reached)
-    return MeanExtreme(fallback, trivial, witness, reached)
+    return MeanExtreme(fallback, trivial(), witness, reached)
 
 
 def _widest_error(function: Function) -> Fraction:
@@ -120,14 +125,12 @@ def _widest_error(function: Function) -> Fraction:
     )
 
 
-def _trivial_proof(model: Model, above: Function, side: Side) -> MeanProof | None:
+def _trivial_proof(model: Model, above: Function, bound: Position, side: Side) -> MeanProof | None:
     """A constant beyond the function, which needs no moments."""
-    part = Part(Fraction(1), Constraints(model.whole_support))
-    pieces = restricted(above, model.whole_support)
-    top, sign = supremum(pieces), SIGNS[side]
-    if isinstance(top, float):
+    if isinstance(bound, float):
         return None
-    return MeanProof(side, (Term(part, ceiling(pieces, sign), constant(sign * top)),))
+    part = Part(Fraction(1), Constraints(model.whole_support))
+    return MeanProof(side, (Term(part, signed_upper(above, SIGNS[side]), constant(bound)),))
 
 
 def _witness(model: Model, majorants: list[Majorant]) -> Member | None:
@@ -138,11 +141,16 @@ def _witness(model: Model, majorants: list[Majorant]) -> Member | None:
         for part, each in zip(model.parts, majorants, strict=True)
         for mass in each.masses
     ]
+    if (centre := model.centre) is not None:
+        atoms = [(part, replace(mass, mass=mass.mass / 2)) for part, mass in atoms]
+        atoms += [(part, Mass(2 * centre - m.point, m.mass, -m.nudge)) for part, m in atoms]
+    masses: defaultdict[float, float] = defaultdict(float)
     try:
-        points, index = np.unique([_place(*atom) for atom in atoms], return_inverse=True)
+        for part, mass in atoms:
+            masses[_place(part, mass)] += float(part.share) * mass.mass
     except OverflowError:
         return None
-    weights = np.bincount(index, [float(part.share) * mass.mass for part, mass in atoms])
+    points, weights = np.array(sorted(masses.items())).T
     if model.mode is None:
         return Discrete(points, weights)
     return UniformMixture(float(model.mode), points, weights / weights.sum())
@@ -157,18 +165,26 @@ Evidence = CanonicalRule | Polynomial
 """What limits one part's CDF at a point: a canonical rule, or a polynomial beyond the step."""
 
 
+def cdf_limits(
+    model: Model, points: Sequence[Fraction], sides: Iterable[Side] = SIGNS
+) -> list[tuple[list[Fraction], list[tuple[Evidence, ...]]]]:
+    """For each side: the limit of P(X <= x) at each point, and there the evidence of every part."""
+    rules, found = [_rules_through(part, points) for part in model.parts], []
+    for side in sides:
+        by_part = [
+            [_part_limit(part, x, SIGNS[side], rule) for x, rule in zip(points, own, strict=True)]
+            for part, own in zip(model.parts, rules, strict=True)
+        ]
+        limits = _mixed(model, points, side, [[limit for limit, _ in part] for part in by_part])
+        found.append(
+            (limits, [tuple(reason for _, reason in at) for at in zip(*by_part, strict=True)])
+        )
+    return found
+
+
 def cdf_limit(model: Model, points: Sequence[Fraction], side: Side) -> list[Fraction]:
     """The lower or the upper limit of P(X <= x) at each point."""
-    return limit_with_evidence(model, points, side)[0]
-
-
-def limit_with_evidence(
-    model: Model, points: Sequence[Fraction], side: Side
-) -> tuple[list[Fraction], list[tuple[Evidence, ...]]]:
-    """`cdf_limit`, and at each point the evidence of every part."""
-    found = [_part_limits(part, points, SIGNS[side]) for part in model.parts]
-    evidence = [tuple(reason for _, reason in parts) for parts in zip(*found, strict=True)]
-    return _mixed(model, points, side, [[limit for limit, _ in part] for part in found]), evidence
+    return cdf_limits(model, points, [side])[0][0]
 
 
 def rechecked_limit(
@@ -188,7 +204,10 @@ def _mixed(
 ) -> list[Fraction]:
     totals = [SIGNS[side] * model.population.margin if model.population else _NONE] * len(points)
     for part, limits in zip(model.parts, by_part, strict=True):
-        totals = [total + part.share * limit for total, limit in zip(totals, limits, strict=True)]
+        totals = [
+            total + part.share * limit if limit else total
+            for total, limit in zip(totals, limits, strict=True)
+        ]
     low, high = model.whole_support.low, model.whole_support.high
     return [
         _NONE if x < low else _ALL if x >= high else min(max(total, _NONE), _ALL)
@@ -196,31 +215,36 @@ def _mixed(
     ]
 
 
-def _part_limits(
-    part: Part, points: Sequence[Fraction], sign: int
-) -> list[tuple[Fraction, Evidence]]:
+def _rules_through(part: Part, points: Sequence[Fraction]) -> list[CanonicalRule | None]:
+    if not part.constraints.m:
+        return [None] * len(points)
     known = part.constraints.standard
     positions = {i: v for i, v in enumerate(map(part.chart.position, points)) if v is not None}
-    quick: dict[int, tuple[Fraction, Evidence]] = {}
-    if known.m:
-        rules = canonical_rules(
-            known, [(v - known.centre) / known.scale for v in positions.values()]
-        )
-        for i, rule in zip(positions, rules, strict=True):
-            if rule and (mass := rule.mass_upper(known, -sign)) < rule.mass(-sign) + _SHARP:
-                quick[i] = Fraction(mass if sign > 0 else 1 - mass), rule
-    return [quick[i] if i in quick else _searched(part, x, sign) for i, x in enumerate(points)]
+    rules = canonical_rules(known, [(v - known.centre) / known.scale for v in positions.values()])
+    return list(map(dict(zip(positions, rules, strict=True)).get, range(len(points))))
+
+
+def _part_limit(
+    part: Part, x: Fraction, sign: int, rule: CanonicalRule | None
+) -> tuple[Fraction, Evidence]:
+    known = part.constraints
+    if not known.m:  # Such a part is in X itself, and its mass may lie at either end.
+        is_below = x >= (known.support.low if sign > 0 else known.support.high)
+        return (_ALL, sign * ONE) if is_below else (_NONE, ZERO)
+    if rule and (mass := rule.mass_upper(known.standard, -sign)) < rule.mass(-sign) + _SHARP:
+        return Fraction(mass if sign > 0 else 1 - mass), rule
+    return _searched(part, x, sign)
 
 
 def _step(part: Part, x: Fraction, sign: int) -> Function:
-    return part.function(ceiling(indicator(Span(-math.inf, x)), sign))
+    return part.function(signed_upper(indicator(Span(-math.inf, x)), sign))
 
 
 def _searched(part: Part, x: Fraction, sign: int) -> tuple[Fraction, Evidence]:
     function = _step(part, x, sign)
     if all(piece.is_constant for piece in function):
         levels = {to_fraction(piece.polynomial[0]) for piece in function}
-        if len(levels) == 1 or not part.constraints.m:
+        if len(levels) == 1:
             return sign * max(levels), constant(max(levels))
     trivial, support = _ALL if sign > 0 else _NONE, part.constraints.support
     if part.constraints.m == 1 and support.low == -math.inf and support.high == math.inf:
@@ -288,7 +312,7 @@ def quantile_extreme(model: Model, level: Fraction, side: Side) -> Extreme:
         witness = found.witness if not refuted else _quantile_witness(model, level, other, refuted)
         slack = model.precision.slack(point) if model.precision else 0
         return Extreme(
-            point + sign * slack, proof, witness, _quantile(witness, level, sign), remarks
+            point + sign * slack, proof, witness, quantile_of(witness, level, sign), remarks
         )
     remark = f"The {side} end is infinite: what is known does not limit this quantile."
     return Extreme(sign * math.inf, None, None, sign * math.inf, remarks or (remark,))
@@ -305,9 +329,9 @@ def _quantile_witness(
     for step in _STEPS_IN:
         x = refuted[-1] + step * (refuted[0] - refuted[-1])
         members.append(extreme(model, indicator(Span(-math.inf, x)), side).witness)
-        if sign * (float(x) - _quantile(members[-1], level, sign)) <= 4 * math.ulp(x):
+        if sign * (float(x) - quantile_of(members[-1], level, sign)) <= 4 * math.ulp(x):
             break
-    return max(members, key=lambda member: sign * _quantile(member, level, sign))
+    return max(members, key=lambda member: sign * quantile_of(member, level, sign))
 
 
 def _search(model: Model, shortfall: Callable[[Position], float], sign: int) -> None:
@@ -344,7 +368,7 @@ def _search(model: Model, shortfall: Callable[[Position], float], sign: int) -> 
         )
 
 
-def _quantile(witness: Member | None, level: Fraction, sign: int) -> float:
+def quantile_of(witness: Member | None, level: Fraction, sign: int) -> float:
     """The witness's greatest quantile for the sign 1 and its least for -1, up to rounding."""
     if witness is None:
         return -sign * math.inf

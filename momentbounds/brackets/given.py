@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -10,8 +10,9 @@ from flint import fmpq_poly
 
 from momentbounds.brackets.constraints import Constraints
 from momentbounds.brackets.majorants import least_majorant
-from momentbounds.brackets.model import Chart, ModeChart, Model, Part
+from momentbounds.brackets.model import Chart, MirrorChart, ModeChart, Model, Part
 from momentbounds.brackets.piecewise import (
+    LINE,
     ZERO,
     Piece,
     Span,
@@ -26,7 +27,8 @@ from momentbounds.moments.orthogonal import (
     why_impossible,
 )
 
-_ROOT_UNIT = 1 << 160
+_ZERO, _ROOT_UNIT = Fraction(0), 1 << 160
+_BITS_PER_ORDER = 498  # Moment j may be as large as 1e150^j.
 _LINE_BY_DEFAULT = (
     "No `support=` was given, so the values may lie anywhere on the line. "
     "If you know their range, give it: brackets may then narrow."
@@ -34,12 +36,25 @@ _LINE_BY_DEFAULT = (
 _UNIT_BY_DEFAULT = "No `support=` was given, so the Legendre moments are those of [0, 1]."
 _NO_MEMBER = "no distribution has moments in these ranges; check them, `basis=` and `support=`"
 _LOOSE_MEAN = (
-    "With an error on the mean, central moments give ends that hold but may not be the best "
-    "possible. The gap says by how much."
+    "With an error on the mean or the standard deviation, the moments that are measured from them "
+    "give ends that hold but may not be the best possible. The gap says by how much."
+)
+_NOT_EXCESS = (
+    "no distribution has these moments: the kurtosis is at least 1 + skewness^2, and is 3 for a "
+    "normal distribution. SciPy and pandas give the excess over 3, so add 3 to theirs"
 )
 
 
-def stated_model(moments: Moments, support: Any, mode: Any) -> Model:
+@dataclass(frozen=True)
+class _Shape:
+    """What is known beside the moments."""
+
+    span: Span
+    mode: Fraction | None = None
+    centre: Fraction | None = None  # of symmetry
+
+
+def stated_model(moments: Moments, support: Any, mode: Any, symmetric: bool = False) -> Model:
     """The class of `MomentClass(...)`."""
     remarks = []
     if support is None:
@@ -47,70 +62,141 @@ def stated_model(moments: Moments, support: Any, mode: Any) -> Model:
         support = (0, 1) if is_legendre else Support()
         remarks.append(_UNIT_BY_DEFAULT if is_legendre else _LINE_BY_DEFAULT)
     declared = Support.read(support)
-    span, description, peak = Span.of(declared), f"{moments} on {declared}", None
-    lower = [limit - more for limit, more in zip(moments.lower, moments.rounding, strict=True)]
-    upper = [limit + more for limit, more in zip(moments.upper, moments.rounding, strict=True)]
-    for j, limits in enumerate(zip(lower, upper, strict=True), 1):
-        if any(10 ** (150 * max(j, 2)) < max(limit, -limit) < math.inf for limit in limits):
-            raise InputError(f"moment {j} or its error is too large for floats; rescale")
+    shape, description = _Shape(Span.of(declared)), f"{moments} on {declared}"
     if mode is not None:
         place = read_point(mode, "`mode=`")
-        if isinstance(place, float) or place not in span:
+        if isinstance(place, float) or place not in shape.span:
             raise InputError(f"`mode=` must be a point of the support, not {mode}")
-        peak, description = place, f"{description}, with one peak, at {point_text(place)}"
-    model, subclasses = _model(moments.basis, lower, upper, span, peak), None
+        shape = replace(shape, mode=place)
+        description += f", with one peak, at {point_text(place)}"
+    if symmetric:
+        centre = _centre(moments, shape)
+        shape = replace(shape, centre=centre)
+        description += f", symmetric about {point_text(centre)}"
+        if moments.basis != "legendre":
+            moments = _with_exact(moments, 1, centre)
+    try:
+        model = _model(moments, shape)
+        subclasses = _subclasses(moments, shape)
+    except ImpossibleMomentsError as error:
+        is_kurtosis = moments.basis == "standard" and why_impossible(4, "1") == str(error)
+        raise ImpossibleMomentsError(_NOT_EXCESS) if is_kurtosis else error from None
     if model.parts[0].constraints.atoms is not None:
         remarks.append("Only one distribution has these moments.")
-    if moments.basis == "central" and moments.m > 1:
-        is_loose = moments.lower[0] != moments.upper[0]
-        if is_loose or (upper[0] - lower[0]) ** 2 * 10**20 > 4 * upper[1]:
-            subclasses = _with_exact_means(lower, upper, span, peak)
-            remarks += [_LOOSE_MEAN] * is_loose
-    return replace(model, description=description, remarks=tuple(remarks), subclasses=subclasses)
+    if subclasses is not None:
+        model = replace(model, subclasses=subclasses)
+        remarks += [_LOOSE_MEAN] * (moments.lower[:2] != moments.upper[:2])
+    return replace(model, description=description, remarks=tuple(remarks))
 
 
-def _model(
-    basis: str, lower: list[Position], upper: list[Position], span: Span, peak: Fraction | None
-) -> Model:
-    powers = tuple(X**j for j in range(1, len(lower) + 1))
-    known, chart = Constraints(span, powers, tuple(lower), tuple(upper)), Chart()
-    known = (
-        _central(known)
-        if basis == "central"
-        else _legendre(known)
-        if basis == "legendre"
-        else known
+def _centre(moments: Moments, shape: _Shape) -> Fraction:
+    """The mean as the centre of symmetry. Like a mode, a float means what it prints as."""
+    mean, is_legendre = moments.lower[0], moments.basis == "legendre"
+    if mean != moments.upper[0] or (is_legendre and (mean or not shape.span.bounded)):
+        raise InputError(
+            "`symmetric=` needs the exact mean, as the centre; give the first moment with no error"
+        )
+    if is_legendre:
+        mean = sum(shape.span.ends) / Fraction(2)
+    elif moments.rounding[0]:
+        with suppress(InputError):
+            mean = read_point(moments.texts[0], "the mean")
+    if shape.mode not in (None, mean):
+        raise InputError("a symmetric distribution has its peak at its mean; give that as `mode=`")
+    return Fraction(mean)
+
+
+def _with_exact(moments: Moments, order: int, value: Fraction) -> Moments:
+    fields = (moments.lower, value), (moments.upper, value), (moments.rounding, Fraction(0))
+    lower, upper, rounding = ((*old[: order - 1], new, *old[order:]) for old, new in fields)
+    return Moments(
+        moments.basis, lower, upper, tuple(Fraction(each) for each in rounding), moments.texts
     )
+
+
+def _model(stated: Moments, shape: _Shape) -> Model:
+    moments, span = stated.linear(), shape.span
+    lower, upper = moments.outer_limits()
+    for j, limits in enumerate(zip(lower, upper, strict=True), 1):
+        sizes = [binary_size(x) for x in limits if isinstance(x, Fraction)]
+        if max(sizes, default=0) > _BITS_PER_ORDER * max(j, 2):
+            raise InputError(f"moment {j} or its error is too large for floats; rescale")
+    known = Constraints(span, tuple(X**j for j in range(1, moments.m + 1)), lower, upper)
+    if moments.basis != "raw":
+        known = _central(known) if moments.basis == "central" else _legendre(known)
     if reason := _impossibility(known):
         raise ImpossibleMomentsError(reason)
-    if peak is not None:
-        chart = ModeChart(peak)
+    chart, is_whole = Chart(), True
+    if shape.centre is not None:
+        known, is_whole = _symmetric(known, MirrorChart(shape.centre, chart))
+    if shape.mode is not None:
+        chart = ModeChart(shape.mode)
         known = replace(known, features=tuple(map(chart.average, known.features)))
         if _impossibility(known):
             raise ImpossibleMomentsError(
-                f"no distribution with one peak, at {point_text(peak)}, has these moments; "
+                f"no distribution with one peak, at {point_text(shape.mode)}, has these moments; "
                 "check `mode=`, or omit it"
             )
-    return Model((Part(Fraction(1), known, chart),), span, "", mode=peak)
-
-
-def _with_exact_means(
-    lower: list[Position], upper: list[Position], span: Span, peak: Fraction | None
-) -> tuple[Model, ...]:
-    """The classes with the least, the stated and the greatest mean, as far as they have members.
-
-    Central moments about an uncertain mean are not linear in the distribution, so the ranges of
-    `_central` admit distributions that do not have them. With an exact mean they admit no others.
-    """
-    mean, d = (lower[0] + upper[0]) / 2, (upper[0] - lower[0]) / 2
-    # Every member, moved to the stated mean, is in this class. So if it is empty, all are.
-    _model(
-        "central", [mean, *lower[1:]], [mean, *upper[1:]], Span(span.low - d, span.high + d), None
+    if shape.centre is not None:
+        chart = MirrorChart(shape.centre, chart)
+    part, subclasses = Part(Fraction(1), known, chart), None if is_whole else ()
+    return Model(
+        (part,), known.support, "", mode=shape.mode, centre=shape.centre, subclasses=subclasses
     )
+
+
+def _symmetric(known: Constraints, chart: MirrorChart) -> tuple[Constraints, bool]:
+    """Odd moments about the centre are 0, and a feature has the mean of its even part.
+
+    A range on an odd raw moment may also limit the even ones before it. That is not used, which
+    is safe, and the flag says whether nothing was lost.
+    """
+    centre, (low, high) = chart.centre, (known.support.low, known.support.high)
+    span = Span(max(low, 2 * centre - high), min(high, 2 * centre - low))
+    evens = [(feature + chart.mirror(feature)) / 2 for feature in known.features]
+    features, lower, upper = evens.copy(), list(known.lower), list(known.upper)
+    for i in range(0, known.m, 2):
+        features[i], lower[i], upper[i] = polynomial([-centre, 1]) ** (i + 1), _ZERO, _ZERO
+    found, is_whole = Constraints(span, (*features,), (*lower,), (*upper,)), True
+    is_possible = not _impossibility(found)
+    for even, least, most in list(zip(evens, known.lower, known.upper, strict=True))[::2]:
+        bottom, top = -found.mean_upper(-even), found.mean_upper(even)
+        is_possible &= bottom <= most and least <= top
+        is_whole &= (least <= bottom and top <= most) or found.is_tight
+    if not is_possible:
+        raise ImpossibleMomentsError(
+            f"no distribution that is symmetric about {point_text(centre)} has these moments on "
+            "this support; check them, or omit `symmetric=`"
+        )
+    return found, is_whole
+
+
+def _subclasses(moments: Moments, shape: _Shape) -> tuple[Model, ...] | None:
+    """If the mean or the standard deviation is uncertain: classes in which it is exact.
+
+    Moments about such a mean, or in units of such a deviation, are not linear in the distribution,
+    so their ranges admit distributions that do not have them. The subclasses admit no others.
+    """
+    if moments.basis not in ("central", "standard") or moments.m < 2:
+        return None
+    lower, upper = moments.linear().outer_limits()
+    d = (upper[0] - lower[0]) / 2
+    variants = [moments]
+    if moments.lower[0] != moments.upper[0] or d**2 * 10**20 > upper[1]:
+        mean, span = Fraction(lower[0] + d), Span(shape.span.low - d, shape.span.high + d)
+        # Every member, moved to the stated mean, is in this class. So if it is empty, all are.
+        _model(_with_exact(moments, 1, mean), _Shape(span))
+        variants = [_with_exact(moments, 1, Fraction(mean + step)) for step in (-d, 0, d)]
+    if moments.basis == "standard" and moments.m > 2 and moments.lower[1] != moments.upper[1]:
+        _model(_with_exact(_with_exact(moments, 1, _ZERO), 2, Fraction(1)), _Shape(LINE))
+        ends = [end for end in (moments.lower[1], moments.upper[1]) if 0 < end < math.inf]
+        variants = [_with_exact(each, 2, Fraction(end)) for each in variants for end in ends]
+    if variants == [moments]:
+        return None
     found = []
-    for each in (mean - d, mean, mean + d):
+    for variant in variants:
         with suppress(ImpossibleMomentsError):
-            found.append(_model("central", [each, *lower[1:]], [each, *upper[1:]], span, peak))
+            found.append(_model(variant, shape))
     return tuple(found)
 
 

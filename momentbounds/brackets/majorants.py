@@ -7,8 +7,10 @@ For a step it has a closed form, through the canonical rule. Otherwise `search` 
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -16,6 +18,7 @@ from flint import arb, arb_poly, ctx, fmpq, fmpq_poly
 
 from momentbounds.brackets.constraints import BITS, Constraints, Standardised
 from momentbounds.brackets.exchange import Fault, Mass, search
+from momentbounds.brackets.float_search import Basis, search_in_floats
 from momentbounds.brackets.piecewise import (
     ONE,
     ZERO,
@@ -24,17 +27,22 @@ from momentbounds.brackets.piecewise import (
     Polynomial,
     Span,
     X,
+    binary_size,
     coefficients,
+    constant,
+    midpoints,
     point_not_above,
     polynomial,
     restricted,
     substituted,
+    value_at,
 )
 from momentbounds.core.arrays import Floats
 from momentbounds.moments.known import Position
 from momentbounds.moments.orthogonal import Recurrence, to_fmpq, to_fraction
 
 _SHARP = 1e-9
+_TIDY_DEGREE, _TIDY_BITS = 8, 160  # Up to these, a polynomial is sought that touches f exactly.
 _RULE_LIFT = Fraction(1, 10**15)
 _LARGEST = 10**8  # Further out, and with larger moments, floats lose the atoms.
 
@@ -50,6 +58,8 @@ class Majorant:
 
 def least_majorant(constraints: Constraints, function: Function) -> Majorant | None:
     """None if the mean of `function` has no upper limit. A failed search raises NumericalError."""
+    if not constraints.m and all(p.span.bounded and p.polynomial.degree() < 2 for p in function):
+        return _highest_corner(function)
     known, on_edge = constraints.standard, constraints.atoms is not None
     if constraints.atoms is not None:
         function = restricted(function, *constraints.atoms)
@@ -60,14 +70,64 @@ def least_majorant(constraints: Constraints, function: Function) -> Majorant | N
             return None
         if least or most:
             break
-    finish = _Finish(known, pieces)
-    found = None if on_edge else _from_rule(known, pieces, finish)
-    masses, reached = found or search(known, pieces, finish.lift, finish.faults)
+    prover = _Prover(known, pieces)
+    by_rule = None if on_edge else _from_rule(known, pieces, prover)
+    found = by_rule or (None if on_edge else _in_floats(known, pieces, prover))
+    masses, reached = found or search(known, pieces, prover.lift, prover.faults)
+    r = substituted(prover.proved, -known.centre / known.scale, 1 / known.scale)
+    if reached is not None and not by_rule and constraints.m <= _TIDY_DEGREE:
+        r = _tidied(constraints, function, r, reached)
     return Majorant(
-        substituted(finish.polynomial, -known.centre / known.scale, 1 / known.scale),
-        [replace(mass, point=known.centre + known.scale * mass.point) for mass in masses],
+        r,
+        [Mass(known.centre + known.scale * m.point, m.mass, m.nudge) for m in masses],
         -math.inf if reached is None else reached,
     )
+
+
+def _highest_corner(function: Function) -> Majorant:
+    """With no moments, all mass may go where a broken line is highest."""
+    corners = (
+        (value_at(piece.polynomial, end), -abs(nudge), Fraction(end), nudge)
+        for piece in function
+        for end, nudge in (
+            (piece.span.low, piece.span.open_low),
+            (piece.span.high, -piece.span.open_high),
+        )
+    )
+    top, _, point, nudge = max(corners)
+    return Majorant(constant(top), [Mass(point, 1.0, int(nudge))], top)
+
+
+def _tidied(known: Constraints, function: Function, r: Polynomial, reached: Fraction) -> Polynomial:
+    """A polynomial near r whose coefficients are short fractions, if one is proved and as good."""
+    if not known.exact_orders or len(function) > 2 * _TIDY_DEGREE:
+        return r
+    if not reached and _lies_above(ZERO, function):
+        return ZERO
+    (mean, square), limit = known.centre_and_square, known.mean_upper(r)
+    unit = Fraction(2) ** (binary_size(square) // 2)
+    local = coefficients(substituted(r, mean, Fraction(1)))
+    size = max(abs(c) * unit**j for j, c in enumerate(local)) or 1
+    for tolerance in (Fraction(size, 10**digits) for digits in (4, 6, 9)):
+        short = polynomial(_shortest(c, tolerance / unit**j) for j, c in enumerate(local))
+        short = substituted(short, -mean, Fraction(1))
+        is_sharp = reached - size / 10**9 <= known.mean_upper(short) <= limit
+        if is_sharp and _lies_above(short, function):
+            return short
+    return r
+
+
+def _lies_above(r: Polynomial, function: Function) -> bool:
+    return all(point_not_above(r, piece, touching=True) is None for piece in function)
+
+
+def _shortest(x: Fraction, tolerance: Fraction) -> Fraction:
+    """The first convergent of the continued fraction of x that is this close to it."""
+    (p, q), (last_p, last_q), (above, below) = (1, 0), (0, 1), abs(x).as_integer_ratio()
+    while not q or abs(p * x.denominator - q * abs(x.numerator)) > tolerance * (q * x.denominator):
+        (whole, below), above = divmod(above, below), below
+        p, q, last_p, last_q = whole * p + last_p, whole * q + last_q, p, q
+    return Fraction(p if x > 0 else -p, q)
 
 
 def _standardised(piece: Piece, known: Standardised) -> Piece:
@@ -106,23 +166,26 @@ def _allowed(known: Constraints, order: int) -> tuple[Position, Position]:
     return Fraction(0) if low is None else -math.inf, Fraction(0) if high is None else math.inf
 
 
-class _Finish:
+class _Prover:
     """Turns a near miss into a proof: shortens the coefficients, raises the polynomial, checks it.
 
     `lift` is at least 1 and has a mean of at most 3. It grows as fast as the moments allow, so a
-    small multiple also mends a polynomial far out.
+    small multiple also mends a polynomial far out. Only a polynomial that passes becomes `proved`.
     """
 
     def __init__(self, known: Standardised, pieces: Function) -> None:
         self._known, self._pieces = known, pieces
-        growing = _growing(known)
-        sizes = [10 ** len(str(abs(math.ceil(known.mean_upper(p))))) for p in growing]
-        self.lift = sum((p / size for p, size in zip(growing, sizes, strict=True)), ONE)
-        self._shortening = 1000 * max(sizes, default=1) * (known.m + 1)
-        self.polynomial = ZERO
+        if "lift" not in known.cache:
+            growing = _growing(known)
+            sizes = [10 ** len(str(abs(math.ceil(known.mean_upper(p))))) for p in growing]
+            lift = sum((p / size for p, size in zip(growing, sizes, strict=True)), ONE)
+            known.cache["lift"] = lift, 1000 * max(sizes, default=1) * (known.m + 1)
+        self.lift, self._shortening = known.cache["lift"]
+        self.proved: Polynomial
 
-    def faults(self, r: Polynomial, raise_by: Fraction) -> list[Fault]:
-        known, raised = self._known, r + to_fmpq(raise_by) * self.lift
+    def faults(self, r: Polynomial, raise_by: Fraction, lift: Polynomial = ZERO) -> list[Fault]:
+        """Where r, raised by this multiple of the lift, may still lie below the function."""
+        known, raised = self._known, r + to_fmpq(raise_by) * (self.lift + lift)
         exponent = math.floor(math.log10(raise_by.numerator) - math.log10(raise_by.denominator))
         unit = fmpq(10) ** (exponent - len(str(self._shortening)))
         # The lift cannot mend what shortening would cost in a term beyond its own degree.
@@ -139,9 +202,16 @@ class _Finish:
             p += (_clipped(p[degree], least, most) - p[degree]) * term
             if p[degree]:
                 break
-        self.polynomial = p
         points = (point_not_above(p, piece) for piece in self._pieces)
-        return [(i, point) for i, point in enumerate(points) if point is not None]
+        if not (faults := [(i, point) for i, point in enumerate(points) if point is not None]):
+            self.proved = p
+        return faults
+
+    def accepts(self, r: Polynomial) -> bool:
+        """Whether r lies above the function as it is. It may touch."""
+        if is_above := _lies_above(r, self._pieces):
+            self.proved = r
+        return is_above
 
 
 def _clipped(value: fmpq, least: Position, most: Position) -> fmpq:
@@ -195,8 +265,9 @@ class CanonicalRule:
         """A polynomial above the indicator of t and all beyond it, or None if atoms collide.
 
         It is 1 at t and at the atoms beyond, 0 at the others, and flat at each atom but t and the
-        ends of the support. By Rolle's theorem it has no other turning point, so it lies above
-        the step however wrong the atoms are.
+        ends of the support. Rolle's theorem puts a turning point between each two neighbours on
+        one side. With the flat ones, those are all that its degree allows. So it lies above the
+        step however wrong the atoms are (Markov's and Stieltjes's proof of their inequalities).
         """
         free = sorted(self.free)
         if len({float(self.t), *map(float, self.ends), *free}) < len(self.masses):
@@ -205,19 +276,28 @@ class CanonicalRule:
             return None
         with ctx.workprec(BITS):
             t = arb(to_fmpq(self.t))
-            others = [*(arb(to_fmpq(end)) for end in self.ends), *map(arb, free * 2)]
-            nodes = sorted([t, *others], key=float)
-            column = [arb(z is t or (z - t) * direction > 0) for z in nodes]
-            differences = [column[0]]  # Newton's, where a repeated node has the slope 0
-            for k in range(1, len(nodes)):
-                steps = zip(pairwise(column), nodes, nodes[k:], strict=False)
+            others = [
+                *(arb(to_fmpq(end)) for end in self.ends),
+                *(z for z in map(arb, free) for _ in range(2)),
+            ]
+            # r is a multiple of the product over its zeros, and Newton's form gives the rest.
+            zeros = [z for z in others if (z - t) * direction < 0]
+            ones = [t, *(z for z in others if (z - t) * direction > 0)]
+            if len(zeros) + len(ones) <= len(others):
+                return None
+            vanishing, r = arb_poly.from_roots(zeros), arb_poly([])
+            slope, column = vanishing.derivative(), [1 / vanishing(z) for z in ones]
+            differences = [column[0]]  # of 1 / vanishing, which r / vanishing interpolates
+            for k in range(1, len(ones)):
+                steps = zip(pairwise(column), ones, ones[k:], strict=False)
                 column = [
-                    arb(0) if a == b else (b - a) / (right - left) for (a, b), left, right in steps
+                    -slope(left) * a * a if left is right else (b - a) / (right - left)
+                    for (a, b), left, right in steps
                 ]
                 differences.append(column[0])
-            r = arb_poly([])
-            for z, difference in zip(nodes[::-1], differences[::-1], strict=True):
+            for z, difference in zip(ones[::-1], differences[::-1], strict=True):
                 r = r * arb_poly([-z, 1]) + difference
+            r *= vanishing
         return r
 
     def mass_upper(self, known: Constraints, direction: int) -> Position:
@@ -261,10 +341,11 @@ def _radau_rules(recurrence: Recurrence, ts: Floats, mean: float) -> tuple[Float
     for centre, link in zip(centres, links, strict=True):
         last = link**2 / (ts - centre - last)
     usable = np.isfinite(ts - last)
-    jacobi = np.tile(np.diag([*centres, 0.0]) + np.diag(links, -1), (len(ts), 1, 1))
-    jacobi[:, n, n] = np.where(usable, ts - last, 0)
-    nodes = np.linalg.eigvalsh(jacobi)
-    nodes = np.take_along_axis(nodes, np.argsort(np.abs(nodes - ts[:, None]), axis=1), axis=1)
+    jacobi = np.zeros((len(ts), (n + 1) ** 2))
+    jacobi[:, : -1 : n + 2], jacobi[:, n + 1 :: n + 2] = centres, links
+    jacobi[:, -1] = np.where(usable, ts - last, 0)
+    nodes: Floats = np.linalg.eigvalsh(jacobi.reshape(-1, n + 1, n + 1))
+    nodes = nodes[np.arange(len(ts))[:, None], np.abs(nodes - ts[:, None]).argsort()]
     nodes[:, 0] = np.where(usable, ts, np.nan)
     # Christoffel's sum keeps the digits of tiny masses, which eigenvectors lose.
     before, q, total = 0 * nodes, 1 + 0 * nodes, 1 + 0 * nodes
@@ -281,41 +362,99 @@ def _radau_rules(recurrence: Recurrence, ts: Floats, mean: float) -> tuple[Float
 
 
 def _from_rule(
-    known: Standardised, pieces: Function, finish: _Finish
+    known: Standardised, pieces: Function, prover: _Prover
 ) -> tuple[list[Mass], Fraction] | None:
     """The answer for a single step, where the canonical rule through it is sharp."""
     if not known.m or len(pieces) != 2 or not all(piece.is_constant for piece in pieces):
         return None
     direction = 1 if pieces[1].polynomial[0] > pieces[0].polynomial[0] else -1
-    floor, top = (to_fraction(piece.polynomial[0]) for piece in pieces[::direction])
-    upper: Span = pieces[::direction][1].span
-    step, powers, far = Fraction(pieces[0].span.high), known.powers, []
-    (rule,) = canonical_rules(known, [step])
-    if rule is None and known.m > 1 and known.is_complete and not known.support.bounded:
-        (rule,), powers = canonical_rules(known.first(known.m - 1), [step]), powers[:-1]
-        if rule is None or not (far := _escaping(known, rule)):
-            return None
-    if (
-        rule is None
-        or top == floor
-        or (majorant := rule.majorant(known.support, direction)) is None
-    ):
+    lower, upper = pieces[::direction]
+    floor, height = lower.polynomial[0], upper.polynomial[0] - lower.polynomial[0]
+    rule, far = _member_through(known, Fraction(pieces[0].span.high))
+    if rule is None or not height:
         return None
-    atoms = [(t, max(mass, 0.0)) for t, mass in zip(rule.points, rule.masses, strict=True)]
-    for j, power in enumerate(map(float, powers)):
-        terms = [mass * t**j for t, mass in atoms]
-        if abs(sum(terms) - power) > _SHARP / 100 * sum(map(abs, terms)):
+    exact = _exact_majorant(known, rule, direction)
+    if exact is None or not prover.accepts(floor + height * exact):
+        majorant = rule.majorant(known.support, direction)
+        # With ranges the rule is often not sharp, which is far quicker to see than to prove.
+        if majorant is None or not known.mean_of_ball(majorant) < rule.mass(direction) + _SHARP:
             return None
-    r = fmpq_poly([c.mid().fmpq() for c in majorant.coeffs()])
-    if finish.faults(r * to_fmpq(top - floor) + to_fmpq(floor), (top - floor) * _RULE_LIFT):
-        return None
-    reached = floor + (top - floor) * Fraction(rule.mass(direction))
-    if known.mean_upper(finish.polynomial) - reached > Fraction(_SHARP) * (top - floor):
+        if prover.faults(floor + height * midpoints(majorant), to_fraction(height) * _RULE_LIFT):
+            return None
+    reached = to_fraction(floor + height * to_fmpq(rule.mass(direction)))
+    if known.mean_upper(prover.proved) - reached > _SHARP * to_fraction(height):
         return None
     points = [rule.t, *map(Fraction, rule.free), *rule.ends]
-    nudge = 0 if rule.t in upper else direction
+    nudge = 0 if rule.t in upper.span else direction
     masses = zip(points, rule.masses, strict=True)
     return [Mass(t, mass, nudge * (t == rule.t)) for t, mass in masses if mass > 0] + far, reached
+
+
+def _member_through(known: Standardised, t: Fraction) -> tuple[CanonicalRule | None, list[Mass]]:
+    """The rule through t if it has the moments, with a far atom if the last moment needs one."""
+    if known.cache.get("step") != t:  # Both ends have the same rule.
+        known.cache.update(step=t, rule=canonical_rules(known, [t])[0])
+    rule, powers, far = known.cache["rule"], known.powers, []
+    if rule is None and known.m > 1 and known.is_complete and not known.support.bounded:
+        (rule,), powers = canonical_rules(known.first(known.m - 1), [t]), powers[:-1]
+        if rule is None or not (far := _escaping(known, rule)):
+            return None, []
+    if rule is None:
+        return None, []
+    atoms = [(x, max(mass, 0.0)) for x, mass in zip(rule.points, rule.masses, strict=True)]
+    for j, power in enumerate(map(float, powers)):
+        terms = [mass * x**j for x, mass in atoms]
+        if abs(sum(terms) - power) > _SHARP / 100 * sum(map(abs, terms)):
+            return None, []
+    return rule, far
+
+
+def _exact_majorant(known: Standardised, rule: CanonicalRule, direction: int) -> Polynomial | None:
+    """`rule.majorant` for the exact atoms, where that is rational and short.
+
+    The free atoms are the roots of the kernel, the sum of q_k(t) q_k(x) / norm_k. If it splits
+    into A with the roots beyond t and B with the others, r - 1 is a multiple of A^2 and r of B^2.
+    """
+    if not known.exact_orders == known.m <= _TIDY_DEGREE:
+        return None
+    t = to_fmpq(rule.t)
+    if known.cache.get("factors of") is not rule:  # Both ends have the same kernel.
+        (recurrence,) = (each for each in known.recurrences if each.ends == rule.ends)
+        terms = list(zip(recurrence.polynomials(), recurrence.norms, strict=True))
+        kernel = sum((q * (q(t) / norm) for q, norm in terms[: len(rule.free) + 1]), ZERO)
+        known.cache.update({"factors of": rule, "factors": kernel.factor()[1]})
+    sides = {True: X - t, False: ONE}
+    for factor, _ in known.cache["factors"]:
+        own = rule.free
+        if factor.degree() < len(own):
+            own = sorted(own, key=lambda x: abs(factor(to_fmpq(x))))[: factor.degree()]
+        if len(beyond := {(x - float(t)) * direction > 0 for x in own}) != 1:
+            return None
+        sides[beyond.pop()] *= factor**2
+    for end in rule.ends:
+        sides[(end - rule.t) * direction > 0] *= X - to_fmpq(end)
+    common, _, multiplier = sides[True].xgcd(sides[False])
+    r = multiplier * sides[False]
+    return r if common == ONE and r.numer().height_bits() < _TIDY_BITS else None
+
+
+def _in_floats(
+    known: Standardised, pieces: Function, prover: _Prover
+) -> tuple[list[Mass], Fraction] | None:
+    """The answer of the quick search, if it can be proved and its own atoms show it to be sharp."""
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, OverflowError):
+        if "basis" not in known.cache:
+            known.cache["basis"] = None  # in case it fails
+            known.cache["basis"] = Basis.of(known)
+        basis: Basis | None = known.cache["basis"]
+        if basis and (
+            found := search_in_floats(basis, pieces, partial(prover.faults, lift=basis.lift))
+        ):
+            masses, reached, scale = found
+            gap = float(known.mean_upper(prover.proved) - reached)
+            if abs(gap) <= max(_SHARP * abs(float(reached)), 2e-13 * scale):
+                return masses, reached
+    return None
 
 
 def _escaping(known: Standardised, rule: CanonicalRule) -> list[Mass]:

@@ -1,4 +1,9 @@
-"""A class of distributions: parts whose moments are known in some variable."""
+"""A class of distributions, as a `Model`: X is a mixture of parts.
+
+In each part, a `Chart` ties X to a variable V whose moments are known. Stated moments have one
+part, with V = X. A mode, a symmetry or a sketch's map changes V, and a sketch adds parts for the
+rows beyond its map.
+"""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +11,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
 from math import inf
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,10 +23,13 @@ from momentbounds.brackets.piecewise import (
     Polynomial,
     Span,
     X,
+    added,
     constant,
     joined,
     polynomial,
+    polynomial_texts,
     restricted,
+    substituted,
     supremum,
     value_at,
     variation,
@@ -31,6 +40,223 @@ from momentbounds.moments.orthogonal import to_fmpq
 
 _Kind = type[np.floating]
 _TELLING_DIGITS = 5
+
+
+@dataclass(frozen=True)
+class Chart:
+    """How X depends on the variable V whose moments are known. Here they are the same."""
+
+    @property
+    def name(self) -> str:
+        return "x"
+
+    @property
+    def meaning(self) -> str:
+        """What V is, for the reader of a proof."""
+        return ""
+
+    def pull_back(self, function: Function) -> Function:
+        """The mean of f(X) given V, for pieces with no error and no divisor."""
+        return function
+
+    def position(self, x: Fraction) -> Fraction | None:
+        """The v for which X <= x means V <= v, if there is one."""
+        return x
+
+    def point(self, v: Fraction) -> Fraction:
+        """X at V = v."""
+        return v
+
+    def in_x(self, feature: Polynomial) -> Polynomial:
+        """The polynomial as a proof's claim states it: in X, if that has the same mean."""
+        return feature
+
+    def corners(self) -> list[tuple[Fraction, Fraction]]:
+        """The points (x, v) of a piecewise linear map."""
+        return []
+
+
+@dataclass(frozen=True)
+class Part:
+    share: Fraction
+    constraints: Constraints
+    chart: Chart = Chart()
+
+    def function(self, of_x: Function) -> Function:
+        """A function of X as one of this part's variable, on its support."""
+        return restricted(self.chart.pull_back(of_x), self.constraints.support)
+
+    def to_dict(self) -> dict[str, Any]:
+        known, moments = self.constraints, []
+        for feature, low, high in zip(known.features, known.lower, known.upper, strict=True):
+            of = polynomial_texts(self.chart.in_x(feature))
+            moments.append({"of": of, "lower": str(low), "upper": str(high)})
+            if isinstance(low, Fraction) and isinstance(high, Fraction):
+                moments[-1] |= {"mean": str((low + high) / 2), "error": str((high - low) / 2)}
+        return {
+            "share": str(self.share),
+            "support": str(known.support),
+            "moments": moments,
+            "map": [[str(x), str(v)] for x, v in self.chart.corners()],
+        }
+
+
+@dataclass(frozen=True)
+class Population:
+    """With probability 1 - `delta`, its CDF is everywhere within `margin` of the rows' CDF."""
+
+    delta: float
+    margin: Fraction
+    support: Span
+
+
+@dataclass(frozen=True)
+class Model:
+    """The parts cover `support`, and the first is the main one.
+
+    A class of rows has their `precision`. If the parts allow more distributions than were stated,
+    witnesses must come from `subclasses`, which allow only stated ones.
+    """
+
+    parts: tuple[Part, ...]
+    support: Span
+    description: str
+    remarks: tuple[str, ...] = ()
+    population: Population | None = None
+    mode: Fraction | None = None
+    precision: "Precision | None" = None
+    subclasses: tuple["Model", ...] | None = None
+    centre: Fraction | None = None  # of symmetry
+    rows: int | None = None
+
+    @property
+    def has_shape(self) -> bool:
+        """Whether a mode or a symmetry is known beside the moments."""
+        return self.mode is not None or self.centre is not None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What a proof's claim takes as given."""
+        return {
+            "support": str(self.whole_support),
+            "mode": None if self.mode is None else str(self.mode),
+            "symmetric_about": None if self.centre is None else str(self.centre),
+            "rows": self.rows,
+            "margin": str(self.population.margin if self.population else 0),
+            "parts": [part.to_dict() for part in self.parts],
+        }
+
+    @property
+    def whole_support(self) -> Span:
+        """Where a member may have mass. A population reaches beyond its rows."""
+        return self.population.support if self.population else self.support
+
+
+@dataclass(frozen=True, eq=False)
+class UniformMixture:
+    """With probability `weights[i]`, uniform between `mode` and `ends[i]`, which may coincide."""
+
+    mode: float
+    ends: Floats
+    weights: Floats
+
+    @checked_options
+    def cdf(self, x: ArrayLike) -> Floats:
+        """P(X <= x).
+
+        Args:
+            x: A point, or an array of points.
+        """
+        low, high = np.minimum(self.ends, self.mode), np.maximum(self.ends, self.mode)
+        points = as_floats(x, "the points")[..., None]
+        with np.errstate(all="ignore"):
+            shares = np.where(points >= high, 1.0, np.maximum((points - low) / (high - low), 0))
+        return np.asarray(shares @ self.weights)
+
+
+@dataclass(frozen=True)
+class ModeChart(Chart):
+    mode: Fraction
+
+    @property
+    def name(self) -> str:
+        return "z"
+
+    @property
+    def meaning(self) -> str:
+        return f"X is uniform between the mode {self.mode} and z"
+
+    def average(self, p: Polynomial) -> Polynomial:
+        """The mean of p between the mode and z: its integral, divided by z - mode."""
+        return p.integral() // polynomial([-self.mode, 1])
+
+    def in_x(self, feature: Polynomial) -> Polynomial:
+        return (feature * polynomial([-self.mode, 1])).derivative()
+
+    def pull_back(self, function: Function) -> Function:
+        left = restricted(function, Span(-inf, self.mode, open_high=True))
+        right = restricted(function, Span(self.mode, inf, open_low=True))
+        at_mode = restricted(function, Span(self.mode, self.mode))
+        return (*self._outwards(left[::-1], -1)[::-1], *at_mode, *self._outwards(right, 1))
+
+    def position(self, x: Fraction) -> None:
+        return None
+
+    def _outwards(self, pieces: Function, direction: int) -> list[Piece]:
+        averaged = []
+        area = Fraction(0)  # from the mode to the near end of the piece
+        for piece in pieces:
+            near, far = (piece.span.low, piece.span.high)[::direction]
+            if near == far:
+                continue
+            span = replace(piece.span, open_low=direction > 0, open_high=direction < 0)
+            integral = direction * piece.polynomial.integral()
+            integral += to_fmpq(area - value_at(integral, near))
+            if near == self.mode:
+                averaged.append(Piece(span, self.average(piece.polynomial)))
+            else:
+                length = polynomial([-direction * self.mode, direction])
+                averaged.append(Piece(span, integral, divisor=length))
+            if isinstance(far, Fraction):
+                area = value_at(integral, far)
+        return averaged
+
+
+@dataclass(frozen=True)
+class MirrorChart(Chart):
+    """X is symmetric about `centre`, so f has the mean of (f(x) + f(2 centre - x)) / 2.
+
+    That average has the same mean for any distribution as for its symmetrised one. So the search
+    may ignore the symmetry, and a witness is symmetrised afterwards.
+    """
+
+    centre: Fraction
+    inner: Chart
+
+    @property
+    def name(self) -> str:
+        return self.inner.name
+
+    @property
+    def meaning(self) -> str:
+        mirrored = f"f is averaged with its mirror image about {self.centre}"
+        return "; ".join(filter(None, (self.inner.meaning, mirrored)))
+
+    def in_x(self, feature: Polynomial) -> Polynomial:
+        return self.inner.in_x(feature)
+
+    def mirror(self, p: Polynomial) -> Polynomial:
+        return substituted(p, 2 * self.centre, Fraction(-1))
+
+    def pull_back(self, function: Function) -> Function:
+        halves, mirrored = [Piece(p.span, p.polynomial / 2) for p in function], []
+        for piece in reversed(halves):
+            low, high = 2 * self.centre - piece.span.high, 2 * self.centre - piece.span.low
+            span = Span(low, high, piece.span.open_high, piece.span.open_low)
+            mirrored.append(Piece(span, self.mirror(piece.polynomial)))
+        return self.inner.pull_back(joined(added((*halves,), (*mirrored,))))
+
+    def position(self, x: Fraction) -> None:
+        return None
 
 
 @dataclass(frozen=True)
@@ -139,139 +365,3 @@ def _was_widened(row: float, kind: _Kind) -> bool:
         return False
     narrow, wide = (np.format_float_scientific(value) for value in (kind(row), row))
     return len(wide) - len(narrow) >= _TELLING_DIGITS
-
-
-@dataclass(frozen=True)
-class Chart:
-    """How X depends on the variable V whose moments are known. Here they are the same."""
-
-    @property
-    def name(self) -> str:
-        return "x"
-
-    @property
-    def meaning(self) -> str:
-        """What V is, for the reader of a proof."""
-        return ""
-
-    def pull_back(self, function: Function) -> Function:
-        """The mean of f(X) given V, for pieces with no error and no divisor."""
-        return function
-
-    def position(self, x: Fraction) -> Fraction | None:
-        """The v for which X <= x means V <= v, if there is one."""
-        return x
-
-    def point(self, v: Fraction) -> Fraction:
-        """X at V = v."""
-        return v
-
-
-@dataclass(frozen=True)
-class Part:
-    share: Fraction
-    constraints: Constraints
-    chart: Chart = Chart()
-
-    def function(self, of_x: Function) -> Function:
-        """A function of X as one of this part's variable, on its support."""
-        return restricted(self.chart.pull_back(of_x), self.constraints.support)
-
-
-@dataclass(frozen=True)
-class Population:
-    """With probability 1 - `delta`, its CDF is everywhere within `margin` of the rows' CDF."""
-
-    delta: float
-    margin: Fraction
-    support: Span
-
-
-@dataclass(frozen=True)
-class Model:
-    """The parts cover `support`, and the first is the main one.
-
-    A class of rows has their `precision`. If the parts allow more distributions than were stated,
-    witnesses must come from `subclasses`, which allow only stated ones.
-    """
-
-    parts: tuple[Part, ...]
-    support: Span
-    description: str
-    remarks: tuple[str, ...] = ()
-    population: Population | None = None
-    mode: Fraction | None = None
-    precision: Precision | None = None
-    subclasses: tuple["Model", ...] | None = None
-
-    @property
-    def whole_support(self) -> Span:
-        """Where a member may have mass. A population reaches beyond its rows."""
-        return self.population.support if self.population else self.support
-
-
-@dataclass(frozen=True, eq=False)
-class UniformMixture:
-    """With probability `weights[i]`, uniform between `mode` and `ends[i]`, which may coincide."""
-
-    mode: float
-    ends: Floats
-    weights: Floats
-
-    @checked_options
-    def cdf(self, x: ArrayLike) -> Floats:
-        """P(X <= x).
-
-        Args:
-            x: A point, or an array of points.
-        """
-        low, high = np.minimum(self.ends, self.mode), np.maximum(self.ends, self.mode)
-        points = as_floats(x, "the points")[..., None]
-        with np.errstate(all="ignore"):
-            shares = np.where(points >= high, 1.0, np.maximum((points - low) / (high - low), 0))
-        return np.asarray(shares @ self.weights)
-
-
-@dataclass(frozen=True)
-class ModeChart(Chart):
-    mode: Fraction
-
-    @property
-    def name(self) -> str:
-        return "z"
-
-    @property
-    def meaning(self) -> str:
-        return f"X is uniform between the mode {self.mode} and z"
-
-    def average(self, p: Polynomial) -> Polynomial:
-        """The mean of p between the mode and z: its integral, divided by z - mode."""
-        return p.integral() // polynomial([-self.mode, 1])
-
-    def pull_back(self, function: Function) -> Function:
-        left = restricted(function, Span(-inf, self.mode, open_high=True))
-        right = restricted(function, Span(self.mode, inf, open_low=True))
-        at_mode = restricted(function, Span(self.mode, self.mode))
-        return (*self._outwards(left[::-1], -1)[::-1], *at_mode, *self._outwards(right, 1))
-
-    def position(self, x: Fraction) -> None:
-        return None
-
-    def _outwards(self, pieces: Function, direction: int) -> list[Piece]:
-        averaged = []
-        area = Fraction(0)  # from the mode to the near end of the piece
-        for piece in pieces:
-            near, far = (piece.span.low, piece.span.high)[::direction]
-            if near == far:
-                continue
-            span = replace(piece.span, open_low=direction > 0, open_high=direction < 0)
-            integral = direction * piece.polynomial.integral()
-            integral += to_fmpq(area - value_at(integral, near))
-            if near == self.mode:
-                averaged.append(Piece(span, self.average(piece.polynomial)))
-            else:
-                length = polynomial([-direction * self.mode, direction])
-                averaged.append(Piece(span, integral, divisor=length))
-            if isinstance(far, Fraction):
-                area = value_at(integral, far)
-        return averaged

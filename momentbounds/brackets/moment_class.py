@@ -1,15 +1,23 @@
-"""All distributions with given moments, and the questions that one can ask of them."""
+"""All distributions with given moments, and the questions that one can ask of them.
 
+If a polynomial r lies above f on the support, then E f <= E r, and the moments limit E r. For the
+tail P(X > t), f is the step at t. given.py turns the moments into constraints, ends.py asks
+majorants.py for the least such r, and proofs.py holds it. checker.py checks the result again.
+"""
+
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import wraps
 from itertools import groupby
-from typing import Any, ClassVar, Self, Unpack
+from typing import Any, ClassVar, Protocol, Self, Unpack, cast, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+import sympy
+from numpy.typing import ArrayLike, NDArray
 
 from momentbounds.brackets.distances import distance_bracket
 from momentbounds.brackets.ends import (
@@ -21,6 +29,7 @@ from momentbounds.brackets.ends import (
     witnessed,
 )
 from momentbounds.brackets.expressions import read_function
+from momentbounds.brackets.formulas import QUESTIONS, BracketFormula, PlainMoments, derive_formula
 from momentbounds.brackets.given import stated_model
 from momentbounds.brackets.model import Model
 from momentbounds.brackets.piecewise import (
@@ -31,11 +40,13 @@ from momentbounds.brackets.piecewise import (
     Span,
     indicator,
 )
-from momentbounds.brackets.proofs import Side
+from momentbounds.brackets.proofs import Question, Side
 from momentbounds.brackets.result import GAP_MEANING, HEADER, Bracket, rounded
 from momentbounds.brackets.rows import model_of
+from momentbounds.brackets.shortfall import shortfall_extreme
 from momentbounds.core.arrays import LONG, Floats, finite_array
 from momentbounds.core.errors import InputError
+from momentbounds.core.progress import progress_bar
 from momentbounds.core.result import (
     Block,
     Heading,
@@ -45,15 +56,42 @@ from momentbounds.core.result import (
     first_few,
     remark_blocks,
 )
-from momentbounds.core.validate import checked_options
+from momentbounds.core.validate import checked_flag, checked_options, one_of
 from momentbounds.moments.known import (
+    BASES,
     Moments,
     Position,
+    by_order,
     exact_number,
     point_text,
     read_point,
 )
 from momentbounds.tables.options import ReadKeywords
+
+
+class _ForEach(Protocol):
+    @overload
+    def __call__(self, x: list[Any] | tuple[Any, ...] | range | NDArray[Any]) -> list[Bracket]: ...
+    @overload
+    def __call__(self, x: Any = ..., *, level: Any = ...) -> Bracket: ...
+
+
+def _for_each(ask: Callable[..., Bracket]) -> _ForEach:
+    """Lets a question of one argument take a list of them."""
+
+    signature = inspect.signature(ask)
+
+    @wraps(ask)
+    def each(*arguments: Any, **named: Any) -> Any:
+        try:
+            self, value = signature.bind(*arguments, **named).args
+        except TypeError:  # `ask` has the better message.
+            return ask(*arguments, **named)
+        if isinstance(value, list | tuple | range) or np.ndim(value) == 1:
+            return [ask(self, x) for x in (value.to_numpy() if hasattr(value, "iloc") else value)]
+        return ask(self, value)
+
+    return cast(_ForEach, each)
 
 
 @checked_options
@@ -65,13 +103,17 @@ class MomentClass(Result):
         moments: Those of order 1..m, for m up to 24. Integers, fractions and text such as "2/7" or
             "0.25" are exact. A float stands for every number within its rounding,
             but 0.0 is exact. A mapping such as {1: 0.5, 3: 0.2} gives them by order. None is an
-            unknown moment, and (low, high) a range, of which an end may be infinite.
-        basis: "raw", "central" (the mean, then the moments about it) or "legendre".
+            unknown moment, and (low, high) a range, of which an end may be infinite. With SymPy
+            symbols among them or in the support, ask for a `formula`.
+        basis: "raw", "central" (the mean, then the moments about it), "standard" (the mean, the
+            standard deviation, the skewness, and the kurtosis, which is 3 for a normal
+            distribution) or "legendre".
         support: (low, high). Either end may be infinite. By default it is the whole line, or for
             Legendre moments (0, 1).
         errors: How far each moment may be from its stated value: one number, one for each, or a
             mapping by order.
         mode: The peak, if the distribution is known to have only one.
+        symmetric: States that the distribution is symmetric about its mean, which must be exact.
 
     Cantelli's inequality:
 
@@ -80,7 +122,8 @@ class MomentClass(Result):
     (0.2, True)
     """
 
-    _model: Model
+    _model: Model | None  # None with symbols
+    _as_given: PlainMoments | None  # None unless a formula can use them
 
     _derived: ClassVar[tuple[str, ...]] = ("given", "m", "support")
 
@@ -92,10 +135,23 @@ class MomentClass(Result):
         support: Any = None,
         errors: Any = None,
         mode: Any = None,
+        symmetric: bool = False,
     ) -> None:
-        object.__setattr__(
-            self, "_model", stated_model(Moments.read(moments, basis, errors), support, mode)
-        )
+        has_formula = not checked_flag("symmetric", symmetric) and errors is None and mode is None
+        plain = PlainMoments(by_order(moments), one_of("basis", basis, BASES), support)
+        if not plain.has_symbols:
+            model = stated_model(Moments.read(moments, basis, errors), support, mode, symmetric)
+        elif not has_formula:
+            raise InputError("with symbols, `errors=`, `mode=` and `symmetric=` have no formula")
+        object.__setattr__(self, "_model", None if plain.has_symbols else model)
+        object.__setattr__(self, "_as_given", plain if has_formula else None)
+
+    @classmethod
+    def _of_model(cls, model: Model, plain: PlainMoments | None = None) -> Self:
+        known = object.__new__(cls)
+        object.__setattr__(known, "_model", model)
+        object.__setattr__(known, "_as_given", plain)
+        return known
 
     @classmethod
     @checked_options
@@ -127,7 +183,6 @@ class MomentClass(Result):
         >>> median.lower < 50 < median.upper
         True
         """
-        known = object.__new__(cls)
         model = model_of(
             source,
             column=column,
@@ -137,47 +192,60 @@ class MomentClass(Result):
             random=random,
             reading=dict(reading),
         )
-        object.__setattr__(known, "_model", model)
-        return known
+        return cls._of_model(model)
 
     @property
     def model(self) -> Model:
+        if self._model is None:
+            raise InputError("these moments have symbols; ask for a `formula`, or give numbers")
         return self._model
+
+    @property
+    def has_symbols(self) -> bool:
+        """If so, the class answers only `formula`."""
+        return self._model is None
 
     @property
     def given(self) -> str:
         """What is known, in words."""
-        return self._model.description
+        return self._model.description if self._model else str(self._as_given)
 
     @property
     def m(self) -> int:
         """The number of moments."""
-        return self._model.parts[0].constraints.m
+        if self._as_given and not self._model:
+            return max(self._as_given.entries)
+        return self.model.parts[0].constraints.m
 
     @property
-    def support(self) -> tuple[float, float]:
-        """Where a member may have mass."""
-        return float(self._model.whole_support.low), float(self._model.whole_support.high)
+    def support(self) -> tuple[Any, Any]:
+        """Where a member may have mass: two floats, unless the class has symbols."""
+        if self._as_given and not self._model:
+            return self._as_given.ends
+        return float(self.model.whole_support.low), float(self.model.whole_support.high)
 
+    @_for_each
     @checked_options
     def cdf(self, x: Any) -> Bracket:
         """P(X <= x).
 
         Args:
-            x: A number, or text such as "1/3".
+            x: A number, or text such as "1/3". A list gives a list of brackets.
         """
         end = self._point(x, "x")
-        return self._event(f"P(X <= {point_text(end)})", Span(-math.inf, end))
+        return self._event(f"P(X <= {point_text(end)})", Span(-math.inf, end), "cdf", end)
 
+    @_for_each
     @checked_options
     def sf(self, x: Any) -> Bracket:
         """The tail P(X > x).
 
         Args:
-            x: A number, or text such as "1/3".
+            x: A number, or text such as "1/3". A list gives a list of brackets.
         """
         end = self._point(x, "x")
-        return self._event(f"P(X > {point_text(end)})", Span(end, math.inf, open_low=True))
+        beyond = Span(end, math.inf, open_low=True)
+        return self._event(f"P(X > {point_text(end)})", beyond, "sf", end)
 
     @checked_options
     def probability(self, a: Any, b: Any) -> Bracket:
@@ -190,24 +258,59 @@ class MomentClass(Result):
         low, high = self._point(a, "a"), self._point(b, "b")
         if low > high:
             raise InputError(f"an interval needs a <= b, got {a} and {b}")
-        return self._event(f"P({point_text(low)} <= X <= {point_text(high)})", Span(low, high))
+        name = f"P({point_text(low)} <= X <= {point_text(high)})"
+        return self._event(name, Span(low, high), "between", low, high)
 
+    @_for_each
     @checked_options
     def quantile(self, level: Any) -> Bracket:
         """Every q with P(X < q) <= level <= P(X <= q).
 
         Args:
-            level: A number between 0 and 1, such as 0.99.
+            level: A number between 0 and 1, such as 0.99. A list gives a list of brackets.
         """
-        share = read_point(level, "the level")
-        if isinstance(share, float) or not 0 < share < 1:
-            raise InputError(f"the level of a quantile must be between 0 and 1, not {level}")
-        if min(share, 1 - share) < RAREST:
+        share = _level(level)
+        return self._bracket(
+            f"{point_text(share)}-quantile",
+            Question(self.model, "quantile", (share,)),
+            lambda model, side: quantile_extreme(model, share, side),
+        )
+
+    @_for_each
+    @checked_options
+    def cvar(self, level: Any) -> Bracket:
+        """The conditional value at risk, or expected shortfall: the mean of the upper 1 - level.
+
+        Args:
+            level: A number between 0 and 1, such as 0.95. A list gives a list of brackets.
+
+        >>> round(MomentClass([0, 1]).cvar(0.95).upper ** 2, 6)
+        19.0
+        """
+        share = _level(level)
+        return self._bracket(
+            f"CVaR at {point_text(share)}",
+            Question(self.model, "cvar", (share,)),
+            lambda model, side: shortfall_extreme(model, share, side),
+        )
+
+    @checked_options
+    def formula(self, question: str, argument: Any) -> BracketFormula:
+        """The sharp ends as SymPy expressions, for one or two moments, or a tail from four.
+
+        Args:
+            question: "sf", "cdf", "quantile", "excess" (the mean of max(X - t, 0)) or "cvar".
+            argument: The threshold or the level: a symbol, an expression or a number.
+
+        >>> mu, v, t = sympy.symbols("mu v t")
+        >>> MomentClass([mu, v], basis="central").formula("sf", t).upper
+        Piecewise((1, mu > t), (v/(v + (-mu + t)**2), True))
+        """
+        if self._as_given is None:
             raise InputError(
-                f"the level of a quantile must be {float(RAREST)} or more from 0 and 1"
+                "there is no formula with errors, a mode, a symmetry or rows; ask for a bracket"
             )
-        name = f"{point_text(share)}-quantile"
-        return self._bracket(name, lambda model, side: quantile_extreme(model, share, side))
+        return derive_formula(one_of("question", question, QUESTIONS), argument, self._as_given)
 
     @checked_options
     def expect(self, f: Any) -> Bracket:
@@ -218,13 +321,14 @@ class MomentClass(Result):
                 `Piecewise` included) or, on a bounded support, an elementary function. What the
                 symbol assumes, such as `positive=True`, must hold on all of the support.
         """
-        support, precision = self._model.whole_support, self._model.precision
+        support, precision = self.model.whole_support, self.model.precision
         function = read_function(f, support)
         if precision is not None:
             # A threshold may lie between an extreme row and its number, unless f ends there.
             with suppress(InputError):
                 function = read_function(f, precision.widened(support))
-        return self._mean(f"E {f}", function)
+        question = _named_mean(self.model, f) or Question(self.model, "function", (), function)
+        return self._expectation(f"E {f}", question, function)
 
     @checked_options
     def distance(self, other: "MomentClass", metric: str) -> Bracket:
@@ -236,7 +340,8 @@ class MomentClass(Result):
         """
         if not isinstance(other, MomentClass):
             raise InputError(f"the other side must be a MomentClass, not {type(other).__name__}")
-        return distance_bracket(self._model, other._model, metric)
+        with progress_bar("Proving a distance"):
+            return distance_bracket(self.model, other.model, metric)
 
     @checked_options
     def envelope(self, points: ArrayLike) -> tuple[Floats, Floats]:
@@ -248,10 +353,11 @@ class MomentClass(Result):
         places = finite_array(points, "the points")
         given = np.ravel(points if hasattr(points, "dtype") else np.array(points, object))
         exact = [Fraction(self._point(x, "a point")) for x in given]
-        precision = self._model.precision
+        precision = self.model.precision
         cells = [precision.around(x) if precision else (x, x) for x in exact]
-        lower = cdf_limit(self._model, [x for x, _ in cells], "lower")
-        upper = cdf_limit(self._model, [x for _, x in cells], "upper")
+        with progress_bar("Proving an envelope"):
+            lower = cdf_limit(self.model, [x for x, _ in cells], "lower")
+            upper = cdf_limit(self.model, [x for _, x in cells], "upper")
         return (
             np.reshape([rounded(limit, "down") for limit in lower], places.shape),
             np.reshape([rounded(limit, "up") for limit in upper], places.shape),
@@ -259,36 +365,65 @@ class MomentClass(Result):
 
     def report(self) -> list[Block]:
         text = f"All distributions with {self.given}."
-        return [Paragraph(text), *remark_blocks(*self._model.remarks)]
+        return [Paragraph(text), *remark_blocks(*(self._model.remarks if self._model else ()))]
 
     def __repr__(self) -> str:
         return f"MomentClass({self.given})"
 
     def _point(self, value: Any, what: str) -> Position:
         """Rows are floats, so for them a float, and the text that it prints as, mean its value."""
-        point = read_point(value, what)
-        if self._model.precision is None or isinstance(point, float):
+        point = _number(value, what)
+        if self.model.precision is None or isinstance(point, float):
             return point
         if isinstance(value, str) and point == Fraction(repr(float(point))) and abs(point) < LONG:
             return Fraction(float(point))
         return exact_number(value, what)
 
-    def _event(self, quantity: str, span: Span) -> Bracket:
-        event = span.meet(LINE)
-        return self._mean(quantity, indicator(event) if event else (Piece(LINE, ZERO),))
+    def _event(self, quantity: str, span: Span, kind: str, *at: Position) -> Bracket:
+        function = indicator(event) if (event := span.meet(LINE)) else (Piece(LINE, ZERO),)
+        return self._expectation(quantity, Question(self.model, kind, at), function)
 
-    def _mean(self, quantity: str, function: Function) -> Bracket:
-        precision = self._model.precision
+    def _expectation(self, quantity: str, question: Question, function: Function) -> Bracket:
+        precision = self.model.precision
         return self._bracket(
-            quantity, lambda model, side: extreme(model, function, side, precision)
+            quantity, question, lambda model, side: extreme(model, function, side, precision)
         )
 
-    def _bracket(self, quantity: str, find: Callable[[Model, Side], Extreme]) -> Bracket:
-        low, high = find(self._model, "lower"), find(self._model, "upper")
-        if (subclasses := self._model.subclasses) is not None:
-            low = witnessed(low, (find(each, "lower") for each in subclasses), "lower")
-            high = witnessed(high, (find(each, "upper") for each in subclasses), "upper")
-        return Bracket.between(quantity, self.given, low, high, self._model.remarks)
+    def _bracket(
+        self, quantity: str, question: Question, find: Callable[[Model, Side], Extreme]
+    ) -> Bracket:
+        with progress_bar("Proving a bracket"):
+            low, high = find(self.model, "lower"), find(self.model, "upper")
+            if (subclasses := self.model.subclasses) is not None:
+                low = witnessed(low, (find(each, "lower") for each in subclasses), "lower")
+                high = witnessed(high, (find(each, "upper") for each in subclasses), "upper")
+        return Bracket.between(quantity, self.given, question, low, high, self.model.remarks)
+
+
+def _number(value: Any, what: str) -> Position:
+    if getattr(value, "free_symbols", None):
+        raise InputError(f"{what} has a symbol; ask for a `formula`, or give a number")
+    return read_point(value, what)
+
+
+def _level(level: Any) -> Fraction:
+    share = _number(level, "the level")
+    if isinstance(share, float) or not 0 < share < 1:
+        raise InputError(f"the level of a quantile or a CVaR must be between 0 and 1, not {level}")
+    if min(share, 1 - share) < RAREST:
+        raise InputError(f"the level must be {float(RAREST)} or more from 0 and 1")
+    return share
+
+
+def _named_mean(model: Model, f: Any) -> Question | None:
+    """The mean or an excess, which the checker knows by name and rebuilds itself."""
+    x = sympy.Symbol("x")
+    if f == x:
+        return Question(model, "mean")
+    is_hinge = isinstance(f, sympy.Max) and len(f.args) == 2 and f.args[0] == 0
+    if is_hinge and (strike := x - f.args[1]).is_Rational:
+        return Question(model, "excess", (Fraction(strike.p, strike.q),))
+    return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -323,6 +458,13 @@ class Answers(Result):
                 Table(HEADER, rows, "l" + "r" * (len(HEADER) - 1)),
             ]
         return [*blocks, Paragraph(GAP_MEANING), *remark_blocks(*_remarks(asked), *self.notes)]
+
+    def full_report(self) -> list[Block]:
+        blocks = self.report()
+        for subject in self.subjects:
+            for bracket in subject.brackets:
+                blocks += [Heading(f"{bracket.quantity} for {subject.title}"), *bracket.evidence()]
+        return blocks
 
     def to_dict(self) -> dict[str, Any]:
         """Each bracket with its column, source, witnesses and proofs, as strict JSON."""

@@ -3,13 +3,14 @@
 import copyreg
 import math
 import operator
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any, Self
 
-from flint import arb, ctx, fmpq_poly, fmpz, fmpz_poly
+from flint import arb, arb_poly, ctx, fmpq_poly, fmpz, fmpz_poly
 
 from momentbounds.moments.known import Position, Support
 from momentbounds.moments.orthogonal import to_fmpq, to_fraction
@@ -33,6 +34,10 @@ def coefficients(p: Polynomial) -> list[Fraction]:
     return list(map(to_fraction, p.coeffs())) or [Fraction(0)]
 
 
+def polynomial_texts(p: Polynomial) -> list[str]:
+    return [str(c) for c in p.coeffs()] or ["0"]
+
+
 def value_at(p: Polynomial, x: Position) -> Fraction:
     return to_fraction(p(to_fmpq(x)))
 
@@ -52,6 +57,11 @@ def ball_ends(ball: arb) -> Range:
     """The exact ends of a finite ball."""
     middle, radius = (to_fraction(part.fmpq()) for part in (ball.mid(), ball.rad()))
     return middle - radius, middle + radius
+
+
+def midpoints(p: arb_poly) -> Polynomial:
+    """The polynomial at the middle of the balls."""
+    return fmpq_poly([c.mid().fmpq() for c in p.coeffs()])
 
 
 def binary_size(x: Fraction) -> int:
@@ -128,6 +138,7 @@ class Piece:
 
 Function = tuple[Piece, ...]
 """Pieces from left to right, which cover the support and do not overlap."""
+IDENTITY: Function = (Piece(LINE, X),)
 
 
 def indicator(event: Span) -> Function:
@@ -138,23 +149,56 @@ def indicator(event: Span) -> Function:
     return tuple(Piece(span, level) for span, level in parts if span is not None)
 
 
+def hinge(s: Fraction) -> Function:
+    """max(x - s, 0)."""
+    return (
+        Piece(Span(-math.inf, s, open_high=True), ZERO),
+        Piece(Span(s, math.inf), polynomial([-s, 1])),
+    )
+
+
 def restricted(function: Function, *spans: Span) -> Function:
     """The function on these spans alone."""
-    met = ((piece, piece.span.meet(span)) for span in spans for piece in function)
-    return tuple(Piece(span, p.polynomial, p.error, p.divisor) for p, span in met if span)
+    pieces: list[Piece] = []
+    for span in spans:
+        # Only the outer pieces of a long function can be cut.
+        first = bisect_left(function, span.low, key=lambda p: p.span.high)
+        near = function[first : bisect_right(function, span.high, first, key=lambda p: p.span.low)]
+        for i, p in enumerate(near):
+            if 2 <= i < len(near) - 2 and p.span.low > span.low and p.span.high < span.high:
+                pieces.append(p)
+            elif met := p.span.meet(span):
+                pieces.append(Piece(met, p.polynomial, p.error, p.divisor))
+    return tuple(pieces)
 
 
 def joined(function: Iterable[Piece]) -> Function:
     """Equal neighbours as one piece, so that a step stays a step."""
     pieces: list[Piece] = []
     for piece in function:
-        if pieces and replace(pieces[-1], span=piece.span) == piece:
+        if (
+            pieces
+            and pieces[-1].polynomial == piece.polynomial
+            and replace(pieces[-1], span=piece.span) == piece
+        ):
             piece = replace(piece, span=pieces.pop().span.up_to(piece.span))
         pieces.append(piece)
     return tuple(pieces)
 
 
-def ceiling(function: Function, sign: int) -> Function:
+def added(first: Function, second: Function) -> Function:
+    """The sum of two functions whose pieces have no error and no divisor."""
+    pieces, i, j = [], 0, 0
+    while i < len(first) and j < len(second):
+        one, other = first[i], second[j]
+        if span := one.span.meet(other.span):
+            pieces.append(Piece(span, one.polynomial + other.polynomial))
+        own, others = ((p.span.high, not p.span.open_high) for p in (one, other))
+        i, j = i + (own <= others), j + (others <= own)
+    return tuple(pieces)
+
+
+def signed_upper(function: Function, sign: int) -> Function:
     """Pieces without an error that lie on or above `sign` times the function."""
     return tuple(
         Piece(p.span, sign * p.polynomial + to_fmpq(p.error) * p.divisor, divisor=p.divisor)
@@ -187,7 +231,8 @@ def control_range(p: Polynomial, low: Fraction, high: Fraction) -> Range:
 
 def _turning_values(p: Polynomial, low: Fraction, high: Fraction) -> list[Range]:
     """Limits on p at the ends and at each turning point, between which it is monotone."""
-    turns = (root.meet(Span(low, high)) for root in real_roots(p.derivative(), 128))
+    roots = real_roots(p.derivative(), 128) if p.degree() > 1 else []
+    turns = (root.meet(Span(low, high)) for root in roots)
     cells = [(low, low), *(turn.ends for turn in turns if turn), (high, high)]
     return [control_range(p, *cell) for cell in cells]
 
@@ -226,12 +271,17 @@ def variation(function: Function, support: Span) -> Position:
     return sum(steps, Fraction(0))
 
 
-def point_not_above(r: Polynomial, piece: Piece) -> Fraction | None:
+def point_not_above(r: Polynomial, piece: Piece, *, touching: bool = False) -> Fraction | None:
     """None if r >= the piece is proved on its closed span. Else a point where the proof fails.
 
     Halving an interval brings the control points of r - f closer to its values, in integers.
     """
     difference = r * piece.divisor - piece.polynomial
+    if touching and difference.degree() > 1 and piece.span.low != piece.span.high:
+        # Halving never settles a point of contact, so squares are divided out.
+        constant_factor, factors = difference.factor_squarefree()
+        odd = (factor for factor, power in factors if power % 2)
+        difference = math.prod(odd, start=ONE) * constant_factor
     for start, step, bounded in _rays(piece.span):
         share = _doubtful_share(_control_points(difference, start, step, bounded=bounded)[0])
         if share is not None:

@@ -1,4 +1,4 @@
-"""The proofs of a bracket's ends, and their recheck, which is exact and uses no solver."""
+"""What a bracket claims, and the proofs of its ends. checker.py checks them from their JSON."""
 
 import math
 from dataclasses import dataclass
@@ -8,18 +8,19 @@ from typing import Any, Literal, Protocol
 
 import sympy
 
-from momentbounds.brackets.model import Part, Population
+from momentbounds.brackets.model import Model, Part, Population
 from momentbounds.brackets.piecewise import (
     ONE,
     Function,
     Piece,
     Polynomial,
     Span,
-    ceiling,
     coefficients,
-    indicator,
     point_not_above,
+    polynomial,
+    polynomial_texts,
     restricted,
+    signed_upper,
     variation,
 )
 from momentbounds.moments.known import Position
@@ -29,10 +30,23 @@ SIGNS: dict[Side, int] = {"lower": -1, "upper": 1}
 
 
 class Proof(Protocol):
-    def establishes(self, side: Side, value: Fraction) -> bool:
-        """Whether the recheck shows that `value` is a limit on this side."""
-
     def to_dict(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is asked of a class: `kind` at the points `at`, or the mean of `function`."""
+
+    model: Model | None
+    kind: str
+    at: tuple[Position, ...] = ()
+    function: Function = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        asked: dict[str, Any] = {"kind": self.kind, "at": list(map(str, self.at))}
+        if self.kind == "function":
+            asked["pieces"] = [_piece_data(p) | {"error": str(p.error)} for p in self.function]
+        return {"question": asked} | (self.model.to_dict() if self.model else {})
 
 
 @dataclass(frozen=True)
@@ -45,12 +59,12 @@ class Term:
 
     def holds(self, sign: int) -> bool:
         known = self.part.constraints
-        pieces = restricted(ceiling(self.function, sign), *(known.atoms or [known.support]))
+        pieces = restricted(signed_upper(self.function, sign), *(known.atoms or [known.support]))
         r = sign * self.polynomial
         return (
             r.degree() <= known.m
             and _covers(self.function, known.support)
-            and all(point_not_above(r, piece) is None for piece in pieces)
+            and all(point_not_above(r, piece, touching=True) is None for piece in pieces)
         )
 
     def mean(self, sign: int) -> Position:
@@ -59,17 +73,21 @@ class Term:
 
     def to_dict(self) -> dict[str, Any]:
         known, chart = self.part.constraints, self.part.chart
-        ranges = zip(known.features, known.lower, known.upper, strict=True)
-        return {
-            "share": str(self.part.share),
+        data: dict[str, Any] = self.part.to_dict() | {
             "variable": chart.name,
             "meaning": chart.meaning,
             "polynomial": polynomial_texts(self.polynomial),
             "function": [_piece_data(piece) for piece in self.function],
-            "support": str(known.support),
-            "atoms": known.atoms and [str(span) for span in known.atoms],
-            "moments": [_moment_data(*each) for each in ranges],
+            "atoms": list(map(str, known.atoms)) if known.atoms else None,
         }
+        if known.atoms and (edge := known.obstacle):
+            signs = (1 if end == known.support.low else -1 for end in edge.ends)
+            factors = (
+                sign * polynomial([-end, 1]) for sign, end in zip(signs, edge.ends, strict=True)
+            )
+            data["weight"] = polynomial_texts(math.prod(factors, start=ONE))
+            data["q"] = polynomial_texts(edge.polynomials()[-1])
+        return data
 
 
 @dataclass(frozen=True)
@@ -106,6 +124,7 @@ class MeanProof:
         )
 
     def establishes(self, side: Side, value: Fraction) -> bool:
+        """The recheck of a step in a distance's proof, which is beyond checker.py."""
         sign, shares = SIGNS[side], [term.part.share for term in self.terms]
         return (
             side == self.side
@@ -133,20 +152,13 @@ class QuantileProof:
     probability: MeanProof
 
     @property
+    def deciding(self) -> MeanProof:
+        return self.probability
+
+    @property
     def polynomial(self) -> sympy.Poly:
         """The polynomial that limits the probability."""
         return self.probability.polynomial
-
-    def establishes(self, side: Side, value: Fraction) -> bool:
-        sign, proof = SIGNS[side], self.probability
-        event = Span(-math.inf, self.point, open_high=side == "lower")
-        return (
-            proof.side != side
-            and all(term.function == term.part.function(indicator(event)) for term in proof.terms)
-            and proof.establishes(proof.side, self.level)
-            and proof.bound != self.level
-            and sign * self.point <= sign * value
-        )
 
     def to_dict(self) -> dict[str, Any]:
         probability = self.probability.to_dict()
@@ -161,17 +173,6 @@ def _covers(function: Function, support: Span) -> bool:
             return False
         reached, included = max((reached, included), (span.high, not span.open_high))
     return reached == support.high and (included or isinstance(reached, float))
-
-
-def polynomial_texts(p: Polynomial) -> list[str]:
-    return [str(c) for c in p.coeffs()] or ["0"]
-
-
-def _moment_data(feature: Polynomial, low: Position, high: Position) -> dict[str, Any]:
-    data = {"of": polynomial_texts(feature), "lower": str(low), "upper": str(high)}
-    if isinstance(low, Fraction) and isinstance(high, Fraction):
-        data |= {"mean": str((low + high) / 2), "error": str((high - low) / 2)}
-    return data
 
 
 def _piece_data(piece: Piece) -> dict[str, Any]:

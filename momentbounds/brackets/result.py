@@ -1,16 +1,32 @@
 """A bracket: two proved ends, each with a witness."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from typing import ClassVar
+from functools import partial
+from typing import Any, ClassVar
 
-from momentbounds.brackets.ends import Extreme, Witness
-from momentbounds.brackets.proofs import Proof, Side
-from momentbounds.core.result import Block, Heading, Paragraph, Result, Table, remark_blocks
+import numpy as np
+
+from momentbounds.brackets import checker
+from momentbounds.brackets.ends import Extreme, Member, Witness
+from momentbounds.brackets.proofs import SIGNS, Proof
+from momentbounds.brackets.shortfall import ShortfallProof
+from momentbounds.core.errors import InputError
+from momentbounds.core.result import (
+    Block,
+    Heading,
+    Paragraph,
+    Result,
+    Table,
+    first_few,
+    remark_blocks,
+)
 from momentbounds.core.rounding import Direction, Rounded, decimal_context, figure
 from momentbounds.core.validate import checked_options
+from momentbounds.metrics.discrete import Discrete
 from momentbounds.moments.known import Position
 
 HEADER = ("Quantity", "At least", "At most", "Gap")
@@ -18,6 +34,7 @@ GAP_MEANING = (
     "Both ends are proved. Gap: how far an end may lie beyond the best possible one, as a witness "
     "with these moments shows."
 )
+_BEYOND_CHECKER = "the package's own exact recheck, as a distance is beyond the checker"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +55,20 @@ class Bracket(Result):
     lower_proof: Proof | None
     upper_proof: Proof | None
     given: str
+    _claim: Callable[[], dict[str, Any]]
     _remarks: tuple[str, ...] = ()
 
-    _derived: ClassVar[tuple[str, ...]] = ("gap",)
+    _derived: ClassVar[tuple[str, ...]] = ("gap", "trusted")
 
     @classmethod
     def between(
-        cls, quantity: str, given: str, low: Extreme, high: Extreme, remarks: tuple[str, ...] = ()
+        cls,
+        quantity: str,
+        given: str,
+        question: Proof,
+        low: Extreme,
+        high: Extreme,
+        remarks: tuple[str, ...] = (),
     ) -> "Bracket":
         return cls(
             quantity,
@@ -57,6 +81,7 @@ class Bracket(Result):
             low.proof,
             high.proof,
             given,
+            partial(_claim, question, quantity, given),
             tuple(dict.fromkeys((*remarks, *low.remarks, *high.remarks))),
         )
 
@@ -65,21 +90,44 @@ class Bracket(Result):
         """How far either end may be from the sharp one."""
         return max(self.lower_gap, self.upper_gap)
 
+    @property
+    def trusted(self) -> tuple[str, ...]:
+        """What `verify` takes on trust, beyond exact arithmetic."""
+        claim = self._claim()
+        return (_BEYOND_CHECKER,) if _is_distance(claim) else tuple(checker.trusted(claim))
+
     @checked_options
     def verify(self) -> bool:
-        """Rechecks both ends in exact arithmetic, without the solver.
+        """Whether both proofs establish this bracket, by a checker that is apart from the solver.
 
-        A proof holds the moments and the function that it is about. `to_dict()` shows them.
+        It reads the claim in `to_dict()`, and rebuilds f from the question. See `trusted` for what
+        it leaves. It does not show that any distribution has the moments.
         """
-        ends: tuple[tuple[Side, float, Proof | None, float], ...] = (
-            ("lower", self.lower, self.lower_proof, -math.inf),
-            ("upper", self.upper, self.upper_proof, math.inf),
-        )
+        data = self.to_dict()
+        if _is_distance(data["claim"]):
+            return [self.quantity, self.given] == data["claim"]["words"] and self._rechecked()
+        try:
+            return bool(checker.check(data))
+        except (checker.FalseClaimError, LookupError, TypeError):  # as for another kind of proof
+            return False
+        except ValueError as error:
+            raise InputError(f"this bracket cannot be checked: {error}") from None
+
+    def _rechecked(self) -> bool:
+        ends: list[Any] = [(self.lower, self.lower_proof), (self.upper, self.upper_proof)]
         return all(
-            end == trivial
+            end == sign * math.inf
             or (math.isfinite(end) and proof is not None and proof.establishes(side, Fraction(end)))
-            for side, end, proof, trivial in ends
+            for (side, sign), (end, proof) in zip(SIGNS.items(), ends, strict=True)
         )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as strict JSON. The bracket and each proof state the whole claim."""
+        data = super().to_dict() | {"claim": self._claim()}
+        for side in SIGNS:
+            if proof := data[f"{side}_proof"]:
+                proof["claim"] = self._claim()
+        return data
 
     def row(self) -> tuple[str, ...]:
         """The cells under `HEADER`, with enough digits to tell the ends apart."""
@@ -99,6 +147,72 @@ class Bracket(Result):
             Paragraph(GAP_MEANING),
             *remark_blocks(*self._remarks),
         ]
+
+    def full_report(self) -> list[Block]:
+        return [*self.report(), *self.evidence()]
+
+    def evidence(self) -> list[Block]:
+        """The moments, and each end's polynomial and witness. Long numbers are shortened."""
+        blocks: list[Block] = []
+        if parts := self._claim().get("parts"):
+            name = "u" if parts[0]["map"] else "X"
+            rows = [
+                (
+                    _polynomial_text(each["of"], name),
+                    _short(each["lower"], "down"),
+                    _short(each["upper"], "up"),
+                )
+                for each in parts[0]["moments"]
+            ]
+            blocks += [Table(("The mean of", "At least", "At most"), rows, "lrr")] * bool(rows)
+        ends = []
+        for side in SIGNS:
+            proof, witness = getattr(self, f"{side}_proof"), getattr(self, f"{side}_witness")
+            r = getattr(proof, "polynomial", None)
+            terms = [] if r is None else list(map(str, r.all_coeffs()[::-1]))
+            text = "none" if r is None else _polynomial_text(terms, str(r.gen))
+            if isinstance(proof, ShortfallProof):
+                text += f", for the excess over {_short(str(proof.split))}"
+            members = witness if isinstance(witness, tuple) else (witness,)
+            ends.append((side, text, "\n".join(map(_witness_text, members))))
+        return [*blocks, Table(("End", "Polynomial of the proof", "Witness: mass at point"), ends)]
+
+
+def _short(text: str, side: Direction = "nearest") -> str:
+    return text if len(text) <= 12 else figure(rounded(Fraction(text), side), digits=10)
+
+
+def _polynomial_text(coefficients: list[str], name: str) -> str:
+    powers = ["", name, *(f"{name}^{j}" for j in range(2, len(coefficients)))]
+    terms = [
+        f"{_short(c)} {x}".strip() for c, x in zip(coefficients, powers, strict=False) if c != "0"
+    ]
+    return " + ".join(t.removeprefix("1 ") for t in terms[::-1]).replace("+ -", "- ") or "0"
+
+
+def _witness_text(member: Member | None) -> str:
+    if member is None:
+        return "none"
+    is_discrete = isinstance(member, Discrete)
+    points, masses = (
+        (member.points, member.masses)
+        if isinstance(member, Discrete)
+        else (member.ends, member.weights)
+    )
+    atoms = [
+        f"{mass:.6g} at {np.array2string(x, formatter={'all': '{:.6g}'.format})}"
+        for x, mass in zip(points, masses, strict=True)
+        if mass
+    ]
+    return first_few(atoms, 26) + (" (each spread evenly to the mode)" * (not is_discrete))
+
+
+def _claim(question: Proof, *words: str) -> dict[str, Any]:
+    return question.to_dict() | {"words": list(words)}
+
+
+def _is_distance(claim: dict[str, Any]) -> bool:
+    return bool(claim["question"]["kind"] == "distance")
 
 
 def rounded(value: Position, side: Direction) -> Rounded:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import Any
 
@@ -58,27 +59,46 @@ class MapChart(Chart):
     knots: tuple[Fraction, ...] = field(default=(), repr=False)
     levels: tuple[Fraction, ...] = field(default=(), repr=False)
 
+    @cached_property
+    def _lines(self) -> list[tuple[Fraction, Fraction]]:
+        """For each cell, x = shift + slope u."""
+        cells = pairwise(zip(self.knots, self.levels, strict=True))
+        return [(x - u * (slope := (y - x) / (v - u)), slope) for (x, u), (y, v) in cells]
+
+    @cached_property
+    def _floats(self) -> list[float]:
+        """The inner knots, which are floats, as floats."""
+        return list(map(float, self.knots[1:-1]))
+
+    def _cell(self, x: Fraction) -> int:
+        i = bisect_right(self._floats, float(x))
+        return i - 1 if i and x < self.knots[i] else i
+
     def position(self, x: Fraction) -> Fraction | None:
-        inside = self.knots[0] <= x <= self.knots[-1]
-        return _interpolated(x, self.knots, self.levels) if inside else None
+        return self.level(x) if self.knots[0] <= x <= self.knots[-1] else None
+
+    def level(self, x: Fraction) -> Fraction:
+        shift, slope = self._lines[self._cell(x)]
+        return (x - shift) / slope
 
     def point(self, v: Fraction) -> Fraction:
-        return _interpolated(v, self.levels, self.knots)
+        shift, slope = self._lines[bisect_right(self.levels, v, 1, len(self.levels) - 1) - 1]
+        return shift + slope * v
+
+    def corners(self) -> list[tuple[Fraction, Fraction]]:
+        return list(zip(self.knots, self.levels, strict=True))
 
     def pull_back(self, function: Function) -> Function:
         pieces: list[Piece] = []
-        for (x0, u0), (x1, u1) in pairwise(zip(self.knots, self.levels, strict=True)):
-            slope = (x1 - x0) / (u1 - u0)
-            for piece in restricted(function, Span(x0, x1, open_high=x1 < self.knots[-1])):
-                low, high = (u0 + (x - x0) / slope for x in (piece.span.low, piece.span.high))
-                span = replace(piece.span, low=low, high=high)
-                pieces.append(Piece(span, substituted(piece.polynomial, x0 - slope * u0, slope)))
+        for piece in restricted(function, Span(self.knots[0], self.knots[-1])):
+            first, last = (self._cell(end) for end in piece.span.ends)
+            for i, (shift, slope) in enumerate(self._lines[first : last + 1], first):
+                cell = Span(self.knots[i], self.knots[i + 1], open_high=i + 1 < len(self._lines))
+                if span := piece.span if first == last else piece.span.meet(cell):
+                    low, high = ((x - shift) / slope for x in (span.low, span.high))
+                    span = Span(low, high, span.open_low, span.open_high)
+                    pieces.append(Piece(span, substituted(piece.polynomial, shift, slope)))
         return joined(pieces)
-
-
-def _interpolated(x: Fraction, xs: tuple[Fraction, ...], ys: tuple[Fraction, ...]) -> Fraction:
-    i = bisect_right(xs, x, 1, len(xs) - 1)
-    return ys[i - 1] + (x - xs[i - 1]) * (ys[i] - ys[i - 1]) / (xs[i] - xs[i - 1])
 
 
 @dataclass(frozen=True)
@@ -168,8 +188,8 @@ class StoredColumn:
             shift = self.levels[0] - slope * self.knots[0]
             features = tuple(substituted(feature, shift, slope) for feature in features)
             return Part(share, Constraints(Span(first, last), features, lower, upper))
-        low, high = (_interpolated(x, self.knots, self.levels) for x in (first, last))
         chart = MapChart(knots=self.knots, levels=self.levels)
+        low, high = (chart.level(x) for x in (first, last))
         return Part(share, Constraints(Span(low, high), features, lower, upper), chart)
 
     def _inside_means(self, m: int) -> list[tuple[Polynomial, Fraction, Fraction]]:
@@ -237,7 +257,15 @@ def model_of(
         f"{counted(used.m, 'moment')} and the range of {sketch.columns[j]} "
         f"in {name} ({counted(stored.rows, 'row')})"
     )
-    return Model(parts, extent, description, tuple(remarks), population, precision=precision)
+    return Model(
+        parts,
+        extent,
+        description,
+        tuple(remarks),
+        population,
+        precision=precision,
+        rows=stored.rows,
+    )
 
 
 def dkw_margin(budget: Budget, rows: int) -> Fraction:

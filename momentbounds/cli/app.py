@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperCommand
 
 import momentbounds
-from momentbounds.cli.bracket import bracket
+from momentbounds.cli.bracket import bracket, verify
 from momentbounds.cli.densities import check, distances, fit, sketch, worst_case
 from momentbounds.cli.options import with_flags
 from momentbounds.cli.risk import audit, certify
@@ -42,7 +42,7 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-_ON_DATA = audit, certify, fit, check, distances, bracket, sketch
+_ON_DATA = audit, certify, fit, check, distances, bracket, verify, sketch
 _ON_THEORY = evaluate, plan, chain, worst_case, derive, show, errata, figure
 for command in *_ON_DATA, *_ON_THEORY:
     app.command(cls=_Command)(command)
@@ -57,7 +57,7 @@ def _overview(
     can a model get on the second?
 
     "The thesis" is W. Zellinger, Moment-Based Domain Adaptation: Learning Bounds and Algorithms.
-    Theorems are numbered as there, and S1 to S10 are this package's own.
+    Theorems are numbered as there, and S1 to S14 are this package's own.
 
     Exit status: 0 done, 1 a gate failed, 2 bad input.
     """

@@ -1,112 +1,112 @@
-"""The `bracket` command."""
+"""The `bracket` and `verify` commands."""
 
+import json
 import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from operator import methodcaller
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import momentbounds as mb
 from momentbounds.cli.options import (
+    HTML,
+    JSON,
+    LATEX,
     NUMBERS,
+    PLOT,
+    READING,
     TABLE_FILE,
-    JsonOption,
-    ReadKeywords,
+    Flag,
     emit,
+    emit_latex,
+    flags,
+    page_saver,
     plot_saver,
-    with_reading,
 )
 from momentbounds.core.errors import InputError
-from momentbounds.core.result import first_few
+from momentbounds.core.progress import progress_bar
+from momentbounds.core.result import first_few, printable
 from momentbounds.core.validate import one_of
 from momentbounds.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from momentbounds.brackets.moment_class import MomentClass
     from momentbounds.brackets.result import Bracket
-
-_Question = Callable[["MomentClass"], "Bracket"]
 
 _LEVELS = ("0.01", "0.25", "0.5", "0.75", "0.99")
 _METRICS = ("kolmogorov", "wasserstein", "levy", "tv")
 _MOST_COLUMNS = 40
+#: Each flag that asks a question, with its name in `MomentClass`.
+_QUESTIONS = {
+    "cdf": "cdf",
+    "tail": "sf",
+    "between": "probability",
+    "quantile": "quantile",
+    "cvar": "cvar",
+    "mean": "mean",
+    "excess": "excess",
+}
+_SYMBOL = re.compile(
+    r"(?!(?i:inf|infinity|oo|nan|na|none|null)$)[A-Za-z]+\d*(_[A-Za-z\d]+)?", re.ASCII
+)
 
 
-def _list_option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
-
-
-@with_reading
+@flags(
+    Flag(
+        "--moments A,B",
+        list[str],
+        "Moments of order 1 to m in place of a file: 0.5,1/3, or by order: 1=0.5,3=0.2. They are "
+        "read exactly, so rounded figures need --errors. ? is unknown, and 0:6 or :6 is a range. "
+        "Names, here or in a question, give a formula.",
+    ),
+    Flag(
+        "--basis NAME",
+        str,
+        "What --moments are: raw (default), central (mean first), standard (mean, standard "
+        "deviation, skewness, kurtosis) or legendre.",
+    ),
+    Flag("--errors A,B", str, "How far --moments may be off: one number, or one per moment."),
+    Flag("--mode X", str, "With --moments: the distribution has this one mode."),
+    Flag("--symmetric", bool, "With --moments: the distribution is symmetric about its mean."),
+    Flag(
+        "--support LOW:HIGH",
+        str,
+        "Where the values lie, such as 0:1 or 0:inf. For --moments the default is the whole line, "
+        "or for Legendre moments 0:1.",
+    ),
+    Flag("--column NAME", str, "The column. Default: each that the files share."),
+    Flag("--m N", int, "How many moments of a file to use."),
+    Flag("--delta P", float, "Bracket a file's population, with this chance of failure per file."),
+    Flag("--random", bool, "With --delta: chance chose the rows, in any order."),
+    Flag("--cdf X,Y", list[str], "Ask for P(value <= X)."),
+    Flag("--tail X,Y", list[str], "Ask for P(value > X)."),
+    Flag("--between A:B", list[str], "Ask for P(A <= value <= B)."),
+    Flag("--quantile P,Q", list[str], "Ask for the quantiles at these levels."),
+    Flag("--cvar P,Q", list[str], "Ask for the mean of the upper 1 - P of the values."),
+    Flag("--mean", bool, "Ask for the mean."),
+    Flag("--excess K,L", list[str], "Ask for the mean of max(value - K, 0)."),
+    Flag(
+        "--metrics A,B", list[str], f"Ask for distances between two classes: {', '.join(_METRICS)}."
+    ),
+    PLOT.adding("It shows the band of CDFs."),
+    HTML.adding("It shows the proofs."),
+    LATEX.adding("It is the formula."),
+    JSON,
+    *READING,
+)
 def bracket(
     files: Annotated[
         list[str] | None,
         typer.Argument(help=f"{TABLE_FILE} or a sketch; two for distances.", show_default=False),
     ] = None,
-    moments: Annotated[
-        list[str] | None,
-        _list_option(
-            "A,B",
-            "Moments of order 1 to m in place of a file: 0.5,1/3, or by order: 1=0.5,3=0.2. They "
-            "are read exactly, so rounded figures, such as published ones, need --errors.",
-        ),
-    ] = None,
-    basis: Annotated[
-        str | None,
-        typer.Option(help="What --moments are: raw (default), central (mean first) or legendre."),
-    ] = None,
-    errors: Annotated[
-        str | None,
-        typer.Option(
-            metavar="A,B", help="How far --moments may be off: one number, or one per moment."
-        ),
-    ] = None,
-    mode: Annotated[
-        str | None,
-        typer.Option(metavar="X", help="With --moments: the distribution has this one mode."),
-    ] = None,
-    support: Annotated[
-        str | None,
-        typer.Option(
-            metavar="LOW:HIGH",
-            help="Where the values lie, such as 0:1 or 0:inf. For --moments the default is the "
-            "whole line, or for Legendre moments 0:1.",
-        ),
-    ] = None,
-    column: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The column. Default: each that the files share."),
-    ] = None,
-    m: Annotated[int | None, typer.Option("--m", help="How many moments of a file to use.")] = None,
-    delta: Annotated[
-        float | None,
-        typer.Option(help="Bracket a file's population, with this chance of failure per file."),
-    ] = None,
-    random: Annotated[
-        bool, typer.Option("--random", help="With --delta: chance chose the rows, in any order.")
-    ] = False,
-    cdf: Annotated[list[str] | None, _list_option("X,Y", "Ask for P(value <= X).")] = None,
-    tail: Annotated[list[str] | None, _list_option("X,Y", "Ask for P(value > X).")] = None,
-    between: Annotated[list[str] | None, _list_option("A:B", "Ask for P(A <= value <= B).")] = None,
-    quantile: Annotated[
-        list[str] | None, _list_option("P,Q", "Ask for the quantiles at these levels.")
-    ] = None,
-    mean: Annotated[bool, typer.Option("--mean", help="Ask for the mean.")] = False,
-    excess: Annotated[
-        list[str] | None, _list_option("K,L", "Ask for the mean of max(value - K, 0).")
-    ] = None,
-    metrics: Annotated[
-        list[str] | None,
-        _list_option("A,B", f"Ask for distances between two classes: {', '.join(_METRICS)}."),
-    ] = None,
-    plot: Annotated[
-        str | None,
-        typer.Option(metavar="PATH", help="Draw the band of CDFs to an .svg, .pdf or .png file."),
-    ] = None,
-    as_json: JsonOption = False,
-    **reading: Unpack[ReadKeywords],
+    moments: Sequence[str] = (),
+    support: str | None = None,
+    metrics: Sequence[str] = (),
+    plot: str | None = None,
+    html: str | None = None,
+    latex: bool = False,
+    as_json: bool = False,
+    **options: Any,
 ) -> None:
     """Bound probabilities, quantiles and distances from moments.
 
@@ -114,68 +114,90 @@ def bracket(
     five quantiles of one class, or the Kolmogorov and Wasserstein distances between two.
     """
     from momentbounds.brackets.moment_class import Answers, Subject
-    from momentbounds.moments.known import parse_moments
 
-    files, lists = files or [], moments or []
-    _check_sources(files, lists)
-    if not lists:
-        _refuse("`moments=`", basis=basis, errors=errors, mode=mode)
-    if not files:
-        _refuse("a file", column=column, m=m, delta=delta, random=random or None)
-        if ReadOptions(**reading) != ReadOptions():
-            raise InputError("options for reading a file do not go with `moments=`; omit them")
-    questions = _questions(cdf, tail, between, quantile, mean, excess)
+    files = files or []
+    _check_sources(files, moments)
+    questions = [
+        (name, item)
+        for flag, name in _QUESTIONS.items()
+        if (typed := options.pop(flag, None))
+        for item in ([""] if typed is True else _items(flag, typed))
+    ]
+    shape = _taken(options, ("basis", "errors", "mode", "symmetric"), bool(moments), "`moments=`")
+    of_file = _taken(options, ("column", "m", "delta", "random"), bool(files), "a file")
+    if options and not files:
+        raise InputError("options for reading a file do not go with `moments=`; omit them")
+    given = _stated_classes(moments, support, shape)
+    has_symbols = any(known.has_symbols for _, known in given)
+    if latex or has_symbols or any(_SYMBOL.fullmatch(item) for _, item in questions):
+        if files or moments[1:] or metrics or plot or html:
+            raise InputError(
+                "a name in place of a number, or `latex=`, asks for a formula; that takes one "
+                "`moments=`, and no file, `metrics=`, `plot=` or `html=`"
+            )
+        _print_formulas(given[0][1], questions or [("sf", "t")], latex, as_json)
+        return
     distances = [one_of("metric", name, _METRICS) for name in _items("metrics", metrics)]
-    if len(files) + len(lists) == 2:
+    if len(files) + len(moments) == 2:
         distances = distances or ([] if questions else [*_METRICS[:2]])
     elif distances:
         raise InputError("`metrics=` needs two classes; give a second file or `moments=`")
     else:
-        questions = questions or [methodcaller("quantile", level) for level in _LEVELS]
-    save_plot = plot_saver(plot, *files)
+        questions = questions or [("quantile", level) for level in _LEVELS]
+    save_plot, save_page = plot_saver(plot, *files), page_saver(html, "Brackets", *files)
 
-    stated = partial(
-        mb.MomentClass,
-        basis=basis or "raw",
-        support=support,
-        errors=parse_moments(errors, "errors") if errors and set(errors) & set(",=") else errors,
-        mode=mode,
-    )
-    given = [(name, stated(parse_moments(each, "moments"))) for name, each in _named(lists)]
-    columns, notes = _columns(files, column, ReadOptions(**reading))
-    reading["columns"] = None
+    columns, notes = _columns(files, of_file.pop("column", None), ReadOptions(**options))
+    of_file |= options | {"columns": None, "support": support}
     subjects = []
-    for name in _with_progress(columns):
-        read = partial(
-            mb.MomentClass.of,
-            column=name,
-            m=m,
-            delta=delta,
-            support=support,
-            random=random,
-            **reading,
-        )
-        sides = [(str(file), read(file)) for file in files] + given
-        for source, known in sides:
-            subjects.append(Subject(name, source, (known,), [ask(known) for ask in questions]))
-        if distances:
-            (source, first), (other, second) = sides
-            found = [first.distance(second, metric) for metric in distances]
-            subjects.append(Subject(name, f"{source} and {other}", (first, second), found))
-    if delta is not None and len(columns) > 1:
+    steps = len(columns) * (len(questions) * (len(files) + len(given)) + len(distances))
+    with progress_bar("Proving", steps, f"of {steps} brackets") as advance:
+
+        def done(found: "Bracket") -> "Bracket":
+            advance()
+            return found
+
+        for name in columns:
+            sides = [
+                (str(file), mb.MomentClass.of(file, column=name, **of_file)) for file in files
+            ] + given
+            for source, known in sides:
+                found = [done(_answer(known, *question)) for question in questions]
+                subjects.append(Subject(name, source, (known,), found))
+            if distances:
+                (source, first), (other, second) = sides
+                found = [done(first.distance(second, metric)) for metric in distances]
+                subjects.append(Subject(name, f"{source} and {other}", (first, second), found))
+    if "delta" in of_file and len(columns) > 1:
         notes += ("`delta=` is for each column alone, not for all of them together.",)
     answers = Answers(subjects, notes)
     save_plot(answers)
+    save_page(answers)
     emit(answers, as_json)
 
 
-def _with_progress(columns: Sequence[str | None]) -> Iterator[str | None]:
-    """A distance takes seconds for each column, so a terminal shows how many are done."""
-    hidden = len(columns) < 2 or not sys.stderr.isatty()
-    with typer.progressbar(
-        columns, label="Columns", show_pos=True, file=sys.stderr, hidden=hidden
-    ) as bar:
-        yield from bar
+@flags(JSON)
+def verify(
+    proofs: Annotated[str, typer.Argument(metavar="FILE", help="The output of bracket --json.")],
+    as_json: bool = False,
+) -> None:
+    """Check the proofs of brackets, apart from the solver.
+
+    It prints each claim in exact numbers, and exits with 0 only if all are proved.
+    """
+    from momentbounds.brackets import checker
+
+    try:
+        with progress_bar("Checking"):
+            results = checker.check_file(proofs)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if as_json:
+        listed = [dict(zip(("proved", "claim", "trusted"), each, strict=True)) for each in results]
+        print(json.dumps({"brackets": listed}, indent=2))
+    else:
+        print(printable(checker.report(results)))
+    if not all(proved for proved, _, _ in results):
+        raise typer.Exit(1)
 
 
 def _check_sources(files: Sequence[str], lists: Sequence[str]) -> None:
@@ -188,21 +210,50 @@ def _check_sources(files: Sequence[str], lists: Sequence[str]) -> None:
             raise InputError(f"there is no file {file}; for moments, write: --moments {file}")
 
 
-def _refuse(needs: str, **options: object) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise InputError(f"`{name}=` goes with {needs}; omit it")
+def _taken(
+    options: dict[str, Any], names: Sequence[str], apply: bool, needs: str
+) -> dict[str, Any]:
+    """Removes these options. They are refused unless they apply."""
+    taken = {name: options.pop(name) for name in names if name in options}
+    if taken and not apply:
+        raise InputError(f"`{next(iter(taken))}=` goes with {needs}; omit it")
+    return taken
 
 
-def _named(lists: Sequence[str]) -> list[tuple[str, str]]:
-    names = ["the first class", "the second class"] if lists[1:] else ["the given moments"]
-    return list(zip(names, lists, strict=False))
-
-
-def _items(option: str, lists: Sequence[str] | None) -> list[str]:
+def _items(option: str, lists: Sequence[str]) -> list[str]:
     from momentbounds.moments.known import split_list
 
-    return [item for each in lists or () for item in split_list(each, option)]
+    return [item for each in lists for item in split_list(each, option)]
+
+
+def _term(text: str) -> Any:
+    """A name becomes a symbol, and is never evaluated. Anything else stays text."""
+    import sympy
+
+    return sympy.Symbol(text.strip()) if _SYMBOL.fullmatch(text.strip()) else text
+
+
+def _stated_classes(
+    lists: Sequence[str], support: str | None, shape: dict[str, Any]
+) -> list[tuple[str, "mb.MomentClass"]]:
+    from momentbounds.moments.known import parse_moments
+
+    if set(shape.get("errors", "")) & set(",="):
+        shape["errors"] = parse_moments(shape["errors"], "errors")
+    ends: Any = support
+    if support and any(_SYMBOL.fullmatch(end.strip()) for end in support.split(":")):
+        ends = tuple(map(_term, _interval("support", support)))
+    names, found = (
+        ["the first class", "the second class"] if lists[1:] else ["the given moments"],
+        [],
+    )
+    for name, text in zip(names, lists, strict=False):
+        typed = parse_moments(text, "moments")
+        entries = typed.items() if isinstance(typed, dict) else enumerate(typed, 1)
+        found.append(
+            (name, mb.MomentClass({j: _term(x) for j, x in entries}, support=ends, **shape))
+        )
+    return found
 
 
 def _interval(option: str, text: str) -> tuple[str, str]:
@@ -213,33 +264,36 @@ def _interval(option: str, text: str) -> tuple[str, str]:
     return low, high
 
 
-def _questions(
-    cdf: list[str] | None,
-    tail: list[str] | None,
-    between: list[str] | None,
-    quantile: list[str] | None,
-    mean: bool,
-    excess: list[str] | None,
-) -> list[_Question]:
+def _answer(known: "mb.MomentClass", question: str, text: str) -> "Bracket":
     import sympy
 
     from momentbounds.moments.known import exact_number
 
     x = sympy.Symbol("x")
-    strikes = (exact_number(text, "`excess=`") for text in _items("excess", excess))
-    means = [x] * mean + [
-        sympy.Max(x - sympy.Rational(k.numerator, k.denominator), 0) for k in strikes
-    ]
-    return [
-        *(methodcaller("cdf", text) for text in _items("cdf", cdf)),
-        *(methodcaller("sf", text) for text in _items("tail", tail)),
-        *(
-            methodcaller("probability", *_interval("between", text))
-            for text in _items("between", between)
-        ),
-        *(methodcaller("quantile", text) for text in _items("quantile", quantile)),
-        *(methodcaller("expect", f) for f in means),
-    ]
+    if question == "mean":
+        return known.expect(x)
+    if question == "excess":
+        return known.expect(sympy.Max(x - sympy.Rational(exact_number(text, "`excess=`")), 0))
+    if question == "probability":
+        return known.probability(*_interval("between", text))
+    found: Bracket = getattr(known, question)(text)
+    return found
+
+
+def _print_formulas(
+    known: "mb.MomentClass", questions: Sequence[tuple[str, str]], latex: bool, as_json: bool
+) -> None:
+    if any(question in ("mean", "probability") for question, _ in questions):
+        raise InputError("there is no formula for `mean=` or `between=`; ask for it with numbers")
+    found = [known.formula(question, _term(text)) for question, text in questions]
+    if latex:
+        emit_latex("\n\n".join(each.latex() for each in found), as_json)
+    elif as_json:
+        print(json.dumps({"formulas": [each.to_dict() for each in found]}, indent=2))
+    else:
+        for index, each in enumerate(found):
+            print(end="\n" * bool(index))
+            emit(each, as_json)
 
 
 def _columns(

@@ -80,7 +80,9 @@ def sketch(
     ),
     Flag("--errors A,B", str, "How far --moments may be off: one number, or one for each."),
     Flag(
-        "--basis NAME", str, "What --moments are: raw (default), central (mean first) or legendre."
+        "--basis NAME",
+        str,
+        "What --moments are: raw (default), central (mean first), standard or legendre.",
     ),
     Flag("--digits N", int, "Refine a fit to --moments to 16 to 200 digits."),
     Flag("--m N", int, "How many moments of a file to fit. Default: 5."),

@@ -25,7 +25,6 @@ from momentbounds.core.errors import InputError
 from momentbounds.core.output import check_destination, replacing
 from momentbounds.core.result import WIDTH, Result, Table, printable, to_text
 from momentbounds.tables.options import PipedTable
-from momentbounds.tables.options import ReadKeywords as ReadKeywords
 
 TABLE_FILE = "A table file (CSV, TSV, gzip, Parquet, xlsx or npy; - for standard input)"
 NUMBERS = re.compile(r"[-+.]*\d[-+./,\deE ]*")  # moments, typed where a file belongs
@@ -136,6 +135,7 @@ SUPPORT = Flag(
 )
 OUTPUT = Flag("--output -o FILE", str, "Where to write.")
 PLOT = Flag("--plot FILE", str, "Draw the result to a .png, .svg or .pdf file.")
+HTML = Flag("--html FILE", str, "Write the report and its plot as one page.")
 LATEX = Flag("--latex", bool, "Print LaTeX, ready for a paper.")
 JSON = Flag("--json", bool, "Print one JSON value and nothing else.")
 READING = (
@@ -175,9 +175,6 @@ ASSUMPTIONS = (
     Flag("--c-z X", float, "A value for Theorem 2.5's unknown C_Z."),
     Flag("--via SOURCE", str, "Only chains that use this source, such as 'Corollary 4.1'."),
 )
-
-JsonOption = Annotated[bool, JSON.option()]
-with_reading = flags(*READING)
 
 
 @contextmanager
@@ -276,7 +273,7 @@ def page_saver(path: str | None, title: str, *inputs: str | None) -> Callable[[R
     def save(result: Result) -> None:
         from momentbounds.plots.drawing import page
 
-        text = page(title, result.report(), _figure(result))
+        text = page(title, result.full_report(), _figure(result))
         with replacing(path) as file:
             file.write(with_flags(text).encode(errors="backslashreplace"))
 

@@ -7,6 +7,7 @@ from typer import Argument, Exit
 import momentbounds as mb
 from momentbounds.cli.options import (
     DELTA,
+    HTML,
     JSON,
     OUTPUT,
     PLOT,
@@ -34,7 +35,6 @@ _LOSS_RANGE = Flag("--loss-range LOW:HIGH", str, "The range that a loss can take
 _TOLERANCE = Flag("--tolerance RISK", float, "Exit with 1 unless the risk is proved within it.")
 _GROUP = Flag("--group COLUMN", str, "Treat groups, such as users or days, as independent units.")
 _RANDOM = Flag("--random", bool, "Chance chose the labelled rows, whatever their order.")
-_HTML = Flag("--html FILE", str, "Write the report and its plot as one page.")
 _FOR_A_DRAW = {"seed", "group", "label", "loss", "prediction", "against"} | {
     flag.keyword for flag in READING
 }
@@ -67,7 +67,7 @@ _FOR_A_DRAW = {"seed", "group", "label", "loss", "prediction", "against"} | {
     Flag("--by COLUMN", str, "Limits for each of its values, valid together."),
     Flag("--slices N", int, "How many values --by can take; tightens their limits."),
     PLOT,
-    _HTML,
+    HTML,
     JSON,
     *READING,
 )
@@ -133,7 +133,7 @@ def _draw(file: str, draw: int, output: str | None = None, **options: Any) -> "m
     ),
     Flag("--keep-missing", bool, "Treat a missing feature as a value of its own."),
     PLOT,
-    _HTML,
+    HTML,
     JSON,
     *READING,
 )

@@ -211,6 +211,10 @@ class Result:
         """The blocks of the printed form."""
         raise NotImplementedError
 
+    def full_report(self) -> list[Block]:
+        """The blocks of a page or a notebook, which has room for more."""
+        return self.report()
+
     @property
     def remarks(self) -> tuple[str, ...]:
         """What the report says beside its figures: caveats, and options that had no effect."""
@@ -225,7 +229,7 @@ class Result:
         return to_text(self.report())
 
     def _repr_html_(self) -> str:
-        return to_html(self.report())
+        return to_html(self.full_report())
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))

@@ -79,6 +79,9 @@ def fit_known(
     digits: int | None = None,
 ) -> MaxEntDensity:
     """The fit by the route that suits this support, these orders and these errors."""
+    if known.basis == "standard" and known.m > 2 and known.lower[1] != known.upper[1]:
+        raise InputError("a fit to a skewness or a kurtosis needs the exact standard deviation")
+    known = known.linear()
     if not (known.is_plain and support.bounded):
         if digits is not None:
             raise InputError(

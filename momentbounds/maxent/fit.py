@@ -56,8 +56,9 @@ def fit_maxent(
             a range, as in [0.5, (0.3, 0.31)]. Exponents such as
             {(1, 0): 0.5, (0, 1): 0.5, (1, 1): 0.3} give a `JointDensity` on a box: of two columns
             up to total degree 6, or of three up to 4.
-        basis: What the moments are: "raw", "central" (with the mean first), or "legendre" (means
-            of the orthonormal Legendre polynomials of the variable mapped to [0, 1]).
+        basis: What the moments are: "raw", "central" (with the mean first), "standard" (the mean,
+            the standard deviation, the skewness and the kurtosis), or "legendre" (means of the
+            orthonormal Legendre polynomials of the variable mapped to [0, 1]).
         support: The interval (low, high) that the density lives on, or one per column. Either
             end may be infinite.
         errors: How far each moment may be from its value: one number, one per moment, or a
@@ -165,7 +166,7 @@ def fit_maxent_batch(rows: Any, *, basis: str = "raw", support: Any = (0, 1)) ->
 
     Args:
         rows: An array of shape (n, m). Each row holds the moments of order 1 to m.
-        basis: What the moments are: "raw", "central" or "legendre", as in `fit_maxent`.
+        basis: What the moments are, as in `fit_maxent`.
         support: The interval (low, high) that all the densities live on.
 
     >>> fit_maxent_batch([[0.5, 0.3], [0.5, 0.2]]).status.tolist()
@@ -181,7 +182,7 @@ def fit_maxent_batch(rows: Any, *, basis: str = "raw", support: Any = (0, 1)) ->
     floats = given if given.dtype.kind in "fiu" else np.frompyfunc(_float_or_nan, 1, 1)(given)
     targets, conversion_error = legendre_rows(floats.astype(np.float64), basis, interval)
     thetas, residual = np.full((count, m + 1), np.nan), np.full(count, np.nan)
-    quick = conversion_error <= DEFAULT_TOLERANCE / 10
+    quick = (conversion_error <= DEFAULT_TOLERANCE / 10) & (basis != "standard")
     thetas[quick], residual[quick] = solve_rows(targets[quick])
     residual += conversion_error
 

@@ -285,6 +285,8 @@ def check_size(d: int, degree: int) -> None:
 def fit_cross(
     moments: Mapping[Any, Any], basis: str, support: Any, errors: Any, tolerance: float
 ) -> JointDensity:
+    if basis == "standard":
+        raise InputError("cross moments have no standard `basis=`; give central ones")
     keys, margins = _exponents(list(moments)), read_errors(errors, list(moments))
     known = Moments.of_entries({key: (moments[key], margins[key]) for key in keys}, basis)
     means, box = Means.of(known, keys), read_box(support, len(keys[0]))

@@ -6,11 +6,12 @@ Fits, brackets and commands all read them here, and so accept the same input.
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
 from numbers import Integral, Rational
+from operator import add, sub
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from momentbounds.core.result import counted
 from momentbounds.core.rounding import decimal_context, figure
 from momentbounds.core.validate import one_of
 
-BASES = ("raw", "central", "legendre")
+BASES = ("raw", "central", "standard", "legendre")
 MAX_ORDER = 24
 _INFINITIES = {
     sign + name: float(sign + "inf") for sign in ("", "+", "-") for name in ("inf", "oo")
@@ -30,6 +31,7 @@ _LARGEST_EXPONENT = 400
 
 Position = Fraction | float
 """A point of the line. The only floats are the two infinities."""
+Limits = tuple[Position, ...]
 
 
 def exact_number(value: Any, what: str) -> Fraction:
@@ -166,7 +168,8 @@ class Moments:
     """A lower and an upper limit for the moment of each order from 1 to m, in one basis.
 
     Attributes:
-        basis: "raw"; "central", with the mean first; or "legendre", for the means of the
+        basis: "raw"; "central", with the mean first; "standard", for the mean, the standard
+            deviation, the skewness, the kurtosis and so on; or "legendre", for the means of the
             orthonormal Legendre polynomials of the support.
         lower, upper: Equal for an exact moment, and infinite on a side that is not known.
         rounding: How much further a moment may lie because it was given as a float. A proof
@@ -175,8 +178,8 @@ class Moments:
     """
 
     basis: str
-    lower: tuple[Position, ...]
-    upper: tuple[Position, ...]
+    lower: Limits
+    upper: Limits
     rounding: tuple[Fraction, ...]
     texts: tuple[str, ...]
 
@@ -192,12 +195,7 @@ class Moments:
         ((1, 3), ['1/4', '-inf', '0'])
         """
         one_of("basis", basis, BASES)
-        given = dict(moments if isinstance(moments, Mapping) else enumerate(_listed(moments), 1))
-        if not 1 <= len(given) <= MAX_ORDER:
-            raise InputError(f"give between 1 and {MAX_ORDER} moments, not {len(given)}")
-        for order in given:
-            if not isinstance(order, (int, Integral)) or not 1 <= int(order) <= MAX_ORDER:
-                raise InputError(f"an order is a whole number from 1 to {MAX_ORDER}, not {order!r}")
+        given = by_order(moments)
         margins = {} if errors is None else read_errors(errors, list(given))
         entries = [_entry(j, given.get(j), margins.get(j, 0)) for j in range(1, max(given) + 1)]
         while entries and entries[-1][:2] == (-math.inf, math.inf):
@@ -231,6 +229,36 @@ class Moments:
         """Whether every moment up to m is one number."""
         return self.lower == self.upper
 
+    def outer_limits(self) -> tuple[Limits, Limits]:
+        """`lower` and `upper`, moved out by the rounding."""
+        if not any(self.rounding):
+            return self.lower, self.upper
+        return tuple(map(sub, self.lower, self.rounding)), tuple(
+            map(add, self.upper, self.rounding)
+        )
+
+    def linear(self) -> Self:
+        """These moments as means of polynomials: standard ones become central."""
+        if self.basis != "standard":
+            return self
+        if self.m == 1:
+            return replace(self, basis="central")
+        if self.upper[1] < 0 or (self.upper[1] == 0 and self.m > 2):
+            raise InputError(
+                "the second standard moment is the standard deviation; it cannot be negative, "
+                "and a skewness or a kurtosis needs it above 0"
+            )
+        inner = _central_limits(self.lower, self.upper)
+        outer = _central_limits(*self.outer_limits())
+        below, above = (map(_distance, *side) for side in zip(inner, outer, strict=True))
+        # An end that only rounding makes infinite, as 0 times an unknown deviation, is infinite.
+        lower, upper = (
+            tuple(far if isinstance(far, float) else near for near, far in zip(*side, strict=True))
+            for side in zip(inner, outer, strict=True)
+        )
+        rounding = tuple(map(max, below, above))
+        return replace(self, basis="central", lower=lower, upper=upper, rounding=rounding)
+
     def values_and_errors(self) -> tuple[tuple[Fraction, ...], tuple[Fraction, ...]]:
         """The middle and the half-width of the range at each of `orders`, for a fit."""
         ranges = [(self.lower[j - 1], self.upper[j - 1]) for j in self.orders]
@@ -241,6 +269,33 @@ class Moments:
 
     def __str__(self) -> str:
         return f"{counted(len(self.orders), f'{self.basis} moment')} ({', '.join(self.texts)})"
+
+
+def by_order(moments: Any) -> dict[int, Any]:
+    """The entries of a list that starts at order 1, or of a mapping."""
+    given = dict(moments if isinstance(moments, Mapping) else enumerate(_listed(moments), 1))
+    if not 1 <= len(given) <= MAX_ORDER:
+        raise InputError(f"give between 1 and {MAX_ORDER} moments, not {len(given)}")
+    for order in given:
+        if not isinstance(order, (int, Integral)) or not 1 <= int(order) <= MAX_ORDER:
+            raise InputError(f"an order is a whole number from 1 to {MAX_ORDER}, not {order!r}")
+    return given
+
+
+def _distance(a: Position, b: Position) -> Fraction:
+    """Between two limits, or 0 if one is infinite."""
+    return Fraction(0) if isinstance(a, float) or isinstance(b, float) else abs(a - b)
+
+
+def _central_limits(lower: Limits, upper: Limits) -> tuple[Limits, Limits]:
+    """Central moment j is sd^j times standard moment j, where that of order 2 is 1."""
+    deviations, ranges = (max(lower[1], Fraction(0)), upper[1]), [(lower[0], upper[0])]
+    for j, limits in enumerate([(1, 1), *zip(lower[2:], upper[2:], strict=True)], 2):
+        products = [
+            sd**j * limit if sd and limit else Fraction(0) for sd in deviations for limit in limits
+        ]
+        ranges.append((min(products), max(products)))
+    return tuple(low for low, _ in ranges), tuple(high for _, high in ranges)
 
 
 def parse_moments(text: str, option: str) -> list[str] | dict[int | tuple[int, ...], str]:

@@ -20,8 +20,9 @@ from momentbounds.brackets.piecewise import (
 )
 from momentbounds.brackets.proofs import MeanProof, QuantileProof, Term
 from momentbounds.brackets.result import Bracket
+from momentbounds.brackets.shortfall import ShortfallProof
 from momentbounds.core.arrays import Floats
-from momentbounds.core.errors import MomentBoundsError
+from momentbounds.core.errors import InputError, MomentBoundsError
 from momentbounds.core.result import printable
 from momentbounds.core.rounding import figure
 from momentbounds.maxent.fit import fit_maxent
@@ -51,6 +52,8 @@ _TAIL_LEFT_OUT = Fraction(1, 25)
 
 def plot_bracket(bracket: Bracket, ax: Axes | None) -> Panels:
     """A panel for each end, or the upper end alone on `ax`."""
+    if np.ndim(getattr(bracket.upper_witness, "points", ())) > 1:
+        raise InputError("a bracket of several columns has nothing to draw; print it instead")
     axes = [ax] if ax else list(new_figure(9, 4.6).subplots(1, 2))
     for side, panel in zip(("lower", "upper")[-len(axes) :], axes, strict=True):
         proof, witness = (getattr(bracket, f"{side}_{part}") for part in ("proof", "witness"))
@@ -61,10 +64,8 @@ def plot_bracket(bracket: Bracket, ax: Axes | None) -> Panels:
         panel.set_title(textwrap.fill(claim, 60, max_lines=2))
         if isinstance(witness, tuple):
             _draw_pair(witness, panel)
-        elif isinstance(proof, MeanProof | QuantileProof):
-            _draw_proof(
-                proof if isinstance(proof, MeanProof) else proof.probability, witness, panel
-            )
+        elif isinstance(proof, MeanProof | QuantileProof | ShortfallProof):
+            _draw_proof(proof if isinstance(proof, MeanProof) else proof.deciding, witness, panel)
         else:
             panel.set_axis_off()
             text = "This end has no polynomial or witness to draw."
@@ -112,7 +113,8 @@ def _atoms(term: Term, witness: Any) -> tuple[Floats, Floats]:
     if witness is None:
         return np.empty(0), np.empty(0)
     if isinstance(witness, Discrete):
-        places = [term.part.chart.position(Fraction(x)) for x in witness.points]
+        place = term.part.chart.position if term.part.chart.corners() else float
+        places = [place(Fraction(x)) for x in witness.points]
         atoms, masses = np.array(places, dtype=float), witness.masses
     else:
         atoms, masses = np.asarray(witness.ends), np.asarray(witness.weights)
@@ -252,7 +254,7 @@ def _entries(axes: Sequence[Axes]) -> tuple[list[Artist], list[str]]:
 
 
 def _is_quick(model: Model) -> bool:
-    return model.mode is None and model.parts[0].constraints.is_tight
+    return not model.has_shape and model.parts[0].constraints.is_tight
 
 
 def _bands_window(known: MomentClass) -> tuple[float, float]:
@@ -271,10 +273,10 @@ def _bands_window(known: MomentClass) -> tuple[float, float]:
 
 
 def _fitted_cdf(model: Model) -> tuple[Floats, Floats] | None:
-    """The maximum-entropy member. A fit needs an interval, and would not respect a mode."""
+    """The maximum-entropy member. A fit needs an interval, and would not respect a shape."""
     main, *others = model.parts
     constraints = main.constraints
-    if model.mode is not None or not constraints.support.bounded or not constraints.is_complete:
+    if model.has_shape or not constraints.support.bounded or not constraints.is_complete:
         return None
     try:
         raw, ends = map(to_fraction, constraints.powers[1:]), constraints.support.ends

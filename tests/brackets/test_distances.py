@@ -136,7 +136,10 @@ def test_random_members_lie_in_the_bracket(case, metric):
 @pytest.mark.parametrize("metric", METRICS)
 def test_a_mode(metric):
     found = beta(2, 5, 1, mode="1/5").distance(beta(4, 2, 1, mode="3/4"), metric)
-    assert 0 < found.lower < measured((stats.beta(2, 5), stats.beta(4, 2)), metric) < found.upper
+    true = measured((stats.beta(2, 5), stats.beta(4, 2)), metric)
+    if metric == "wasserstein":  # The CDFs do not cross, so the means give it exactly.
+        true = Fraction(2, 3) - Fraction(2, 7)
+    assert 0 < found.lower < true < found.upper
     assert found.verify()
 
 

@@ -208,7 +208,9 @@ def test_other_tampering_fails_the_recheck(tail):
     assert not dataclasses.replace(tail, lower=tail.lower + 1e-9).verify()
     assert not dataclasses.replace(tail, upper_proof=tail.lower_proof).verify()
     assert not dataclasses.replace(tail, upper_proof=None).verify()
-    assert not with_term(tail, function=tail.upper_proof.terms[0].function[:1]).verify()
+    # This polynomial lies above what is left of f, but the checker rebuilds all of f.
+    left = tail.upper_proof.terms[0].function[:1]
+    assert not with_term(tail, function=left, polynomial=fmpq_poly([])).verify()
 
 
 def test_a_moved_quantile_fails_the_recheck():
@@ -223,15 +225,17 @@ def test_the_proof_in_the_json_can_be_checked_with_sympy_alone(tail):
     r = sympy.Poly(coefficients[::-1], sympy.Symbol("x"))
     cut = sympy.Rational(3, 5)
     assert r == tail.upper_proof.polynomial
-    assert (r.count_roots(0, cut), (r - 1).count_roots(cut, 1)) == (0, 0)
-    assert min(r(0), r(1) - 1) > 0
+    for room, low, high in (r, 0, cut), (r - 1, cut, 1):
+        crossings = [x for x, count in room.real_roots(multiple=False) if count % 2]
+        assert not any(low < x < high for x in crossings)
+        assert room((low + high) / 2) > 0
     mean = sum(c * value for c, value in zip(coefficients, [1, *beta_moments(5)], strict=True))
     assert mean <= sympy.Rational(float(tail.upper))
 
 
 def test_a_failed_check_gives_the_trivial_bound_and_says_so(monkeypatch):
     monkeypatch.setattr(
-        "momentbounds.brackets.majorants.point_not_above", lambda r, piece: piece.span.low
+        "momentbounds.brackets.majorants.point_not_above", lambda r, piece, **_: piece.span.low
     )
     found = mb.MomentClass(beta_moments(2), support=(0, 1)).sf("0.6")
     assert (found.lower, found.upper) == (0, 1)

@@ -41,7 +41,7 @@ def test_each_flag_asks_its_own_question(cli):
     assert ends(mean) == pytest.approx((2 / 7, 2 / 7), abs=1e-8)
     assert ends(excess) == pytest.approx((0.000269274, 0.004654853), abs=2e-8)
     known = mb.MomentClass(BETA.split(","), support=(0, 1))
-    assert tail["upper_proof"] == known.sf("0.6").upper_proof.to_dict()
+    assert tail["upper_proof"] == known.sf("0.6").to_dict()["upper_proof"]
 
 
 @pytest.mark.parametrize(
@@ -151,3 +151,22 @@ def test_the_quantiles_of_a_sketch_have_witnesses_close_to_their_ends(cli, tmp_p
     mb.sketch(np.random.default_rng(0).gamma(3, size=3000)).save(tmp_path / "rows.json")
     for each in brackets(cli, tmp_path / "rows.json", "--quantile", "0.5,0.99"):
         assert each["gap"] < 1e-3 * (each["upper"] - each["lower"])
+
+
+def test_shapes_and_cvar_have_flags(cli):
+    line = "--moments 0,1,?,3 --basis standard --symmetric --tail 2 --cvar 0.5"
+    tail, cvar = brackets(cli, *line.split())
+    assert (tail["upper"], cvar["lower"]) == pytest.approx((1 / 11, 3**-0.5), abs=1e-6)
+
+
+def test_the_page_shows_the_moments_the_polynomial_and_the_witness(cli, tmp_path):
+    page = tmp_path / "tail.html"
+    assert cli("bracket", "--moments", "0,1", "--tail", 2, "--html", page).status == 0
+    for part in "X^2", "4/25 x^2 + 4/25 x + 1/25", "0.8 at -0.5, 0.2 at 2":
+        assert part in page.read_text()
+
+
+def test_a_terminal_shows_progress_apart_from_the_result(cli, slow_terminal):
+    run = cli("bracket", "--moments", "0,1", "--tail", "1,2,3", "--json")
+    assert len(json.loads(run.out)["brackets"]) == 3
+    assert "3 of 3 brackets" in run.err
