@@ -344,7 +344,7 @@ def _radau_rules(recurrence: Recurrence, ts: Floats, mean: float) -> tuple[Float
     jacobi = np.zeros((len(ts), (n + 1) ** 2))
     jacobi[:, : -1 : n + 2], jacobi[:, n + 1 :: n + 2] = centres, links
     jacobi[:, -1] = np.where(usable, ts - last, 0)
-    nodes: Floats = np.linalg.eigvalsh(jacobi.reshape(-1, n + 1, n + 1))
+    nodes = np.linalg.eigvalsh(jacobi.reshape(-1, n + 1, n + 1)).astype(float, copy=False)
     nodes = nodes[np.arange(len(ts))[:, None], np.abs(nodes - ts[:, None]).argsort()]
     nodes[:, 0] = np.where(usable, ts, np.nan)
     # Christoffel's sum keeps the digits of tiny masses, which eigenvectors lose.
