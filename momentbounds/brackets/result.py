@@ -134,11 +134,9 @@ class Bracket(Result):
         width, size = self.upper - self.lower, max(abs(self.lower), abs(self.upper))
         digits = min(max(7, 4 + int(math.log10(size / width))), 15) if 0 < width < math.inf else 7
         ends = figure(self.lower, "down", digits), figure(self.upper, "up", digits)
-        return (
-            self.quantity,
-            *ends,
-            "unknown" if self.gap == math.inf else figure(self.gap, "up", 1),
-        )
+        # A smaller gap is the witness's own rounding, and differs between machines.
+        gap = max(self.gap, 1e-14 * size) if self.gap and size < math.inf else self.gap
+        return self.quantity, *ends, "unknown" if gap == math.inf else figure(gap, "up", 1)
 
     def report(self) -> list[Block]:
         return [
