@@ -450,3 +450,8 @@ def test_the_command_checks_what_bracket_wrote(cli, tmp_path, encoding):
     run = cli("verify", path, "--json")
     assert run.status == 1
     assert [each["proved"] for each in json.loads(run.out)["brackets"]] == [False, True]
+
+
+def test_stored_proofs_still_pass(cli):
+    run = cli("verify", Path(__file__).parents[1] / "data" / "proofs.json")
+    assert (run.status, run.out.count("Proved: ")) == (0, 6)
