@@ -269,36 +269,20 @@ class CanonicalRule:
         one side. With the flat ones, those are all that its degree allows. So it lies above the
         step however wrong the atoms are (Markov's and Stieltjes's proof of their inequalities).
         """
-        free = sorted(self.free)
-        if len({float(self.t), *map(float, self.ends), *free}) < len(self.masses):
+        free = self.free
+        if len(set(self.points)) <= len(free) + len(self.ends):
             return None
-        if free and not support.low < free[0] <= free[-1] < support.high:
+        if free and not support.low < min(free) <= max(free) < support.high:
             return None
         with ctx.workprec(BITS):
-            t = arb(to_fmpq(self.t))
-            others = [
-                *(arb(to_fmpq(end)) for end in self.ends),
-                *(z for z in map(arb, free) for _ in range(2)),
-            ]
-            # r is a multiple of the product over its zeros, and Newton's form gives the rest.
-            zeros = [z for z in others if (z - t) * direction < 0]
-            ones = [t, *(z for z in others if (z - t) * direction > 0)]
-            if len(zeros) + len(ones) <= len(others):
-                return None
-            vanishing, r = arb_poly.from_roots(zeros), arb_poly([])
-            slope, column = vanishing.derivative(), [1 / vanishing(z) for z in ones]
-            differences = [column[0]]  # of 1 / vanishing, which r / vanishing interpolates
-            for k in range(1, len(ones)):
-                steps = zip(pairwise(column), ones, ones[k:], strict=False)
-                column = [
-                    -slope(left) * a * a if left is right else (b - a) / (right - left)
-                    for (a, b), left, right in steps
-                ]
-                differences.append(column[0])
-            for z, difference in zip(ones[::-1], differences[::-1], strict=True):
-                r = r * arb_poly([-z, 1]) + difference
-            r *= vanishing
-        return r
+            # The atoms differ as floats, so floats put them on their sides of t.
+            t, sides = float(self.t), {True: [arb(to_fmpq(self.t))], False: []}
+            for end in self.ends:
+                sides[(float(end) > t) == (direction > 0)].append(arb(to_fmpq(end)))
+            for x in free:
+                sides[(x > t) == (direction > 0)] += [arb(x)] * 2
+            ones, zeros = sides[True], sides[False]
+            return _hermite(ones, zeros) if len(ones) <= len(zeros) else 1 - _hermite(zeros, ones)
 
     def mass_upper(self, known: Constraints, direction: int) -> Position:
         """A proved limit of the probability of t and all beyond it, over the whole ranges."""
@@ -308,6 +292,27 @@ class CanonicalRule:
         return (
             Fraction(math.nextafter(float(mean.upper()), math.inf)) if abs(mean) < 2 else math.inf
         )
+
+
+def _hermite(ones: list[arb], zeros: list[arb]) -> arb_poly:
+    """The polynomial of least degree with these values, flat where one node is listed twice.
+
+    It is a multiple of the product over its zeros, and Newton's form gives the rest. That costs
+    the square of the number of ones.
+    """
+    vanishing, r = arb_poly.from_roots(zeros), arb_poly([])
+    slope, column = vanishing.derivative(), [1 / vanishing(z) for z in ones]
+    differences = column[:1]  # of 1 / vanishing, which r / vanishing interpolates
+    for k in range(1, len(ones)):
+        steps = zip(pairwise(column), ones, ones[k:], strict=False)
+        column = [
+            -slope(left) * a * a if left is right else (b - a) / (right - left)
+            for (a, b), left, right in steps
+        ]
+        differences.append(column[0])
+    for z, difference in zip(ones[::-1], differences[::-1], strict=True):
+        r = r * arb_poly([-z, 1]) + difference
+    return r * vanishing
 
 
 def canonical_rules(known: Standardised, points: Sequence[Fraction]) -> list[CanonicalRule | None]:
