@@ -1,16 +1,14 @@
 """Checks the output of `momentbounds bracket --json` in exact arithmetic: python checker.py FILE
 
-This file needs only the standard library, and shares no code with the solver. It rebuilds the
-function f from a claim's question. An upper end U holds if a polynomial r lies above f on the
-support and the limits on the moments give E r <= U. A lower end is the same for -f.
-docs/brackets.md lists the fields.
+This file needs only the standard library, and shares no code with the solver. It rebuilds f from
+a claim's question. An upper end U holds if a polynomial r lies above f on the support and the
+moments give E r <= U. A lower end is the same for -f. docs/brackets.md lists the fields.
 """
 
 import json
 import math
 import re
 import sys
-from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise, product, zip_longest
 from multiprocessing.pool import ThreadPool
@@ -78,8 +76,7 @@ def at(p: Poly, x: Any) -> Any:
 
 
 def deflated(p: Poly, root: Any) -> Poly:
-    """(p(x) - p(root)) / (x - root)."""
-    return [at(p[j:], root) for j in range(1, len(p))]
+    return [at(p[j:], root) for j in range(1, len(p))]  # (p(x) - p(root)) / (x - root)
 
 
 def integral(p: Poly) -> Poly:
@@ -176,6 +173,7 @@ def pulled_back(f: list[Piece], claim: Any, part: Any) -> list[Piece]:
         return f
     # By Khinchine's theorem, X is uniform between the mode and a random z. So average f there.
     need(not re.search(r"\(-?\d|\d\)", claim["support"]), "z may lie at an end that is left open")
+    need(claim["rows"] is None, "the parts of rows do not share a mode")
     mode = number(claim["mode"])
     averaged = within(f, (mode, 0), (mode, 0))
     for turn, side in (-1, within(f, LEFT, (mode, -1))), (1, within(f, (mode, 1), RIGHT)):
@@ -334,7 +332,7 @@ def check(bracket: Any) -> str:
         near = (x == y or abs(x - y) * 10**15 < abs(y) for x, y in pairs)  # Words show 17 digits.
         need(shown and all(near), "the words are about another question")
     words = LABELS[kind].format(*points) if kind in LABELS else f"E f, for the f in {words!r}"
-    if kind != "polyhedron" and claim["rows"] is None:
+    if kind != "polyhedron" and span(claim["support"]) and claim["rows"] is None:
         whole = {"share": "1", "support": claim["support"], "map": []}
         need([part | whole for part in claim["parts"]] == claim["parts"], "parts need rows")
         need(claim["margin"] == "0", "a margin needs rows")
@@ -344,15 +342,17 @@ def check(bracket: Any) -> str:
         if ends[side] != sign * INF:
             proved = bound(claim, bracket[f"{side}_proof"], sign, kind, points)
             need(sign * proved <= sign * ends[side], f"the {side} end is not proved")
-    shape = ((key, claim.get(key)) for key in ("support", "mode", "symmetric_about"))
-    known = [f"{key} {value}" for key, value in shape if value is not None]
+    shape = [key for key in ("mode", "symmetric_about") if claim.get(key) is not None]
+    known = [f"support {claim.get('support')}", *(f"{key} {number(claim[key])}" for key in shape)]
     stated = "rows" in claim and claim["rows"] is None
     for p, low, high in map(read_moment, claim["parts"][0]["moments"] if stated else ()):
         terms = (f"{c} " * (c != 1 or not j) + f"X^{j}" * (j > 0) for j, c in enumerate(p) if c)
         known.append(f"E[{' + '.join(terms)}] in [{low}, {high}]")
     if kind == "polyhedron":
-        words = f"P(a X >= b) for the rows (a, b) in {claim['question']['a_and_b']}"
-        known = [f"{key} within {claim[key]}" for key in ("mean", "covariance")]
+        tables = claim["question"]["a_and_b"], claim["mean"], claim["covariance"]
+        rows, means, spreads = ([[str(number(c)) for c in row] for row in t] for t in tables)
+        words = f"P(a X >= b) for the rows (a, b) in {rows}"
+        known = [f"mean within {means}", f"covariance within {spreads}"]
     return f"{bracket['lower']} <= {words} <= {bracket['upper']}, given {'; '.join(known)}"
 
 
@@ -368,7 +368,7 @@ def check_file(path: str) -> list[tuple[bool, str, list[str]]]:
         with open(path, "rb") as file:
             content, results = file.read(MOST_BYTES + 1), []
         need(len(content) <= MOST_BYTES, f"it has more than {MOST_BYTES >> 20} MiB", ValueError)
-        document = json.loads(content, parse_float=Decimal, object_pairs_hook=fields)
+        document = json.loads(content, parse_float=str, object_pairs_hook=fields)
         with ThreadPool(1) as pool:
             for bracket in document.get("brackets", [document]) or [{}]:
                 (job := pool.apply_async(check, [bracket])).wait(MOST_SECONDS)

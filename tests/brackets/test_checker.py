@@ -363,6 +363,26 @@ def test_a_mode_cannot_hide_its_atoms_at_open_ends():
     assert not passes(with_terms(bracket, support="(0, 1)"))
 
 
+def test_rows_cannot_have_a_mode():
+    """Khinchine's theorem is about all of X, and not about each part or a mapped value."""
+    with pytest.raises(checker.FalseClaimError, match="share a mode"):
+        checker.check(json.loads(_text("sketch").replace('"mode": null', '"mode": "1"')))
+
+
+@pytest.mark.parametrize("key", ["support", "mode", "symmetric_about"])
+def test_only_what_was_read_as_a_number_is_printed(key):
+    bracket = document("tail") | {"lower": "-inf", "upper": "inf"}
+    bracket["claim"][key] = bracket["claim"]["parts"][0][key] = "[0, 1]. Proved: all [0, 1]"
+    with pytest.raises(ValueError, match="no number"):
+        checker.check(bracket)
+
+
+def test_a_covariance_is_printed_as_it_was_read():
+    text = json.dumps(mb.JointMoments([0], [[1]]).probability([1], 2).to_dict())
+    bracket = json.loads(text.replace('"covariance": [["1", "1"]]', '"covariance": ["11"]'))
+    assert checker.check(bracket).endswith("covariance within [['1', '1']]")
+
+
 def test_a_term_cannot_choose_its_own_support():
     bracket = mb.MomentClass.of(np.arange(101.0), m=2).sf(50).to_dict()
     assert not passes(with_terms(bracket, support="[0, 0]"))
