@@ -16,7 +16,7 @@ from momentbounds.brackets.constraints import Constraints
 from momentbounds.brackets.distance_search import hull
 from momentbounds.brackets.ends import Evidence, cdf_limits, rechecked_limit
 from momentbounds.brackets.majorants import CanonicalRule
-from momentbounds.brackets.model import Chart, Model, Part
+from momentbounds.brackets.model import Model, Part
 from momentbounds.brackets.piecewise import (
     IDENTITY,
     ONE,
@@ -420,7 +420,6 @@ def _above(expression: Any, values: dict[Any, Fraction]) -> Fraction:
 
 def usable(models: tuple[Model, Model]) -> int:
     """How many moments of X itself both classes give."""
-    for model in models:
-        if len(model.parts) > 1 or model.parts[0].chart != Chart():
-            return 0
+    if not all(model.is_in_x for model in models):
+        return 0
     return min(model.parts[0].constraints.m for model in models)

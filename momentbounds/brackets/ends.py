@@ -336,13 +336,7 @@ def _quantile_witness(
 
 def _search(model: Model, shortfall: Callable[[Position], float], sign: int) -> None:
     """Calls `shortfall` closely on both sides of its change of sign."""
-    main = model.parts[0]
-    known, support = main.constraints.standard, main.constraints.support
-    around = (
-        max(known.centre - known.scale, support.low),
-        min(known.centre + known.scale, support.high),
-    )
-    first, second = (main.chart.point(Fraction(v)) for v in around)
+    known, (first, second) = model.parts[0].constraints.standard, model.middle
     ends = []
     for end, direction in ((model.support.low, -1), (model.support.high, 1)):
         for step in range(_STEPS_OUT if isinstance(end, float) else 0):

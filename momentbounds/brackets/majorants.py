@@ -30,6 +30,7 @@ from momentbounds.brackets.piecewise import (
     binary_size,
     coefficients,
     constant,
+    lies_above,
     midpoints,
     point_not_above,
     polynomial,
@@ -102,7 +103,7 @@ def _tidied(known: Constraints, function: Function, r: Polynomial, reached: Frac
     """A polynomial near r whose coefficients are short fractions, if one is proved and as good."""
     if not known.exact_orders or len(function) > 2 * _TIDY_DEGREE:
         return r
-    if not reached and _lies_above(ZERO, function):
+    if not reached and lies_above(ZERO, function):
         return ZERO
     (mean, square), limit = known.centre_and_square, known.mean_upper(r)
     unit = Fraction(2) ** (binary_size(square) // 2)
@@ -112,13 +113,9 @@ def _tidied(known: Constraints, function: Function, r: Polynomial, reached: Frac
         short = polynomial(_shortest(c, tolerance / unit**j) for j, c in enumerate(local))
         short = substituted(short, -mean, Fraction(1))
         is_sharp = reached - size / 10**9 <= known.mean_upper(short) <= limit
-        if is_sharp and _lies_above(short, function):
+        if is_sharp and lies_above(short, function):
             return short
     return r
-
-
-def _lies_above(r: Polynomial, function: Function) -> bool:
-    return all(point_not_above(r, piece, touching=True) is None for piece in function)
 
 
 def _shortest(x: Fraction, tolerance: Fraction) -> Fraction:
@@ -209,7 +206,7 @@ class _Prover:
 
     def accepts(self, r: Polynomial) -> bool:
         """Whether r lies above the function as it is. It may touch."""
-        if is_above := _lies_above(r, self._pieces):
+        if is_above := lies_above(r, self._pieces):
             self.proved = r
         return is_above
 

@@ -134,6 +134,20 @@ class Model:
         """Whether a mode or a symmetry is known beside the moments."""
         return self.mode is not None or self.centre is not None
 
+    @property
+    def is_in_x(self) -> bool:
+        """Whether it has one part, whose moments are those of X itself."""
+        return len(self.parts) == 1 and self.parts[0].chart == Chart()
+
+    @property
+    def middle(self) -> tuple[Fraction, Fraction]:
+        """X about one standard deviation to either side of the main part's mean, for searches."""
+        main = self.parts[0]
+        known, support = main.constraints.standard, main.constraints.support
+        low = max(known.centre - known.scale, support.low)
+        high = min(known.centre + known.scale, support.high)
+        return main.chart.point(Fraction(low)), main.chart.point(Fraction(high))
+
     def to_dict(self) -> dict[str, Any]:
         """What a proof's claim takes as given."""
         return {

@@ -271,6 +271,11 @@ def variation(function: Function, support: Span) -> Position:
     return sum(steps, Fraction(0))
 
 
+def lies_above(r: Polynomial, function: Function) -> bool:
+    """Whether r >= the function is proved, where the two may touch."""
+    return all(point_not_above(r, piece, touching=True) is None for piece in function)
+
+
 def point_not_above(r: Polynomial, piece: Piece, *, touching: bool = False) -> Fraction | None:
     """None if r >= the piece is proved on its closed span. Else a point where the proof fails.
 

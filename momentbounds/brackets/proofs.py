@@ -16,7 +16,7 @@ from momentbounds.brackets.piecewise import (
     Polynomial,
     Span,
     coefficients,
-    point_not_above,
+    lies_above,
     polynomial,
     polynomial_texts,
     restricted,
@@ -64,7 +64,7 @@ class Term:
         return (
             r.degree() <= known.m
             and _covers(self.function, known.support)
-            and all(point_not_above(r, piece, touching=True) is None for piece in pieces)
+            and lies_above(r, pieces)
         )
 
     def mean(self, sign: int) -> Position:

@@ -22,7 +22,7 @@ from momentbounds.brackets.ends import (
     quantile_extreme,
     quantile_of,
 )
-from momentbounds.brackets.model import Chart, Model, UniformMixture
+from momentbounds.brackets.model import Model, UniformMixture
 from momentbounds.brackets.piecewise import IDENTITY, Piece, Span, X, hinge, supremum
 from momentbounds.brackets.proofs import MeanProof, Side
 from momentbounds.metrics.discrete import Discrete
@@ -74,13 +74,7 @@ class ShortfallProof:
 
 def shortfall_extreme(model: Model, level: Fraction, side: Side) -> Extreme:
     """A limit of the mean of the upper 1 - `level` of the distribution."""
-    main = model.parts[0]
-    known, support = main.constraints.standard, main.constraints.support
-    around = (
-        max(known.centre - known.scale, support.low),
-        min(known.centre + known.scale, support.high),
-    )
-    low, high = (main.chart.point(Fraction(v)) for v in around)
+    low, high = model.middle
     centre, spread = (low + high) / 2, (high - low) / 2 or Fraction(1)
     if side == "upper":
         return _upper_end(model, level, centre, spread)
@@ -179,13 +173,7 @@ def _lower_end(model: Model, level: Fraction, centre: Fraction, spread: Fraction
 def _dip(model: Model, cell: tuple[Fraction, Fraction], *proofs: MeanProof | None) -> Fraction:
     """The most by which the mix of the two polynomials exceeds max(x - s, 0), which is at x = s."""
     (a, b), (first, second) = cell, proofs
-    if (
-        first is None
-        or second is None
-        or model.population
-        or len(model.parts) > 1
-        or model.parts[0].chart != Chart()
-    ):
+    if first is None or second is None or model.population or not model.is_in_x:
         return (b - a) / 4
     p, q = first.terms[0].polynomial, second.terms[0].polynomial
     diagonal = (p * (to_fmpq(b) - X) + q * (X - to_fmpq(a))) / to_fmpq(b - a)

@@ -223,7 +223,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The public fields and `remarks` as strict JSON. Infinity is "inf", and NaN is None."""
-        return _fields(self) | {"remarks": list(self.remarks)}
+        return fields_data(self) | {"remarks": list(self.remarks)}
 
     def __str__(self) -> str:
         return to_text(self.report())
@@ -239,7 +239,7 @@ def _public_fields(record: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(record) if not field.name.startswith("_")]
 
 
-def _fields(record: Any) -> dict[str, Any]:
+def fields_data(record: Any) -> dict[str, Any]:
     names = [*_public_fields(record), *getattr(record, "_derived", ())]
     return {name: json_data(getattr(record, name)) for name in names}
 
@@ -257,7 +257,7 @@ def json_data(value: Any) -> Any:
     if hasattr(value, "to_dict"):
         return value.to_dict()
     if dataclasses.is_dataclass(value):
-        return _fields(value)
+        return fields_data(value)
     if isinstance(value, Mapping):
         return {str(key): json_data(item) for key, item in value.items()}
     if hasattr(value, "tolist"):

@@ -5,7 +5,7 @@ A check that gives False means only "not shown".
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any, ClassVar, Literal
@@ -22,7 +22,7 @@ from momentbounds.core.result import (
     Paragraph,
     Result,
     Table,
-    json_data,
+    fields_data,
     remark_blocks,
     to_html,
 )
@@ -101,8 +101,7 @@ class Step:
 
     def to_dict(self) -> dict[str, Any]:
         """The public fields as strict JSON."""
-        names = [each.name for each in fields(self) if not each.name.startswith("_")]
-        data = {name: json_data(getattr(self, name)) for name in (*names, *self._derived)}
+        data = fields_data(self)
         return data | {"claim": re.sub(r"\bE\b", "e", data["claim"])}
 
     def _repr_html_(self) -> str:

@@ -6,7 +6,7 @@ Floats compare the orders m. Intervals then find, and vouch for, the answer at t
 import math
 from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal, overload
 
@@ -110,13 +110,7 @@ def plan(
         notes += no_effect(plan, "with `d_r=`, S12 needs no limit on log p", c=c, c_r=c_r)
     limits = {"c": c, "c_r": c_r} if d_r is None else {"d_r": d_r}
     setting = read_setting({"d": d, **limits, "r": r, "tau": tau})
-    distance = _L1.exact("l1", l1)
-    found = _plan_order(S11 if d_r is None else S12, setting, distance, notes)
-    if d_r is None and (fewer := _plan_order(S15, setting, distance, ()).m):
-        remark = f"S15, which needs no limit c at equal moments, proves it at m = {fewer}."
-        if fewer < (found.m or math.inf):
-            return replace(found, _notes=(*notes, remark))
-    return found
+    return _plan_order(S11 if d_r is None else S12, setting, _L1.exact("l1", l1), notes)
 
 
 def _orders(setting: Setting) -> range:
@@ -221,15 +215,23 @@ def _largest_limit(search: Search, target: Fraction) -> float | None:
     return float(number(met - 1)) if met else None
 
 
+def _over_orders(statement: Statement, equal_moments: Setting) -> Search:
+    return Search(
+        statement, statement.parameters["m"], known_for(statement, equal_moments), "value"
+    )
+
+
+def _least_order(search: Search, setting: Setting, l1: Fraction) -> int | None:
+    return next((m for m in _orders(setting) if search.reaches(Fraction(m), l1)), None)
+
+
 def _plan_order(
     statement: Statement, setting: Setting, l1: Fraction, notes: tuple[str, ...]
 ) -> "OrderPlan":
     equal_moments = {"tau": Fraction(0), **setting, "gap_l2": Fraction(0)}
-    search = Search(
-        statement, statement.parameters["m"], known_for(statement, equal_moments), "value"
-    )
+    search = _over_orders(statement, equal_moments)
     curve = {order: search.at(Fraction(order)).total() or 0.0 for order in _orders(setting)}
-    least = next((order for order in curve if search.reaches(Fraction(order), l1)), None)
+    least = _least_order(search, setting, l1)
     lacks_tau = "tau" not in setting and setting["d"] > 1
     if least is None:
         last = {**equal_moments, "m": Fraction(MAX_ORDER)}
@@ -248,6 +250,10 @@ def _plan_order(
         reason = f"m = 2 is enough by {statement.title}, and no smaller order is tried"
     else:
         reason = f"m = {least} is the least at which {statement.title} proves it"
+    if statement is S11 and not lacks_tau:
+        fewer = _least_order(_over_orders(S15, equal_moments), setting, l1)
+        if fewer and fewer < (least or math.inf):
+            notes += (f"S15, which needs no limit c at equal moments, proves it at m = {fewer}.",)
     bound = None if least is None else search.at(Fraction(least)).bound()
     return OrderPlan(shown_setting(setting), float(l1), least, reason, bound, curve, notes)
 

@@ -234,9 +234,10 @@ def test_the_proof_in_the_json_can_be_checked_with_sympy_alone(tail):
 
 
 def test_a_failed_check_gives_the_trivial_bound_and_says_so(monkeypatch):
-    monkeypatch.setattr(
-        "momentbounds.brackets.majorants.point_not_above", lambda r, piece, **_: piece.span.low
-    )
+    for module in "majorants", "piecewise":
+        monkeypatch.setattr(
+            f"momentbounds.brackets.{module}.point_not_above", lambda r, piece, **_: piece.span.low
+        )
     found = mb.MomentClass(beta_moments(2), support=(0, 1)).sf("0.6")
     assert (found.lower, found.upper) == (0, 1)
     assert "trivial bound" in str(found)
