@@ -10,7 +10,6 @@ from momentbounds.symbolic.relations import NEEDS, RELATIONS, Relation
 from momentbounds.symbolic.symbols import Trailing
 from momentbounds.symbolic.typeset import plain_text
 from momentbounds.theory.examples import (
-    NOTATION,
     SHARP,
     Example,
     edge_example,
@@ -26,14 +25,15 @@ _USUAL = {"m": 5, "d": 1, "c": 4.5, "c_r": 5, "epsilon": 0}
 _USUAL |= {"d_r": 5, "diameter": 1, "min_distance": 1, "density_bound": 1}
 _SHARP_WHERE = {meaning: name for name, meaning in SHARP.items()}
 _SHARP = "\n".join(f"  - *{name}*: {meaning}." for name, meaning in SHARP.items())
-_NOTATION = "\n".join(f"- `{form}` {meaning}." for form, meaning in NOTATION.values())
 
 _INTRODUCTION = f"""\
 # How tight the bounds are
 
-These are the best pairs p, q that we know for each edge of the [relation graph](chains.md) and each
-theorem on two densities. `python scripts/best_examples.py` generates the page, and the tests
-measure every pair again. The [reference](statement-reference.md) defines the constants.
+This page rates each edge of the [relation graph](chains.md) and each theorem on two densities by its
+best stored pair p, q. [`examples.toml`](../momentbounds/theory/examples.toml) holds the pairs, and
+`chain` prints those of its steps. All have one column, and e is their small parameter.
+`python scripts/best_examples.py` generates the page, and the tests measure every pair again. The
+[reference](statement-reference.md) has the theorems' formulas and the constants.
 
 - The **ratio** is the measured left side over the bound, rounded down. No smaller multiple of the
   bound holds. [`worst-case`](tightness.md) searches for a better pair.
@@ -44,9 +44,7 @@ measure every pair again. The [reference](statement-reference.md) defines the co
   curve. Elsewhere the bound may be loose, and a chain of sharp edges need not be sharp.
 {_SHARP}
 - Under a ratio of 1/2, a bound is **superseded** by a tighter one, or the gap is **open**: we know
-  neither a better constant nor a better pair.
-
-The [pairs](#the-pairs) are numbered, and e is their small parameter."""
+  neither a better constant nor a better pair."""
 
 _THEOREMS = (
     "These ratios allow for `check`'s numerical error, so they can lie just below an edge's."
@@ -90,50 +88,36 @@ def verdict(example: Example) -> str:
     return f"{words} {example.note or ''}".strip()
 
 
-def _cells(example: Example, pairs: dict[str, int]) -> list[str]:
-    number = pairs.setdefault(f"p = {example.p.text}, q = {example.q.text}", len(pairs) + 1)
-    values = {"e": example.e, **example.setting}
-    unusual = (f"{name}={figure(x)}" for name, x in values.items() if x != _USUAL.get(name))
-    return [", ".join([str(number), *unusual]), figure(example.ratio), verdict(example)]
+def _cells(example: Example, label: str) -> list[str]:
+    unusual = [f"{k}={figure(x)}" for k, x in example.setting.items() if x != _USUAL.get(k)]
+    return [", ".join([label, *unusual]), figure(example.ratio), verdict(example)]
 
 
-def _edge_row(edge: Relation, pairs: dict[str, int]) -> list[str]:
+def _edge_row(edge: Relation) -> list[str]:
     edge = edge.at_r_equal_m()
     right = plain_text(edge.function.xreplace({x: Trailing(edge.by, edge.by)}))
     needs = ", ".join([*(NEEDS[need].tag for need in edge.needs), *edge.conditions])
-    claim = [f"`{edge.bounded} <= {right}`", edge.source + f" ({needs})" * bool(needs)]
+    bound, source = f"`{edge.bounded} <= {right}`", edge.source + f" ({needs})" * bool(needs)
     if example := edge_example(edge):
-        return claim + _cells(example, pairs)
-    return [*claim, "", "", why_no_example(edge) or ""]
-
-
-def _theorem_row(theorem: mb.Statement, gap: str, pairs: dict[str, int]) -> list[str]:
-    """Where the bound has been written out above, its name will do."""
-    right = " + ".join(map(plain_text, theorem.terms.values()))
-    named = gap in ("positive", "flat", "equal")
-    bound = theorem.name if named else f"{theorem.quantity.text} <= {right}"
-    return [f"`{bound}`", theorem.title, *_cells(theorem_examples(theorem.name)[gap], pairs)]
+        return [bound, *_cells(example, source)]
+    return [bound, source, "", why_no_example(edge) or ""]
 
 
 def page() -> str:
-    header = ["Bound", "Source", "Pair", "Ratio", "Verdict"]
-    pairs: dict[str, int] = {}
     parts = [_INTRODUCTION]
     for origin, title in (
         ("classical", "Classical edges"),
         ("thesis", "The thesis's edges"),
         ("ours", "Our edges"),
     ):
-        rows = [_edge_row(edge, pairs) for edge in RELATIONS if edge.origin == origin]
-        parts += [f"## {title}", _table(header, rows)]
+        rows = [_edge_row(edge) for edge in RELATIONS if edge.origin == origin]
+        parts += [f"## {title}", _table(["Bound", "Source", "Ratio", "Verdict"], rows)]
     parts += ["## Theorems on two densities", _THEOREMS]
     for gap, (title, meaning) in _GAPS.items():
-        known = [each for each in mb.statements() if gap in theorem_examples(each.name)]
-        rows = [_theorem_row(each, gap, pairs) for each in known]
-        parts += [f"### {title}", meaning, _table(header, rows)]
-    listed = (f"{n}. `{text}`" for text, n in pairs.items())
-    parts += ["## The pairs", "With eta_j the orthonormal Legendre polynomials:", _NOTATION]
-    return "\n\n".join([*parts, "All have one column.", "\n".join(listed)]) + "\n"
+        known = {each.name: theorem_examples(each.name) for each in mb.statements()}
+        rows = [_cells(found[gap], f"`{name}`") for name, found in known.items() if gap in found]
+        parts += [f"### {title}", meaning, _table(["Statement", "Ratio", "Verdict"], rows)]
+    return "\n\n".join(parts) + "\n"
 
 
 if __name__ == "__main__":
