@@ -29,9 +29,9 @@ _SHARP = "\n".join(f"  - *{name}*: {meaning}." for name, meaning in SHARP.items(
 _INTRODUCTION = f"""\
 # How tight the bounds are
 
-This page rates each edge of the [relation graph](chains.md) and each theorem on two densities by its
-best stored pair p, q. [`examples.toml`](../momentbounds/theory/examples.toml) holds the pairs, and
-`chain` prints those of its steps. All have one column, and e is their small parameter.
+This page rates each edge of the [relation graph](chains.md) and each theorem on two densities by
+its best stored pair p, q. [`examples.toml`](../momentbounds/theory/examples.toml) holds the pairs,
+and `chain` prints those of its steps. All have one column, and e is their small parameter.
 `python scripts/best_examples.py` generates the page, and the tests measure every pair again. The
 [reference](statement-reference.md) has the theorems' formulas and the constants.
 
