@@ -6,7 +6,7 @@ from pathlib import Path
 import momentbounds as mb
 from momentbounds.core.rounding import figure
 from momentbounds.symbolic.parameters import x
-from momentbounds.symbolic.relations import NEEDS, RELATIONS, Relation
+from momentbounds.symbolic.relations import RELATIONS, Relation
 from momentbounds.symbolic.symbols import Trailing
 from momentbounds.symbolic.typeset import plain_text
 from momentbounds.theory.examples import (
@@ -33,7 +33,8 @@ This page rates each edge of the [relation graph](chains.md) and each theorem on
 its best stored pair p, q. [`examples.toml`](../momentbounds/theory/examples.toml) holds the pairs,
 and `chain` prints those of its steps. All have one column, and e is their small parameter.
 `python scripts/best_examples.py` generates the page, and the tests measure every pair again. The
-[reference](statement-reference.md) has the theorems' formulas and the constants.
+[reference](statement-reference.md) has the theorems' formulas and the constants. Most bounds hold
+only under conditions, which it lists too; `chain --via SOURCE` prints those of any edge.
 
 - The **ratio** is the measured left side over the bound, rounded down. No smaller multiple of the
   bound holds. [`worst-case`](tightness.md) searches for a better pair.
@@ -96,11 +97,10 @@ def _cells(example: Example, label: str) -> list[str]:
 def _edge_row(edge: Relation) -> list[str]:
     edge = edge.at_r_equal_m()
     right = plain_text(edge.function.xreplace({x: Trailing(edge.by, edge.by)}))
-    needs = ", ".join([*(NEEDS[need].tag for need in edge.needs), *edge.conditions])
-    bound, source = f"`{edge.bounded} <= {right}`", edge.source + f" ({needs})" * bool(needs)
+    bound = f"`{edge.bounded} <= {right}`"
     if example := edge_example(edge):
-        return [bound, *_cells(example, source)]
-    return [bound, source, "", why_no_example(edge) or ""]
+        return [bound, *_cells(example, edge.source)]
+    return [bound, edge.source, "", why_no_example(edge) or ""]
 
 
 def page() -> str:
