@@ -1,7 +1,7 @@
 """What an audit is given: its settings, and the rows that count, in their order."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
@@ -85,6 +85,7 @@ class AuditSample:
         unlabelled: The rows of the input that have no label, whether they count or not.
         rows_left: About how many more rows could be labelled, if that is known.
         largest_group: The most rows that a group can have, if the user or a draw says so.
+        blank_lines: A file, and its skipped lines that could be rows without a label.
         share: The part of the table that the rows come from. On the rest, two models agree.
         ordered: The order of the rows predicts their loss, so chance did not choose them.
     """
@@ -101,6 +102,7 @@ class AuditSample:
     share: Fraction = Fraction(1)
     ordered: bool = False
     unused_options: tuple[str, ...] = ()
+    blank_lines: tuple[str, Sequence[int]] = ("", ())
 
     @property
     def labelled(self) -> Mask:
@@ -136,11 +138,6 @@ def read_sample(
     if is_draw(source):
         source = without_apostrophes(source)
         order = Order.read(source)
-    elif not settings.random and (line := source.hidden_gap()):
-        raise InputError(
-            f"{source.name}: line {line} is blank, and could be a row without a label; write "
-            "NA there, or remove the line"
-        )
     if unnamed := [option for option, name in given.items() if not isinstance(name, str)]:
         raise InputError(f"with a table, `{unnamed[0]}=` must be the name of one of its columns")
     columns = named_columns(source, given, options)
@@ -158,7 +155,8 @@ def read_sample(
         unused += no_effect(
             RiskSettings, "a draw says itself which rows count", random=settings.random
         )
-    return replace(sample, unused_options=unused)
+    blanks = source.blank_rows() if order is None and not settings.random else []
+    return replace(sample, unused_options=unused, blank_lines=(source.name, blanks))
 
 
 def _check_disagreements(

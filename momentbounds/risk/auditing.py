@@ -38,6 +38,7 @@ from momentbounds.risk.audit_sample import (
 from momentbounds.risk.limits import Units, risk_lower, risk_upper, units_to_reach
 from momentbounds.risk.losses import LossDefinition
 from momentbounds.tables.options import ReadKeywords, ReadOptions
+from momentbounds.tables.source import unclear_blanks
 
 MOST_CLASSES = 100
 _HISTORY_POINTS = 60
@@ -129,7 +130,16 @@ def audit(
         raise InputError("`least_recall=` needs classes, given as `label=` and `prediction=`")
     given = {"losses": losses, "label": label, "prediction": prediction, "against": against}
     given = {k: v for k, v in (given | {"groups": groups, "by": by}).items() if v is not None}
-    return _audit_of(read_sample(given, table, ReadOptions(**reading), settings), settings)
+    sample = read_sample(given, table, ReadOptions(**reading), settings)
+    result, (file, lines) = _audit_of(sample, settings), sample.blank_lines
+    if lines:  # They may be skipped only if the verdict stands whatever their losses.
+        padded = sample.take(np.r_[: len(sample.losses), np.full(len(lines), -1)])
+        testable = result.verdict and groups is None
+        if not testable or _audit_of(padded, settings).verdict != result.verdict:
+            raise unclear_blanks(file, lines)
+        remark = f"Left out, as they cannot change the verdict: {len(lines):,} blank row(s)."
+        result = replace(result, _notes=(remark, *result._notes))
+    return result
 
 
 def _audit_of(sample: AuditSample, settings: AuditSettings) -> Audit:

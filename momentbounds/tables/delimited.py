@@ -25,6 +25,7 @@ from momentbounds.tables.source import default_names, no_rows
 _OPEN_CELL = '"[^"]*(?:""[^"]*)*'
 _DELIMITERS = "\t;|,"  # A tie goes to the earlier one: commas also occur inside numbers.
 _LINES_SAMPLED = 100
+_FEW_BLANK_ROWS, _CELLS_OF_A_WIDE_ROW = 5, 3
 _LONGEST_CELL = 1 << 20  # Arrow reads blocks of this size, and a row must fit in one.
 _QUOTED = re.compile(r'"[^"]*"|["\']')
 _JSON_ROW = re.compile(r'\s*\[?\s*\{\s*"[^"]*"\s*:|\s*[\[{]\s*$')
@@ -65,12 +66,20 @@ class TextSource(ArrowSource):
             self._refuse_ragged_line()
             raise
 
-    def hidden_gap(self) -> int | None:
-        """In a file of one column, a blank line between two rows, which may be an empty cell."""
+    def blank_rows(self) -> list[int]:
+        """Those at the end are padding if few, or if a real row would have kept some cell."""
+        mark, width = self.layout.delimiter, len(self.names)
+        blank = re.compile(re.escape(mark).join(['(?:"")?' * (width > 1)] * width) + "\n?")
+        found, between, last = list[int](), 0, ""
         with _open_text(self.file, self.options) as text:
-            lines = itertools.islice(enumerate(text, 1), self.layout.lines_before, None)
-            pairs = itertools.pairwise(lines if len(self.names) == 1 else ())
-            return next((at for (at, a), (_, b) in pairs if b.strip() and not a.strip()), None)
+            for at, line in itertools.islice(enumerate(text, 1), self.layout.lines_before, None):
+                if blank.fullmatch(line):
+                    found.append(at)
+                elif line != "\n":
+                    between, last = len(found), line
+        filled = sum(bool(field) for row in records([last], mark, 0) for field in row.fields)
+        is_padding = len(found) - between <= _FEW_BLANK_ROWS or filled >= _CELLS_OF_A_WIDE_ROW
+        return found[:between] if is_padding else found
 
     def _read_numbers(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
         """Floats up to the first block that Arrow refuses, then text, whose cells can be named."""

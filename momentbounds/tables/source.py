@@ -63,9 +63,9 @@ class Source:
         """
         raise NotImplementedError
 
-    def hidden_gap(self) -> int | None:
-        """A line that was skipped as blank, but may be a row with an empty cell."""
-        return None
+    def blank_rows(self) -> list[int]:
+        """The lines that were skipped as blank, but may be rows whose cells are all missing."""
+        return []
 
     @property
     def index_positions(self) -> list[int]:
@@ -83,6 +83,15 @@ class Source:
 def no_rows(name: str) -> InputError:
     """The error for a table without data."""
     return InputError(f"{name} has no rows of data; check that it is the right, complete table")
+
+
+def unclear_blanks(name: str, lines: Sequence[int]) -> InputError:
+    """The error for `Source.blank_rows` that matter."""
+    more = f", like {len(lines) - 1:,} more" * (len(lines) > 1)
+    return InputError(
+        f"{name}: line {lines[0]} is blank{more}, and could be a row without a label; remove "
+        "such lines, or if they are rows, add a column that numbers all rows"
+    )
 
 
 def default_names(count: int) -> tuple[str, ...]:

@@ -238,3 +238,46 @@ def test_with_groups_a_recall_gate_pays_for_every_class_that_could_appear():
 
     assert gated.classes[2].recall.lower == pytest.approx(hits(0.05 / 200).lower, abs=1e-8)
     assert gated.classes[2].recall.upper == pytest.approx(hits(0.05 / 100).upper, abs=1e-8)
+
+
+HARD = np.random.default_rng(0).random(400) < 0.4
+
+
+@pytest.mark.parametrize("hard", [HARD, np.sort(HARD)], ids=["between", "at the end"])
+@pytest.mark.parametrize(
+    ("names", "easy", "blank"),
+    [("loss", "0", ""), ("loss,note", "0,", ","), ("x;loss", "1;0", '"";')],
+)
+def test_blank_rows_cannot_hide_the_hard_ones(tmp_path, hard, names, easy, blank):
+    (file := tmp_path / "rows.csv").write_text("\n".join([names, *np.where(hard, blank, easy), ""]))
+    cause = f"line {hard.argmax() + 2} is blank, like 14. more"
+    for options in {}, {"tolerance": 0.1}:
+        with pytest.raises(mb.InputError, match=cause):
+            mb.audit("loss", table=file, **options)
+    with pytest.raises(mb.InputError, match=cause):
+        mb.certify({"x": np.arange(400), "loss": HARD}, file, "loss", tolerance=0.1)
+    clean = mb.audit([0] * (~hard).sum(), tolerance=0.7)
+    for options in {"tolerance": 0.7}, {"tolerance": 0.1, "random": True}:
+        result = mb.audit("loss", table=file, **options)
+        assert (result.verdict, result.upper) == ("pass", clean.upper)
+
+
+def test_blank_rows_of_a_sheet_cannot_hide_the_hard_ones(tmp_path):
+    labels = np.where(HARD, np.nan, np.arange(400) % 2)
+    pd.DataFrame({"y": labels, "p": labels}).to_excel(file := tmp_path / "rows.xlsx", index=False)
+    with pytest.raises(mb.InputError, match="is blank"):
+        mb.audit(file, label="y", prediction="p", tolerance=0.1)
+
+
+@pytest.mark.parametrize(
+    ("names", "row", "end"),
+    [
+        ("loss", "0", "\n" * 5),
+        ("x,loss", "1,0", ",\n" * 5 + "\n" * 99),
+        ("x,z,loss", "1,2,0", ",,\n" * 900),
+    ],
+    ids=["empty lines", "few", "wide"],
+)
+def test_padding_changes_nothing(tmp_path, names, row, end):
+    (file := tmp_path / "rows.csv").write_text(f"{names}\n" + f"{row}\n" * 99 + end, newline="\r\n")
+    assert mb.audit("loss", table=file).upper == mb.audit([0] * 99).upper

@@ -39,7 +39,15 @@ from momentbounds.risk.columns import (
 from momentbounds.risk.losses import LossDefinition, Losses
 from momentbounds.tables.arrow import ArrowSource
 from momentbounds.tables.options import ReadOptions
-from momentbounds.tables.source import SAVED_INDEX, Names, Source, find_column, is_dask, places
+from momentbounds.tables.source import (
+    SAVED_INDEX,
+    Names,
+    Source,
+    find_column,
+    is_dask,
+    places,
+    unclear_blanks,
+)
 from momentbounds.tables.table import LongIntegers, open_source, position_notes, sketch_pattern
 
 _NAMELESS = "no name"  # such as the row labels that pandas and R save
@@ -113,6 +121,8 @@ def read_samples(source: Any, target: Any, request: Request, settings: CertifySe
         )
     if sketch is None:
         other = open_source(target, "the target", request.options)
+        if lines := other.blank_rows():
+            raise unclear_blanks(other.name, lines)
     elif "target_losses" in (*request.arrays[1], *request.roles):
         raise InputError("`target_losses=` needs the target's rows, not a sketch")
     else:
