@@ -128,7 +128,8 @@ def _as_fraction(value: object) -> Fraction | None:
     if isinstance(value, Decimal):
         return Fraction(value) if value.is_finite() else None
     if isinstance(value, numbers.Real) and math.isfinite(value):
-        return Fraction(repr(float(value)))
+        is_narrow = getattr(value, "itemsize", 8) < 8  # NumPy's float32 prints fewer digits.
+        return Fraction(str(value) if is_narrow else repr(float(value)))
     return None
 
 
@@ -150,14 +151,16 @@ def real_number(name: str, value: object, domain: Domain = NON_NEGATIVE) -> floa
 
 
 def failure_probability(value: object) -> float:
-    """`delta=` as a float. Above 1/2 it is a confidence given by mistake."""
-    delta = PROBABILITY.exact("delta", value)
-    if delta > Fraction(1, 2):
+    """`delta=` as a float. Above 1/2 it is a confidence or a percent, given by mistake."""
+    given = _as_fraction(value)
+    if given is not None and Fraction(1, 2) < given < 100 and given != 1:
+        share = given if given < 1 else given / 100
+        meant = min(share, 1 - share)
         raise InputError(
-            f"`delta=` is the chance of being wrong, and at most 0.5; for {float(100 * delta):g}% "
-            f"confidence, pass {float(1 - delta):g}"
+            "`delta=` is the chance of being wrong, and at most 0.5; for "
+            f"{float(100 * (1 - meant)):g}% confidence, pass {float(meant):g}"
         )
-    return float(delta)
+    return real_number("delta", value, PROBABILITY)
 
 
 def one_of(kind: str, name: str, choices: Collection[str]) -> str:

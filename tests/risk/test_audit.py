@@ -186,6 +186,8 @@ def test_blanks_are_unlabelled_and_equal_numbers_are_one_class():
         ({"losses": [0, 1], "tolerance": 1}, "tolerance"),
         ({"losses": [0, 1], "metric": "rmse", "loss_range": (-1, 1)}, "below 0"),
         ({"losses": [0, 1], "delta": 0.95}, "for 95% confidence, pass 0.05"),
+        ({"losses": [0, 1], "delta": 95}, "for 95% confidence, pass 0.05"),
+        ({"losses": [0, 1], "delta": 5}, "for 95% confidence, pass 0.05"),
         ({"losses": [0, 1], "slice_tolerance": 0.5}, "needs `by=`"),
         ({"losses": [0, 1], "least_recall": 0.5}, "needs classes"),
         ({"losses": [0, 1], "against": [0, None]}, "both models"),
