@@ -19,7 +19,7 @@ from momentbounds.core.arrays import Indices, Mask
 from momentbounds.core.errors import InputError
 from momentbounds.core.output import replacing
 from momentbounds.risk.columns import Column
-from momentbounds.tables.arrow import TEXT_TYPES, ArrowSource, reading
+from momentbounds.tables.arrow import TEXT_TYPES, ArrowSource, reading, strings
 from momentbounds.tables.delimited import find_layout, records
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import Names, Source, find_column, places
@@ -168,18 +168,30 @@ def _plain(cell: str) -> str:
 
 
 def without_apostrophes(table: Source) -> Source:
-    """The table with `as_text` undone, so that a class such as -ve equals the one typed in."""
+    """The table with `as_text` undone, so that a class such as -ve equals the one typed in.
+
+    If one column has ''-ve, the class is '-ve, and a column with only that spelling was typed.
+    """
     if not isinstance(table, ArrowSource):
         return table
+    doubled = [set[str]() for _ in table.names]
+    with reading(table.name):
+        for batch in table.read(range(len(doubled))):
+            for found, cells in zip(doubled, batch.columns, strict=True):
+                texts = cells.unique().drop_null().to_pylist() if cells.type in TEXT_TYPES else ()
+                found.update(_plain(text) for text in texts if text.startswith("''"))
 
-    def plain(cells: pa.Array) -> pa.Array:
+    def plain(at: int, cells: pa.Array) -> pa.Array:
         if cells.type not in TEXT_TYPES:
             return cells
-        return pc.replace_substring_regex(cells.cast(pa.string()), f"^ *'({_FORMULA})", r"\1")
+        cells, typed = strings(cells), pa.array(set().union(*doubled) - doubled[at], pa.string())
+        bare = pc.replace_substring_regex(cells, f"^ *'({_FORMULA})", r"\1")
+        return pc.if_else(pc.is_in(cells, typed), cells, bare)
 
     def read(positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
         for batch in table.read(positions):
-            yield pa.record_batch(list(map(plain, batch.columns)), names=batch.schema.names)
+            columns = list(map(plain, positions, batch.columns))
+            yield pa.record_batch(columns, names=batch.schema.names)
 
     unescaped = copy.copy(table)
     unescaped.names, unescaped.read = Names(map(_plain, table.names)), read
@@ -253,26 +265,22 @@ class Sheet:
         old = [(laid_out[key], row) for key, row in zip(held, self.rows, strict=True)]
         new = [row for key, row in laid_out.items() if key not in present]
         # A spreadsheet may have saved the numbers with the other decimal mark, and left the text.
-        signs = [{_mark_swapped(a[j], b[j]) for a, b in old} for j in range(len(self.names))]
-        for j, sign in enumerate(signs if any(True in each for each in signs) else ()):
-            numeric = all(_NUMBER.fullmatch(row[j] or "0") for row in laid_out.values())
-            if False not in sign and (numeric or True in sign):
+        # Only a column's own cells show which it is: 401.9 may be a code.
+        for j in range(len(self.names)):
+            if len(found := {_marks(a[j], b[j]) for a, b in old} - {""}) == 1:
+                drawn, saved = list(found.pop())
                 for row in new:
-                    row[j] = _other_mark(row[j])
+                    row[j] = row[j].replace(drawn, saved) if _NUMBER.fullmatch(row[j]) else row[j]
         return new
 
 
-def _mark_swapped(drawn: str, saved: str) -> bool | None:
-    """Whether a number was saved with the other decimal mark. None if the cells do not show it."""
-    marks = [set(cell) & set(".,") for cell in (drawn, saved)]
-    if not (all(marks) and _NUMBER.fullmatch(drawn) and _NUMBER.fullmatch(saved)):
-        return None
+def _marks(drawn: str, saved: str) -> str:
+    """The decimal marks with which a number was drawn and saved, if the cells show both."""
+    marks = re.sub("[^.,]", "", drawn + saved)
+    if not (len(marks) == 2 and _NUMBER.fullmatch(drawn) and _NUMBER.fullmatch(saved)):
+        return ""
     first, second = (Decimal(cell.replace(",", ".")) for cell in (drawn, saved))
-    return marks[0] != marks[1] if abs(first - second) <= abs(first) / 100 else None
-
-
-def _other_mark(cell: str) -> str:
-    return cell.translate(str.maketrans(".,", ",.")) if _NUMBER.fullmatch(cell) else cell
+    return marks if abs(first - second) <= abs(first) / 100 else ""
 
 
 def _lines(rows: Sequence[Sequence[str]], delimiter: str, end: str) -> str:

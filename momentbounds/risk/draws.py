@@ -18,7 +18,7 @@ from momentbounds.core.output import FilePath, check_destination
 from momentbounds.core.result import Block, Paragraph, Result, remark_blocks
 from momentbounds.core.validate import checked_options, no_effect, whole_number
 from momentbounds.risk import draw_file as own
-from momentbounds.risk.columns import Column, as_classes
+from momentbounds.risk.columns import Column, as_classes, number_in
 from momentbounds.risk.draw_file import Disagreement, Sheet, Stamp, whole_numbers
 from momentbounds.tables.arrow import GAP_WORDS, ArrowSource, reading, strings
 from momentbounds.tables.options import ReadKeywords, ReadOptions
@@ -26,6 +26,8 @@ from momentbounds.tables.source import Source, find_column, listed_names, no_row
 from momentbounds.tables.table import open_source
 
 _LONGEST_ROW = 250_000  # characters; a longer one could not be read back
+_UNWRITTEN = "lists, bytes or extension types (such as periods and UUIDs)"
+_DIGITS_OF_UNIT = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ def draw_rows(
         raise InputError(f"{source.name} is itself a draw; draw from the table that it came from")
     printable = _printable_columns(source)
     if not printable:
-        raise InputError(f"{source.name} has only lists or bytes; add a column that names each row")
+        raise InputError(f"{source.name} has only {_UNWRITTEN}; add a column that names each row")
     roles = {"group": group, "prediction": prediction, "against": against}
     columns = {
         option: Column(source, find_column(source, str(name), option), options)
@@ -148,7 +150,7 @@ def draw_rows(
 
     added: list[list[str]] = []
     if file is not None:
-        writable = sorted(set(printable) - set(_object_columns(table)))
+        writable = sorted(set(printable) - set(_garbled_columns(table, source)))
         models = [column.position for column in columns.values()]
         chosen = _chosen_columns(source, writable, models, options, earlier, notes)
         blank = _label_column(source, chosen, label, earlier)
@@ -225,10 +227,10 @@ def _chosen_columns(
         wanted = list(dict.fromkeys(find_column(source, name) for name in options.column_names))
     if left_out := [source.names[at] for at in wanted if at not in writable]:
         if len(left_out) == len(wanted):
-            raise InputError("the columns hold only lists or bytes, which a CSV file cannot")
+            raise InputError(f"the columns hold only {_UNWRITTEN}, which a CSV file cannot")
         notes.append(
-            f"Lists and bytes are not written: {listed_names(left_out)}. {own.ROW} gives each "
-            "row's number in the table, from 1."
+            f"Columns of {_UNWRITTEN} are not written: {listed_names(left_out)}. {own.ROW} "
+            "gives each row's number in the table, from 1."
         )
     chosen = [at for at in wanted if at in writable]
     if earlier is None:
@@ -326,7 +328,7 @@ def _held_rows(sheet: Sheet, name: str, turns: Indices) -> list[int]:
 
 
 def _printable_columns(table: Source) -> list[int]:
-    """The positions of all columns but those of lists, records and bytes."""
+    """The positions of all columns but those of lists, records, bytes and extension types."""
     every = list(range(len(table.names)))
     types = pa.types
     tests = [types.is_nested, types.is_binary, types.is_large_binary, types.is_binary_view]
@@ -336,8 +338,11 @@ def _printable_columns(table: Source) -> list[int]:
     raise no_rows(table.name)
 
 
-def _object_columns(frame: Any) -> Iterator[int]:
-    """The columns in which a pandas frame holds arrays or bytes, whose text is cut or garbled."""
+def _garbled_columns(frame: Any, table: Source) -> Iterator[int]:
+    """Arrays or bytes in a pandas frame, and types that Arrow knows only as their bare storage."""
+    if isinstance(table, ArrowSource):
+        fields = enumerate(next(iter(table.read(range(len(table.names))))).schema)
+        yield from (at for at, field in fields if b"ARROW:extension:name" in (field.metadata or ()))
     is_pandas = hasattr(frame, "iloc") and hasattr(frame, "columns")
     for at, (_, cells) in enumerate(frame.items() if is_pandas else ()):
         first = next(iter(cells.dropna()), "") if cells.dtype == object else ""
@@ -374,10 +379,18 @@ def _cells_of(table: Source, positions: Sequence[int], rows: Indices) -> dict[in
         first, last = np.searchsorted(wanted, [start, start + len(block[0])])
         here = wanted[first:last]
         if len(here):
-            columns = (strings(c).take(here - start).fill_null("").to_pylist() for c in block)
+            columns = (_written(cells, here - start) for cells in block)
             found.update(zip(here.tolist(), map(list, zip(*columns, strict=True)), strict=True))
         start += len(block[0])
     return found
+
+
+def _written(cells: pa.Array, rows: Indices) -> list[str]:
+    texts: list[str] = strings(cells).take(rows).fill_null("").to_pylist()
+    if not pa.types.is_duration(cells.type):
+        return texts
+    unit = f"e-{_DIGITS_OF_UNIT[cells.type.unit]}"  # Arrow writes a bare count of these units.
+    return [text and f"{number_in(text + unit, ReadOptions())} s" for text in texts]
 
 
 def _blocks(table: Source, positions: Sequence[int]) -> Iterator[list[pa.Array]]:

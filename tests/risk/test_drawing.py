@@ -253,3 +253,37 @@ def test_an_array_of_long_doubles_is_drawn_like_any_other(tmp_path):
     for name, kind in ("long.csv", np.longdouble), ("plain.csv", float):
         draw_rows(values.astype(kind), 3, tmp_path / name)
     assert (tmp_path / "long.csv").read_bytes() == (tmp_path / "plain.csv").read_bytes()
+
+
+@pytest.mark.parametrize("rare", ["401.9", "1,2", "1,250"])
+def test_a_class_first_drawn_later_keeps_its_mark(out, rare):
+    first = list(draw_rows({"x": range(40)}, 5).rows)
+    table = pd.DataFrame({"x": np.arange(40) + 0.5, "p": rare, "mixed": "1,2"})
+    table.loc[first, ["p", "mixed"]] = "250", "0.5"
+    draw_rows(table, 5, out)
+    pd.read_csv(out).to_csv(out, sep=";", decimal=",", index=False)
+    draw_rows(table, 40, out)
+    added = {(row["x"][-2:], row["p"], row["mixed"]) for row in read(out, ";")[5:]}
+    assert added == {(",5", rare, "1,2")}
+
+
+@pytest.mark.parametrize("other", ["a", "-ve"])
+def test_a_typed_class_may_start_with_an_apostrophe(out, other):
+    draw_rows({"p": ["'-ve"] * 7 + [other] * 3}, 10, out)
+    typed = pd.read_csv(out).assign(y="'-ve")
+    assert audit(typed, label="y", prediction="p").mean == 0.3
+
+
+def test_durations_have_a_unit_and_extension_types_are_named(tmp_path, out):
+    waits = pd.to_timedelta([11, -0.25, None], "s")
+    pd.DataFrame({"wait": waits, "month": pd.Period("2024-03")}).to_parquet(tmp_path / "a.parquet")
+    (remark,) = draw_rows(tmp_path / "a.parquet", 3, out).remarks
+    assert "periods" in remark
+    assert {row["wait"] for row in read(out)} == {"11 s", "'-0.25 s", ""}
+
+
+def test_an_unknown_type_is_not_written_as_its_storage(tmp_path, out):
+    month = pa.field("month", pa.int64(), metadata={"ARROW:extension:name": "other.period"})
+    rows = pa.table([[602], [1]], schema=pa.schema([month, ("p", pa.int64())]))
+    pq.write_table(rows, tmp_path / "a.parquet")
+    assert "'month'" in draw_rows(tmp_path / "a.parquet", 1, out).remarks[0]
