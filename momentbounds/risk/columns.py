@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Context, Decimal
 from functools import cached_property
@@ -124,9 +125,13 @@ class Column:
         return self.ids
 
     @property
+    def rows(self) -> int:
+        return len(self._cells)
+
+    @property
     def spellings(self) -> int:
         """How many different cells there are, at a fraction of the cost of `labels`."""
-        return len(self._cells.unique())
+        return len(self._cells.unique().drop_null())
 
     @property
     def has_float_type(self) -> bool:
@@ -234,7 +239,7 @@ def as_classes(columns: Sequence[Labels], options: ReadOptions, name: str) -> li
     Two cells are one class if they are written alike. The only question is whether two spellings
     of one number are, and the columns as a whole decide it:
 
-    - They differ among codes: where two columns hold one such as V10, or both spellings of 0389.
+    - They differ among codes: if two columns hold enough like V10, or both spellings of 0389.
     - They are the same where nothing else looks like a code, and either each column keeps to one
       spelling, or all classes are whole and these are only 1, 1.0 and true.
     - Anything else is refused.
@@ -246,7 +251,7 @@ def as_classes(columns: Sequence[Labels], options: ReadOptions, name: str) -> li
         spellings.setdefault(number_in(text, options), set()).add(text)
     words = spellings.pop(None, set())
     _refuse_other_notation(words, spellings, name)
-    among_codes = sum(any(map(_CODE.fullmatch, texts & words)) for texts in held) > 1
+    among_codes = _codes_decide(columns, words, spellings.values())
     signs_of_codes = sorted(
         {word for word in words if re.search(r"\d", word)}
         | {text for texts in held for text in _unlike_numbers(texts - words)}
@@ -266,6 +271,17 @@ def as_classes(columns: Sequence[Labels], options: ReadOptions, name: str) -> li
             )
         renamed |= dict.fromkeys(alike, min(alike, key=len) if words else number)
     return in_order([column.respelt(lambda text: renamed.get(text, text)) for column in columns])
+
+
+def _codes_decide(columns: Sequence[Labels], words: set[str], numbers: Iterable[set[str]]) -> bool:
+    """Whether two columns hold codes, each in as many cells as a number's rarer spellings fill."""
+    if not (codes := set(filter(_CODE.fullmatch, words))):
+        return False
+    counts = [Counter(np.array(c.values, object)[c.codes[c.codes >= 0]]) for c in columns]
+    coded = sorted(sum(each[code] for code in codes) for each in counts)
+    cells = sum(counts, Counter[str]())
+    rarer = sum(sum(sorted(cells[text] for text in alike)[:-1]) for alike in numbers)
+    return coded[-2] >= max(rarer, 1)
 
 
 def _unlike_numbers(texts: set[str]) -> set[str]:

@@ -28,8 +28,10 @@ from momentbounds.tables.options import ReadOptions
 
 METRICS = {"mean": "mean loss", "mae": "MAE", "rmse": "RMSE"}
 _FRACTION = re.compile(r"-?\d+\.\d*[1-9]0*")
+_SCORE = re.compile(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)? ?%?")
 _BINARY = {"0", "1", "false", "true"}
 _MOST_FRACTIONS = 20
+_MANY_CLASSES = 10_000
 _ENOUGH_LABELS = 20  # A handful of rows may all be wrong by chance.
 _CLOSE = 2.0**-22  # Even single precision is nearer than this to the digits that it prints.
 _Values = TypeVar("_Values", float, Floats)
@@ -136,10 +138,13 @@ class LossDefinition:
         """
         if not self.compares_classes:
             return [self._errors(label, prediction) for prediction in predictions]
+        for prediction in predictions:
+            _refuse_ids(label, prediction)
+            check_lengths(label.table, label.rows, prediction.table, prediction.rows)
         columns = [column.labels for column in (label, *predictions, *beside)]
         truth, *guesses = as_classes(columns, label.options, label.table.name)
-        if not all(number_in(text, ReadOptions()) for text in truth.values):
-            _refuse_gap_words(label, turns)
+        are_numbers = all(number_in(text, ReadOptions()) for text in truth.values)
+        _refuse_gap_words(label, predictions if are_numbers else None, turns)
         return [
             _misses(label, prediction, truth, guess)
             for prediction, guess in zip(predictions, guesses, strict=False)
@@ -215,7 +220,6 @@ def _either(label: Column, prediction: Column, truth: Floats) -> Callable[[int],
 
 
 def _misses(label: Column, prediction: Column, truth: Labels, guess: Labels) -> Losses:
-    check_lengths(label.table, len(truth.codes), prediction.table, len(guess.codes))
     _refuse_incomparable(truth, guess, prediction.table.name)
     values = np.where(truth.codes < 0, np.nan, truth.codes != guess.codes)
     unpredicted = (guess.codes < 0) & (truth.codes >= 0)
@@ -223,13 +227,23 @@ def _misses(label: Column, prediction: Column, truth: Labels, guess: Labels) -> 
     return Losses(values, address, True, unpredicted, classes=(truth, guess))
 
 
-def _refuse_gap_words(label: Column, turns: Indices | None) -> None:
+def _refuse_gap_words(
+    label: Column, predictions: Sequence[Column] | None, turns: Indices | None
+) -> None:
     """Among classes that are words, NA may be North America, and to drop it would hide its misses.
 
-    After the last label of a draw it does no harm, since every start of a draw is a valid look.
+    Among numbers it is in doubt only if the `predictions` hold it too, and then not on rows that
+    lack both. After the last label of a draw it does no harm, since every start is a valid look.
     """
-    words = [text for text in label.labels.values if text.lower() in GAP_WORDS - ERROR_MARKS]
+    gaps = GAP_WORDS - ERROR_MARKS
+    if predictions is not None:
+        gaps &= {text.lower() for each in predictions for text in each.labels.values} - {"nan"}
+    words = [text for text in label.labels.values if text.lower() in gaps]
+    if not words:
+        return
     doubtful, labelled = label.labels.among(words) >= 0, label.ids.codes >= 0
+    if predictions is not None:
+        doubtful &= np.any([each.ids.codes >= 0 for each in predictions], axis=0)
     if turns is not None:
         doubtful &= turns <= turns[labelled].max(initial=-1)
     if labelled.any() and doubtful.any():
@@ -240,15 +254,35 @@ def _refuse_gap_words(label: Column, turns: Indices | None) -> None:
         )
 
 
+def _refuse_ids(label: Column, prediction: Column) -> None:
+    """At once, since so many classes take a minute to compare."""
+    ours, theirs = label.spellings, prediction.spellings
+    if ours > max(_MANY_CLASSES, 100 * theirs) or (theirs > _MANY_CLASSES and 0 < ours <= 3):
+        raise InputError(
+            f"{label.table.name}: the labels have {ours:,} different value(s) and the predictions "
+            f"{theirs:,}; name two columns of classes, turn scores into classes, or pass the "
+            "largest acceptable error as `error_above=`"
+        )
+
+
 def _refuse_incomparable(labels: Labels, predictions: Labels, name: str) -> None:
     truths, predicted = labels.present, predictions.present
     if not truths or not predicted:
         return
     enough = np.count_nonzero(labels.codes >= 0) >= _ENOUGH_LABELS
-    graded, scored = (set(filter(_FRACTION.fullmatch, texts)) for texts in (truths, predicted))
+    # Commas may also join the classes of one row, but then the labels have them too.
+    comma = "0," if any("," in text for text in truths) else "0."
+    pointed = [text.replace("0,", comma, 1) for text in predicted]
+    graded, scored = (set(filter(_FRACTION.fullmatch, texts)) for texts in (truths, pointed))
     fractions = len(graded | scored)
     are_scores = scored and not graded and (enough or any(0 < float(s) < 1 for s in scored))
     are_continuous = fractions > _MOST_FRACTIONS or (fractions > 2 and not graded & scored)
+    shared = {*truths} & {*predicted}
+    if enough and shared and (len(truths) == 2 or {*truths} <= _BINARY):  # such as percents
+        strays = list(filter(_SCORE.fullmatch, {*predicted} - {*truths}))
+        share = np.mean(predictions.among(strays)[labels.codes >= 0] >= 0)
+        if len(strays) > _MOST_FRACTIONS or (len(strays) > 1 and share > 0.5):
+            are_scores, scored = True, set(strays)
     if are_scores or (enough and are_continuous):
         raise InputError(
             f"{name}: the labels or predictions are continuous, such as {min(scored or graded)}, "
@@ -256,7 +290,7 @@ def _refuse_incomparable(labels: Labels, predictions: Labels, name: str) -> None
             "turn scores into classes"
         )
     is_one_number = len(predicted) == 1 and number_in(predicted[0], ReadOptions())
-    if enough and not {*truths} & {*predicted} and not (is_one_number and truths[0][-1].isdigit()):
+    if enough and not shared and not (is_one_number and truths[0][-1].isdigit()):
         raise InputError(
             f"{name}: the labels (such as {truths[0][:40]!r}) and the predictions (such as "
             f"{predicted[0][:40]!r}) have no value in common; spell the classes alike"

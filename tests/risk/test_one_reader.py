@@ -66,6 +66,20 @@ TENTHS = [(1.1, 1.0), (0.8, 0.7), (20.3, 20.2), (4.4, 4.3)]
         ([*REGIONS, ("null", "EU"), ("EU", "EU")], "refused"),
         ([*REGIONS, ("EU", "NA"), ("None", "None")], 1 / 8),
         ([(1, 1), (0, 1), ("NA", 1)], 0.5),
+        ([(True, True), (False, False), ("N/A", True), ("N/A", "N/A")], "refused"),
+        ([(1, 1), (2, 2), ("NA", 1), ("NA", "NA")], "refused"),
+        ([(1, 1), (0, 1), ("NA", "NA")], 0.5),
+        ([(1, 1), (0, 1), ("NaN", 1), ("NaN", "NaN")], 0.5),
+        ([("1", "1.0"), ("0", "0.0")] * 3 + [("E1", "E1")], "refused"),
+        ([("1", "1.0"), ("1.0", "1")] * 3 + [("E1", "E1")], "refused"),
+        ([("1", "1"), ("0", "0")] * 3 + [("E1", "E1")], 0),
+        ([(1, "0,93"), (0, "0,12"), (1, 1), (0, 0)], "refused"),
+        ([(1, 93), (0, 12), (0, 0), (1, 87)], "refused"),
+        ([(1, "93%"), (0, "12%"), (0, 0)], "refused"),
+        ([(0, 0)] * 30 + [(1, percent) for percent in range(70, 100)], "refused"),
+        ([(1, 1), (0, 0), (1, 1), (0, 2), (1, 3)], 0.4),
+        ([("1,2", "0,1"), ("1", "1")], 0.5),
+        ([("'-ve", "'-ve"), ("''=x", "''=x"), ("a", "b")], 1 / 3),
         (CODES, 0.5),
         ([("7", "007"), ("8", "008")], "refused"),
         ([("1.1", "1.10"), ("1.10", "1.1"), ("2", "2"), ("1.1", "1.1")], 0.5),
@@ -92,6 +106,13 @@ def test_classes(folder, pairs, answer):
     assert by_every_route(folder, pairs * 12) == expected
 
 
+@pytest.mark.parametrize("names", [("id", "class"), ("class", "id")])
+def test_ids_are_refused_before_they_are_compared(names):
+    table = {"id": np.arange(20_000), "class": np.arange(20_000) % 2}
+    with pytest.raises(mb.InputError, match="different value"):
+        mb.audit(table, label=names[0], prediction=names[1])
+
+
 def test_decimal_commas_once_declared(tmp_path):
     (file := tmp_path / "rows.csv").write_text("y;p\n" + "1;1,0\n0;0\n1.000;1000\n" * 10)
     assert mb.audit(file, label="y", prediction="p", decimal=",", thousands=".").mean == 0
@@ -110,6 +131,7 @@ def test_an_error_exactly_at_the_threshold_is_no_miss(folder):
     for kind in np.float64, np.float32:
         label, prediction = np.array(TENTHS * 25, kind).T
         assert mb.audit(label=label, prediction=prediction, error_above=0.1).mean == 0
+        assert mb.audit(label=[1.7], prediction=[1.0], error_above=kind(0.7)).mean == 0
         mae = mb.audit(label=label, prediction=prediction, metric="mae", loss_range=(0, 0.1))
         assert mae.mean == pytest.approx(0.1)
         assert mb.audit(np.array([0.1], kind), loss_range=(0, 0.1)).mean == 0.1
