@@ -39,6 +39,10 @@ _VARIED = 8  # distinct rows
 _LEAST_UNUSUAL = 16  # rows other than the commonest
 _BASE, _WORD = 0x9E3779B97F4A7C15, 2**64
 _CACHED_CELLS = 1 << 15
+_HELD = (
+    "some or all of these rows are already in the sketch, and would count twice; "
+    "give each table once, by itself or within one sketch"
+)
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,7 @@ class MomentSketch(Result):
     """
 
     notes: tuple[str, ...] = ()
+    _given: frozenset[str] = frozenset()  # the marks that were merged in or loaded
 
     def __init__(
         self,
@@ -142,7 +147,8 @@ class MomentSketch(Result):
     def update(self, rows: ArrayLike, *, dropped: int = 0) -> None:
         """Add an array of shape (rows, d), or a frame with these columns. An error adds nothing.
 
-        `dropped` counts the rows that the caller left out for missing values.
+        `dropped` counts the rows that the caller left out for missing values. Calls may repeat
+        each other's rows, but not a table that was sketched, merged in or loaded.
         """
         self._content += self._add_rows(rows, whole_number("dropped", dropped, 0))
 
@@ -164,12 +170,10 @@ class MomentSketch(Result):
             )
         held, added = self._tables(), other._tables()
         if not held.isdisjoint(added):
-            raise InputError(
-                "some or all of its rows are already in the sketch, and would count twice; "
-                "give each table once, by itself or within one sketch"
-            )
+            raise InputError(_HELD)
         self._marks, self._content = held, Content()
         self._marks |= added
+        self._given |= added
         self._add_moments(other)
         self.left_out |= other.left_out
         if self.fingerprint is None:
@@ -177,9 +181,12 @@ class MomentSketch(Result):
 
     def _add_rows(self, rows: ArrayLike, dropped: int) -> Content:
         block = _checked_rows(rows, self.columns)
+        content = Content.of(block)
+        if content.rows and content.mark("") in self._given:
+            raise InputError(_HELD)
         self._moments.update(block)
         self.dropped += dropped
-        return Content.of(block)
+        return content
 
     def _add_moments(self, other: "MomentSketch") -> None:
         self._moments.merge(other._moments)
@@ -312,6 +319,7 @@ class MomentSketch(Result):
         sketch.dropped = whole_number("dropped", document["dropped"], 0)
         sketch.left_out = dict(document["left_out"])
         sketch._marks = set(map(str, document.get("tables") or [_checksum(document)[:16]]))
+        sketch._given = frozenset(sketch._marks)
         if np.shape(document["chebyshev"])[1] != 2 * sketch.m:
             raise InputError("its moments do not reach order 2m")
         return sketch

@@ -1,6 +1,7 @@
 """`sketch`: summarises tables in constant memory, here or on Dask's workers."""
 
 import asyncio
+import filecmp
 import os
 import warnings
 from collections import deque
@@ -9,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from itertools import cycle
+from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
@@ -223,8 +225,27 @@ def _sketches(
     with progress_bar("Sketching", rows, "rows") as advance:
         for table in tables:
             part = pattern.empty()
-            add_blocks(part, table.scan(), advance)
+            add_blocks(part, _marking_parts(table, table.scan(), part), advance)
             yield part
+
+
+def _marking_parts(
+    table: Table, blocks: Iterator[tuple[Floats, int]], total: MomentSketch
+) -> Iterator[tuple[Floats, int]]:
+    """The same blocks. `total` gains a mark for each file of a folder, which may come again."""
+    first: dict[tuple[str, Path], Path] = {}
+    for path, rows in table.source.files:
+        content = Content()
+        while rows > 0 and (found := next(blocks, None)):
+            rows, content = rows - len(found[0]) - found[1], content + Content.of(found[0])
+            yield found
+        if content.rows:
+            total._marks.add(mark := content.mark(str(_file_identity(path))))
+            # Parts may well be equal in the columns in use, so the others must agree too.
+            other = first.setdefault((mark, path.parent), path)
+            if other != path and filecmp.cmp(other, path, shallow=False):
+                raise InputError(f"{path} copies {other.name} and would count twice; remove it")
+    yield from blocks
 
 
 def add_blocks(
@@ -321,7 +342,7 @@ def _pick(indices: NDArray[np.int64], table: Table) -> Floats:
 
 def _sketched(pattern: MomentSketch, table: Table) -> MomentSketch:
     part = pattern.empty()
-    for block, dropped in _scan(table):
+    for block, dropped in _marking_parts(table, _scan(table), part):
         part.update(block, dropped=dropped)
     return part
 
@@ -344,6 +365,7 @@ def _merged(*parts: MomentSketch | None) -> MomentSketch | None:
     for part in found:  # Partitions are pieces of one table, and may be alike.
         total._add_moments(part)
         total._content += part._content
+        total._marks |= part._marks
     return total
 
 

@@ -85,6 +85,7 @@ class _Part:
     stored: tuple[str, ...]
     index: frozenset[str]
     keys: dict[str, str | None]
+    rows: int
 
     @property
     def names(self) -> Names:
@@ -126,7 +127,8 @@ def parquet_source(path: Path, name: str, options: ReadOptions) -> ArrowSource:
                 f"only one of {first.name} and {part.name} has column {min(lone)!r}; "
                 "the parts of a table need the same columns"
             )
-    return ArrowSource(name, names, partial(_read, parts, names), options, saved_index=index)
+    read, files = partial(_read, parts, names), [(p.path, p.rows) for p in parts if p.path != path]
+    return ArrowSource(name, names, read, options, saved_index=index, files=files)
 
 
 def _read(
@@ -138,10 +140,10 @@ def _read(
 
 def _part(path: Path, name: str, folders: Sequence[str]) -> _Part:
     with reading(name), pq.ParquetFile(path) as file:
-        schema = file.schema_arrow
+        schema, rows = file.schema_arrow, file.metadata.num_rows
     pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
     keys = {k: None if v == _MISSING_KEY else v for k, v in pairs if k not in schema.names}
-    return _Part(path, name, tuple(schema.names), index_names(schema), keys)
+    return _Part(path, name, tuple(schema.names), index_names(schema), keys, rows)
 
 
 def _parts(folder: Path, name: str, root: Path) -> Iterator[_Part]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
 from operator import attrgetter
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -37,6 +38,7 @@ class Source:
     """A table's columns, to which each format adds its rows. They go by position, as names repeat.
 
     `saved_index` names those in which pandas saved its index. They are data only if asked for.
+    `files` are the parts of a folder, with their numbers of rows. No block spans two.
     """
 
     name: str
@@ -44,6 +46,7 @@ class Source:
     _: KW_ONLY
     has_header: bool = True
     saved_index: frozenset[str] = frozenset()
+    files: Sequence[tuple[Path, int]] = ()
 
     def __post_init__(self) -> None:
         self.names = Names(self.names)

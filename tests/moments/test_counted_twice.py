@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import momentbounds as mb
@@ -134,3 +135,42 @@ def test_a_file_without_marks_merges_once():
 def test_stored_marks_still_match_their_tables(rows):
     with refused():
         mb.sketch(DATA / "sketch-v1-tables.json", rows)
+
+
+def test_an_update_may_not_repeat_a_table():
+    sketch(NORTH, SOUTH).save("total.json")
+    for total in sketch(NORTH, SOUTH), mb.MomentSketch.load("total.json"):
+        with refused():
+            total.update(NORTH)
+        for block in EAST, EAST, EAST[:0]:
+            total.update(block)
+            total.save("later.json")
+        assert total.rows == 1200
+
+
+@pytest.fixture
+def parts():
+    Path("parts").mkdir()
+    for i, rows in enumerate([NORTH, NORTH[:0], SOUTH, np.zeros((3, 2))]):
+        gapped = np.vstack([rows, [[np.nan, 0]] * i]) if i > 1 else rows
+        pd.DataFrame(gapped, columns=["a", "b"]).to_parquet(f"parts/{i}.parquet")
+
+
+def test_the_parts_of_a_folder_are_tables_too(parts):
+    options = {"drop_missing": True}
+    folder = mb.sketch("parts", support=(-1, 1), **options)
+    frame = pd.DataFrame(SOUTH, columns=["a", "b"])
+    for again in "parts/0.parquet", "parts/3.parquet", frame, pd.read_parquet("parts"):
+        total = mb.sketch(again, like=folder, **options)
+        for sources in ("parts", again), (total, "parts"), (folder, again):
+            with refused():
+                mb.sketch(*sources, **options)
+
+
+def test_only_a_copy_of_a_part_is_refused_within_its_folder(parts):
+    pd.read_parquet("parts/0.parquet").assign(b=0.5).to_parquet("parts/4.parquet")
+    shutil.copy("parts/3.parquet", "parts/5.parquet")
+    assert mb.sketch("parts", columns="a", drop_missing=True).rows == 906
+    shutil.copy("parts/0.parquet", "parts/4.parquet")
+    with refused():
+        mb.sketch("parts", drop_missing=True)
