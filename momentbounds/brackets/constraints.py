@@ -113,12 +113,17 @@ class Constraints:
         with ctx.workprec(BITS):
             return arb_mat([self.powers, *spreads])
 
+    @cached_property
+    def _spread(self) -> arb_mat:
+        """Times the `mean_rows`: a ball around every mean that the ranges allow."""
+        return arb_mat([[1, *[arb(0, 1)] * (self.mean_rows.nrows() - 1)]])
+
     def mean_of_ball(self, r: arb_poly) -> arb:
-        """`mean_upper` in ball arithmetic, which is far quicker. The ranges must be finite."""
+        """At least `mean_upper`, and far quicker in ball arithmetic. The ranges must be finite."""
+        column = r.coeffs()
         with ctx.workprec(BITS):
-            column = arb_mat(self.m + 1, 1, [r[j] for j in range(self.m + 1)])
-            middle, *spreads = (self.mean_rows * column).entries()
-            return arb(sum(map(abs, spreads), middle))
+            means = self.mean_rows * arb_mat(self.m + 1, 1, column + [0] * (self.m - r.degree()))
+            return arb((self._spread * means)[0, 0].upper())
 
     def __getstate__(self) -> dict[str, object]:
         """FLINT's matrices do not pickle, and all that is cached can be found again."""

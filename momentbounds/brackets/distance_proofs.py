@@ -51,14 +51,16 @@ BrokenLine = tuple[tuple[Fraction, Fraction], ...]
 """Points (x, y) from left to right. The line is constant before the first and after the last."""
 
 
-def kinks(grid: Floats, values: Floats) -> BrokenLine:
-    """The points of a broken line, less those that lie on the way from one to the next."""
-    kept = [0]
-    for i in range(1, len(grid) - 1):
-        ends = [kept[-1], i + 1]
-        if abs(np.interp(grid[i], grid[ends], values[ends]) - values[i]) > 1e-11:
-            kept.append(i)
-    return tuple((Fraction(grid[i]), Fraction(values[i])) for i in (*kept, -1))
+def kinks(grid: Floats, values: Floats, room: Floats | float = 0) -> BrokenLine:
+    """A broken line through few of these points, at most `room` below and above the others."""
+    kept, (below, above) = [0], np.broadcast_to(room, (2, len(grid))) + 1e-11
+    while (last := kept[-1]) < len(grid) - 1:
+        later = slice(last + 1, None)
+        rise, run = values[later] - values[last], grid[later] - grid[last]
+        least = np.maximum.accumulate((rise - below[later]) / run)
+        most = np.minimum.accumulate((rise + above[later]) / run)
+        kept.append(last + 1 + np.flatnonzero((least <= rise / run) & (rise / run <= most))[-1])
+    return tuple((Fraction(grid[i]), Fraction(values[i])) for i in kept)
 
 
 def broken_line(line: BrokenLine) -> Function:

@@ -88,6 +88,10 @@ class Columns:
     mode: float | None
     centre: float | None
 
+    @property
+    def is_atomic(self) -> bool:
+        return self.mode is None and self.centre is None
+
     def member(self, solution: Floats) -> Member:
         weights = solution[: len(self.points)]
         points, weights = self.points[weights > 0], weights[weights > 0]
@@ -131,7 +135,7 @@ class Columns:
     def greatest(self, grid: Floats, values: Floats) -> Member | None:
         """The member with the greatest mean of the broken line through these values."""
         count = len(self.points)
-        if self.mode is None and self.centre is None:
+        if self.is_atomic:
             payoffs = np.r_[
                 np.interp(self.points, grid, values), np.zeros(len(self.bounds) - count)
             ]
@@ -156,8 +160,12 @@ def solve(
         "primal_feasibility_tolerance": 1e-9,
         "dual_feasibility_tolerance": 1e-9,
     }
-    solved = linprog(costs, A_eq=rows, b_eq=totals, bounds=bounds, options=options)
-    return solved if solved.status == 0 else None
+    # The interior-point method takes half the time, but gives up near the edge of the moment space.
+    for method in ("highs-ipm", "highs-ds"):
+        solved = linprog(costs, None, None, rows, totals, bounds, method, options=options)
+        if solved.status == 0:
+            return solved
+    return None
 
 
 def columns_on(model: Model, grid: Floats) -> Columns:
@@ -316,11 +324,15 @@ def _moved(member: Discrete, model: Model, points: Floats, target: Floats) -> Di
 
 @dataclass(frozen=True)
 class Nearest:
-    """The optimum, its pair, and the values on the grid of one test function for each shift."""
+    """The optimum, its pair, and the values on the grid of one test function for each shift.
+
+    At each point, the sum of the tests may fall by `room[0]` or rise by `room[1]` at no loss.
+    """
 
     value: float
     pair: Pair
     tests: list[Floats]
+    room: Floats
 
 
 def nearest(
@@ -380,4 +392,8 @@ def nearest(
         return None
     pair = first.member(solved.x), second.member(solved.x[members[0] :])
     tests = -solved.eqlin.marginals[:links].reshape(len(shifts), -1)
-    return Nearest(solved.fun - margin * (len(shifts) == 2), pair, list(tests))
+    room = np.full((2, len(grid)), np.inf if first.is_atomic and second.is_atomic else 0.0)
+    for own, start, spare in zip(columns, (0, members[0]), room, strict=True):
+        reduced_costs = solved.lower.marginals[start : start + len(own.points)]
+        np.minimum.at(spare, np.searchsorted(grid[:-1], own.points), np.maximum(reduced_costs, 0))
+    return Nearest(solved.fun - margin * (len(shifts) == 2), pair, list(tests), room)

@@ -289,7 +289,7 @@ def least(models: tuple[Model, Model], metric: str, grid: Floats, pairs: list[Pa
             if proofs[-1].bound > 0.9 * shift:
                 break
     elif found.value > _NEGLIGIBLE:
-        proofs += _proofs(models, metric, _test_function(models, grid, np.sum(found.tests, axis=0)))
+        proofs += _proofs(models, metric, _test_function(models, grid, found))
     if metric == "wasserstein":
         for slope in (1, -1):
             proofs += _proofs(models, metric, (Piece(LINE, slope * X),))
@@ -364,10 +364,12 @@ def _lattice(grid: Floats, shift: float, pair: Pair) -> Floats:
     return np.unique(np.r_[grid[grid < low], lattice, grid[grid >= high], atoms])
 
 
-def _test_function(models: tuple[Model, Model], grid: Floats, values: Floats) -> Function:
+def _test_function(models: tuple[Model, Model], grid: Floats, found: Nearest) -> Function:
     """The polynomial through the values if there is one, which loses nothing between them."""
     span, m = hull(models), min(model.parts[0].constraints.m for model in models)
-    values = values / (np.ptp(values) or 1)
+    values = np.sum(found.tests, axis=0)
+    size = np.ptp(values) or 1
+    values = values / size
     if span.bounded and m:
         low, high = Fraction(span.low), Fraction(span.high)
         basis = chebyshev.chebvander(2 * (grid - float(low)) / float(high - low) - 1, m)
@@ -375,7 +377,7 @@ def _test_function(models: tuple[Model, Model], grid: Floats, values: Floats) ->
         if np.abs(basis @ fitted - values).max() < 1e-7:
             terms = zip(chebyshev_polynomials(m, low, high), fitted[1:].tolist(), strict=True)
             return (Piece(span, sum((to_fmpq(c) * p for p, c in terms), ZERO)),)
-    return broken_line(kinks(grid, values))
+    return broken_line(kinks(grid, values, found.room / size / 2))
 
 
 def _proofs(models: tuple[Model, Model], metric: str, test: Function) -> Iterator[Separation]:

@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
+from operator import mul
 
 import numpy as np
+from flint import fmpq
 from scipy.optimize import brentq
 
 from momentbounds.brackets.constraints import Constraints
@@ -30,7 +32,7 @@ from momentbounds.brackets.proofs import SIGNS, MeanProof, Proof, QuantileProof,
 from momentbounds.core.errors import NumericalError
 from momentbounds.metrics.discrete import Discrete
 from momentbounds.moments.known import Position
-from momentbounds.moments.orthogonal import to_fraction
+from momentbounds.moments.orthogonal import to_fmpq, to_fraction
 
 _SLIVER = Fraction(1, 2**46)
 
@@ -169,17 +171,15 @@ def cdf_limits(
     model: Model, points: Sequence[Fraction], sides: Iterable[Side] = SIGNS
 ) -> list[tuple[list[Fraction], list[tuple[Evidence, ...]]]]:
     """For each side: the limit of P(X <= x) at each point, and there the evidence of every part."""
-    rules, found = [_rules_through(part, points) for part in model.parts], []
-    for side in sides:
-        by_part = [
-            [_part_limit(part, x, SIGNS[side], rule) for x, rule in zip(points, own, strict=True)]
-            for part, own in zip(model.parts, rules, strict=True)
-        ]
-        limits = _mixed(model, points, side, [[limit for limit, _ in part] for part in by_part])
-        found.append(
-            (limits, [tuple(reason for _, reason in at) for at in zip(*by_part, strict=True)])
+    signs = [SIGNS[side] for side in sides]
+    by_part = [_part_limits(part, points, signs) for part in model.parts]
+    return [
+        (
+            _mixed(model, points, sign, [[limit for limit, _ in own[sign]] for own in by_part]),
+            list(zip(*([reason for _, reason in own[sign]] for own in by_part), strict=True)),
         )
-    return found
+        for sign in signs
+    ]
 
 
 def cdf_limit(model: Model, points: Sequence[Fraction], side: Side) -> list[Fraction]:
@@ -196,44 +196,53 @@ def rechecked_limit(
         [_rechecked(part, x, SIGNS[side], reasons[i]) for x, reasons in at_points]
         for i, part in enumerate(model.parts)
     ]
-    return _mixed(model, points, side, by_part)
+    return _mixed(model, points, SIGNS[side], by_part)
 
 
 def _mixed(
-    model: Model, points: Sequence[Fraction], side: Side, by_part: list[list[Fraction]]
+    model: Model, points: Sequence[Fraction], sign: int, by_part: list[list[fmpq]]
 ) -> list[Fraction]:
-    totals = [SIGNS[side] * model.population.margin if model.population else _NONE] * len(points)
-    for part, limits in zip(model.parts, by_part, strict=True):
-        totals = [
-            total + part.share * limit if limit else total
-            for total, limit in zip(totals, limits, strict=True)
-        ]
-    low, high = model.whole_support.low, model.whole_support.high
+    margin = to_fmpq(sign * model.population.margin if model.population else 0)
+    shares, support = [to_fmpq(part.share) for part in model.parts], model.whole_support
+    totals = (sum(map(mul, shares, limits), margin) for limits in zip(*by_part, strict=True))
     return [
-        _NONE if x < low else _ALL if x >= high else min(max(total, _NONE), _ALL)
+        _NONE if x < support.low else _ALL if x >= support.high else _probability(total)
         for x, total in zip(points, totals, strict=True)
     ]
 
 
-def _rules_through(part: Part, points: Sequence[Fraction]) -> list[CanonicalRule | None]:
-    if not part.constraints.m:
-        return [None] * len(points)
-    known = part.constraints.standard
-    positions = {i: v for i, v in enumerate(map(part.chart.position, points)) if v is not None}
-    rules = canonical_rules(known, [(v - known.centre) / known.scale for v in positions.values()])
-    return list(map(dict(zip(positions, rules, strict=True)).get, range(len(points))))
+def _probability(limit: fmpq) -> Fraction:
+    return _NONE if limit <= 0 else _ALL if limit >= 1 else to_fraction(limit)
 
 
-def _part_limit(
-    part: Part, x: Fraction, sign: int, rule: CanonicalRule | None
-) -> tuple[Fraction, Evidence]:
+def _part_limits(
+    part: Part, points: Sequence[Fraction], signs: list[int]
+) -> dict[int, list[tuple[fmpq, Evidence]]]:
+    """By sign: one part's limit of P(X <= x) at each point, with its evidence."""
     known = part.constraints
     if not known.m:  # Such a part is in X itself, and its mass may lie at either end.
-        is_below = x >= (known.support.low if sign > 0 else known.support.high)
-        return (_ALL, sign * ONE) if is_below else (_NONE, ZERO)
-    if rule and (mass := rule.mass_upper(known.standard, -sign)) < rule.mass(-sign) + _SHARP:
-        return Fraction(mass if sign > 0 else 1 - mass), rule
-    return _searched(part, x, sign)
+        ends, nothing = {1: known.support.low, -1: known.support.high}, (fmpq(0), ZERO)
+        everything = {sign: (fmpq(1), sign * ONE) for sign in signs}
+        return {s: [everything[s] if x >= ends[s] else nothing for x in points] for s in signs}
+    known, found = known.standard, {sign: list[tuple[fmpq, Evidence]]() for sign in signs}
+    positions = {i: v for i, v in enumerate(map(part.chart.position, points)) if v is not None}
+    rules = canonical_rules(known, [(v - known.centre) / known.scale for v in positions.values()])
+    by_point = dict(zip(positions, rules, strict=True))
+    for i, x in enumerate(points):
+        masses = rule.mass_uppers(known) if (rule := by_point.get(i)) else {}
+        for sign in signs:
+            if rule and masses[-sign] < rule.mass(-sign) + _SHARP:
+                found[sign].append((_limit_by_rule(masses, sign), rule))
+            else:
+                limit, evidence = _searched(part, x, sign)
+                found[sign].append((to_fmpq(limit), evidence))
+    return found
+
+
+def _limit_by_rule(masses: dict[int, float], sign: int) -> fmpq:
+    """P(X <= t) is at most the mass up to t, and at least 1 less the mass from t on."""
+    mass = to_fmpq(min(masses[-sign], 1.0))
+    return mass if sign > 0 else 1 - mass
 
 
 def _step(part: Part, x: Fraction, sign: int) -> Function:
@@ -261,13 +270,12 @@ def _searched(part: Part, x: Fraction, sign: int) -> tuple[Fraction, Evidence]:
     return trivial, constant(trivial)
 
 
-def _rechecked(part: Part, x: Fraction, sign: int, evidence: Evidence) -> Fraction:
-    trivial = _ALL if sign > 0 else _NONE
+def _rechecked(part: Part, x: Fraction, sign: int, evidence: Evidence) -> fmpq:
+    trivial = fmpq(int(sign > 0))
     if not isinstance(evidence, CanonicalRule):
         term = Term(part, _step(part, x, sign), evidence)
-        return (
-            sign * Fraction(term.mean(1)) if term.holds(1) and term.mean(1) < math.inf else trivial
-        )
+        holds = term.holds(1) and term.mean(1) < math.inf
+        return to_fmpq(sign * term.mean(1)) if holds else trivial
     known, v, rule = part.constraints.standard, part.chart.position(x), evidence
     low, high = known.support.low, known.support.high
     fits = (
@@ -277,9 +285,7 @@ def _rechecked(part: Part, x: Fraction, sign: int, evidence: Evidence) -> Fracti
         and len(rule.ends) + 2 * len(rule.free) <= known.m
         and len(rule.masses) == len(rule.points)
     )
-    if not fits or isinstance(mass := rule.mass_upper(known, -sign), float):
-        return trivial
-    return mass if sign > 0 else 1 - mass
+    return _limit_by_rule(rule.mass_uppers(known), sign) if fits else trivial
 
 
 def quantile_extreme(model: Model, level: Fraction, side: Side) -> Extreme:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -248,47 +248,48 @@ class CanonicalRule:
     ends: tuple[Fraction, ...]
     masses: list[float]
 
-    @property
+    @cached_property
     def points(self) -> list[float]:
         return [float(self.t), *self.free, *map(float, self.ends)]
 
     def mass(self, direction: int) -> float:
         """The mass at t and beyond it: to the left for -1, to the right for 1."""
-        t = float(self.t)
-        pairs = zip(self.points, self.masses, strict=True)
+        t, pairs = self.points[0], zip(self.points, self.masses, strict=True)
         return sum(mass for point, mass in pairs if (point - t) * direction >= 0)
 
-    def majorant(self, support: Span, direction: int) -> arb_poly | None:
-        """A polynomial above the indicator of t and all beyond it, or None if atoms collide.
+    def majorants(self, support: Span) -> dict[int, arb_poly]:
+        """By direction, a polynomial above the indicator of t and all beyond. Empty if atoms meet.
 
         It is 1 at t and at the atoms beyond, 0 at the others, and flat at each atom but t and the
         ends of the support. Rolle's theorem puts a turning point between each two neighbours on
         one side. With the flat ones, those are all that its degree allows. So it lies above the
         step however wrong the atoms are (Markov's and Stieltjes's proof of their inequalities).
         """
-        free = self.free
-        if len(set(self.points)) <= len(free) + len(self.ends):
-            return None
-        if free and not support.low < min(free) <= max(free) < support.high:
-            return None
+        free, (t, *others) = self.free, self.points
+        if len({t, *others}) <= len(others):
+            return {}
+        # Rounding keeps the order, so numbers that differ as floats differ in the same way.
+        low, high = support.floats
+        if free and not low < min(free) <= max(free) < high:
+            return {}
         with ctx.workprec(BITS):
-            # The atoms differ as floats, so floats put them on their sides of t.
-            t, sides = float(self.t), {True: [arb(to_fmpq(self.t))], False: []}
-            for end in self.ends:
-                sides[(float(end) > t) == (direction > 0)].append(arb(to_fmpq(end)))
+            at, sides = arb(to_fmpq(self.t)), {-1: list[arb](), 1: list[arb]()}
+            for x, end in zip(others[len(free) :], self.ends, strict=True):
+                sides[1 if x > t else -1].append(arb(to_fmpq(end)))
             for x in free:
-                sides[(x > t) == (direction > 0)] += [arb(x)] * 2
-            ones, zeros = sides[True], sides[False]
-            return _hermite(ones, zeros) if len(ones) <= len(zeros) else 1 - _hermite(zeros, ones)
+                sides[1 if x > t else -1] += [arb(x)] * 2
+            few = -1 if len(sides[-1]) < len(sides[1]) else 1
+            beyond = _hermite(sides[few], [at, *sides[-few]])
+            peak = arb_poly.from_roots(sides[-1] + sides[1])
+            return {few: beyond + peak * (1 / peak(at)), -few: 1 - beyond}
 
-    def mass_upper(self, known: Constraints, direction: int) -> Position:
-        """A proved limit of the probability of t and all beyond it, over the whole ranges."""
-        if (majorant := self.majorant(known.support, direction)) is None:
-            return math.inf
-        mean = known.mean_of_ball(majorant)
-        return (
-            Fraction(math.nextafter(float(mean.upper()), math.inf)) if abs(mean) < 2 else math.inf
-        )
+    def mass_uppers(self, known: Constraints) -> dict[int, float]:
+        """By direction, a proved limit of `mass` for every member, over the whole ranges."""
+        limits = {-1: math.inf, 1: math.inf}
+        for direction, majorant in self.majorants(known.support).items():
+            if (top := float(known.mean_of_ball(majorant))) < 2:
+                limits[direction] = math.nextafter(top, math.inf)
+        return limits
 
 
 def _hermite(ones: list[arb], zeros: list[arb]) -> arb_poly:
@@ -317,16 +318,16 @@ def canonical_rules(known: Standardised, points: Sequence[Fraction]) -> list[Can
     found: list[CanonicalRule | None] = [None] * len(points)
     if not known.is_complete or known.obstacle or max(map(abs, known.powers)) > _LARGEST**4:
         return found
-    low, high = known.support.low, known.support.high
-    inner = [low < t < high and abs(t) < _LARGEST for t in points]
-    ts = np.array([float(t) if ok else np.nan for t, ok in zip(points, inner, strict=True)])
+    low, high = known.support.floats
+    ts = np.array([float(t) if binary_size(t) < 99 else np.nan for t in points])
+    ts[(ts <= max(low, -_LARGEST)) | (ts >= min(high, _LARGEST))] = np.nan
     for recurrence in known.recurrences:
         if all(found):
             break
         if recurrence.order == known.m and all(abs(e) < _LARGEST for e in recurrence.ends):
             with np.errstate(all="ignore"):
                 free, masses = _radau_rules(recurrence, ts, float(known.powers[1]))
-            inside = (free > float(max(low, -1e30))) & (free < float(min(high, 1e30)))
+            inside = (free > low) & (free < high)
             usable = inside.all(axis=1) & (masses > -1e-13).all(axis=1)
             for i in np.flatnonzero(usable).tolist():
                 found[i] = found[i] or CanonicalRule(
@@ -377,7 +378,7 @@ def _from_rule(
         return None
     exact = _exact_majorant(known, rule, direction)
     if exact is None or not prover.accepts(floor + height * exact):
-        majorant = rule.majorant(known.support, direction)
+        majorant = rule.majorants(known.support).get(direction)
         # With ranges the rule is often not sharp, which is far quicker to see than to prove.
         if majorant is None or not known.mean_of_ball(majorant) < rule.mass(direction) + _SHARP:
             return None
@@ -412,7 +413,7 @@ def _member_through(known: Standardised, t: Fraction) -> tuple[CanonicalRule | N
 
 
 def _exact_majorant(known: Standardised, rule: CanonicalRule, direction: int) -> Polynomial | None:
-    """`rule.majorant` for the exact atoms, where that is rational and short.
+    """One of `rule.majorants` for the exact atoms, where that is rational and short.
 
     The free atoms are the roots of the kernel, the sum of q_k(t) q_k(x) / norm_k. If it splits
     into A with the roots beyond t and B with the others, r - 1 is a multiple of A^2 and r of B^2.

@@ -7,6 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -94,6 +95,11 @@ class Span:
     @property
     def bounded(self) -> bool:
         return len(self.ends) == 2
+
+    @cached_property
+    def floats(self) -> tuple[float, float]:
+        """The ends, rounded to floats of at most 1e30."""
+        return float(min(max(self.low, -1e30), 1e30)), float(min(max(self.high, -1e30), 1e30))
 
     def __contains__(self, x: Position) -> bool:
         above = x > self.low if self.open_low else x >= self.low
@@ -246,7 +252,7 @@ def supremum(function: Function, *, sharp: bool = False) -> Position:
     for piece in function:
         if piece.is_constant:
             tops.append(to_fraction(piece.polynomial[0]))
-        elif piece.span.bounded and sharp:
+        elif piece.span.bounded and sharp and piece.polynomial.degree() > 1:
             tops += (most for _, most in _turning_values(piece.polynomial, *piece.span.ends))
         elif piece.span.bounded:
             tops.append(control_range(piece.polynomial, *piece.span.ends)[1])
