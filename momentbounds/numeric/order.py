@@ -3,13 +3,15 @@
 import math
 
 import numpy as np
-from scipy.special import gammaincc, ndtr
+from scipy.special import gammaincc, ndtr, ndtri
 
 from momentbounds.core.arrays import Floats, Indices
 
-_REACHES = (1, 2, 4, 8, 16)
-_LEVEL = 0.0008  # for each reach; random rows fail one or another about once in 300 times
+_LEVEL = 0.0008  # Random rows fail one test or another about once in 300 times.
+#: Each reach, and its level. The far ones see many series that take turns, as machines by the hour.
+_REACHES = dict.fromkeys((1, 2, 4, 8, 16), _LEVEL) | dict.fromkeys((64, 256), _LEVEL / 4)
 _LEAST_ROWS = 16
+_ENOUGH_GROUPS = 100  # With fewer, consecutive days often pass for random ones.
 
 
 def order_predicts(
@@ -18,16 +20,28 @@ def order_predicts(
     """Whether neighbouring rows, or groups, have like losses, as in a stretch of time.
 
     Where misses are rare, the sizes of the errors show it far sooner. Rows that someone has sorted
-    by loss have no order left to test.
+    by loss have no order left to test. A few groups that are each a series count as one too.
     """
     known = ~np.isnan(losses)
-    series = [values[known] for values in (losses, errors) if values is not None]
-    if groups is not None:
-        _, first, places = np.unique(groups[known], return_index=True, return_inverse=True)
-        means = (np.bincount(places, values) / np.bincount(places) for values in series)
-        series = [values[np.argsort(first)] for values in means]
-    series = [np.nan_to_num(values) for values in series]
-    return not is_sorted(series[-1]) and any(map(neighbours_are_alike, series))
+    series = [np.nan_to_num(values[known]) for values in (losses, errors) if values is not None]
+    if groups is None:
+        return not is_sorted(series[-1]) and any(map(neighbours_are_alike, series))
+    _, first, places = np.unique(groups[known], return_index=True, return_inverse=True)
+    sizes = np.bincount(places)
+    means = [(np.bincount(places, values) / sizes)[np.argsort(first)] for values in series]
+    if is_sorted(series[-1]) or is_sorted(means[-1]):
+        return False
+    too_few_to_tell = len(sizes) < _ENOUGH_GROUPS and _groups_are_series(series[-1], places)
+    return too_few_to_tell or any(map(neighbours_are_alike, means))
+
+
+def _groups_are_series(values: Floats, groups: Indices) -> bool:
+    """Whether rows are more like the next in their group than like its others, as hours are."""
+    order = np.argsort(groups, kind="stable")
+    ranks, groups = np.searchsorted(np.unique(values), values[order]), groups[order]
+    x = ranks - (np.bincount(groups, ranks) / np.bincount(groups))[groups]
+    products = (x[1:] * x[:-1])[groups[1:] == groups[:-1]]
+    return bool(products.sum() > -ndtri(_LEVEL) * np.linalg.norm(products))
 
 
 def is_sorted(values: Floats) -> bool:
@@ -56,14 +70,16 @@ def neighbours_are_alike(values: Floats) -> bool:
     ranks -= n / 2
     ranks /= math.sqrt(ties @ ranks**2 / n)
     x, cubes = ranks[places], float(ties @ ranks**3) / n
-    total = pairs = triangles = 0.0
-    for lag in range(1, min(_REACHES[-1], n // 4) + 1):
-        total += float(x[lag:] @ x[:-lag])
-        pairs, triangles = pairs + n - lag, triangles + (n - lag) * (lag - 1)
-        if lag in _REACHES:
-            score = (total + pairs / (n - 1)) / math.sqrt(pairs)
-            if _tail(score, (pairs * cubes**2 + 6 * triangles) / pairs**1.5) < _LEVEL:
-                return True
+    sums = np.r_[0, np.cumsum(x)]
+    for reach, level in _REACHES.items():
+        if 4 * reach > n:
+            break
+        lags = np.arange(1.0, reach + 1)
+        pairs, triangles = float(np.sum(n - lags)), float((n - lags) @ (lags - 1))
+        total = float(x @ (sums[:-1] - np.r_[np.zeros(reach), sums[: n - reach]]))
+        score = (total + pairs / (n - 1)) / math.sqrt(pairs)
+        if _tail(score, (pairs * cubes**2 + 6 * triangles) / pairs**1.5) < level:
+            return True
     return False
 
 

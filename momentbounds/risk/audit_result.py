@@ -207,6 +207,7 @@ class Audit(Result):
             if self.once
             else f"about {counted(self.more_labels, 'more label')}"
         )
+        needed += ", which is more than this table has," * self._table_too_small
         alone = " on that tolerance" * ((self.slice_tolerance, self.least_recall) != (None, None))
         return (
             f"As an estimate, {needed} would give a {outcome}{alone}, if the losses go on as "

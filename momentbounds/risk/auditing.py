@@ -386,9 +386,10 @@ def _withheld(
     """Why the audit cannot pass, whatever the limits are."""
     known, units = sample.labelled, "rows" if sample.groups is None else "groups"
     if sample.ordered:
+        too_few = ", or are too few to show otherwise" * (sample.groups is not None)
         yield (
-            f"Neighbouring {units} have like losses, as in "
-            "a stretch of time, so they prove nothing about others and the limits are trivial. "
+            f"Neighbouring {units} have like losses, as in a stretch of time{too_few}, so they "
+            "prove nothing about others and the limits are trivial. "
             "Label a random draw. If chance did choose them, and they were sorted later, pass "
             "`random=`."
         )

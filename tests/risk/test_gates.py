@@ -1,6 +1,7 @@
 """What keeps a bad model from passing, and the decisions beyond one overall tolerance."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,26 @@ def test_groups_in_time_order_prove_nothing():
     days = np.arange(600) // 3
     result = mb.audit(days % 70 < 8, groups=days, largest_group=3, tolerance=0.5)
     assert (result.verdict, result.upper) == ("label more", 1)
+
+
+def test_a_few_days_of_a_series_prove_nothing_but_a_few_users_do():
+    rng, days = np.random.default_rng(0), np.arange(300) // 24
+    options = {"prediction": np.zeros(300), "error_above": 99, "tolerance": 0.4, "groups": days}
+    audit = partial(mb.audit, **options, largest_group=24)
+    drifting = 50 + rng.normal(size=300).cumsum()
+    assert (audit(label=drifting).verdict, audit(label=drifting).upper) == ("label more", 1)
+    assert audit(label=drifting, random=True).verdict == "pass"
+    by_user = 50 + 5 * rng.normal(size=13)[days] + rng.normal(size=300)
+    assert audit(label=by_user).verdict == "pass"
+
+
+def test_series_that_take_turns_prove_nothing():
+    """Twenty machines by the hour: a row's own machine comes again only twenty rows later."""
+    rng = np.random.default_rng(0)
+    spells = rng.random((10, 20)) < 0.1
+    losses = np.repeat(spells, 10, axis=0).ravel()
+    assert mb.audit(losses, tolerance=0.2).upper == 1
+    assert mb.audit(rng.permutation(losses), tolerance=0.2).verdict == "pass"
 
 
 @pytest.mark.parametrize("risk", [0.01, 0.1, 0.5])

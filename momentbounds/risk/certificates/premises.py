@@ -223,9 +223,10 @@ def loss_doubts(source: RowSample, *, random: bool) -> list[str]:
         )
     elif source.ordered and not random:
         remedy = "pass `group=`" if source.groups is None else "choose longer groups"
+        too_few = ", or are too few to show otherwise" * (source.groups is not None)
         doubts.append(
-            f"Neighbouring source {units} have correlated losses, so the confidence is overstated. "
-            f"If they depend on each other, {remedy}, such as days or users. {unless}."
+            f"Neighbouring source {units} have correlated losses{too_few}, so the confidence is "
+            f"overstated. If they depend on each other, {remedy}, such as days or users. {unless}."
         )
     if source.losses.mean() > 1.1 * means.mean() + 0.005:
         doubts.append(
