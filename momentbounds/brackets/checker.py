@@ -18,6 +18,7 @@ MOST_BYTES, MOST_DIGITS, MOST_TERMS, MOST_WORK, MOST_SECONDS = 1 << 25, 4000, 66
 INF, SIGNS = math.inf, {"lower": -1, "upper": 1}
 LABELS = {"cdf": "P(X <= {})", "sf": "P(X > {})", "between": "P({} <= X <= {})", "mean": "E x"}
 LABELS |= {"excess": "E Max(0, x - {})", "quantile": "{}-quantile", "cvar": "CVaR at {}"}
+SHAPES = ("mode", "one peak, at {}"), ("symmetric_about", "symmetry about {}, and that E f exists")
 Poly = list[Any]  # its coefficients, the constant term first, without leading zeros
 End = tuple[Any, int]  # (x, 0) is x, and (x, 1) and (x, -1) lie just right and left of it
 Piece = tuple[End, End, Poly, Poly]  # between two ends, one polynomial over a positive one
@@ -129,7 +130,7 @@ def within(f: list[Piece], low: End, high: End) -> list[Piece]:
 
 def covering(f: list[Piece], low: End, high: End) -> list[Piece]:
     """The pieces from `low` to `high`, which must leave no gap and not overlap."""
-    met = within(f, low, high)
+    need(len(met := within(f, low, high)) <= 2000, "a function has too many pieces", ValueError)
     starts = [low, *((x, side + 1) for _, (x, side), _, _ in met)]
     need([piece[0] for piece in met] + [(high[0], high[1] + 1)] == starts, "pieces leave a gap")
     return met
@@ -208,11 +209,10 @@ def greatest_mean(r: Poly, moments: list[tuple[Poly, Any, Any]]) -> Any:
 
 def atoms(term: Any, moments: Any) -> list[tuple[End, End]]:
     """Where the mass lies. If E w q^2 <= 0 for a w >= 0, that is at the roots of w q."""
-    low, high = span(term["support"])
     if term["atoms"] is None:
-        return [(low, high)]
+        return [span(term["support"])]
     weight, q, cells = poly(term["weight"]), poly(term["q"]), list(map(span, term["atoms"]))
-    roots = times(weight, q)
+    roots, (low, high) = times(weight, q), span(term["support"])
     need(roots and nonnegative(weight, low[0], high[0]), "the weight is not positive")
     need(greatest_mean(times(roots, q), moments) <= 0, "the moments allow other atoms")
     need(all(limit(roots, a[0]) * limit(roots, b[0]) <= 0 for a, b in cells), "an atom is no root")
@@ -329,10 +329,10 @@ def check(bracket: Any) -> str:
         pattern = re.escape(LABELS[kind]).replace(r"\{\}", r"(\S+)")
         shown = re.fullmatch(pattern, words.replace("x + ", "x - -").replace("x)", "x - 0)"))
         pairs = zip((number(t, True) for t in shown.groups()), points, strict=True) if shown else ()
-        near = (x == y or abs(x - y) * 10**15 < abs(y) for x, y in pairs)  # Words show 17 digits.
-        need(shown and all(near), "the words are about another question")
+        same = (x == y or float(x) == y for x, y in pairs)  # A float is shown in 17 digits.
+        need(shown and all(same), "the words are about another question")
     words = LABELS[kind].format(*points) if kind in LABELS else f"E f, for the f in {words!r}"
-    if kind != "polyhedron" and span(claim["support"]) and claim["rows"] is None:
+    if stated := kind != "polyhedron" and span(claim["support"]) and claim["rows"] is None:
         whole = {"share": "1", "support": claim["support"], "map": []}
         need([part | whole for part in claim["parts"]] == claim["parts"], "parts need rows")
         need(claim["margin"] == "0", "a margin needs rows")
@@ -342,9 +342,9 @@ def check(bracket: Any) -> str:
         if ends[side] != sign * INF:
             proved = bound(claim, bracket[f"{side}_proof"], sign, kind, points)
             need(sign * proved <= sign * ends[side], f"the {side} end is not proved")
-    shape = [key for key in ("mode", "symmetric_about") if claim.get(key) is not None]
-    known = [f"support {claim.get('support')}", *(f"{key} {number(claim[key])}" for key in shape)]
-    stated = "rows" in claim and claim["rows"] is None
+    known = [f"support {claim.get('support')}"]
+    known += (text.format(number(claim[k])) for k, text in SHAPES if claim.get(k) is not None)
+    known += [f"a CDF within {claim.get('margin')} of one that fits `parts`"] * (not stated)
     for p, low, high in map(read_moment, claim["parts"][0]["moments"] if stated else ()):
         terms = (f"{c} " * (c != 1 or not j) + f"X^{j}" * (j > 0) for j, c in enumerate(p) if c)
         known.append(f"E[{' + '.join(terms)}] in [{low}, {high}]")
@@ -371,8 +371,9 @@ def check_file(path: str) -> list[tuple[bool, str, list[str]]]:
         document = json.loads(content, parse_float=str, object_pairs_hook=fields)
         with ThreadPool(1) as pool:
             for bracket in document.get("brackets", [document]) or [{}]:
-                (job := pool.apply_async(check, [bracket])).wait(MOST_SECONDS)
-                need(job.ready(), f"a bracket takes over {MOST_SECONDS} seconds", ValueError)
+                seconds = min(5 + len(str(bracket)) // 4000, MOST_SECONDS)
+                (job := pool.apply_async(check, [bracket])).wait(seconds)
+                need(job.ready(), f"a bracket takes over {seconds} seconds", ValueError)
                 try:
                     results.append((True, job.get(), trusted(bracket["claim"])))
                 except FalseClaimError as fault:

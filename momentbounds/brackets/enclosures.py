@@ -135,6 +135,18 @@ def _gathered(kind: str, args: tuple[Formula, ...]) -> Formula:
     return parts[0] if len(parts) == 1 else Formula(kind, tuple(parts))
 
 
+def _reciprocal(u: Formula) -> Formula:
+    return apply("power", u, constant(-1))
+
+
+def _half(u: Formula) -> Formula:
+    return apply("product", constant(Fraction(1, 2)), u)
+
+
+def _greatest(*args: Formula) -> Formula:
+    return reduce(lambda left, right: apply("max", left, right), args)
+
+
 _KINDS = {
     sympy.Add: "sum",
     sympy.Mul: "product",
@@ -151,24 +163,10 @@ _REWRITTEN: dict[Any, Callable[..., Formula]] = {
     sympy.tan: lambda u: apply("product", apply("sin", u), _reciprocal(apply("cos", u))),
     sympy.sinh: lambda u: _half(difference(apply("exp", u), apply("exp", negated(u)))),
     sympy.cosh: lambda u: _half(apply("sum", apply("exp", u), apply("exp", negated(u)))),
-    sympy.sign: lambda u: apply("switch", u, constant(-1), constant(0), constant(1)),
-    sympy.Heaviside: lambda u, at: apply("switch", u, constant(0), at, constant(1)),
-    sympy.Max: lambda *args: _greatest(*args),
+    sympy.Max: _greatest,
     sympy.Min: lambda *args: negated(_greatest(*map(negated, args))),
     sympy.re: lambda u: u,  # SymPy writes Abs(exp(x)) as exp(re(x))
 }
-
-
-def _reciprocal(u: Formula) -> Formula:
-    return apply("power", u, constant(-1))
-
-
-def _half(u: Formula) -> Formula:
-    return apply("product", constant(Fraction(1, 2)), u)
-
-
-def _greatest(*args: Formula) -> Formula:
-    return reduce(lambda left, right: apply("max", left, right), args)
 
 
 def formula_of(expression: Any) -> Formula:
@@ -192,6 +190,10 @@ def formula_of(expression: Any) -> Formula:
         for value, condition in reversed(expression.args):
             result = _choice(condition, formula_of(value), result)
         return result
+    if expression.func in (sympy.sign, sympy.Heaviside):
+        test, *at_zero = expression.args
+        levels = sympy.Tuple(0, *at_zero, 1) if at_zero else sympy.Tuple(-1, 0, 1)
+        return _switch(test, sympy.S.Zero, list(map(formula_of, levels)))
     if expression.func is sympy.log and len(expression.args) == 2:
         value, base = (apply("log", formula_of(arg)) for arg in expression.args)
         return apply("product", value, _reciprocal(base))
@@ -212,6 +214,23 @@ def _as_printed(number: Any) -> Fraction:
     return Fraction(str(kind(float(number)) if kind else number))
 
 
+def _switch(left: Any, right: Any, results: list[Formula]) -> Formula:
+    """The three results, where `left` is below, at and above `right`.
+
+    SymPy turns 1 - x >= 0.9 into x <= 0.09999999999999998, which it prints as x <= 0.1. Where the
+    two readings disagree, either result may apply.
+    """
+    floats = (f for f in sympy.Tuple(left, right).atoms(sympy.Float) if f._prec == 53)
+    shown = {f: sympy.Rational(str(f)) for f in floats if Fraction(str(f)) != _as_printed(f)}
+    if shown:
+        test = difference(*(formula_of(side.xreplace(shown)) for side in (left, right)))
+        results = [
+            apply("switch", test, *(a if a is b else apply("either", a, b) for b in results))
+            for a in results
+        ]
+    return apply("switch", difference(formula_of(left), formula_of(right)), *results)
+
+
 def _choice(condition: Any, yes: Formula, no: Formula) -> Formula:
     """The formula that is `yes` where the condition holds, and `no` elsewhere."""
     if condition is sympy.true or condition is sympy.false:
@@ -223,7 +242,7 @@ def _choice(condition: Any, yes: Formula, no: Formula) -> Formula:
             return results[0]
         if left is sympy.oo or right is -sympy.oo:
             return results[2]
-        return apply("switch", difference(formula_of(left), formula_of(right)), *results)
+        return _switch(left, right, results)
     if condition.func is sympy.And:
         return reduce(lambda inner, part: _choice(part, inner, no), condition.args, yes)
     if condition.func is sympy.Or:
@@ -300,6 +319,7 @@ _RANGES: dict[str, Callable[..., Range]] = {
     "power": _power,
     "abs": lambda x: (max(x[0], -x[1], _ZERO), magnitude(x)),
     "max": lambda x, y: (max(x[0], y[0]), max(x[1], y[1])),
+    "either": lambda x, y: (min(x[0], y[0]), max(x[1], y[1])),
     "exp": _exp,
     "log": _log,
     "sin": lambda x: _wave("sin", x),

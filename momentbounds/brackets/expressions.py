@@ -45,7 +45,7 @@ from momentbounds.brackets.piecewise import (
 )
 from momentbounds.core.errors import InputError
 
-FORKS = ("switch", "max", "abs")
+FORKS = ("switch", "max", "abs", "either")
 MOST_PIECES = 400
 #: The width of the cell around an irrational breakpoint, as a share of its size or of the span.
 _CELL = Fraction(1, 2**48)

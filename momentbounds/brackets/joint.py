@@ -105,7 +105,7 @@ class JointMoments(Result):
         (mean, mean_error), (variance, error) = self._mean_along(w), self._variance_along(w)
         if variance < 0:  # by rounding
             variance, error = Fraction(0), max(variance + error, Fraction(0))
-        both, texts = (mean, variance), (point_text(mean), point_text(variance))
+        both, texts = (mean, variance), (_moment_text(mean), _moment_text(variance))
         model = stated_model(
             Moments("central", both, both, (mean_error, error), texts), Support(), None
         )
@@ -347,3 +347,7 @@ def _witness(normal: Floats, distance: float, *, is_beyond: bool) -> tuple[Float
     others = np.vstack([across, -across]) * np.sqrt((d - 1) / share) if d > 1 else np.zeros((1, 1))
     points = np.vstack([reach * along, others - along / reach])
     return points, np.r_[1 / (1 + reach**2), np.full(len(others), share / len(others))]
+
+
+def _moment_text(x: Fraction) -> str:
+    return min(point_text(x), point_text(float(x)), key=len)

@@ -72,12 +72,16 @@ def read_point(value: Any, what: str) -> Position:
 
 
 def point_text(x: Position) -> str:
-    """A point for a report: a short fraction or a long integer in full, or else its digits."""
-    if isinstance(x, Fraction) and x.denominator < 1000 and 10**9 % x.denominator:
-        return str(x)
-    if isinstance(x, Fraction) and x.denominator == 1 and LONG <= abs(x) < 10**21:
-        return str(x)
-    return figure(float(x), digits=17)
+    """A point for a report. Rounding could move it across an atom, so it is in full."""
+    digits = figure(float(x), digits=17)
+    if isinstance(x, float):
+        return digits
+    is_short = x.denominator < 1000 and 10**9 % x.denominator
+    is_long = x.denominator == 1 and LONG <= abs(x) < 10**21
+    if not is_short and not is_long and x in (Fraction(digits), float(x)):
+        return digits
+    decimal = decimal_context("nearest", 60).divide(x.numerator, x.denominator)
+    return f"{decimal:g}" if Fraction(decimal) == x and not is_short else str(x)
 
 
 def plain_float(value: Position) -> float:

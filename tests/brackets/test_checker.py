@@ -395,7 +395,20 @@ def test_a_term_cannot_choose_its_own_support():
 def test_an_assumption_is_printed_however_its_number_is_written(name, key):
     bracket = mb.MomentClass([0, 1], **{"mode": 0} if name == "peak" else {name: True}).sf(2)
     text = json.dumps(bracket.to_dict()).replace(f'"{key}": "0"', f'"{key}": 0')
-    assert f"; {key} 0;" in checker.check(json.loads(text))
+    printed = "; one peak, at 0;" if name == "peak" else "; symmetry about 0,"
+    assert printed in checker.check(json.loads(text))
+
+
+def test_a_claim_about_rows_prints_that_it_assumes_more_than_its_support():
+    bracket = mb.MomentClass.of(np.arange(101.0), m=2).sf(50).to_dict()
+    assert checker.check(bracket).endswith("; a CDF within 0 of one that fits `parts`")
+
+
+def test_words_that_round_the_threshold_fail():
+    bracket = mb.MomentClass([0, 1, 0, 1]).cdf("0.99999999999999999999").to_dict()
+    text = json.dumps(bracket).replace("<= 0.99999999999999999999", "<= 1")
+    assert passes(bracket)
+    assert not passes(json.loads(text))
 
 
 def test_the_name_of_a_function_is_quoted_and_never_proved():

@@ -180,6 +180,12 @@ def test_narrower_ends_and_other_classes_fail_the_recheck(metric):
     assert not replace(found, lower_proof=replace(found.lower_proof, models=same)).verify()
 
 
+def test_a_step_of_a_distance_establishes_its_own_bound_and_no_more():
+    step = apart("tv").lower_proof.first
+    assert step.establishes("lower", step.bound)
+    assert not step.establishes("lower", step.bound + Fraction(1, 10**30))
+
+
 @pytest.mark.parametrize("metric", ["kolmogorov", "wasserstein", "tv"])
 def test_a_flattened_test_function_fails_the_recheck(metric):
     proof = apart(metric).lower_proof

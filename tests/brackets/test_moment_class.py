@@ -406,3 +406,12 @@ def test_ranges_that_no_distribution_has_are_refused():
 
 def test_a_bracket_can_be_pickled(tail):
     assert pickle.loads(pickle.dumps(tail)).verify()
+
+
+def test_a_threshold_is_never_rounded_across_an_atom_in_a_report():
+    coin = mb.MomentClass([0, 1, 0, 1])
+    found = coin.cdf("0.99999999999999999999")
+    assert (found.quantity, found.upper) == ("P(X <= 0.99999999999999999999)", 0.5)
+    assert found.verify()
+    assert coin.sf("1e-400").verify()
+    assert coin.cdf("1/1001").quantity == "P(X <= 1/1001)"

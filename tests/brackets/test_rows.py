@@ -402,3 +402,18 @@ def test_a_time_series_is_no_sample_of_a_population():
     with pytest.raises(mb.InputError, match="`random=`"):
         mb.MomentClass.of(walk, delta=0.05)
     assert mb.MomentClass.of(walk, delta=0.05, random=True).m == mb.MomentClass.of(walk).m
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        sympy.Piecewise((1, 1 - X >= 0.9), (0, True)),
+        sympy.Piecewise((1, 1 - X < 0.9), (0, True)),
+        sympy.Piecewise((1, 3 * X <= 0.3), (0, True)),
+        sympy.Heaviside(1 - X - 0.9, 1),
+    ],
+)
+def test_a_threshold_that_sympy_rounded_while_rearranging_keeps_its_rows(event):
+    found = mb.MomentClass.of([0.1, 0.3] * 5).expect(event)
+    assert found.lower <= 0.5 <= found.upper
+    assert found.verify()
