@@ -56,10 +56,9 @@ def test_a_few_days_of_a_series_prove_nothing_but_a_few_users_do():
 def test_series_that_take_turns_prove_nothing():
     """Twenty machines by the hour: a row's own machine comes again only twenty rows later."""
     rng = np.random.default_rng(0)
-    spells = rng.random((10, 20)) < 0.1
-    losses = np.repeat(spells, 10, axis=0).ravel()
-    assert mb.audit(losses, tolerance=0.2).upper == 1
-    assert mb.audit(rng.permutation(losses), tolerance=0.2).verdict == "pass"
+    tables = np.repeat(rng.random((10, 40, 20)) < 0.1, 5, axis=1).reshape(10, -1)
+    assert {mb.audit(losses, tolerance=0.2).upper for losses in tables} == {1}
+    assert mb.audit(rng.permutation(tables[0]), tolerance=0.2).verdict == "pass"
 
 
 @pytest.mark.parametrize("risk", [0.01, 0.1, 0.5])
