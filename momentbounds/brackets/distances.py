@@ -75,9 +75,12 @@ METRICS = {
     "tv": "TV distance",
 }
 _GRID = 80
+_Means = list[MeanProof | None]
 
 
-def greatest(models: tuple[Model, Model], metric: str, grid: Floats, pairs: list[Pair]) -> Extreme:
+def greatest(
+    models: tuple[Model, Model], metric: str, grid: Floats, pairs: list[Pair], means: _Means
+) -> Extreme:
     """The upper end. `pairs` are known pairs of members."""
     proof: RangeProof | StaircaseProof | ChebyshevProof = RangeProof("upper")
     remarks: tuple[str, ...] = ()
@@ -87,7 +90,7 @@ def greatest(models: tuple[Model, Model], metric: str, grid: Floats, pairs: list
             "no point, unless they force an atom. A smaller bound needs smooth densities.",
         )
     elif metric == "wasserstein":
-        proof = _wasserstein_proof(models, grid)
+        proof = _wasserstein_proof(models, grid, means)
         pairs = pairs + _alternated(models, grid) + _interlaced(models)
     else:
         proof = _staircases(models, metric, grid)
@@ -185,7 +188,7 @@ def cdf_witness(model: Model, x: Fraction, side: Side) -> Member | None:
 
 
 def _wasserstein_proof(
-    models: tuple[Model, Model], grid: Floats
+    models: tuple[Model, Model], grid: Floats, means: _Means
 ) -> StaircaseProof | ChebyshevProof:
     span, areas = hull(models), [_staircases(models, "wasserstein", grid)]
     if not span.bounded:
@@ -194,19 +197,22 @@ def _wasserstein_proof(
         centre = areas[0].points[np.argmin(np.abs(middles - 0.5))]
         for c in (centre, *span.ends):
             areas.append(StaircaseProof(models, "wasserstein", (c,), *limits_at(models, [c])))
-        areas = [
-            replace(area, tails=_means(models, outside(area.points[0], area.points[-1]), "upper"))
-            for area in areas
-        ]
-    areas[0] = replace(areas[0], means=_means(models, IDENTITY, *SIGNS))
+        for i, area in enumerate(areas):
+            beyond = outside(area.points[0], area.points[-1])
+            areas[i] = replace(area, tails=_finite(_means(models, beyond, "upper")))
+    areas[0] = replace(areas[0], means=_finite(means))
     by_moments = [ChebyshevProof(models, m) for m in range(1, usable(models) + 1)]
     proofs: list[StaircaseProof | ChebyshevProof] = [*areas, *by_moments]
     return min(proofs, key=lambda proof: proof.bound)
 
 
-def _means(models: tuple[Model, Model], function: Function, *sides: Side) -> tuple[MeanProof, ...]:
-    """A proof for each class and side, or none if a limit is infinite."""
-    proofs = [extreme(model, function, side).proof for model in models for side in sides]
+def _means(models: tuple[Model, Model], function: Function, *sides: Side) -> _Means:
+    """A proof for each class and side."""
+    return [extreme(model, function, side).proof for model in models for side in sides]
+
+
+def _finite(proofs: _Means) -> tuple[MeanProof, ...]:
+    """All of them, or none if a limit is infinite."""
     finite = tuple(proof for proof in proofs if proof and isinstance(proof.bound, Fraction))
     return finite if len(finite) == len(proofs) else ()
 
@@ -271,7 +277,9 @@ def _polished(models: tuple[Model, Model], pair: Pair) -> Pair:
     return max(pair, (first.witness, second.witness), key=lambda p: measured(p, "wasserstein"))
 
 
-def least(models: tuple[Model, Model], metric: str, grid: Floats, pairs: list[Pair]) -> Extreme:
+def least(
+    models: tuple[Model, Model], metric: str, grid: Floats, pairs: list[Pair], means: _Means
+) -> Extreme:
     """The lower end. `pairs` are known pairs of members, for a witness if the search fails."""
     proofs: list[RangeProof | Separation | LevySeparation] = [RangeProof("lower")]
     remarks: tuple[str, ...] = ()
@@ -290,9 +298,11 @@ def least(models: tuple[Model, Model], metric: str, grid: Floats, pairs: list[Pa
                 break
     elif found.value > _NEGLIGIBLE:
         proofs += _proofs(models, metric, _test_function(models, grid, found))
-    if metric == "wasserstein":
-        for slope in (1, -1):
-            proofs += _proofs(models, metric, (Piece(LINE, slope * X),))
+    if means and means[0] and means[3]:
+        proofs.append(Separation(models, metric, IDENTITY, means[0], means[3]))
+    if means and means[1] and means[2]:
+        falling = (Piece(LINE, -X),)
+        proofs.append(Separation(models, metric, falling, means[1].negated(), means[2].negated()))
     pairs += [pulled_together(pair, models) for pair in pairs]
     witness = min(pairs, key=lambda pair: measured(pair, metric), default=None)
     reached = np.inf if witness is None else measured(witness, metric)
@@ -436,7 +446,8 @@ def _ends(models: tuple[Model, Model], metric: str) -> tuple[Extreme, Extreme]:
     if len(grid) == 1:
         grid = np.r_[grid, grid + np.abs(grid) + 1]
     pairs = list(product(members[0], members[1]))
-    return least(models, metric, grid, pairs), greatest(models, metric, grid, pairs)
+    means = _means(models, IDENTITY, *SIGNS) if metric == "wasserstein" else []
+    return least(models, metric, grid, pairs, means), greatest(models, metric, grid, pairs, means)
 
 
 def _slack(model: Model) -> Fraction:

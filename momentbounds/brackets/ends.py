@@ -120,6 +120,7 @@ def _widest_error(function: Function) -> Fraction:
         (
             piece.error
             for piece in function
+            if piece.error
             if not piece.span.bounded
             or piece.span.high - piece.span.low > abs(Fraction(piece.span.high)) * _SLIVER
         ),

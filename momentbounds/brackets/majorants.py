@@ -172,19 +172,25 @@ class _Prover:
 
     def __init__(self, known: Standardised, pieces: Function) -> None:
         self._known, self._pieces = known, pieces
-        if "lift" not in known.cache:
-            growing = _growing(known)
-            sizes = [10 ** len(str(abs(math.ceil(known.mean_upper(p))))) for p in growing]
-            lift = sum((p / size for p, size in zip(growing, sizes, strict=True)), ONE)
-            known.cache["lift"] = lift, 1000 * max(sizes, default=1) * (known.m + 1)
-        self.lift, self._shortening = known.cache["lift"]
         self.proved: Polynomial
+
+    @cached_property
+    def _scaled_growth(self) -> tuple[Polynomial, int]:
+        """The lift, and the factor by which coefficients must be finer than its multiple."""
+        known, growing = self._known, _growing(self._known)
+        sizes = [10 ** len(str(abs(math.ceil(known.mean_upper(p))))) for p in growing]
+        lift = sum((p / size for p, size in zip(growing, sizes, strict=True)), ONE)
+        return lift, 1000 * max(sizes, default=1) * (known.m + 1)
+
+    @property
+    def lift(self) -> Polynomial:
+        return self._scaled_growth[0]
 
     def faults(self, r: Polynomial, raise_by: Fraction, lift: Polynomial = ZERO) -> list[Fault]:
         """Where r, raised by this multiple of the lift, may still lie below the function."""
         known, raised = self._known, r + to_fmpq(raise_by) * (self.lift + lift)
         exponent = math.floor(math.log10(raise_by.numerator) - math.log10(raise_by.denominator))
-        unit = fmpq(10) ** (exponent - len(str(self._shortening)))
+        unit = fmpq(10) ** (exponent - len(str(self._scaled_growth[1])))
         # The lift cannot mend what shortening would cost in a term beyond its own degree.
         terms = enumerate(raised.coeffs())
         p = fmpq_poly(
@@ -326,13 +332,12 @@ def canonical_rules(known: Standardised, points: Sequence[Fraction]) -> list[Can
             break
         if recurrence.order == known.m and all(abs(e) < _LARGEST for e in recurrence.ends):
             with np.errstate(all="ignore"):
-                free, masses = _radau_rules(recurrence, ts, float(known.powers[1]))
-            inside = (free > low) & (free < high)
-            usable = inside.all(axis=1) & (masses > -1e-13).all(axis=1)
-            for i in np.flatnonzero(usable).tolist():
-                found[i] = found[i] or CanonicalRule(
-                    points[i], free[i].tolist(), recurrence.ends, masses[i].tolist()
-                )
+                rules = _radau_rules(recurrence, ts, float(known.powers[1]))
+            for i, (free, masses) in enumerate(
+                zip(*(part.tolist() for part in rules), strict=True)
+            ):
+                if all(low < x < high for x in free) and all(mass > -1e-13 for mass in masses):
+                    found[i] = found[i] or CanonicalRule(points[i], free, recurrence.ends, masses)
     return found
 
 

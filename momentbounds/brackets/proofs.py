@@ -123,6 +123,12 @@ class MeanProof:
             coefficients(main.polynomial)[::-1], sympy.Symbol(main.part.chart.name), domain=sympy.QQ
         )
 
+    def negated(self) -> "MeanProof":
+        """The same proof, as one of the other side of -f."""
+        terms = (Term(t.part, signed_upper(t.function, -1), -t.polynomial) for t in self.terms)
+        side: Side = "lower" if self.side == "upper" else "upper"
+        return MeanProof(side, tuple(terms), self.population, signed_upper(self.function, -1))
+
     def establishes(self, side: Side, value: Fraction) -> bool:
         """The recheck of a step in a distance's proof, which is beyond checker.py."""
         sign, shares = SIGNS[side], [term.part.share for term in self.terms]

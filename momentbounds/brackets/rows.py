@@ -91,6 +91,10 @@ class MapChart(Chart):
     def pull_back(self, function: Function) -> Function:
         pieces: list[Piece] = []
         for piece in restricted(function, Span(self.knots[0], self.knots[-1])):
+            if piece.is_constant:  # The map's bends change nothing in it.
+                start, end = map(self.level, piece.span.ends)
+                pieces.append(Piece(replace(piece.span, low=start, high=end), piece.polynomial))
+                continue
             first, last = (self._cell(end) for end in piece.span.ends)
             for i, (shift, slope) in enumerate(self._lines[first : last + 1], first):
                 cell = Span(self.knots[i], self.knots[i + 1], open_high=i + 1 < len(self._lines))

@@ -74,7 +74,7 @@ def read_point(value: Any, what: str) -> Position:
 def point_text(x: Position) -> str:
     """A point for a report. Rounding could move it across an atom, so it is in full."""
     digits = figure(float(x), digits=17)
-    if isinstance(x, float):
+    if isinstance(x, float) or (10**9 % x.denominator == 0 and abs(x.numerator) < 10**6):
         return digits
     is_short = x.denominator < 1000 and 10**9 % x.denominator
     is_long = x.denominator == 1 and LONG <= abs(x) < 10**21
