@@ -64,7 +64,7 @@ from momentbounds.core.validate import one_of
 from momentbounds.moments.orthogonal import to_fmpq
 
 _FAST_POINTS, _AREA_POINTS, _SLOW_POINTS = 1500, 400, 90
-_TOLERANCE = 1e-8
+_TOLERANCE = 1e-7  # The limits of the CDFs are no sharper than this.
 _ROUNDS = 3
 _NEGLIGIBLE = 1e-9
 _LATTICE = 160

@@ -332,10 +332,8 @@ def canonical_rules(known: Standardised, points: Sequence[Fraction]) -> list[Can
             break
         if recurrence.order == known.m and all(abs(e) < _LARGEST for e in recurrence.ends):
             with np.errstate(all="ignore"):
-                rules = _radau_rules(recurrence, ts, float(known.powers[1]))
-            for i, (free, masses) in enumerate(
-                zip(*(part.tolist() for part in rules), strict=True)
-            ):
+                atoms, weights = _radau_rules(recurrence, ts, float(known.powers[1]))
+            for i, (free, masses) in enumerate(zip(atoms.tolist(), weights.tolist(), strict=True)):
                 if all(low < x < high for x in free) and all(mass > -1e-13 for mass in masses):
                     found[i] = found[i] or CanonicalRule(points[i], free, recurrence.ends, masses)
     return found
