@@ -82,8 +82,7 @@ def _lines(record: mb.Statement) -> list[str]:
     bound, *rest = typeset.formula_lines(record)
     if set(smooth := _smooth_lines()) <= set(rest):
         rest = [SMOOTH, *(line for line in rest if line not in smooth)]
-    # The product of lambda* and a factor would read as a power.
-    return [bound.replace("lambda**", "(lambda*)*"), *rest]
+    return [bound, *rest]
 
 
 def _is_edge(record: mb.Statement) -> bool:

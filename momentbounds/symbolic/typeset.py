@@ -51,6 +51,9 @@ class _TextPrinter(StrPrinter):
         # Of three stars in a row, the first belongs to a name such as lambda*.
         return re.sub(r"\*\*(?!\*)", "^", super()._print_Pow(power, rational))
 
+    def _print_Mul(self, product: Expr) -> str:
+        return re.sub(r"(\w+\*)\*", r"(\1)*", super()._print_Mul(product))  # or it reads as a power
+
     def _print_Exp1(self, number: Expr) -> str:
         return "e"
 
