@@ -120,21 +120,26 @@ def rows_in_time_order(years: dict[str, tuple[np.ndarray, float]], rows: int = 3
         risk, rng = (sizes > threshold).mean(), np.random.default_rng(0)
         compare = partial(mb.audit, prediction=np.zeros(rows), error_above=threshold, tolerance=0.2)
         routes = {
-            "with `random=`": lambda part, compare=compare: compare(label=part, random=True),
-            "from labels": lambda part, compare=compare: compare(label=part),
-            "from misses alone": lambda part, t=threshold: mb.audit(part > t, tolerance=0.2),
+            "from labels": lambda part, f=compare, **more: f(label=part, **more),
+            "from misses alone": lambda part, t=threshold, **more: mb.audit(
+                part > t, tolerance=0.2, **more
+            ),
         }
+        days = {"groups": np.arange(rows) // 24, "largest_group": 24}
+        routes["from labels, in groups of 24"] = partial(routes["from labels"], **days)
         windows = [sizes[start : start + rows] for start in range(0, len(sizes) - rows, 10)]
         samples = [rng.choice(sizes, rows, replace=False) for _ in range(RUNS)]
-        trusted = [routes["with `random=`"](part).verdict for part in samples]
         print(f"  {name}, risk {risk:.3f}, {len(windows)} windows")
         for route, audit in routes.items():
-            missed = np.mean([not r.lower <= risk <= r.upper for r in map(audit, windows)])
-            kept = np.mean(
-                [audit(part).verdict == v for part, v in zip(samples, trusted, strict=True)]
+            trusting = partial(audit, random=True)
+            missed, if_trusted = (
+                np.mean([not r.lower <= risk <= r.upper for r in map(each, windows)])
+                for each in (audit, trusting)
             )
+            kept = np.mean([audit(part).verdict == trusting(part).verdict for part in samples])
             print(
-                f"    {route}: {missed:.1%} miss; {kept:.1%} of random samples keep their verdict"
+                f"    {route}: {missed:.1%} miss ({if_trusted:.1%} with `random=`); "
+                f"{kept:.1%} of random samples keep their verdict"
             )
 
 

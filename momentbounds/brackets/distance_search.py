@@ -29,6 +29,7 @@ from momentbounds.metrics.discrete import Discrete, sorted_atoms
 from momentbounds.moments.orthogonal import to_fmpq
 
 _LARGEST_ENTRY = 1e9  # A point with a larger one could hold next to no mass.
+_MANY_KNOTS = 24  # Ties merge knots, and bring the moments near their edge.
 _REACH = 40
 """How many standard deviations a grid extends along an unbounded support."""
 
@@ -78,7 +79,8 @@ class Columns:
     """Weights w on `points` are a member if `rows` @ (w, s) = `totals` for some s, in `bounds`.
 
     With a mode, a point stands for the uniform distribution between it and the mode. With a
-    `centre` of symmetry, it also stands for its mirror image.
+    `centre` of symmetry, it also stands for its mirror image. A class `is_roomy` if it is a sketch
+    with a quantile map, whose moments lie far from the edge of their space.
     """
 
     points: Floats
@@ -87,10 +89,7 @@ class Columns:
     bounds: Floats
     mode: float | None
     centre: float | None
-
-    @property
-    def is_atomic(self) -> bool:
-        return self.mode is None and self.centre is None
+    is_roomy: bool
 
     def member(self, solution: Floats) -> Member:
         weights = solution[: len(self.points)]
@@ -135,7 +134,7 @@ class Columns:
     def greatest(self, grid: Floats, values: Floats) -> Member | None:
         """The member with the greatest mean of the broken line through these values."""
         count = len(self.points)
-        if self.is_atomic:
+        if self.mode is None and self.centre is None:
             payoffs = np.r_[
                 np.interp(self.points, grid, values), np.zeros(len(self.bounds) - count)
             ]
@@ -152,7 +151,7 @@ class Columns:
 
 
 def solve(
-    costs: Floats, rows: sparse.csr_array, totals: Floats, bounds: Floats
+    costs: Floats, rows: sparse.csr_array, totals: Floats, bounds: Floats, *, roomy: bool = False
 ) -> OptimizeResult | None:
     options = {
         "presolve": False,
@@ -160,8 +159,8 @@ def solve(
         "primal_feasibility_tolerance": 1e-9,
         "dual_feasibility_tolerance": 1e-9,
     }
-    # The interior-point method takes half the time, but gives up near the edge of the moment space.
-    for method in ("highs-ipm", "highs-ds"):
+    # The interior-point method takes half the time, but near the edge its duals prove less.
+    for method in ("highs-ipm", "highs") if roomy else ("highs",):
         solved = linprog(costs, None, None, rows, totals, bounds, method, options=options)
         if solved.status == 0:
             return solved
@@ -186,7 +185,9 @@ def columns_on(model: Model, grid: Floats) -> Columns:
         matrix,
         np.array(totals),
         np.array([(0, np.inf)] * len(points) + bounds),
-        *(None if x is None else float(x) for x in (model.mode, model.centre)),
+        None if model.mode is None else float(model.mode),
+        None if model.centre is None else float(model.centre),
+        len(model.parts[0].chart.corners()) > _MANY_KNOTS,
     )
 
 
@@ -381,18 +382,19 @@ def nearest(
     members = first.rows.shape[1], second.rows.shape[1]
     costs = [np.broadcast_to(group[1], size) for group, size in zip(groups, sizes, strict=True)]
     bounds = [np.tile(group[2], (size, 1)) for group, size in zip(groups, sizes, strict=True)]
-    links = len(shifts) * len(grid)
+    links, roomy = len(shifts) * len(grid), first.is_roomy and second.is_roomy
     solved = solve(
         np.concatenate([np.zeros(sum(members)), *costs]),
         sparse.block_array(blocks, format="csr"),
         np.r_[np.zeros(links), first.totals, second.totals],
         np.concatenate([first.bounds, second.bounds, *bounds]),
+        roomy=roomy,
     )
     if solved is None:
         return None
     pair = first.member(solved.x), second.member(solved.x[members[0] :])
     tests = -solved.eqlin.marginals[:links].reshape(len(shifts), -1)
-    room = np.full((2, len(grid)), np.inf if first.is_atomic and second.is_atomic else 0.0)
+    room = np.full((2, len(grid)), np.inf if roomy else 0.0)
     for own, start, spare in zip(columns, (0, members[0]), room, strict=True):
         reduced_costs = solved.lower.marginals[start : start + len(own.points)]
         np.minimum.at(spare, np.searchsorted(grid[:-1], own.points), np.maximum(reduced_costs, 0))

@@ -4,7 +4,7 @@ import heapq
 import math
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
@@ -221,7 +221,8 @@ def _switch(left: Any, right: Any, results: list[Formula]) -> Formula:
     two readings disagree, either result may apply.
     """
     floats = (f for f in sympy.Tuple(left, right).atoms(sympy.Float) if f._prec == 53)
-    shown = {f: sympy.Rational(str(f)) for f in floats if Fraction(str(f)) != _as_printed(f)}
+    short = {f: Fraction(str(f)) for f in floats if Fraction(str(f)) == Fraction(str(f.n(12)))}
+    shown = {f: sympy.Rational(value) for f, value in short.items() if value != _as_printed(f)}
     if shown:
         test = difference(*(formula_of(side.xreplace(shown)) for side in (left, right)))
         results = [
@@ -319,7 +320,6 @@ _RANGES: dict[str, Callable[..., Range]] = {
     "power": _power,
     "abs": lambda x: (max(x[0], -x[1], _ZERO), magnitude(x)),
     "max": lambda x, y: (max(x[0], y[0]), max(x[1], y[1])),
-    "either": lambda x, y: (min(x[0], y[0]), max(x[1], y[1])),
     "exp": _exp,
     "log": _log,
     "sin": lambda x: _wave("sin", x),
@@ -335,6 +335,11 @@ def value_range(formula: Formula, low: Fraction, high: Fraction) -> Range:
         return control_range(formula.polynomial, low, high)
     if formula.kind == "undefined":
         raise UndefinedError
+    if formula.kind == "either":
+        ends = [*value_range(formula.args[0], low, high)]
+        with suppress(UndefinedError):  # The second reading may leave a branch's domain.
+            ends += value_range(formula.args[1], low, high)
+        return min(ends), max(ends)
     if formula.kind == "switch":
         least, most = value_range(formula.args[0], low, high)
         reached = zip(formula.args[1:], (least < 0, least <= 0 <= most, most > 0), strict=True)

@@ -7,7 +7,7 @@ from scipy.special import gammaincc, ndtr, ndtri
 
 from momentbounds.core.arrays import Floats, Indices
 
-_LEVEL = 0.0008  # Random rows fail one test or another about once in 300 times.
+_LEVEL = 0.0008  # Random rows fail one test or another under 1% of the time.
 #: Each reach, and its level. The far ones see many series that take turns, as machines by the hour.
 _REACHES = dict.fromkeys((1, 2, 4, 8, 16), _LEVEL) | dict.fromkeys((64, 256), _LEVEL / 4)
 _LEAST_ROWS = 16

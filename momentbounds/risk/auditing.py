@@ -387,11 +387,11 @@ def _withheld(
     known, units = sample.labelled, "rows" if sample.groups is None else "groups"
     if sample.ordered:
         too_few = ", or are too few to show otherwise" * (sample.groups is not None)
+        later = ", and they were sorted later" * (sample.groups is None)
         yield (
             f"Neighbouring {units} have like losses, as in a stretch of time{too_few}, so they "
-            "prove nothing about others and the limits are trivial. "
-            "Label a random draw. If chance did choose them, and they were sorted later, pass "
-            "`random=`."
+            "prove nothing about others and the limits are trivial. Label a random draw. If "
+            f"chance did choose them{later}, pass `random=`."
         )
     if sample.groups is not None and sample.largest_group is None:
         yield (

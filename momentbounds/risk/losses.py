@@ -279,9 +279,10 @@ def _refuse_incomparable(labels: Labels, predictions: Labels, name: str) -> None
     are_continuous = fractions > _MOST_FRACTIONS or (fractions > 2 and not graded & scored)
     shared = {*truths} & {*predicted}
     if enough and shared and (len(truths) == 2 or {*truths} <= _BINARY):  # such as percents
-        strays = list(filter(_SCORE.fullmatch, {*predicted} - {*truths}))
-        share = np.mean(predictions.among(strays)[labels.codes >= 0] >= 0)
-        if len(strays) > _MOST_FRACTIONS or (len(strays) > 1 and share > 0.5):
+        judged = predictions.take(np.flatnonzero(labels.codes >= 0))
+        strays = list(filter(_SCORE.fullmatch, {*judged.present} - {*truths}))
+        share = np.mean(judged.among(strays) >= 0)
+        if len(strays) > 1 and share > (0.2 if len(strays) > _MOST_FRACTIONS else 0.5):
             are_scores, scored = True, set(strays)
     if are_scores or (enough and are_continuous):
         raise InputError(

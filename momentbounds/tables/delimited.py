@@ -20,12 +20,12 @@ from pyarrow import csv as arrow_csv
 from momentbounds.core.errors import InputError
 from momentbounds.tables.arrow import ArrowSource, looks_numeric, tidy
 from momentbounds.tables.options import ReadOptions, compression
-from momentbounds.tables.source import default_names, no_rows
+from momentbounds.tables.source import FEW_BLANK_ROWS, default_names, no_rows
 
 _OPEN_CELL = '"[^"]*(?:""[^"]*)*'
 _DELIMITERS = "\t;|,"  # A tie goes to the earlier one: commas also occur inside numbers.
 _LINES_SAMPLED = 100
-_FEW_BLANK_ROWS, _CELLS_OF_A_WIDE_ROW = 5, 3
+_CELLS_OF_A_WIDE_ROW = 3
 _LONGEST_CELL = 1 << 20  # Arrow reads blocks of this size, and a row must fit in one.
 _QUOTED = re.compile(r'"[^"]*"|["\']')
 _JSON_ROW = re.compile(r'\s*\[?\s*\{\s*"[^"]*"\s*:|\s*[\[{]\s*$')
@@ -69,7 +69,8 @@ class TextSource(ArrowSource):
     def blank_rows(self) -> list[int]:
         """Those at the end are padding if few, or if a real row would have kept some cell."""
         mark, width = self.layout.delimiter, len(self.names)
-        blank = re.compile(re.escape(mark).join(['(?:"")?' * (width > 1)] * width) + "\n?")
+        cells = re.escape(mark).join(['(?:"")?'] * width)
+        blank = re.compile((cells if width > 1 else rf"(?:\s*{re.escape(mark)}\s*)?") + "\n?")
         found, between, last = list[int](), 0, ""
         with _open_text(self.file, self.options) as text:
             for at, line in itertools.islice(enumerate(text, 1), self.layout.lines_before, None):
@@ -78,7 +79,7 @@ class TextSource(ArrowSource):
                 elif line != "\n":
                     between, last = len(found), line
         filled = sum(bool(field) for row in records([last], mark, 0) for field in row.fields)
-        is_padding = len(found) - between <= _FEW_BLANK_ROWS or filled >= _CELLS_OF_A_WIDE_ROW
+        is_padding = len(found) - between <= FEW_BLANK_ROWS or filled >= _CELLS_OF_A_WIDE_ROW
         return found[:between] if is_padding else found
 
     def _read_numbers(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
+FEW_BLANK_ROWS = 5  # So many are taken for padding.
 SAVED_INDEX = "a saved index"
 _Found = TypeVar("_Found")
 
@@ -92,7 +93,7 @@ def unclear_blanks(name: str, lines: Sequence[int]) -> InputError:
     """The error for `Source.blank_rows` that matter."""
     more = f", like {len(lines) - 1:,} more" * (len(lines) > 1)
     return InputError(
-        f"{name}: line {lines[0]} is blank{more}, and could be a row without a label; remove "
+        f"{name}: line {lines[0]} is blank{more}, and could be a row with empty cells; remove "
         "such lines, or if they are rows, add a column that numbers all rows"
     )
 

@@ -166,3 +166,10 @@ def test_a_function_that_assumptions_made_constant_is_refused():
 def test_true_assumptions_are_welcome(assumption, moments, support, ends):
     t = sympy.Symbol("t", **{assumption: True})
     assert_sharp(MomentClass(moments, support=support).expect(Abs(t)), *ends)
+
+
+@pytest.mark.parametrize("start", [1 / 3, 0.1 + 0.2])
+def test_a_branch_is_not_read_beyond_its_float_threshold(start):
+    known = MomentClass(["1/2", "1/3"], support=(0, 1))
+    found = known.expect(Piecewise((sqrt(x - start), x > start), (0, True)))
+    assert found.lower <= 2 / 3 * (1 - start) ** 1.5 <= found.upper < 0.5  # of the uniform

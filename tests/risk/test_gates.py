@@ -282,6 +282,27 @@ def test_blank_rows_cannot_hide_the_hard_ones(tmp_path, hard, names, easy, blank
         assert (result.verdict, result.upper) == ("pass", clean.upper)
 
 
+def test_lines_of_a_tab_cannot_hide_the_hard_ones(tmp_path):
+    (file := tmp_path / "rows.csv").write_text("loss\n" + "0\n\t\n" * 300 + "0\n")
+    with pytest.raises(mb.InputError, match="is blank"):
+        mb.audit("loss", table=file, tolerance=0.1)
+
+
+def test_a_spacer_row_in_a_target_without_labels_is_skipped(tmp_path):
+    source = {"x": np.random.default_rng(0).random(400), "z": np.arange(400) % 7, "loss": HARD}
+    rows = [f"{i / 99},{i % 7}\n" for i in range(99)]
+    (file := tmp_path / "rows.csv").write_text("".join(["x,z\n", *rows]))
+    clean = mb.certify(source, file, "loss", m=1)
+    file.write_text("".join(["x,z\n", *rows[:50], ",\n", *rows[50:]]))
+    assert mb.certify(source, file, "loss", m=1).estimate == clean.estimate
+
+
+def test_a_model_of_many_classes_may_err_on_labels_of_two():
+    labels = np.random.default_rng(0).choice([207, 208], 2000)
+    guesses = np.where(np.arange(2000) % 40, labels, np.arange(2000) + 1000)
+    assert mb.audit(label=labels, prediction=guesses).mean == 1 / 40
+
+
 def test_blank_rows_of_a_sheet_cannot_hide_the_hard_ones(tmp_path):
     labels = np.where(HARD, np.nan, np.arange(400) % 2)
     pd.DataFrame({"y": labels, "p": labels}).to_excel(file := tmp_path / "rows.xlsx", index=False)

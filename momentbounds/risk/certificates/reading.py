@@ -40,6 +40,7 @@ from momentbounds.risk.losses import LossDefinition, Losses
 from momentbounds.tables.arrow import ArrowSource
 from momentbounds.tables.options import ReadOptions
 from momentbounds.tables.source import (
+    FEW_BLANK_ROWS,
     SAVED_INDEX,
     Names,
     Source,
@@ -121,7 +122,8 @@ def read_samples(source: Any, target: Any, request: Request, settings: CertifySe
         )
     if sketch is None:
         other = open_source(target, "the target", request.options)
-        if lines := other.blank_rows():
+        has_labels = any(name in other.names for name in request.roles.values())
+        if len(lines := other.blank_rows()) > (0 if has_labels else FEW_BLANK_ROWS):
             raise unclear_blanks(other.name, lines)
     elif "target_losses" in (*request.arrays[1], *request.roles):
         raise InputError("`target_losses=` needs the target's rows, not a sketch")
