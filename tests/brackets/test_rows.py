@@ -417,3 +417,11 @@ def test_a_threshold_that_sympy_rounded_while_rearranging_keeps_its_rows(event):
     found = mb.MomentClass.of([0.1, 0.3] * 5).expect(event)
     assert found.lower <= 0.5 <= found.upper
     assert found.verify()
+
+
+def test_a_populations_envelope_is_the_rows_widened_by_the_dkw_margin():
+    rows, points = np.random.default_rng(0).random(2000), [0.4, 0.5, 0.6]
+    margin = math.sqrt(math.log(2 / 0.05) / (2 * len(rows)))
+    lower, upper = mb.MomentClass.of(rows, m=4).envelope(points)
+    wide = mb.MomentClass.of(rows, m=4, delta=0.05).envelope(points)
+    np.testing.assert_allclose(wide, [lower - margin, upper + margin], atol=1e-12)
