@@ -220,6 +220,7 @@ def _switch(left: Any, right: Any, results: list[Formula]) -> Formula:
     SymPy turns 1 - x >= 0.9 into x <= 0.09999999999999998, which it prints as x <= 0.1. Where the
     two readings disagree, either result may apply.
     """
+    as_given = difference(formula_of(left), formula_of(right))  # It refuses floats out of range.
     floats = (f for f in sympy.Tuple(left, right).atoms(sympy.Float) if f._prec == 53)
     short = {f: Fraction(str(f)) for f in floats if Fraction(str(f)) == Fraction(str(f.n(12)))}
     shown = {f: sympy.Rational(value) for f, value in short.items() if value != _as_printed(f)}
@@ -229,7 +230,7 @@ def _switch(left: Any, right: Any, results: list[Formula]) -> Formula:
             apply("switch", test, *(a if a is b else apply("either", a, b) for b in results))
             for a in results
         ]
-    return apply("switch", difference(formula_of(left), formula_of(right)), *results)
+    return apply("switch", as_given, *results)
 
 
 def _choice(condition: Any, yes: Formula, no: Formula) -> Formula:
