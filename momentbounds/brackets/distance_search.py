@@ -394,8 +394,10 @@ def nearest(
         return None
     pair = first.member(solved.x), second.member(solved.x[members[0] :])
     tests = -solved.eqlin.marginals[:links].reshape(len(shifts), -1)
-    room = np.full((2, len(grid)), np.inf if roomy else 0.0)
-    for own, start, spare in zip(columns, (0, members[0]), room, strict=True):
-        reduced_costs = solved.lower.marginals[start : start + len(own.points)]
-        np.minimum.at(spare, np.searchsorted(grid[:-1], own.points), np.maximum(reduced_costs, 0))
+    room = np.zeros((2, len(grid)))
+    if roomy:  # Each class leaves the room of its atoms' reduced costs, and any where it has none.
+        room += np.inf
+        for own, start, spare in zip(columns, (0, members[0]), room, strict=True):
+            reduced = np.maximum(solved.lower.marginals[start : start + len(own.points)], 0)
+            np.minimum.at(spare, np.searchsorted(grid[:-1], own.points), reduced)
     return Nearest(solved.fun - margin * (len(shifts) == 2), pair, list(tests), room)

@@ -74,7 +74,7 @@ def least_majorant(constraints: Constraints, function: Function) -> Majorant | N
     prover = _Prover(known, pieces)
     by_rule = None if on_edge else _from_rule(known, pieces, prover)
     found = by_rule or (None if on_edge else _in_floats(known, pieces, prover))
-    masses, reached = found or search(known, pieces, prover.lift, prover.faults)
+    masses, reached = found or search(known, pieces, _lift(known)[0], prover.faults)
     r = substituted(prover.proved, -known.centre / known.scale, 1 / known.scale)
     if reached is not None and not by_rule and constraints.m <= _TIDY_DEGREE:
         r = _tidied(constraints, function, r, reached)
@@ -166,36 +166,22 @@ def _allowed(known: Constraints, order: int) -> tuple[Position, Position]:
 class _Prover:
     """Turns a near miss into a proof: shortens the coefficients, raises the polynomial, checks it.
 
-    `lift` is at least 1 and has a mean of at most 3. It grows as fast as the moments allow, so a
-    small multiple also mends a polynomial far out. Only a polynomial that passes becomes `proved`.
+    Only a polynomial that passes becomes `proved`.
     """
 
     def __init__(self, known: Standardised, pieces: Function) -> None:
         self._known, self._pieces = known, pieces
         self.proved: Polynomial
 
-    @cached_property
-    def _scaled_growth(self) -> tuple[Polynomial, int]:
-        """The lift, and the factor by which coefficients must be finer than its multiple."""
-        known, growing = self._known, _growing(self._known)
-        sizes = [10 ** len(str(abs(math.ceil(known.mean_upper(p))))) for p in growing]
-        lift = sum((p / size for p, size in zip(growing, sizes, strict=True)), ONE)
-        return lift, 1000 * max(sizes, default=1) * (known.m + 1)
-
-    @property
-    def lift(self) -> Polynomial:
-        return self._scaled_growth[0]
-
     def faults(self, r: Polynomial, raise_by: Fraction, lift: Polynomial = ZERO) -> list[Fault]:
         """Where r, raised by this multiple of the lift, may still lie below the function."""
-        known, raised = self._known, r + to_fmpq(raise_by) * (self.lift + lift)
+        known, (own_lift, shortening) = self._known, _lift(self._known)
+        raised = r + to_fmpq(raise_by) * (own_lift + lift)
         exponent = math.floor(math.log10(raise_by.numerator) - math.log10(raise_by.denominator))
-        unit = fmpq(10) ** (exponent - len(str(self._scaled_growth[1])))
+        unit = fmpq(10) ** (exponent - len(str(shortening)))
         # The lift cannot mend what shortening would cost in a term beyond its own degree.
         terms = enumerate(raised.coeffs())
-        p = fmpq_poly(
-            [c if j > self.lift.degree() else (c / unit).floor() * unit for j, c in terms]
-        )
+        p = fmpq_poly([c if j > own_lift.degree() else (c / unit).floor() * unit for j, c in terms])
         features = (ONE, *known.features)
         for order, y in enumerate(() if known.is_complete else known.multipliers(p)):
             p += (_clipped(y, *_allowed(known, order)) - y) * features[order]
@@ -220,6 +206,21 @@ class _Prover:
 def _clipped(value: fmpq, least: Position, most: Position) -> fmpq:
     clipped = min(max(to_fraction(value), least), most)
     return value if isinstance(clipped, float) else to_fmpq(clipped)
+
+
+def _lift(known: Standardised) -> tuple[Polynomial, int]:
+    """The lift, and the factor by which coefficients must be finer than its multiple.
+
+    It is at least 1 and has a mean of at most 3. It grows as fast as the moments allow, so a small
+    multiple also mends a polynomial far out.
+    """
+    if "lift" not in known.cache:
+        growing = _growing(known)
+        sizes = [10 ** len(str(abs(math.ceil(known.mean_upper(p))))) for p in growing]
+        lift = sum((p / size for p, size in zip(growing, sizes, strict=True)), ONE)
+        known.cache["lift"] = lift, 1000 * max(sizes, default=1) * (known.m + 1)
+    found: tuple[Polynomial, int] = known.cache["lift"]
+    return found
 
 
 def _growing(known: Standardised) -> list[Polynomial]:

@@ -180,13 +180,15 @@ def without_apostrophes(table: Source) -> Source:
             for found, cells in zip(doubled, batch.columns, strict=True):
                 texts = cells.unique().drop_null().to_pylist() if cells.type in TEXT_TYPES else ()
                 found.update(_plain(text) for text in texts if text.startswith("''"))
+    anywhere = set().union(*doubled)
+    typed = [pa.array(anywhere - own, pa.string()) for own in doubled]
 
     def plain(at: int, cells: pa.Array) -> pa.Array:
         if cells.type not in TEXT_TYPES:
             return cells
-        cells, typed = strings(cells), pa.array(set().union(*doubled) - doubled[at], pa.string())
+        cells = strings(cells)
         bare = pc.replace_substring_regex(cells, f"^ *'({_FORMULA})", r"\1")
-        return pc.if_else(pc.is_in(cells, typed), cells, bare)
+        return pc.if_else(pc.is_in(cells, typed[at]), cells, bare)
 
     def read(positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
         for batch in table.read(positions):
